@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace sprintnn {
+
+/// `fp32` is true float32. `bf16` multiplies in bfloat16 and keeps sums and weights in float32; it needs a
+/// GPU. `automatic` is `bf16` for training on a GPU and `fp32` for everything else.
+enum class Precision { automatic, fp32, bf16 };
+
+/// Where and how a job runs.
+struct Execution {
+  /// "auto" (by the job's size), "cpu", "cuda", "cuda:N" or "reference".
+  std::string device = "auto";
+  Precision precision = Precision::automatic;
+  /// CPU threads; 0 takes every core that the process may use.
+  int threads = 0;
+};
+
+struct DeviceInfo {
+  std::string name;  ///< As `Execution::device` takes it.
+  std::string description;
+  bool usable = true;  ///< If not, `description` says why.
+};
+
+std::vector<DeviceInfo> list_devices();
+
+/// Starts a device ahead of its first job, or throws why it cannot be used. A GPU needs about a third of a
+/// second, so a program may call this on another thread while it reads its data.
+void start_device(const std::string& device);
+
+}  // namespace sprintnn

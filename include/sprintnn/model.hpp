@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "sprintnn/dataset.hpp"
+#include "sprintnn/device.hpp"
+#include "sprintnn/options.hpp"
+
+namespace sprintnn {
+
+struct FittedModel;
+
+struct Predictions {
+  std::size_t rows = 0;
+  /// What the columns of `values` are: the classes, or the regression's targets.
+  std::vector<std::string> columns;
+  /// Row after row: each class's probability, or each target in its original units.
+  std::vector<float> values;
+  /// For classification, each row's likeliest class, as an index into `columns`.
+  std::vector<int> classes;
+};
+
+struct ReadOptions {
+  /// Whether the targets are needed, as for `Model::evaluate`.
+  bool targets = false;
+  /// A file that holds the targets; implies `targets`.
+  std::filesystem::path labels = {};
+};
+
+/// A trained network with its input encoding and labels. Immutable, cheap to copy, and tied to no device.
+class Model {
+ public:
+  static Model load(const std::filesystem::path& path);
+
+  /// Writes a safetensors file. An existing file is replaced whole or not at all.
+  void save(const std::filesystem::path& path) const;
+
+  /// Reads data for this model. Named columns are matched by name, and others are ignored.
+  [[nodiscard]] Dataset read(const std::filesystem::path& path, const ReadOptions& options = {}) const;
+
+  [[nodiscard]] Predictions predict(const Dataset& data, const Execution& execution = {}) const;
+  [[nodiscard]] Metrics evaluate(const Dataset& data, const Execution& execution = {}) const;
+
+  [[nodiscard]] Task task() const;
+  /// The names of the columns that the model predicts.
+  [[nodiscard]] const std::vector<std::string>& targets() const;
+
+  /// The network, its inputs and its outputs, as a JSON object.
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  friend struct Internals;
+  explicit Model(std::shared_ptr<const FittedModel> fitted);
+  std::shared_ptr<const FittedModel> fitted_;
+};
+
+}  // namespace sprintnn

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "sprintnn/device.hpp"
+
+namespace sprintnn {
+
+enum class Task { automatic, classify, regress };
+enum class Activation { identity, relu, leaky_relu, tanh, scaled_tanh, sigmoid, gelu, silu, softplus, sine };
+enum class Loss { automatic, cross_entropy, binary_cross_entropy, squared, absolute, huber };
+enum class Optimizer { sgd, adam, adamw };
+enum class RateSchedule { constant, cosine, one_cycle };
+
+/// For the enumerations above and `Precision`: a value's name as the command spells it, such as "leaky-relu".
+template <class Enum>
+std::string_view name_of(Enum value);
+
+/// The reverse of `name_of`. Throws `OptionError`, listing the names, for an unknown one.
+template <class Enum>
+Enum from_name(std::string_view name);
+
+/// How well a model fits some rows. Classification sets the first pair of figures, regression the second.
+struct Metrics {
+  std::size_t rows = 0;
+  std::optional<double> accuracy = {};
+  std::optional<double> log_loss = {};
+  std::optional<double> rmse = {};
+  std::optional<double> r2 = {};
+};
+
+struct Progress {
+  int epoch = 0;  ///< Counted from 1.
+  int epochs = 0;
+  std::size_t steps_done = 0;
+  std::size_t steps = 0;
+  bool epoch_ended = false;
+  double loss = 0;  ///< Mean training loss of this epoch so far.
+  double learning_rate = 0;
+  std::optional<Metrics> validation = {};  ///< Set at the end of an epoch, if rows are held out.
+};
+
+struct TrainOptions {
+  Task task = Task::automatic;
+  std::vector<int> hidden = {256, 256};
+  Activation activation = Activation::relu;
+  /// The share of each hidden layer's units that a training step silences.
+  double dropout = 0;
+  Loss loss = Loss::automatic;
+  double label_smoothing = 0;
+  Optimizer optimizer = Optimizer::adamw;
+  /// The peak rate. Unset: 0.003, or 0.05 for SGD.
+  std::optional<double> learning_rate = {};
+  RateSchedule rate_schedule = RateSchedule::one_cycle;
+  /// SGD's momentum, and Adam's first decay rate.
+  double momentum = 0.9;
+  /// Never applied to biases. Unset: 0.01 for AdamW, 0 otherwise.
+  std::optional<double> weight_decay = {};
+  /// Unset: 20, and more for data too small to give 1,000 steps in 20.
+  std::optional<int> epochs = {};
+  /// Unset: 256, and less for fewer than 4,096 rows.
+  std::optional<int> batch = {};
+  /// The share of rows held out to choose the best epoch; with 0 the last epoch is kept.
+  /// Unset: a tenth, up to 2,000 rows, and none of fewer than 200 rows.
+  std::optional<double> validation = {};
+  bool shuffle = true;
+  std::uint64_t seed = 0;
+  Execution execution = {};
+  /// Called on the calling thread several times a second, and after every epoch.
+  std::function<void(const Progress&)> on_progress = {};
+};
+
+}  // namespace sprintnn

@@ -1,0 +1,9 @@
+// The whole public API.
+#pragma once
+
+#include "sprintnn/dataset.hpp"
+#include "sprintnn/device.hpp"
+#include "sprintnn/error.hpp"
+#include "sprintnn/model.hpp"
+#include "sprintnn/options.hpp"
+#include "sprintnn/train.hpp"

@@ -1,0 +1,42 @@
+# Device code is compiled at run time, from copies of these headers inside the library.
+file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  backend/cuda/kernels/* graph/formulas/*)
+list(APPEND device_headers core/arithmetic.hpp core/random.hpp graph/step_values.hpp)
+list(JOIN device_headers "," joined_headers)
+set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
+set(embedded_source ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+add_custom_command(
+  OUTPUT ${embedded_source}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} -DHEADERS=${joined_headers}
+          -DOUTPUT=${embedded_source} -P ${embed_script}
+  DEPENDS ${device_headers} ${embed_script}
+  COMMENT "Embedding the device headers"
+  VERBATIM)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+  backend/*.cpp bench/*.cpp core/*.cpp data/*.cpp graph/*.cpp io/*.cpp plan/*.cpp train/*.cpp)
+add_library(sprintnn ${library_sources} ${embedded_source})
+add_library(sprintnn::sprintnn ALIAS sprintnn)
+target_compile_features(sprintnn PUBLIC cxx_std_20)
+target_include_directories(sprintnn PUBLIC ${PROJECT_SOURCE_DIR}/include)
+
+# What code inside the project needs in order to use the library's private headers.
+add_library(sprintnn_internals INTERFACE)
+target_include_directories(sprintnn_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(sprintnn_internals INTERFACE
+  fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
+# The kernels need vectors of a fixed size, and would gain nothing from the x86 sets left out here.
+target_compile_definitions(sprintnn_internals INTERFACE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+target_link_libraries(sprintnn PRIVATE sprintnn_internals)
+
+# Contraction turns the formulas' a * b + c into one instruction; ISO mode has it off.
+file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/*_kernel*.cpp)
+set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast")
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(sprintnn_command ${command_sources})
+target_link_libraries(sprintnn_command PRIVATE sprintnn sprintnn_internals CLI11::CLI11)
+target_compile_definitions(sprintnn_command PRIVATE SPRINTNN_VERSION="${PROJECT_VERSION}")
+set_target_properties(sprintnn_command PROPERTIES
+  OUTPUT_NAME sprintnn RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,114 @@
+// Register-blocked tile products. Included once for each instruction set.
+#if defined(SPRINTNN_CPU_PRODUCT_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SPRINTNN_CPU_PRODUCT_INL
+#undef SPRINTNN_CPU_PRODUCT_INL
+#else
+#define SPRINTNN_CPU_PRODUCT_INL
+#endif
+
+#include <hwy/cache_control.h>
+
+#include "backend/cpu/tile_matrix.hpp"
+#include "backend/cpu/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace sprintnn::cpu::HWY_NAMESPACE {
+
+/// The tiles, side by side, that one product may compute: as many as leave the sums in registers.
+constexpr int kMostStrips = kVectorsPerRow == 1 ? 3 : 1;
+
+/// How many strips to take next, of `left`, so that the last group is not a lone one.
+constexpr int strips_to_take(Index left) {
+  return static_cast<int>(kMostStrips == 3 && left == 4 ? 2 : std::min<Index>(left, kMostStrips));
+}
+
+enum class Left {
+  rows,    ///< A row of tiles, whose columns are the terms.
+  columns  ///< One strip, whose rows are the terms: the product takes its transpose.
+};
+
+/// result = start + left × right, for 16 rows and a few strips. Each view begins at its first tile.
+struct Product {
+  TileView left;
+  TileView right;
+  Index terms;         ///< Both factors are finite, and one is zero, from here to a multiple of 4.
+  const float* start;  ///< The first strip's starting row, with the others at `right`'s stride; or null.
+  TileView result;
+};
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): std::array is compiled without this instruction set.
+template <Left kLeft, int kFirstRow, int kRows, int kStrips>
+HWY_INLINE void multiply_rows(const Product& product) {
+  constexpr int kVectors = kStrips * kVectorsPerRow;
+  constexpr int kUnroll = 4;
+  constexpr int kRowStep = kLeft == Left::rows ? kTile : 1;
+  constexpr int kTermStep = kLeft == Left::rows ? 1 : kTile;
+  const Floats floats;
+  const auto place = [](int vector, Index strip_stride) {
+    return vector / kVectorsPerRow * strip_stride + Index{vector % kVectorsPerRow} * kLanes;
+  };
+  const Index right_stride = product.right.strip_stride;
+
+  Vector sums[kRows][kVectors];
+#pragma GCC unroll 16
+  for (int v = 0; v < kVectors; ++v) {
+    const Vector start =
+        product.start != nullptr ? hn::Load(floats, product.start + place(v, right_stride)) : hn::Zero(floats);
+#pragma GCC unroll 16
+    for (int row = 0; row < kRows; ++row) sums[row][v] = start;
+  }
+
+  const float* right = product.right.data;
+  const float* left_tile = product.left.data + Index{kFirstRow} * kRowStep;
+  const Index run = kLeft == Left::rows ? kTile : product.terms;
+  for (Index done = 0; done < product.terms; done += run, left_tile += product.left.strip_stride) {
+    const float* const end = left_tile + std::min(run, product.terms - done) * kTermStep;
+    for (const float* left = left_tile; left < end; left += Index{kUnroll} * kTermStep) {
+#pragma GCC unroll 4
+      for (int term = 0; term < kUnroll; ++term, right += kTile) {
+        Vector factors[kVectors];
+#pragma GCC unroll 16
+        for (int v = 0; v < kVectors; ++v) factors[v] = hn::Load(floats, right + place(v, right_stride));
+#pragma GCC unroll 16
+        for (int row = 0; row < kRows; ++row) {
+          const Vector scalar = hn::Set(floats, left[row * kRowStep + term * kTermStep]);
+#pragma GCC unroll 16
+          for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(scalar, factors[v], sums[row][v]);
+        }
+      }
+    }
+  }
+
+  const TileView result = product.result;
+#pragma GCC unroll 16
+  for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 16
+    for (int v = 0; v < kVectors; ++v) {
+      hn::Store(sums[row][v], floats, result.data + Index{kFirstRow + row} * kTile + place(v, result.strip_stride));
+    }
+  }
+}
+// NOLINTEND(modernize-avoid-c-arrays)
+
+/// Covers the tile's rows from `kFirstRow` in even blocks: 8 + 8 with AVX-512, 6 + 5 + 5 with AVX2.
+template <Left kLeft, int kStrips, int kFirstRow = 0>
+HWY_INLINE void multiply_strips(const Product& product) {
+  constexpr int kMostRows = kVectorsPerRow == 1 ? 8 : std::max(12 / kVectorsPerRow, 1);
+  constexpr int kRemaining = kTile - kFirstRow;
+  constexpr int kRows = ceil_div(kRemaining, ceil_div(kRemaining, kMostRows));
+  multiply_rows<kLeft, kFirstRow, kRows, kStrips>(product);
+  if constexpr (kRows < kRemaining) multiply_strips<kLeft, kStrips, kFirstRow + kRows>(product);
+}
+
+template <Left kLeft, int kStrips = kMostStrips>
+HWY_NOINLINE void multiply(const Product& product, int strips) {
+  if constexpr (kStrips > 1) {
+    if (strips < kStrips) return multiply<kLeft, kStrips - 1>(product, strips);
+  }
+  multiply_strips<kLeft, kStrips>(product);
+}
+
+}  // namespace sprintnn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

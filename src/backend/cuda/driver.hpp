@@ -1,0 +1,72 @@
+// The part of the CUDA driver's binary interface that we use. A test compares it with the toolkit's header.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "backend/cuda/shared_library.hpp"
+
+namespace sprintnn::cuda {
+
+using Handle = void*;
+
+enum class Status { success = 0, out_of_memory = 2, no_device = 100 };
+
+enum class DeviceAttribute { multiprocessors = 16, major = 75, minor = 76, shared_bytes_per_block = 97 };
+
+enum class FunctionAttribute { max_dynamic_shared_bytes = 8 };
+
+struct LaunchAttribute {
+  enum class Id { cooperative = 2, cluster_dimension = 4 };
+
+  Id id;
+  alignas(8) std::array<unsigned, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  Handle stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
+constexpr unsigned kNonBlockingStream = 1;
+
+struct Driver {
+  SharedLibrary library{{"libcuda.so.1"}, "install an NVIDIA driver of version 525 or later, or use --device cpu"};
+
+  Status (*init)(unsigned) = library["cuInit"];
+  Status (*error_string)(Status, const char**) = library["cuGetErrorString"];
+  Status (*device_count)(int*) = library["cuDeviceGetCount"];
+  Status (*device)(int*, int) = library["cuDeviceGet"];
+  Status (*device_name)(char*, int, int) = library["cuDeviceGetName"];
+  Status (*device_memory)(std::size_t*, int) = library["cuDeviceTotalMem_v2"];
+  Status (*device_attribute)(int*, DeviceAttribute, int) = library["cuDeviceGetAttribute"];
+  Status (*retain_context)(Handle*, int) = library["cuDevicePrimaryCtxRetain"];
+  Status (*push_context)(Handle) = library["cuCtxPushCurrent_v2"];
+  Status (*pop_context)(Handle*) = library["cuCtxPopCurrent_v2"];
+  Status (*create_stream)(Handle*, unsigned) = library["cuStreamCreate"];
+  Status (*synchronize)(Handle) = library["cuStreamSynchronize"];
+  Status (*memory_info)(std::size_t*, std::size_t*) = library["cuMemGetInfo_v2"];
+  Status (*allocate)(void**, std::size_t) = library["cuMemAlloc_v2"];
+  Status (*free)(void*) = library["cuMemFree_v2"];
+  Status (*upload)(void*, const void*, std::size_t, Handle) = library["cuMemcpyHtoDAsync_v2"];
+  Status (*download)(void*, const void*, std::size_t, Handle) = library["cuMemcpyDtoHAsync_v2"];
+  Status (*fill)(void*, unsigned, std::size_t, Handle) = library["cuMemsetD32Async"];
+  Status (*load_module)(Handle*, const void*) = library["cuModuleLoadData"];
+  Status (*unload_module)(Handle) = library["cuModuleUnload"];
+  Status (*function)(Handle*, Handle, const char*) = library["cuModuleGetFunction"];
+  Status (*set_function_attribute)(Handle, FunctionAttribute, int) = library["cuFuncSetAttribute"];
+  Status (*max_active_clusters)(int*, Handle, const LaunchConfig*) = library["cuOccupancyMaxActiveClusters"];
+  Status (*launch)(const LaunchConfig*, Handle, void**, void**) = library["cuLaunchKernelEx"];
+};
+
+/// Opens the driver at the first call. Throws `DeviceError` if there is none.
+const Driver& driver();
+
+/// Throws `DeviceError` unless `status` is success. `action` completes "could not ...".
+void check(Status status, const char* action);
+
+}  // namespace sprintnn::cuda

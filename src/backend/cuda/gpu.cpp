@@ -1,0 +1,212 @@
+#include "backend/cuda/gpu.hpp"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <stdexcept>
+
+#include "backend/cuda/kernel_cache.hpp"
+#include "core/environment.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace sprintnn::cuda {
+namespace {
+
+constexpr int kOldestCapability = 80;
+constexpr int kHopperCapability = 90;
+
+int device_of(int ordinal) {
+  int device = 0;
+  check(driver().device(&device, ordinal), "open the GPU");
+  return device;
+}
+
+class Launch {
+ public:
+  Launch(const Grid& grid, Handle stream)
+      : config_{.grid = {static_cast<unsigned>(grid.blocks), 1, 1},
+                .block = {static_cast<unsigned>(grid.threads), 1, 1},
+                .shared_bytes = static_cast<unsigned>(grid.shared_bytes),
+                .stream = stream,
+                .attributes = attributes_.data(),
+                .attribute_count = 0} {
+    if (grid.cluster > 1) add({LaunchAttribute::Id::cluster_dimension, {static_cast<unsigned>(grid.cluster), 1, 1}});
+    if (grid.cooperative) add({LaunchAttribute::Id::cooperative, {1}});
+  }
+
+  [[nodiscard]] const LaunchConfig* config() const { return &config_; }
+
+ private:
+  void add(const LaunchAttribute& attribute) { attributes_.at(config_.attribute_count++) = attribute; }
+
+  std::array<LaunchAttribute, 2> attributes_{};
+  LaunchConfig config_;
+};
+
+/// For destructors: waits for work that may still use the resource, and ignores a GPU that has failed.
+template <class Release>
+void release_quietly(const Gpu& gpu, Release release) noexcept {
+  try {
+    const Gpu::Scope scope(gpu);
+    driver().synchronize(gpu.stream());
+    release();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the resource went with the context.
+  }
+}
+
+}  // namespace
+
+int gpu_count() {
+  const Status status = driver().init(0);
+  if (status == Status::no_device) {
+    fail<DeviceError>("the NVIDIA driver finds no GPU; check CUDA_VISIBLE_DEVICES, or use --device cpu");
+  }
+  check(status, "start");
+  int count = 0;
+  check(driver().device_count(&count), "count the GPUs");
+  return count;
+}
+
+GpuProperties gpu_properties(int ordinal) {
+  if (const int count = gpu_count(); ordinal >= count) {
+    fail<DeviceError>("there is no cuda:{}; this machine has {} GPU(s), which 'sprintnn devices' lists", ordinal,
+                      count);
+  }
+  const int device = device_of(ordinal);
+  const auto attribute = [&](DeviceAttribute which) {
+    int value = 0;
+    check(driver().device_attribute(&value, which, device), "describe the GPU");
+    return value;
+  };
+  std::array<char, 256> name{};
+  check(driver().device_name(name.data(), name.size(), device), "describe the GPU");
+  const int capability = 10 * attribute(DeviceAttribute::major) + attribute(DeviceAttribute::minor);
+  if (capability < kOldestCapability) {
+    fail<DeviceError>("{} has compute capability {:.1f}, and 8.0 is the least supported; use --device cpu",
+                      name.data(), capability / 10.0);
+  }
+  const bool hopper = capability == kHopperCapability && environment("SPRINTNN_CUDA_PORTABLE").empty();
+  GpuProperties properties{.name = name.data(),
+                           .target = {capability, hopper},
+                           .multiprocessors = attribute(DeviceAttribute::multiprocessors),
+                           .shared_bytes = attribute(DeviceAttribute::shared_bytes_per_block)};
+  check(driver().device_memory(&properties.memory_bytes, device), "describe the GPU");
+  return properties;
+}
+
+const Gpu& Gpu::get(int ordinal) {
+  static std::mutex mutex;
+  static std::map<int, Gpu> gpus;
+  const std::scoped_lock lock(mutex);
+  const auto found = gpus.find(ordinal);
+  return (found != gpus.end() ? found : gpus.emplace(ordinal, Gpu(ordinal)).first)->second;
+}
+
+Gpu::Gpu(int ordinal) : ordinal_(ordinal), properties_(gpu_properties(ordinal)) {
+  check(driver().retain_context(&context_, device_of(ordinal)), "start the GPU");
+  const Scope scope(*this);
+  check(driver().create_stream(&stream_, kNonBlockingStream), "create a stream");
+}
+
+Gpu::Scope::Scope(const Gpu& gpu) { check(driver().push_context(gpu.context_), "select the GPU"); }
+
+Gpu::Scope::~Scope() {
+  Handle popped = nullptr;
+  driver().pop_context(&popped);
+}
+
+void Gpu::launch_with(Handle function, const Grid& grid, void** arguments) const {
+  const Scope scope(*this);
+  check(driver().launch(Launch(grid, stream_).config(), function, arguments, nullptr), "launch a kernel");
+}
+
+void Gpu::synchronize() const {
+  const Scope scope(*this);
+  check(driver().synchronize(stream_), "run our kernels");
+}
+
+int Gpu::resident_blocks(Handle function, const Grid& grid) const {
+  if (grid.cluster == 1) return properties_.multiprocessors;
+  const Scope scope(*this);
+  int clusters = 0;
+  check(driver().max_active_clusters(&clusters, function, Launch(grid, stream_).config()), "size a launch");
+  return std::min(clusters, properties_.multiprocessors / grid.cluster) * grid.cluster;
+}
+
+Buffer::Buffer(const Gpu& gpu, std::size_t bytes) : gpu_(&gpu), memory_(nullptr, Free{&gpu}) { reserve(bytes); }
+
+void Buffer::reserve(std::size_t bytes) {
+  if (bytes <= bytes_) return;
+  memory_.reset();
+  bytes_ = 0;
+  bytes = round_up(bytes, sizeof(unsigned));
+  const Gpu::Scope scope(*gpu_);
+  void* memory = nullptr;
+  const Status status = driver().allocate(&memory, bytes);
+  if (status == Status::out_of_memory) {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    driver().memory_info(&free, &total);
+    fail<DeviceError>(
+        "cuda:{} is full: {} more is needed, and {} of {} is free; free some GPU memory, choose a smaller "
+        "batch or network, or use --device cpu",
+        gpu_->ordinal(), format_bytes(bytes), format_bytes(free), format_bytes(total));
+  }
+  check(status, "allocate memory");
+  memory_.reset(memory);
+  bytes_ = bytes;
+  fill(0);
+}
+
+void Buffer::fill(unsigned word) {
+  if (bytes_ == 0) return;
+  const Gpu::Scope scope(*gpu_);
+  check(driver().fill(memory_.get(), word, bytes_ / sizeof word, gpu_->stream()), "fill memory");
+}
+
+void Buffer::upload_bytes(const void* source, std::size_t bytes) {
+  if (bytes == 0) return;
+  reserve(bytes);
+  const Gpu::Scope scope(*gpu_);
+  check(driver().upload(memory_.get(), source, bytes, gpu_->stream()), "copy to the GPU");
+}
+
+void Buffer::download_bytes(void* destination, std::size_t bytes) const {
+  const Gpu::Scope scope(*gpu_);
+  if (bytes > 0) check(driver().download(destination, memory_.get(), bytes, gpu_->stream()), "run our kernels");
+  gpu_->synchronize();
+}
+
+void Buffer::Free::operator()(void* memory) const noexcept {
+  release_quietly(*gpu, [&] { driver().free(memory); });
+}
+
+Module::Module(const Gpu& gpu, const Source& source) : module_(nullptr, Unload{&gpu}) {
+  const Binary binary = compile_cached(source, gpu.properties().target);
+  const Gpu::Scope scope(gpu);
+  Handle module = nullptr;
+  check(driver().load_module(&module, binary.cubin.data()), "load a kernel");
+  module_.reset(module);
+  for (std::size_t i = 0; i < source.kernels.size(); ++i) {
+    Handle function = nullptr;
+    check(driver().function(&function, module, binary.symbols[i].c_str()), "find a kernel");
+    check(driver().set_function_attribute(function, FunctionAttribute::max_dynamic_shared_bytes,
+                                          gpu.properties().shared_bytes),
+          "grant a kernel its shared memory");
+    functions_.emplace_back(source.kernels[i], function);
+  }
+}
+
+Handle Module::operator[](const std::string& name) const {
+  for (const auto& [known, function] : functions_) {
+    if (known == name) return function;
+  }
+  throw std::logic_error("kernel not compiled: " + name);
+}
+
+void Module::Unload::operator()(Handle module) const noexcept {
+  release_quietly(*gpu, [&] { driver().unload_module(module); });
+}
+
+}  // namespace sprintnn::cuda

@@ -1,0 +1,140 @@
+// Owners for the driver's handles. Every call makes the GPU's context current and restores the caller's.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "backend/cuda/compiler.hpp"
+#include "backend/cuda/driver.hpp"
+#include "core/arithmetic.hpp"
+
+namespace sprintnn::cuda {
+
+struct GpuProperties {
+  std::string name;
+  Target target;
+  int multiprocessors = 0;
+  int shared_bytes = 0;  ///< The most that one block may have.
+  std::size_t memory_bytes = 0;
+};
+
+/// Throws `DeviceError` if there is no driver, or it finds no GPU.
+int gpu_count();
+
+/// Creates no context. Throws `DeviceError` if the GPU is absent or too old.
+GpuProperties gpu_properties(int ordinal);
+
+struct Grid {
+  Index blocks = 1;
+  int threads = 1;
+  int shared_bytes = 0;
+  int cluster = 1;
+  /// The blocks wait for each other, so the launch must fail unless all can run at once.
+  bool cooperative = false;
+
+  static Grid covering(Index threads) { return {.blocks = ceil_div(threads, 256), .threads = 256}; }
+};
+
+/// One GPU's primary context, and the stream that orders all our work on it.
+class Gpu {
+ public:
+  /// Starts the GPU at the first call. It then stays up, since starting takes longer than most jobs.
+  static const Gpu& get(int ordinal);
+
+  class Scope {
+   public:
+    explicit Scope(const Gpu& gpu);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+  };
+
+  [[nodiscard]] int ordinal() const { return ordinal_; }
+  [[nodiscard]] const GpuProperties& properties() const { return properties_; }
+  [[nodiscard]] Handle stream() const { return stream_; }
+
+  template <class... Arguments>
+  void launch(Handle function, const Grid& grid, Arguments... arguments) const {
+    std::array<void*, sizeof...(Arguments)> pointers{static_cast<void*>(&arguments)...};
+    launch_with(function, grid, pointers.data());
+  }
+
+  void synchronize() const;
+
+  /// How many blocks can run at once, at one to a multiprocessor, in clusters of `cluster`.
+  [[nodiscard]] int resident_blocks(Handle function, const Grid& grid) const;
+
+ private:
+  explicit Gpu(int ordinal);
+  void launch_with(Handle function, const Grid& grid, void** arguments) const;
+
+  int ordinal_;
+  GpuProperties properties_;
+  Handle context_ = nullptr;
+  Handle stream_ = nullptr;
+};
+
+/// Device memory that starts as zeros.
+class Buffer {
+ public:
+  explicit Buffer(const Gpu& gpu, std::size_t bytes = 0);
+
+  /// Makes room for `bytes`. Growing loses the contents.
+  void reserve(std::size_t bytes);
+  void fill(unsigned word);
+
+  /// The host's copy may change as soon as this returns. Returns the device's, or null if it is empty.
+  template <class T>
+  const T* upload(std::span<const T> values) {
+    upload_bytes(values.data(), values.size_bytes());
+    return values.empty() ? nullptr : as<T>();
+  }
+
+  /// Waits for all work on the GPU.
+  template <class T>
+  void download(std::span<T> values) const {
+    download_bytes(values.data(), values.size_bytes());
+  }
+
+  template <class T>
+  [[nodiscard]] T* as() const {
+    return static_cast<T*>(memory_.get());
+  }
+
+ private:
+  struct Free {
+    const Gpu* gpu;
+    void operator()(void* memory) const noexcept;
+  };
+
+  void upload_bytes(const void* source, std::size_t bytes);
+  void download_bytes(void* destination, std::size_t bytes) const;
+
+  const Gpu* gpu_;
+  std::unique_ptr<void, Free> memory_;
+  std::size_t bytes_ = 0;
+};
+
+/// Compiled kernels, loaded onto a GPU.
+class Module {
+ public:
+  Module(const Gpu& gpu, const Source& source);
+
+  /// `name` is one of the source's `kernels`. It may use all the shared memory that a block can have.
+  [[nodiscard]] Handle operator[](const std::string& name) const;
+
+ private:
+  struct Unload {
+    const Gpu* gpu;
+    void operator()(Handle module) const noexcept;
+  };
+
+  std::unique_ptr<void, Unload> module_;
+  std::vector<std::pair<std::string, Handle>> functions_;
+};
+
+}  // namespace sprintnn::cuda

@@ -1,0 +1,31 @@
+// The shared formulas, on one float at a time.
+#pragma once
+
+#include "graph/step_values.hpp"
+
+namespace sprintnn::cuda {
+namespace formula {
+
+using Real = float;
+
+inline float select(bool condition, float yes, float no) { return condition ? yes : no; }
+inline float abs(float x) { return fabsf(x); }
+inline float max(float a, float b) { return fmaxf(a, b); }
+inline float sqrt(float x) { return sqrtf(x); }
+inline float exp(float x) { return expf(x); }
+inline float log(float x) { return logf(x); }
+inline float log1p(float x) { return log1pf(x); }
+inline float tanh(float x) { return tanhf(x); }
+// sinf's range reduction needs a stack frame. Dividing by pi costs no more than x's own rounding did.
+inline float sin(float x) { return sinpif(x * 0.318309886F); }
+inline float cos(float x) { return cospif(x * 0.318309886F); }
+
+#define SPRINTNN_FORMULA __forceinline__
+#include "graph/formulas/formulas.inl"
+#undef SPRINTNN_FORMULA
+
+}  // namespace formula
+
+constexpr float kLowest = -3.4e38F;
+
+}  // namespace sprintnn::cuda

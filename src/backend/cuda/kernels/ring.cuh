@@ -1,0 +1,99 @@
+// The ring of shared-memory slots through which operands reach a block. One warp fetches, as far ahead as
+// the ring allows, and the others compute; both sides go through the same sequence of slots.
+//
+// What is fetched is a set of strips: runs of tiles, contiguous in global memory and of one depth. A slot
+// holds the same stretch of every strip.
+#pragma once
+
+#include "backend/cuda/kernels/sync.cuh"
+
+namespace sprintnn::cuda {
+
+template <class Config>
+class Ring {
+ public:
+  static constexpr int kTileBytes = Config::Math::Operand::kBytes;
+  static constexpr int kBarriers = 2 * Config::kSlots;
+
+  static void initialise() {
+    if (threadIdx.x < Config::kSlots) {
+      Barrier::at(threadIdx.x).initialise(SPRINTNN_HOPPER ? 1 : kLanes);
+      Barrier::at(Config::kSlots + threadIdx.x).initialise(Config::kWarps);
+    }
+  }
+
+  /// The tiles of each strip in one slot: even stretches, as few as fit.
+  static constexpr int stretch(int strips, int depth) {
+    return ceil_div(depth, ceil_div(depth, Config::kSlotBytes / kTileBytes / strips));
+  }
+
+  /// For the fetching warp. Lane i passes the start of strip i.
+  void fetch(const char* strip, int strips, int depth, int stretch) {
+#pragma unroll 1
+    for (int done = 0; done < depth; done += stretch) {
+      emptied().await(parity_ ^ 1U);
+      copy(strip + static_cast<Index>(done) * kTileBytes, strips, min(stretch, depth - done) * kTileBytes,
+           stretch * kTileBytes);
+      advance();
+    }
+  }
+
+  /// Every computing warp must acquire and release every slot, or skip it.
+  [[nodiscard]] const char* acquire() const {
+    filled().await(parity_);
+    return slot();
+  }
+
+  void release() {
+    __syncwarp();
+    if (lane() == 0) emptied().arrive();
+    advance();
+  }
+
+  void skip(int slots) {
+#pragma unroll 1
+    for (int i = 0; i < slots; ++i) {
+      filled().await(parity_);
+      release();
+    }
+  }
+
+ private:
+  [[nodiscard]] Barrier filled() const { return Barrier::at(slot_); }
+  [[nodiscard]] Barrier emptied() const { return Barrier::at(Config::kSlots + slot_); }
+  [[nodiscard]] char* slot() const { return shared_memory() + Config::kRingOffset + slot_ * Config::kSlotBytes; }
+
+  void advance() {
+    if (++slot_ == Config::kSlots) {
+      slot_ = 0;
+      parity_ ^= 1U;
+    }
+  }
+
+  void copy(const char* source, int strips, int bytes, int pitch) const {
+#if SPRINTNN_HOPPER
+    if (lane() == 0) filled().arrive_expecting(strips * bytes);
+    __syncwarp();
+    if (lane() < strips) {
+      asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+                       shared_address(slot()) + lane() * pitch),
+                   "l"(source), "r"(bytes), "r"(filled().address)
+                   : "memory");
+    }
+#else
+    for (int strip = 0; strip < strips; ++strip) {
+      const unsigned long long from = __shfl_sync(kAllLanes, reinterpret_cast<unsigned long long>(source), strip);
+      const unsigned to = shared_address(slot()) + strip * pitch;
+      for (int offset = 16 * lane(); offset < bytes; offset += 16 * kLanes) {
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + offset), "l"(from + offset) : "memory");
+      }
+    }
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(filled().address) : "memory");
+#endif
+  }
+
+  unsigned slot_ = 0;
+  unsigned parity_ = 0;
+};
+
+}  // namespace sprintnn::cuda

@@ -1,0 +1,123 @@
+// Barriers, counters and asynchronous copies. Shared memory is addressed by its 32-bit offsets.
+// SPRINTNN_HOPPER selects the instructions of compute capability 9.0; the others need 8.0.
+#pragma once
+
+#include "backend/cuda/kernels/arguments.hpp"
+
+namespace sprintnn::cuda {
+
+constexpr unsigned kAllLanes = ~0U;
+
+inline int lane() { return static_cast<int>(threadIdx.x % kLanes); }
+
+/// Through a shuffle, so that the compiler knows it to be the same across the warp.
+inline int warp() { return __shfl_sync(kAllLanes, static_cast<int>(threadIdx.x / kLanes), 0); }
+
+inline char* shared_memory() {
+  extern __shared__ uint4 memory[];
+  return reinterpret_cast<char*>(memory);
+}
+
+inline unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+/// Spins until `ready()`. A wait that outlasts any honest one ends the launch with an error instead of a hang.
+template <class Ready>
+__forceinline__ void spin_until(Ready ready) {
+  constexpr long long kPatienceCycles = 60'000'000'000;
+  if (ready()) return;
+  const long long start = clock64();
+  while (!ready()) {
+    if (clock64() - start > kPatienceCycles) __trap();
+  }
+}
+
+/// A barrier of the first `warps` warps, which leaves the fetching warp free.
+inline void sync_warps(int warps) { asm volatile("bar.sync 1, %0;" ::"r"(warps * kLanes) : "memory"); }
+
+/// Follows a block barrier, so that the release covers every thread's stores.
+inline void signal_counter(unsigned* counter) {
+  asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
+}
+
+/// What was stored before the counter reached `count` may then be copied.
+inline void await_counter(const unsigned* counter, unsigned count) {
+  spin_until([&] {
+    unsigned seen = 0;
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+    return seen >= count;
+  });
+#if SPRINTNN_HOPPER
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+#endif
+}
+
+inline void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+/// An mbarrier: completes a phase when its arrivals, and any bytes that it expects, are in.
+struct Barrier {
+  unsigned address;
+
+  /// The `index`th of the barriers with which shared memory starts.
+  static Barrier at(unsigned index) { return {shared_address(shared_memory()) + 8 * index}; }
+
+  void initialise(int arrivals) const {
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(address), "r"(arrivals) : "memory");
+  }
+
+  void arrive() const {
+    asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}" ::"r"(address) : "memory");
+  }
+
+  void arrive_expecting(unsigned bytes) const {
+#if SPRINTNN_HOPPER
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");
+#endif
+  }
+
+#if SPRINTNN_HOPPER
+#define SPRINTNN_TEST_PHASE "mbarrier.try_wait.parity.shared.b64"
+#else
+#define SPRINTNN_TEST_PHASE "mbarrier.test_wait.parity.shared.b64"
+#endif
+
+  void await(unsigned parity) const {
+    spin_until([&] {
+      unsigned done = 0;
+      asm volatile("{.reg .pred p; " SPRINTNN_TEST_PHASE " p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                   : "=r"(done)
+                   : "r"(address), "r"(parity)
+                   : "memory");
+      return done != 0;
+    });
+  }
+
+#undef SPRINTNN_TEST_PHASE
+};
+
+/// Stores into the shared memory of the cluster's block `rank`, and counts the bytes on its barrier.
+inline void send(unsigned address, uint4 value, Barrier barrier, int rank) {
+#if SPRINTNN_HOPPER
+  asm volatile(
+      "{.reg .b32 to, done;"
+      "mapa.shared::cluster.u32 to, %0, %2;"
+      "mapa.shared::cluster.u32 done, %1, %2;"
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], {%3, %4, %5, %6}, [done];}" ::"r"(
+          address),
+      "r"(barrier.address), "r"(rank), "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
+      : "memory");
+#endif
+}
+
+/// A barrier of every thread of a team of `Team` blocks.
+template <int Team>
+void sync_team() {
+  if constexpr (Team > 1) {
+    asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
+  } else {
+    __syncthreads();
+  }
+}
+
+}  // namespace sprintnn::cuda

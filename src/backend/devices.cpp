@@ -1,0 +1,143 @@
+#include "backend/devices.hpp"
+
+#include <charconv>
+#include <fstream>
+#include <optional>
+#include <utility>
+
+#include "backend/cpu/cpu_engine.hpp"
+#include "backend/cpu/tile_kernels.hpp"
+#include "backend/cuda/cuda_engine.hpp"
+#include "backend/cuda/gpu.hpp"
+#include "backend/reference/reference_engine.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "core/threads.hpp"
+
+namespace sprintnn {
+namespace {
+
+using Kind = ChosenDevice::Kind;
+
+constexpr int kMostThreads = 1024;
+
+/// Empty for "auto".
+std::optional<ChosenDevice> parse_device(std::string_view name) {
+  if (name == "auto") return std::nullopt;
+  if (name == "cpu") return ChosenDevice{.kind = Kind::cpu};
+  if (name == "reference") return ChosenDevice{.kind = Kind::reference};
+  if (name == "cuda") return ChosenDevice{.kind = Kind::cuda};
+  if (constexpr std::string_view kPrefix = "cuda:"; name.starts_with(kPrefix)) {
+    int ordinal = -1;
+    const char* const end = name.data() + name.size();
+    if (std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr == end && ordinal >= 0) {
+      return ChosenDevice{.kind = Kind::cuda, .ordinal = ordinal};
+    }
+  }
+  fail<OptionError>("there is no device {}; use auto, cpu, cuda, cuda:N or reference", in_quotes(name));
+}
+
+void start_gpu(int ordinal) {
+  try {
+    cuda::Gpu::get(ordinal);
+    cuda::compiler_version();
+  } catch (const DeviceError& error) {
+    fail<DeviceError>("cannot use cuda:{}: {}", ordinal, error.what());
+  }
+}
+
+bool first_gpu_starts() {
+  try {
+    start_gpu(0);
+    return true;
+  } catch (const DeviceError&) {
+    return false;
+  }
+}
+
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
+  }
+  return "processor";
+}
+
+DeviceInfo describe_gpu(int ordinal) {
+  const std::string name = fmt::format("cuda:{}", ordinal);
+  try {
+    const cuda::GpuProperties gpu = cuda::gpu_properties(ordinal);
+    return {name, fmt::format("{}, compute capability {:.1f}, {} multiprocessors, {}, NVRTC {}", gpu.name,
+                              gpu.target.capability / 10.0, gpu.multiprocessors, format_bytes(gpu.memory_bytes),
+                              cuda::compiler_version())};
+  } catch (const DeviceError& error) {
+    return {name, error.what(), false};
+  }
+}
+
+}  // namespace
+
+std::string ChosenDevice::name() const {
+  if (kind == Kind::cuda) return fmt::format("cuda:{}", ordinal);
+  return kind == Kind::cpu ? "cpu" : "reference";
+}
+
+bool gpu_pays(const JobSize& job, int threads) {
+  // Round figures from docs/performance.md. Beyond a few threads, small batches scale poorly.
+  constexpr double kThreadMultiplyAdds = 4e10;
+  constexpr double kGpuMultiplyAdds = 4e12;
+  constexpr double kGpuStartSeconds = 0.6;
+  constexpr double kGpuStepSeconds = 4e-6;
+  constexpr double kBytesPerSecond = 7e9;
+  const double cpu = job.multiply_adds / (kThreadMultiplyAdds * std::min(threads, 4 + threads / 4));
+  const double gpu = kGpuStartSeconds + job.steps * kGpuStepSeconds + job.multiply_adds / kGpuMultiplyAdds +
+                     job.bytes / kBytesPerSecond;
+  return gpu < cpu;
+}
+
+ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
+  if (execution.threads < 0 || execution.threads > kMostThreads) {
+    fail<OptionError>("threads must be from 1 to {}, or 0 for all, not {}", kMostThreads, execution.threads);
+  }
+  const int threads = thread_count(execution.threads);
+  const bool needs_gpu = execution.precision == Precision::bf16;
+  const std::optional<ChosenDevice> named = parse_device(execution.device);
+  const bool prefers_gpu = !named && (needs_gpu || (gpu_pays(job, threads) && first_gpu_starts()));
+  ChosenDevice device = named.value_or(ChosenDevice{.kind = prefers_gpu ? Kind::cuda : Kind::cpu});
+  if (device.kind == Kind::cuda) {
+    start_gpu(device.ordinal);
+  } else if (needs_gpu) {
+    fail<OptionError>("bf16 needs a GPU; use --precision fp32 with --device {}", device.name());
+  }
+  const bool automatic = execution.precision == Precision::automatic;
+  device.precision = needs_gpu || (automatic && job.training && device.kind == Kind::cuda) ? Precision::bf16 : Precision::fp32;
+  device.threads = threads;
+  return device;
+}
+
+std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device) {
+  spec.precision = device.precision;
+  spec.threads = device.threads;
+  if (device.kind == Kind::cuda) return cuda::make_cuda_engine(std::move(spec), device.ordinal);
+  if (device.kind == Kind::cpu) return cpu::make_cpu_engine(std::move(spec));
+  return std::make_unique<reference::ReferenceEngine<float>>(std::move(spec));
+}
+
+void start_device(const std::string& device) {
+  const std::optional<ChosenDevice> named = parse_device(device);
+  if (named && named->kind == Kind::cuda) start_gpu(named->ordinal);
+}
+
+std::vector<DeviceInfo> list_devices() {
+  std::vector<DeviceInfo> devices{
+      {"cpu", fmt::format("{}, {} threads, {}", processor_name(), thread_count(0), cpu::instruction_set())},
+      {"reference", "plain loops on one thread, for checking the others"}};
+  try {
+    for (int ordinal = 0; ordinal < cuda::gpu_count(); ++ordinal) devices.push_back(describe_gpu(ordinal));
+  } catch (const DeviceError& error) {
+    devices.push_back({"cuda", error.what(), false});
+  }
+  return devices;
+}
+
+}  // namespace sprintnn

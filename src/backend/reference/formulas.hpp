@@ -1,0 +1,30 @@
+// The textbook formulas in float64, written apart from the shared ones so that they can check them.
+#pragma once
+
+#include <span>
+
+#include "graph/step_values.hpp"
+#include "sprintnn/options.hpp"
+
+namespace sprintnn::reference {
+
+struct Sloped {
+  double value;
+  double slope;
+};
+
+Sloped activate(Activation activation, double z);
+
+/// Returns one row's loss, and writes its derivative by each output.
+double row_loss(Loss loss, std::span<const double> outputs, std::span<const double> targets,
+                std::span<double> slopes);
+
+struct Parameter {
+  double weight;
+  double first;
+  double second;
+};
+
+Parameter advance(Optimizer optimizer, Parameter parameter, double gradient, const StepValues& step);
+
+}  // namespace sprintnn::reference

@@ -1,0 +1,195 @@
+#include "backend/reference/reference_engine.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/reference/formulas.hpp"
+#include "core/float_mode.hpp"
+
+namespace sprintnn::reference {
+namespace {
+
+constexpr Index kPredictionBatch = 64;
+
+}  // namespace
+
+template <class Real>
+ReferenceEngine<Real>::ReferenceEngine(EngineSpec spec)
+    : spec_(std::move(spec)), prediction_plan_(make_plan(prediction_graph(spec_.network, kPredictionBatch), {})) {
+  if (spec_.training) {
+    training_ = *spec_.training;
+    training_plan_ = make_plan(training_graph(spec_.network, training_), {});
+  }
+  for (std::vector<Real>& part : state_) part.resize(spec_.network.parameter_count());
+}
+
+template <class Real>
+void ReferenceEngine<Real>::write(State part, std::span<const float> values) {
+  std::ranges::copy(values, state(part).begin());
+}
+
+template <class Real>
+std::vector<float> ReferenceEngine<Real>::read(State part) {
+  return {state(part).begin(), state(part).end()};
+}
+
+template <class Real>
+double ReferenceEngine<Real>::train(const Steps& steps) {
+  const ScopedFloatMode float_mode;
+  allocate(training_plan_);
+  loss_ = 0;
+  Index first = steps.first_batch * training_.batch;
+  for (const StepValues& step : steps.values) {
+    batch_ = {steps.order, first, std::min(training_.batch, steps.order.count - first), step};
+    run(training_plan_);
+    first += training_.batch;
+  }
+  return loss_;
+}
+
+template <class Real>
+void ReferenceEngine<Real>::predict(const RowOrder& rows) {
+  const ScopedFloatMode float_mode;
+  allocate(prediction_plan_);
+  outputs_.resize(rows.count * spec_.network.outputs());
+  for (Index first = 0; first < rows.count; first += kPredictionBatch) {
+    batch_ = {rows, first, std::min(kPredictionBatch, rows.count - first)};
+    run(prediction_plan_);
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::allocate(const Plan& plan) {
+  tensors_.clear();
+  for (const Tensor& tensor : plan.graph.tensors) {
+    tensors_.push_back({tensor.columns, std::vector<Real>(tensor.persistent ? 0 : tensor.rows * tensor.columns)});
+  }
+}
+
+/// With one worker there is nothing to wait for, and each kernel is taken whole.
+template <class Real>
+void ReferenceEngine<Real>::run(const Plan& plan) {
+  for (const Stage& stage : plan.stages) {
+    for (const KernelId id : stage.kernels) {
+      std::visit([this](const auto& operation) { this->run(operation); }, plan.graph.kernels[id].operation);
+    }
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::GatherInputs& gather) {
+  Matrix& inputs = tensors_[gather.inputs];
+  for (Index row = 0; row < batch_.rows; ++row) {
+    const Index start = source_row(row) * inputs.columns;
+    for (Index i = 0; i < inputs.columns; ++i) {
+      const Real value = samples_.bytes.empty() ? samples_.floats[start + i] : Real(samples_.bytes[start + i]);
+      inputs(row, i) = (value - spec_.scaling.shift[i]) * spec_.scaling.scale[i];
+    }
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::GatherTargets& gather) {
+  const int outputs = spec_.network.outputs();
+  for (Index row = 0; row < batch_.rows; ++row) {
+    const Index source = source_row(row);
+    for (int i = 0; i < outputs; ++i) {
+      tensors_[gather.targets](row, i) =
+          samples_.classes.empty()
+              ? samples_.targets[source * outputs + i]
+              : class_target(samples_.classes[source], i, outputs, training_.label_smoothing);
+    }
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::Dense& dense) {
+  const LayerShape shape = spec_.network.shape(dense.layer);
+  const std::vector<Real>& parameters = state(State::weights);
+  const DropoutMask dropout(batch_.step.dropout_key, dense.layer, shape.outputs, dense.dropout);
+  Matrix& input = tensors_[dense.input];
+  for (Index row = 0; row < batch_.rows; ++row) {
+    for (Index out = 0; out < shape.outputs; ++out) {
+      Real sum = parameters[shape.biases + out];
+      for (Index in = 0; in < shape.inputs; ++in) {
+        sum += input(row, in) * parameters[shape.weights + out * shape.inputs + in];
+      }
+      const Sloped result = activate(dense.activation, sum);
+      const double kept = dropout.factor(static_cast<unsigned>(row), static_cast<unsigned>(out));
+      tensors_[dense.output](row, out) = static_cast<Real>(kept * result.value);
+      if (dense.slope != kNoTensor) tensors_[dense.slope](row, out) = static_cast<Real>(kept * result.slope);
+    }
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::LossGradient& loss) {
+  const int count = spec_.network.outputs();
+  std::vector<double> outputs(count);
+  std::vector<double> targets(count);
+  std::vector<double> slopes(count);
+  for (Index row = 0; row < batch_.rows; ++row) {
+    std::copy_n(&tensors_[loss.outputs](row, 0), count, outputs.begin());
+    std::copy_n(&tensors_[loss.targets](row, 0), count, targets.begin());
+    const double weight = samples_.weights.empty() ? 1 : samples_.weights[source_row(row)];
+    loss_ += weight * row_loss(loss.loss, outputs, targets, slopes);
+    for (int i = 0; i < count; ++i) {
+      tensors_[loss.delta](row, i) = static_cast<Real>(weight * slopes[i] / static_cast<double>(batch_.rows));
+    }
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::DenseBackward& backward) {
+  const LayerShape shape = spec_.network.shape(backward.layer);
+  const std::vector<Real>& parameters = state(State::weights);
+  Matrix& result = tensors_[backward.input_delta];
+  std::ranges::fill(result.values, Real{0});
+  for (Index row = 0; row < batch_.rows; ++row) {
+    for (Index out = 0; out < shape.outputs; ++out) {
+      const Real delta = tensors_[backward.delta](row, out);
+      for (Index in = 0; in < shape.inputs; ++in) {
+        result(row, in) += delta * parameters[shape.weights + out * shape.inputs + in];
+      }
+    }
+    for (Index in = 0; in < shape.inputs; ++in) result(row, in) *= tensors_[backward.slope](row, in);
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::Update& update) {
+  const LayerShape shape = spec_.network.shape(update.layer);
+  const auto apply = [&](Index i, Real gradient, const StepValues& step) {
+    auto& [weights, first, second] = state_;
+    const Parameter next = advance(update.optimizer, {weights[i], first[i], second[i]}, gradient, step);
+    weights[i] = static_cast<Real>(next.weight);
+    first[i] = static_cast<Real>(next.first);
+    second[i] = static_cast<Real>(next.second);
+  };
+  Matrix& input = tensors_[update.input];
+  for (Index out = 0; out < shape.outputs; ++out) {
+    std::vector<Real> gradient(shape.inputs);
+    Real bias_gradient = 0;
+    for (Index row = 0; row < batch_.rows; ++row) {
+      const Real delta = tensors_[update.delta](row, out);
+      for (Index in = 0; in < shape.inputs; ++in) gradient[in] += delta * input(row, in);
+      bias_gradient += delta;
+    }
+    for (Index in = 0; in < shape.inputs; ++in) {
+      apply(shape.weights + out * shape.inputs + in, gradient[in], batch_.step);
+    }
+    apply(shape.biases + out, bias_gradient, batch_.step.without_decay());
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::StoreOutputs& store) {
+  const Matrix& outputs = tensors_[store.outputs];
+  std::copy_n(outputs.values.begin(), batch_.rows * outputs.columns,
+              outputs_.begin() + batch_.first * outputs.columns);
+}
+
+template class ReferenceEngine<float>;
+template class ReferenceEngine<double>;
+
+}  // namespace sprintnn::reference

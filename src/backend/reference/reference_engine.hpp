@@ -1,0 +1,66 @@
+// Plain loops on one thread: the oracle for the other back ends, and the baseline for their speed.
+#pragma once
+
+#include <array>
+
+#include "backend/engine.hpp"
+#include "plan/plan.hpp"
+
+namespace sprintnn::reference {
+
+/// `Real` is float or double.
+template <class Real>
+class ReferenceEngine final : public Engine {
+ public:
+  explicit ReferenceEngine(EngineSpec spec);
+
+  void write(State part, std::span<const float> values) override;
+  std::vector<float> read(State part) override;
+  void bind(const Samples& samples) override { samples_ = samples; }
+  double train(const Steps& steps) override;
+  void predict(const RowOrder& rows) override;
+  std::span<const float> outputs() override { return outputs_; }
+  [[nodiscard]] std::string schedule() const override { return "sequential"; }
+
+  /// The state at full precision, which finite differences need.
+  std::vector<Real>& state(State part) { return state_[static_cast<int>(part)]; }
+
+ private:
+  struct Matrix {
+    Index columns = 0;
+    std::vector<Real> values;
+
+    Real& operator()(Index row, Index column) { return values[row * columns + column]; }
+  };
+
+  struct Batch {
+    RowOrder order;
+    Index first = 0;
+    Index rows = 0;
+    StepValues step{};
+  };
+
+  void allocate(const Plan& plan);
+  void run(const Plan& plan);
+  void run(const op::GatherInputs& gather);
+  void run(const op::GatherTargets& gather);
+  void run(const op::Dense& dense);
+  void run(const op::LossGradient& loss);
+  void run(const op::DenseBackward& backward);
+  void run(const op::Update& update);
+  void run(const op::StoreOutputs& store);
+  [[nodiscard]] Index source_row(Index row) const { return batch_.order[batch_.first + row]; }
+
+  EngineSpec spec_;
+  Training training_;
+  Plan training_plan_;
+  Plan prediction_plan_;
+  std::array<std::vector<Real>, kStateParts> state_;
+  Samples samples_;
+  Batch batch_;
+  std::vector<Matrix> tensors_;
+  double loss_ = 0;
+  std::vector<float> outputs_;
+};
+
+}  // namespace sprintnn::reference

@@ -1,0 +1,28 @@
+// The standard workloads; bench/peers/workloads.py has the same for the peers.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/arithmetic.hpp"
+
+namespace sprintnn::bench {
+
+/// Hidden layers use ReLU and biases, and the optimiser is Adam.
+struct Workload {
+  std::string name;
+  std::vector<int> widths;  ///< Input, hidden layers, output.
+  Index batch = 0;
+  bool classify = false;  ///< Softmax cross-entropy, or else squared error.
+  Index rows = 0;         ///< Held on the device.
+  Index steps = 0;        ///< In one timed block.
+};
+
+std::span<const Workload> standard_workloads();
+
+/// A standard workload, or a classifier of any shape spelt as widths and batch: "64-200-200-10@1000".
+Workload find_workload(std::string_view name);
+
+}  // namespace sprintnn::bench

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <fmt/core.h>
+#include <zlib.h>
+
+#include <string>
+#include <string_view>
+
+namespace sprintnn {
+
+/// CRC-32, as eight hexadecimal digits.
+inline std::string checksum(std::string_view bytes) {
+  return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+}  // namespace sprintnn

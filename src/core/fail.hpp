@@ -1,0 +1,16 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "sprintnn/error.hpp"
+
+namespace sprintnn {
+
+template <class Exception, class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) {
+  throw Exception(fmt::format(message, std::forward<Args>(args)...));
+}
+
+}  // namespace sprintnn

@@ -1,0 +1,20 @@
+// The formulas that the CPU and CUDA back ends share. Each includes this file inside its own namespace, so
+// there is no include guard. It must first define:
+//   Real, a float or a vector of them, with arithmetic, comparisons and conversion from float;
+//   select(condition, a, b), abs, max, sqrt, exp, log, log1p, tanh, sin and cos on Real;
+//   SPRINTNN_FORMULA, the attributes of an inlined function.
+
+/// A function's value and its derivative.
+struct Sloped {
+  Real value;
+  Real slope;
+};
+
+SPRINTNN_FORMULA Real logistic(Real z) { return 0.5F * tanh(0.5F * z) + 0.5F; }
+
+/// log(1 + exp(z)) without overflow.
+SPRINTNN_FORMULA Real soft_positive(Real z) { return max(z, 0.0F) + log1p(exp(-abs(z))); }
+
+#include "graph/formulas/activations.inl"
+#include "graph/formulas/losses.inl"
+#include "graph/formulas/optimizers.inl"

@@ -1,0 +1,34 @@
+// The name of every option value. A formula's struct in formulas/ is its name in CamelCase.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "sprintnn/options.hpp"
+
+namespace sprintnn {
+
+/// In the order of the enumeration.
+template <class Enum>
+constexpr std::array<std::string_view, 0> kNames{};
+
+// clang-format off
+template <> inline constexpr auto kNames<Activation> = std::to_array<std::string_view>(
+    {"identity", "relu", "leaky-relu", "tanh", "scaled-tanh", "sigmoid", "gelu", "silu", "softplus", "sine"});
+template <> inline constexpr auto kNames<Loss> = std::to_array<std::string_view>(
+    {"auto", "cross-entropy", "binary-cross-entropy", "squared", "absolute", "huber"});
+template <> inline constexpr auto kNames<Optimizer> = std::to_array<std::string_view>(
+    {"sgd", "adam", "adamw"});
+template <> inline constexpr auto kNames<RateSchedule> = std::to_array<std::string_view>(
+    {"constant", "cosine", "one-cycle"});
+template <> inline constexpr auto kNames<Task> = std::to_array<std::string_view>(
+    {"auto", "classify", "regress"});
+template <> inline constexpr auto kNames<Precision> = std::to_array<std::string_view>(
+    {"auto", "fp32", "bf16"});
+// clang-format on
+
+/// "leaky-relu" gives "LeakyRelu".
+std::string formula_name(std::string_view name);
+
+}  // namespace sprintnn

@@ -1,0 +1,46 @@
+#include "graph/optimizer_schedule.hpp"
+
+#include <cmath>
+#include <numbers>
+
+#include "core/random.hpp"
+
+namespace sprintnn {
+namespace {
+
+constexpr double kSecondDecay = 0.999;
+constexpr float kEpsilon = 1e-8F;
+constexpr double kWarmUpShare = 0.3;
+constexpr double kWarmUpStart = 0.04;
+
+/// Half a cosine wave: 1 at 0, and 0 at 1.
+double ease_down(double position) { return (1 + std::cos(std::numbers::pi * position)) / 2; }
+
+}  // namespace
+
+double OptimizerSchedule::rate(Index step) const {
+  const double position = static_cast<double>(step) / static_cast<double>(steps);
+  if (shape == RateSchedule::constant) return peak_rate;
+  if (shape == RateSchedule::cosine) return peak_rate * ease_down(position);
+  if (position < kWarmUpShare) {
+    return peak_rate * (1 - (1 - kWarmUpStart) * ease_down(position / kWarmUpShare));
+  }
+  return peak_rate * ease_down((position - kWarmUpShare) / (1 - kWarmUpShare));
+}
+
+StepValues OptimizerSchedule::values(Index step) const {
+  const double now = rate(step);
+  const auto taken = static_cast<double>(step + 1);
+  const bool decoupled = optimizer == Optimizer::adamw;
+  const double first_correction = optimizer == Optimizer::sgd ? 1 : 1 - std::pow(momentum, taken);
+  return {.rate = static_cast<float>(now / first_correction),
+          .shrink = static_cast<float>(decoupled ? now * weight_decay : 0),
+          .penalty = static_cast<float>(decoupled ? 0 : weight_decay),
+          .first_decay = static_cast<float>(momentum),
+          .second_decay = static_cast<float>(kSecondDecay),
+          .second_scale = static_cast<float>(1 / (1 - std::pow(kSecondDecay, taken))),
+          .epsilon = kEpsilon,
+          .dropout_key = random_key(seed, Stream::dropout, step)};
+}
+
+}  // namespace sprintnn

@@ -1,0 +1,21 @@
+// Turns a network into the kernels of one step.
+#pragma once
+
+#include "graph/kernel_graph.hpp"
+#include "graph/network.hpp"
+
+namespace sprintnn {
+
+struct Training {
+  Loss loss = Loss::cross_entropy;
+  Optimizer optimizer = Optimizer::adam;
+  float label_smoothing = 0;
+  Index batch = 0;
+};
+
+/// The network's last layer must be linear: the loss includes its own softmax or sigmoid.
+KernelGraph training_graph(const Network& network, const Training& training);
+
+KernelGraph prediction_graph(const Network& network, Index batch);
+
+}  // namespace sprintnn

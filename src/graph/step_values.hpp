@@ -1,0 +1,34 @@
+// Shared with device code, so it includes nothing.
+#pragma once
+
+namespace sprintnn {
+
+/// Everything that changes from step to step. The host works it out, so a kernel knows no rate schedule
+/// and a new rate or seed compiles nothing.
+struct StepValues {
+  float rate;          ///< For Adam, with the first moment's bias correction folded in.
+  float shrink;        ///< The share of each weight that decoupled decay removes.
+  float penalty;       ///< The multiple of each weight that is added to its gradient.
+  float first_decay;   ///< Momentum.
+  float second_decay;
+  float second_scale;  ///< The second moment's bias correction.
+  float epsilon;
+  unsigned dropout_key;
+
+  /// The same step for biases, which do not decay.
+  [[nodiscard]] constexpr StepValues without_decay() const {
+    StepValues values = *this;
+    values.shrink = 0;
+    values.penalty = 0;
+    return values;
+  }
+};
+
+/// What the network should output in `column` for a row of class `label`. A lone output is class 1's.
+constexpr float class_target(int label, int column, int outputs, float smoothing) {
+  const bool lone = outputs == 1;
+  const float even_share = smoothing / static_cast<float>(lone ? 2 : outputs);
+  return label == (lone ? 1 : column) ? 1 - smoothing + even_share : even_share;
+}
+
+}  // namespace sprintnn

@@ -1,0 +1,42 @@
+#include "train/epoch_runner.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/stopwatch.hpp"
+
+namespace sprintnn {
+namespace {
+
+/// Calls are short enough for progress, signals and display watchdogs. Their length changes no weight.
+constexpr double kSecondsPerCall = 0.1;
+constexpr double kMostStepsPerCall = 8192;
+
+}  // namespace
+
+EpochRunner::EpochRunner(Engine& engine, const OptimizerSchedule& schedule, const RowOrder& rows, Index batch,
+                         bool shuffle)
+    : engine_(engine), schedule_(schedule), rows_(rows), batch_(batch), shuffle_(shuffle) {}
+
+double EpochRunner::run_epoch(const Observer& observer) {
+  const Index batches = ceil_div(rows_.count, batch_);
+  // A batch of all the rows is the same in any order.
+  if (shuffle_ && batches > 1) {
+    rows_.shuffle = {static_cast<unsigned>(rows_.count), random_key(schedule_.seed, Stream::shuffle, epochs_done_)};
+  }
+  double loss = 0;
+  for (Index done = 0; done < batches && std::isfinite(loss);) {
+    values_.resize(std::min(steps_per_call_, batches - done));
+    for (StepValues& values : values_) values = schedule_.values(steps_done_++);
+    const Stopwatch stopwatch;
+    loss += engine_.train({rows_, done, values_});
+    const double affordable = kSecondsPerCall * static_cast<double>(values_.size()) / stopwatch.seconds();
+    steps_per_call_ = static_cast<Index>(std::clamp(affordable, 1.0, kMostStepsPerCall));
+    done += std::ssize(values_);
+    if (observer && done < batches) observer(loss / static_cast<double>(done * batch_));
+  }
+  ++epochs_done_;
+  return loss / static_cast<double>(rows_.count);
+}
+
+}  // namespace sprintnn

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "backend/engine.hpp"
+#include "graph/optimizer_schedule.hpp"
+
+namespace sprintnn {
+
+/// Takes an engine through epochs. Both training and the benchmarks run on this.
+class EpochRunner {
+ public:
+  /// Told, after each call to the engine, the epoch's mean loss so far.
+  using Observer = std::function<void(double)>;
+
+  /// `rows` are unshuffled.
+  EpochRunner(Engine& engine, const OptimizerSchedule& schedule, const RowOrder& rows, Index batch, bool shuffle);
+
+  /// Returns the epoch's mean loss. It stops early if that is not finite.
+  double run_epoch(const Observer& observer = {});
+
+  [[nodiscard]] Index steps_done() const { return steps_done_; }
+
+ private:
+  Engine& engine_;
+  OptimizerSchedule schedule_;
+  RowOrder rows_;
+  Index batch_;
+  bool shuffle_;
+  Index epochs_done_ = 0;
+  Index steps_done_ = 0;
+  Index steps_per_call_ = 1;
+  std::vector<StepValues> values_;
+};
+
+}  // namespace sprintnn
