@@ -12,8 +12,9 @@
 
 namespace sprintnn::cuda {
 
-/// Computing warps in a block; one more fetches.
-constexpr int kComputeWarps = 12;
+/// Computing warps in a block; one more fetches. A thirteenth warp would cut each thread's registers from 168
+/// to 128, which float32 products outgrow.
+constexpr int kComputeWarps = 11;
 constexpr int kResidentThreads = (kComputeWarps + 1) * kLanes;
 
 /// kernels/carrier.cuh explains the members.

@@ -18,26 +18,28 @@ struct WeightTile {
 
   [[nodiscard]] bool is_biases() const { return input == tiles_in(layer.inputs); }
 
-  /// The place of value `i` in the flat state; negative for padding.
-  [[nodiscard]] Index flat_index(int i) const {
-    const Index row = output * kTile + Fragment::row(i);
-    const int column = input * kTile + Fragment::column(i);
-    if (row >= layer.outputs) return -1;
-    if (column < layer.inputs) return layer.weights + row * layer.inputs + column;
-    const Index biases = layer.weights + static_cast<Index>(layer.outputs) * layer.inputs;
-    return column == round_up(layer.inputs, kTile) ? biases + row : -1;
+  /// Calls `visit(i, place)` for each value that is not padding, with its place in the flat state.
+  template <class Visit>
+  __forceinline__ void for_real_values(Visit visit) const {
+    const int pitch = is_biases() ? 1 : layer.inputs;
+    const int columns = is_biases() ? 1 : layer.inputs - input * kTile;
+    const Index corner = layer.weights + static_cast<Index>(output) * kTile * pitch +
+                         (is_biases() ? static_cast<Index>(layer.outputs) * layer.inputs : input * kTile);
+    for_each_value([&](int i) {
+      if (output * kTile + Fragment::row(i) < layer.outputs && Fragment::column(i) < columns) {
+        visit(i, corner + static_cast<Index>(Fragment::row(i)) * pitch + Fragment::column(i));
+      }
+    });
   }
 
   [[nodiscard]] Fragment load(const float* flat) const {
-    Fragment result;
-    for_each_value([&](int i) { result[i] = flat_index(i) >= 0 ? flat[flat_index(i)] : 0; });
+    Fragment result{};
+    for_real_values([&](int i, Index place) { result[i] = flat[place]; });
     return result;
   }
 
   void store(const Fragment& values, float* flat) const {
-    for_each_value([&](int i) {
-      if (flat_index(i) >= 0) flat[flat_index(i)] = values[i];
-    });
+    for_real_values([&](int i, Index place) { flat[place] = values[i]; });
   }
 
   template <class Math>
@@ -100,6 +102,7 @@ struct Owner {
 
   /// For the fetching warp: each patch's strips of deltas, then of inputs, once the rows have published them.
   void fetch(int step) const {
+#pragma unroll 1
     for (int index = 0; index < tasks.patches; ++index) {
       const Patch patch = arguments.patches[tasks.first_patch + index];
       const int input = patch.first_input + lane() - patch.outputs;
@@ -114,6 +117,7 @@ struct Owner {
   }
 
   void update(int step) const {
+#pragma unroll 1
     for (int index = 0; index < tasks.patches; ++index) {
       const Patch patch = arguments.patches[tasks.first_patch + index];
       if (!has_tile(patch)) {
@@ -165,6 +169,7 @@ struct Owner {
 
   template <class Visit>
   void for_tiles_on_chip(Visit visit) const {
+#pragma unroll 1
     for (int index = 0; kStateOnChip && index < tasks.patches; ++index) {
       const Patch patch = arguments.patches[tasks.first_patch + index];
       if (has_tile(patch)) visit(own_tile(patch), place(index));
@@ -177,6 +182,7 @@ struct Owner {
     const int inputs = (patch.outputs + warp % patch.inputs) * each * kTileBytes;
     constexpr int kUnroll = Math::kUnroll > 4 ? 4 : Math::kUnroll;
     typename Math::Sum sum;
+#pragma unroll 1
     for (int done = 0; done < arguments.row_tiles; done += each) {
       const char* slot = ring.acquire();
       const int terms = min(each, arguments.row_tiles - done);

@@ -21,8 +21,10 @@ namespace sprintnn::cuda {
 template <class Config>
 __forceinline__ void fetch_steps(const ResidentArguments& arguments, const WorkerTasks& tasks) {
   Ring<Config> ring;
+#pragma unroll 1
   for (int step = 0; step < (Config::kTraining ? arguments.steps : 1); ++step) {
     if (step > 0 && tasks.row_tiles > 0) await_counter(&arguments.counters->patches, step * arguments.owners);
+#pragma unroll 1
     for (int i = 0; i < tasks.row_tiles; ++i) Config::Rows::fetch(ring, arguments.packed_weights);
     if constexpr (Config::kTraining) Owner<Config>{arguments, ring, tasks, 0}.fetch(step);
   }
@@ -33,6 +35,7 @@ __forceinline__ void compute_steps(const ResidentArguments& arguments, const Wor
   Ring<Config> ring;
   Carrier<Config> carrier{arguments, ring, warp};
   const auto carry_rows = [&](int step) {
+#pragma unroll 1
     for (int i = 0; i < tasks.row_tiles; ++i) {
       if (i > 0 || step == 0) carrier.locate(step, tasks.first_row_tile + i);
       Config::Rows::run(carrier);
@@ -46,6 +49,7 @@ __forceinline__ void compute_steps(const ResidentArguments& arguments, const Wor
     // The last warp signals: it is the likeliest to have nothing else to do.
     const bool signals = threadIdx.x == (Config::kWarps - 1) * kLanes;
     owner.bring_state();
+#pragma unroll 1
     for (int step = 0; step < arguments.steps; ++step) {
       if (tasks.row_tiles > 0) {
         carry_rows(step);

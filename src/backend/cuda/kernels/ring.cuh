@@ -81,9 +81,11 @@ class Ring {
                    : "memory");
     }
 #else
+#pragma unroll 1
     for (int strip = 0; strip < strips; ++strip) {
       const unsigned long long from = __shfl_sync(kAllLanes, reinterpret_cast<unsigned long long>(source), strip);
       const unsigned to = shared_address(slot()) + strip * pitch;
+#pragma unroll 1
       for (int offset = 16 * lane(); offset < bytes; offset += 16 * kLanes) {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + offset), "l"(from + offset) : "memory");
       }

@@ -1,0 +1,52 @@
+// Our declarations of NVIDIA's binary interfaces, against the toolkit's.
+#include <gtest/gtest.h>
+
+#include "backend/cuda/cublas.hpp"
+
+#if __has_include(<cublasLt.h>)
+#include <cublasLt.h>
+#include <cuda.h>
+
+namespace sprintnn::cuda {
+namespace {
+
+#define EXPECT_SAME(ours, theirs) EXPECT_EQ(static_cast<long>(ours), static_cast<long>(theirs))
+
+TEST(CudaInterface, DriverMatchesTheToolkit) {
+  EXPECT_SAME(Status::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
+  EXPECT_SAME(Status::no_device, CUDA_ERROR_NO_DEVICE);
+  EXPECT_SAME(DeviceAttribute::multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  EXPECT_SAME(DeviceAttribute::major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  EXPECT_SAME(DeviceAttribute::minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  EXPECT_SAME(DeviceAttribute::shared_bytes_per_block, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  EXPECT_SAME(FunctionAttribute::max_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  EXPECT_SAME(LaunchAttribute::Id::cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+  EXPECT_SAME(LaunchAttribute::Id::cluster_dimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+  EXPECT_SAME(kNonBlockingStream, CU_STREAM_NON_BLOCKING);
+  EXPECT_SAME(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_SAME(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
+  EXPECT_SAME(sizeof(LaunchConfig), sizeof(CUlaunchConfig));
+  EXPECT_SAME(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
+  EXPECT_SAME(offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+}
+
+TEST(CudaInterface, CublasMatchesTheToolkit) {
+  EXPECT_SAME(lt::DataType::float32, CUDA_R_32F);
+  EXPECT_SAME(lt::DataType::bfloat16, CUDA_R_16BF);
+  EXPECT_SAME(lt::ComputeType::float32, CUBLAS_COMPUTE_32F);
+  EXPECT_SAME(lt::ProductAttribute::transpose_a, CUBLASLT_MATMUL_DESC_TRANSA);
+  EXPECT_SAME(lt::ProductAttribute::transpose_b, CUBLASLT_MATMUL_DESC_TRANSB);
+  EXPECT_SAME(lt::Preference::max_workspace_bytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
+  EXPECT_SAME(lt::Preference::reduction_schemes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK);
+  EXPECT_SAME(lt::kReduceInComputeType, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+  EXPECT_SAME(sizeof(lt::Heuristic), sizeof(cublasLtMatmulHeuristicResult_t));
+}
+
+}  // namespace
+}  // namespace sprintnn::cuda
+
+#else
+
+TEST(CudaInterface, MatchesTheToolkit) { GTEST_SKIP() << "no CUDA toolkit"; }
+
+#endif

@@ -1,0 +1,108 @@
+#include "support/cases.hpp"
+
+#include <algorithm>
+
+#include "graph/names.hpp"
+
+namespace sprintnn::test {
+namespace {
+
+std::vector<Case> shape_cases() {
+  using enum Activation;
+  return {
+      {.name = "Table", .widths = {64, 128, 128, 10}, .rows = 600, .batch = 256, .activation = relu, .optimizer = Optimizer::adam},
+      {.name = "Pixels", .widths = {784, 256, 10}, .rows = 300, .batch = 256, .byte_features = true},
+      {.name = "OddWidths", .widths = {13, 100, 37, 1, 3}},
+      {.name = "OneInput", .widths = {1, 20, 1}, .loss = Loss::squared, .numeric_targets = true},
+      {.name = "NoHiddenLayer", .widths = {21, 5}},
+      {.name = "WideOutputAlone", .widths = {70, 150}},
+      {.name = "ThousandClasses", .widths = {20, 140, 1000}},
+      {.name = "Rows101AtBatch4", .widths = {5, 17, 3}, .rows = 101, .batch = 4},
+      {.name = "Rows10AtBatch1024", .widths = {5, 17, 3}, .rows = 10, .batch = 1024},
+      {.name = "BatchOfOne", .widths = {5, 17, 3}, .rows = 7, .batch = 1},
+      {.name = "MoreTilesThanWorkers", .widths = {9, 40, 4}, .rows = 9000, .batch = 5000, .dropout = 0.2F},
+      {.name = "TeamsOfTwo", .widths = {50, 80, 90, 40}, .rows = 1100, .batch = 800},
+      {.name = "Deep", .widths = {10, 130, 24, 140, 24, 24, 150, 24, 4}},
+      {.name = "SeveralPatchesEach", .widths = {30, 900, 850, 7}, .rows = 40, .batch = 24},
+      {.name = "StateOffChip", .widths = {30, 1400, 1400, 3}, .rows = 20, .batch = 12, .optimizer = Optimizer::adam},
+      {.name = "TooWideForOneBlock", .widths = {9000, 33, 4}, .rows = 20, .batch = 12},
+  };
+}
+
+std::vector<Case> option_cases() {
+  const std::vector<int> widths{7, 19, 18, 3};
+  std::vector<Case> list{
+      {.name = "Dropout", .widths = {7, 150, 18, 3}, .dropout = 0.3F},
+      {.name = "SmoothingAndRowWeights", .widths = widths, .label_smoothing = 0.2F, .row_weights = true},
+      {.name = "TwoClassesOneOutput", .widths = {7, 19, 1}, .loss = Loss::binary_cross_entropy, .label_smoothing = 0.1F},
+      {.name = "ClassesOneAgainstRest", .widths = widths, .loss = Loss::binary_cross_entropy},
+      {.name = "ManyWeightedTargets", .widths = {7, 130, 70}, .loss = Loss::squared, .numeric_targets = true, .row_weights = true},
+      {.name = "Absolute", .widths = widths, .loss = Loss::absolute, .numeric_targets = true},
+      {.name = "Huber", .widths = widths, .loss = Loss::huber, .numeric_targets = true},
+      {.name = "SgdWithDecay", .widths = widths, .weight_decay = 0.1},
+      {.name = "AdamWithDecay", .widths = widths, .optimizer = Optimizer::adam, .weight_decay = 0.1},
+      {.name = "Adamw", .widths = widths, .optimizer = Optimizer::adamw, .weight_decay = 2},
+  };
+  for (const std::string_view name : kNames<Activation>) {
+    list.push_back({.name = formula_name(name), .widths = widths, .activation = from_name<Activation>(name)});
+  }
+  return list;
+}
+
+std::vector<float> uniform(Index count, unsigned stream, float middle, float spread) {
+  std::vector<float> values(count);
+  const unsigned key = random_key(7, Stream::synthetic_data, stream);
+  for (unsigned i = 0; i < count; ++i) values[i] = middle + spread * random_symmetric(key, i);
+  return values;
+}
+
+}  // namespace
+
+bool Case::has_kinks() const {
+  return activation == Activation::relu || activation == Activation::leaky_relu || loss == Loss::absolute;
+}
+
+const std::vector<Case>& cases() {
+  static const std::vector<Case> all = [] {
+    std::vector<Case> list = shape_cases();
+    std::ranges::copy(option_cases(), std::back_inserter(list));
+    return list;
+  }();
+  return all;
+}
+
+Problem::Problem(const Case& c)
+    : training{c.loss, c.optimizer, c.label_smoothing, c.batch},
+      schedule{.optimizer = c.optimizer,
+               .peak_rate = c.optimizer == Optimizer::sgd ? 3e-3 : 3e-4,
+               .weight_decay = c.weight_decay,
+               .seed = 11},
+      rows{.count = c.rows} {
+  const int inputs = c.widths.front();
+  const int outputs = c.widths.back();
+  const float spread = c.byte_features ? 127 : 3;
+  spec.network = make_mlp(inputs, std::span(c.widths).subspan(1, c.widths.size() - 2), outputs, c.activation, c.dropout);
+  spec.scaling = {uniform(inputs, 0, spread, 0.1F * spread), uniform(inputs, 1, 1.5F / spread, 0.5F / spread)};
+  spec.training = training;
+  initial = initial_parameters(spec.network, 3);
+
+  floats_ = uniform(Index{c.rows} * inputs, 2, spread, spread);
+  if (c.byte_features) {
+    bytes_.assign(floats_.begin(), floats_.end());
+    floats_.clear();
+  }
+  if (c.numeric_targets) {
+    targets_ = uniform(Index{c.rows} * outputs, 3, 0.5F, 2);
+  } else {
+    const float half = static_cast<float>(std::max(outputs, 2)) / 2;
+    for (const float draw : uniform(c.rows, 3, half, half)) classes_.push_back(static_cast<int>(draw));
+  }
+  if (c.row_weights) weights_ = uniform(c.rows, 4, 1, 1);
+}
+
+void Problem::load_into(Engine& engine) const {
+  engine.write(State::weights, initial);
+  engine.bind({rows.count, floats_, bytes_, classes_, targets_, weights_});
+}
+
+}  // namespace sprintnn::test

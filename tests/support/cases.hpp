@@ -1,0 +1,60 @@
+// The one list of networks and data on which every back end is tested.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "backend/engine.hpp"
+#include "graph/optimizer_schedule.hpp"
+
+namespace sprintnn::test {
+
+struct Case {
+  std::string name;
+  std::vector<int> widths;
+  int rows = 100;
+  int batch = 48;
+  Activation activation = Activation::tanh;
+  Loss loss = Loss::cross_entropy;
+  Optimizer optimizer = Optimizer::sgd;
+  float dropout = 0;
+  float label_smoothing = 0;
+  double weight_decay = 0;
+  bool numeric_targets = false;
+  bool byte_features = false;
+  bool row_weights = false;
+
+  /// Whether a rounding error can flip a slope, and so change a gradient by more than a rounding error.
+  [[nodiscard]] bool has_kinks() const;
+};
+
+const std::vector<Case>& cases();
+
+inline void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }  // NOLINT: GoogleTest's name.
+
+/// A case with its seeded data.
+class Problem {
+ public:
+  explicit Problem(const Case& c);
+
+  /// Gives the engine the initial weights and the data.
+  void load_into(Engine& engine) const;
+
+  Training training;
+  EngineSpec spec;
+  OptimizerSchedule schedule;
+  std::vector<float> initial;
+  RowOrder rows;
+
+ private:
+  std::vector<float> floats_;
+  std::vector<std::uint8_t> bytes_;
+  std::vector<int> classes_;
+  std::vector<float> targets_;
+  std::vector<float> weights_;
+};
+
+}  // namespace sprintnn::test
