@@ -1,39 +1,22 @@
 // The one interface that every back end implements.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "core/random.hpp"
+#include "core/samples.hpp"
 #include "graph/step_graph.hpp"
 #include "graph/step_values.hpp"
 #include "sprintnn/device.hpp"
 
 namespace sprintnn {
 
-/// A view of rows in host memory, row after row. Features come as floats or as bytes, and targets, which only
-/// training needs, as classes or as numbers.
-struct Samples {
-  Index rows = 0;
-  std::span<const float> floats = {};
-  std::span<const std::uint8_t> bytes = {};
-  std::span<const int> classes = {};
-  std::span<const float> targets = {};
-  std::span<const float> weights = {};  ///< Empty if every row weighs 1.
-};
-
-/// Feature i enters the network as (value - shift[i]) * scale[i].
-struct InputScaling {
-  std::vector<float> shift;
-  std::vector<float> scale;
-};
-
 struct EngineSpec {
   Network network;
-  InputScaling scaling;
+  Scaling scaling;
   std::optional<Training> training = {};
   Precision precision = Precision::fp32;
   int threads = 1;

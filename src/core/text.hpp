@@ -13,6 +13,8 @@ std::string_view trim(std::string_view text);
 /// The whole of `text` as a finite number.
 std::optional<double> parse_number(std::string_view text);
 
+bool is_utf8(const std::string& text);
+
 /// Such as "1.5 GiB".
 std::string format_bytes(std::size_t bytes);
 

@@ -39,7 +39,7 @@ struct StepContext {
   std::span<const PackedLayer> layers;
   std::span<const PlacedTensor> tensors;
   const Samples* samples = nullptr;
-  const InputScaling* scaling = nullptr;
+  const Scaling* scaling = nullptr;
   float label_smoothing = 0;
 
   RowOrder order;

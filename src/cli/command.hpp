@@ -1,0 +1,91 @@
+// A command described as data. Only parser.cpp includes CLI11, which is slow to compile.
+#pragma once
+
+#include <charconv>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "sprintnn/options.hpp"
+
+namespace sprintnn::cli {
+
+struct Flag {
+  std::string names;  ///< Such as "-o,--output". Without dashes it is positional.
+  std::string value;  ///< What the help calls its value; empty for a switch.
+  std::string help;
+  /// Takes the value, or throws `OptionError`.
+  std::function<void(const std::string&)> set;
+  bool required = false;
+  bool repeats = false;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string examples = {};
+  std::vector<Flag> flags = {};
+  std::function<void()> run = {};
+  std::vector<Command> subcommands = {};
+};
+
+/// Parses the arguments and runs the command that they name. Returns the exit status, unless that throws.
+int parse_and_run(const Command& program, int count, char** arguments);
+
+template <class T>
+void parse_into(const std::string& text, T& value) {
+  if constexpr (std::is_enum_v<T>) {
+    value = from_name<T>(text);
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc{} || end != text.data() + text.size()) {
+      fail<OptionError>("{} is not a {}number in range", in_quotes(text), std::is_integral_v<T> ? "whole " : "");
+    }
+  } else {
+    value = text;
+  }
+}
+
+template <class T>
+void parse_into(const std::string& text, std::optional<T>& value) {
+  parse_into(text, value.emplace());
+}
+
+/// Items separated by commas; "none" is no items.
+template <class T>
+void parse_into(const std::string& text, std::vector<T>& values) {
+  values.clear();
+  if (text.empty() || (std::is_arithmetic_v<T> && text == "none")) return;
+  for (std::size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
+    end = std::min(text.find(',', start), text.size());
+    parse_into(std::string(trim(std::string_view(text).substr(start, end - start))), values.emplace_back());
+  }
+}
+
+template <class T>
+Flag option(std::string names, std::string value, std::string help, T& target) {
+  return {std::move(names), std::move(value), std::move(help), [&target](const std::string& text) { parse_into(text, target); }};
+}
+
+inline Flag toggle(std::string names, std::string help, bool& target, bool when_given = true) {
+  return {std::move(names), "", std::move(help), [&target, when_given](const std::string&) { target = when_given; }};
+}
+
+inline Flag required(Flag flag) {
+  flag.required = true;
+  return flag;
+}
+
+Command train_command();
+Command predict_command();
+Command eval_command();
+Command inspect_command();
+Command devices_command();
+Command bench_command();
+
+}  // namespace sprintnn::cli

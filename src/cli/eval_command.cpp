@@ -1,0 +1,46 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/common.hpp"
+#include "sprintnn/model.hpp"
+
+namespace sprintnn::cli {
+namespace {
+
+struct Arguments {
+  std::filesystem::path model;
+  std::filesystem::path data;
+  ReadOptions read{.targets = true};
+  Execution execution;
+  OutputStyle style;
+};
+
+void run(const Arguments& arguments) {
+  const Model model = Model::load(arguments.model);
+  const Metrics metrics = model.evaluate(model.read(arguments.data, arguments.read), arguments.execution);
+  if (arguments.style.json) {
+    Json object;
+    add_metrics(object, metrics);
+    print_json(object);
+  } else {
+    fmt::print("{} rows: {}\n", metrics.rows, format_metrics(metrics));
+  }
+}
+
+}  // namespace
+
+Command eval_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  Command command{.name = "eval",
+                  .summary = "Score a model on rows whose targets are known",
+                  .examples = "  sprintnn eval model.safetensors test.csv\n"
+                              "  sprintnn eval model.safetensors images.idx.gz --labels labels.idx.gz --json",
+                  .flags = {required(option("MODEL", "FILE", "A model from 'sprintnn train'", arguments->model)),
+                            required(option("DATA", "FILE", "Rows with the model's features and targets", arguments->data)),
+                            option("--labels", "FILE", "Take the targets from this file instead", arguments->read.labels)},
+                  .run = [arguments] { run(*arguments); }};
+  add_execution_flags(command, arguments->execution);
+  add_style_flags(command, arguments->style);
+  return command;
+}
+
+}  // namespace sprintnn::cli

@@ -1,0 +1,56 @@
+#include "cli/progress_display.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "cli/common.hpp"
+#include "core/arithmetic.hpp"
+#include "core/environment.hpp"
+
+namespace sprintnn::cli {
+namespace {
+
+constexpr double kRedrawSeconds = 0.08;
+constexpr std::size_t kBarWidth = 20;
+constexpr int kPlainLines = 10;
+constexpr const char* kClearLine = "\r\033[K";
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+}  // namespace
+
+ProgressDisplay::ProgressDisplay() : terminal_(::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {}
+
+ProgressDisplay::~ProgressDisplay() {
+  if (terminal_) std::fputs(kClearLine, stderr);
+}
+
+void ProgressDisplay::show(const Progress& progress) {
+  if (terminal_) {
+    draw_bar(progress);
+  } else if (progress.epoch_ended && (progress.epochs - progress.epoch) % ceil_div(progress.epochs, kPlainLines) == 0) {
+    fmt::print(stderr, "Epoch {}/{}: loss {:.4f}{}\n", progress.epoch, progress.epochs, progress.loss,
+               progress.validation ? "; validation " + format_metrics(*progress.validation) : "");
+  }
+}
+
+void ProgressDisplay::draw_bar(const Progress& progress) {
+  const double now = stopwatch_.seconds();
+  if (!first_report_) first_report_ = {now, progress.steps_done};
+  const auto [start, steps_before] = *first_report_;
+  if (now - last_drawn_ < kRedrawSeconds || progress.steps_done == steps_before) return;
+  last_drawn_ = now;
+  const double rate = static_cast<double>(progress.steps_done - steps_before) / (now - start);
+  const auto left = static_cast<long>(static_cast<double>(progress.steps - progress.steps_done) / rate + 0.5);
+  const std::string line = fmt::format("[{:<{}}] epoch {}/{}  loss {:.4f}  {:.0f} steps/s  {}:{:02} left",
+                                       std::string(kBarWidth * progress.steps_done / progress.steps, '='), kBarWidth,
+                                       progress.epoch, progress.epochs, progress.loss, rate, left / 60, left % 60);
+  fmt::print(stderr, "{}{}", kClearLine, line.substr(0, terminal_width() - 1));
+}
+
+}  // namespace sprintnn::cli

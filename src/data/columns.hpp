@@ -1,0 +1,49 @@
+// Which of a file's columns are features, targets and weights.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/arithmetic.hpp"
+#include "sprintnn/dataset.hpp"
+
+namespace sprintnn {
+
+struct Header {
+  int columns = 0;
+  std::vector<std::string> names = {};  ///< Empty if the file has none.
+  /// A row is a picture or another array, whose values share one scale and include no target.
+  bool image = false;
+
+  /// The column's name, or "column N" if it has none.
+  [[nodiscard]] std::string name(int column) const;
+  /// Empty if the columns have no names.
+  [[nodiscard]] std::vector<std::string> names_of(const std::vector<int>& chosen) const;
+  /// For messages: "column 3 ('age')".
+  [[nodiscard]] std::string describe(int column) const;
+};
+
+/// Columns are counted from 0.
+struct ColumnRoles {
+  std::vector<int> features;
+  std::vector<int> targets = {};
+  std::optional<int> weight = {};
+};
+
+/// Called by a reader once it has the header. `source` names the file in messages.
+using RoleChooser = std::function<ColumnRoles(const Header& header, const std::string& source)>;
+
+ColumnRoles roles_for_training(const Header& header, const std::string& source, const LoadOptions& options);
+
+/// The layout of the data that a model was trained on.
+struct Schema {
+  Header header;
+  ColumnRoles roles;
+
+  /// Finds the model's features in another file, and its targets too if `with_targets`.
+  [[nodiscard]] ColumnRoles match(const Header& other, const std::string& source, bool with_targets) const;
+};
+
+}  // namespace sprintnn

@@ -1,0 +1,73 @@
+#include "data/scaling.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace sprintnn {
+namespace {
+
+/// Sums differences from the first row, which are exactly 0 in a constant column and keep their digits in one
+/// that is far from 0.
+template <class Element>
+std::vector<Spread> column_spreads(std::span<const Element> values, std::size_t columns) {
+  std::vector<double> sums(columns);
+  std::vector<double> squares(columns);
+  for (std::size_t start = 0; start < values.size(); start += columns) {
+    for (std::size_t i = 0; i < columns; ++i) {
+      const double difference = static_cast<double>(values[start + i]) - values[i];
+      sums[i] += difference;
+      squares[i] += difference * difference;
+    }
+  }
+  const double rows = static_cast<double>(values.size()) / static_cast<double>(columns);
+  std::vector<Spread> spreads;
+  for (std::size_t i = 0; i < columns; ++i) {
+    const double offset = sums[i] / rows;
+    spreads.push_back({values[i] + offset, std::sqrt(std::max(0.0, squares[i] / rows - offset * offset))});
+  }
+  return spreads;
+}
+
+Spread pooled(const std::vector<Spread>& spreads) {
+  const auto count = static_cast<double>(spreads.size());
+  double mean = 0;
+  for (const Spread& spread : spreads) mean += spread.mean / count;
+  double variance = 0;
+  for (const Spread& spread : spreads) variance += (std::pow(spread.deviation, 2) + std::pow(spread.mean - mean, 2)) / count;
+  return {mean, std::sqrt(variance)};
+}
+
+/// Pictures flattened into a table: many columns, all of whole numbers from 0 to 255, and most reaching far up.
+bool looks_like_pixels(const Table& table) {
+  constexpr int kFewestPixels = 64;
+  constexpr float kBright = 192;
+  if (table.features() < kFewestPixels) return false;
+  if (!table.bytes.empty()) return true;
+  std::vector<bool> bright(table.features());
+  for (std::size_t i = 0; i < table.floats.size(); ++i) {
+    const float value = table.floats[i];
+    if (value < 0 || value > 255 || value != std::floor(value)) return false;
+    if (value >= kBright) bright[i % bright.size()] = true;
+  }
+  return 2 * std::count(bright.begin(), bright.end(), true) > table.features();
+}
+
+}  // namespace
+
+Spread spread_of(std::span<const double> values) { return column_spreads(values, 1).front(); }
+
+Scaling fit_feature_scaling(const Table& table) {
+  std::vector<Spread> spreads = table.bytes.empty() ? column_spreads<float>(table.floats, table.features())
+                                                    : column_spreads<std::uint8_t>(table.bytes, table.features());
+  if (table.header.image || looks_like_pixels(table)) std::ranges::fill(spreads, pooled(spreads));
+  Scaling scaling;
+  for (const Spread& spread : spreads) {
+    scaling.shift.push_back(static_cast<float>(spread.mean));
+    const bool constant = spread.deviation < std::numeric_limits<float>::min();
+    scaling.scale.push_back(constant ? 0 : static_cast<float>(1 / spread.deviation));
+  }
+  return scaling;
+}
+
+}  // namespace sprintnn

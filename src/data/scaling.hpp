@@ -1,0 +1,21 @@
+#pragma once
+
+#include "core/samples.hpp"
+#include "data/table.hpp"
+
+namespace sprintnn {
+
+/// A column's mean and standard deviation. The deviation of a constant column is exactly 0.
+struct Spread {
+  double mean = 0;
+  double deviation = 0;
+};
+
+Spread spread_of(std::span<const double> values);
+
+/// Brings features to mean 0 and variance 1: a table's each on its own, and an image's pixels all together,
+/// since a pixel that is nearly always blank would otherwise be magnified. A constant column gets scale 0, so
+/// that a new value in it cannot move a prediction.
+Scaling fit_feature_scaling(const Table& table);
+
+}  // namespace sprintnn

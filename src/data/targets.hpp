@@ -1,0 +1,50 @@
+// How a table's targets become what the network learns, and its outputs become predictions.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/scaling.hpp"
+#include "sprintnn/options.hpp"
+
+namespace sprintnn {
+
+/// What turns the network's outputs into probabilities or values.
+enum class Link { identity, softmax, sigmoid };
+
+/// One of the two is filled, row after row.
+struct EncodedTargets {
+  std::vector<int> classes;
+  std::vector<float> numbers;
+};
+
+struct TargetEncoding {
+  std::vector<std::string> names;
+  Link link = Link::identity;
+  /// For classification, as first spelt in the data.
+  std::vector<std::string> classes;
+  /// For regression, one for each target.
+  std::vector<Spread> spreads;
+
+  /// Neither `task` nor `loss` is `automatic`.
+  static TargetEncoding fit(const Table& table, Task task, Loss loss);
+
+  [[nodiscard]] Task task() const { return classes.empty() ? Task::regress : Task::classify; }
+  /// The network's outputs. Two classes under a sigmoid need only one.
+  [[nodiscard]] int outputs() const;
+  /// What `decode` gives for each row.
+  [[nodiscard]] const std::vector<std::string>& columns() const { return classes.empty() ? names : classes; }
+
+  [[nodiscard]] EncodedTargets encode(const Table& table) const;
+  /// One row's outputs as probabilities, or as values in their original units.
+  void decode(std::span<const float> outputs, std::span<float> values) const;
+};
+
+/// In the order of their values. Numbers that are equal are one class however they are spelt.
+std::vector<std::string> classes_of(const TargetColumn& target);
+
+/// Text, and whole numbers with few distinct values, are classes.
+Task guess_task(const Table& table);
+
+}  // namespace sprintnn

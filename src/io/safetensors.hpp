@@ -1,0 +1,31 @@
+// The safetensors container, for float32 tensors, with a checksum over the whole file in its metadata.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/arithmetic.hpp"
+
+namespace sprintnn {
+
+struct StoredTensor {
+  std::vector<Index> shape;
+  std::vector<float> values;
+};
+
+struct Safetensors {
+  std::map<std::string, std::string> metadata;
+  std::map<std::string, StoredTensor> tensors;
+};
+
+std::string encode_safetensors(const Safetensors& contents);
+
+/// Throws `DataError` for a file that is damaged, or was not written by `encode_safetensors`.
+Safetensors read_safetensors(const std::filesystem::path& path);
+
+/// Judges by the first bytes alone.
+bool looks_like_safetensors(const std::filesystem::path& path);
+
+}  // namespace sprintnn

@@ -1,0 +1,111 @@
+#include "io/table_file.hpp"
+
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "io/csv.hpp"
+#include "io/idx.hpp"
+#include "io/npy.hpp"
+
+namespace sprintnn {
+namespace {
+
+std::optional<ArrayHeader> read_array_header(InputStream& stream) {
+  std::optional<ArrayHeader> header = read_npy_header(stream);
+  return header ? header : read_idx_header(stream);
+}
+
+template <class To, class From>
+std::vector<To> column_of(const std::vector<From>& values, int columns, int column) {
+  std::vector<To> result(values.size() / columns);
+  for (std::size_t row = 0; row < result.size(); ++row) result[row] = values[row * columns + column];
+  return result;
+}
+
+/// Moves the targets and weights to the table, and returns the features, packed in the same memory.
+template <class Value>
+std::vector<Value> split_columns(std::vector<Value> values, Table& table) {
+  const int columns = table.header.columns;
+  for (const int column : table.roles.targets) {
+    table.targets.push_back({.name = table.header.name(column), .numbers = column_of<double>(values, columns, column)});
+  }
+  if (table.roles.weight) table.weights = column_of<float>(values, columns, *table.roles.weight);
+  if (table.features() == columns) return values;
+  // Without names the features are in ascending order, so no value is overwritten before it is read.
+  std::size_t kept = 0;
+  for (Index row = 0; row < table.rows; ++row) {
+    for (const int column : table.roles.features) values[kept++] = values[row * columns + column];
+  }
+  values.resize(kept);
+  return values;
+}
+
+Table read_array(InputStream& stream, const ArrayHeader& array, const RoleChooser& choose_roles) {
+  Table table;
+  table.source = stream.name();
+  table.format = array.format;
+  table.header = {.columns = checked_row_size(stream, array), .image = array.shape.size() > 2};
+  table.rows = array.shape.front();
+  table.roles = choose_roles(table.header, table.source);
+  if (array.holds_bytes()) {
+    table.bytes = split_columns(read_elements<std::uint8_t>(stream, array), table);
+  } else {
+    table.floats = split_columns(read_elements<float>(stream, array), table);
+  }
+  return table;
+}
+
+std::vector<TargetColumn> read_array_labels(InputStream& stream, const ArrayHeader& array) {
+  const int columns = checked_row_size(stream, array);
+  if (array.shape.size() > 2) {
+    fail<DataError>("{}: it holds images, not labels; the images go first, and their labels after --labels", stream.name());
+  }
+  const std::vector<double> values = read_elements<double>(stream, array);
+  std::vector<TargetColumn> targets(columns);
+  for (int column = 0; column < columns; ++column) {
+    targets[column] = {.name = columns == 1 ? "label" : fmt::format("target {}", column + 1),
+                       .numbers = column_of<double>(values, columns, column),
+                       .kind = array.kind == ElementKind::floating ? TargetKind::unknown : TargetKind::integer_file};
+  }
+  return targets;
+}
+
+std::vector<TargetColumn> read_csv_labels(InputStream& stream, Index rows) {
+  const auto all_are_targets = [](const Header& header, const std::string& /*source*/) {
+    ColumnRoles roles{.features = {}, .targets = std::vector<int>(header.columns)};
+    std::iota(roles.targets.begin(), roles.targets.end(), 0);
+    return roles;
+  };
+  Table table = read_csv(stream, all_are_targets);
+  if (table.header.names.empty() && table.targets.size() == 1) {
+    // A word above words shows itself to be a header only by being one too many, and by not recurring.
+    TargetColumn& target = table.targets.front();
+    target.name = "label";
+    if (target.numbers.empty() && table.rows == rows + 1 && std::ranges::count(target.cells, target.cells.front()) == 1) {
+      target.name = target.cells.front();
+      target.cells.erase(target.cells.begin());
+    }
+  }
+  return std::move(table.targets);
+}
+
+}  // namespace
+
+Table read_table(const std::filesystem::path& path, const RoleChooser& choose_roles, const std::filesystem::path& labels) {
+  InputStream stream(path);
+  const std::optional<ArrayHeader> array = read_array_header(stream);
+  Table table = array ? read_array(stream, *array, choose_roles) : read_csv(stream, choose_roles);
+  if (!labels.empty()) {
+    InputStream label_stream(labels);
+    const std::optional<ArrayHeader> label_array = read_array_header(label_stream);
+    table.targets = label_array ? read_array_labels(label_stream, *label_array) : read_csv_labels(label_stream, table.rows);
+    if (const Index rows = table.targets.front().rows(); rows != table.rows) {
+      fail<DataError>("{} has {} rows, but {} has {}; check that the two belong together", table.source, table.rows, labels.string(), rows);
+    }
+    table.source += " with " + labels.string();
+  }
+  table.check();
+  return table;
+}
+
+}  // namespace sprintnn

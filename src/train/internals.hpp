@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "data/table.hpp"
+#include "io/model_file.hpp"
+#include "sprintnn/model.hpp"
+
+namespace sprintnn {
+
+/// The library's way into the public value types.
+struct Internals {
+  static const Table& table(const Dataset& data) { return *data.table_; }
+  static Dataset dataset(Table table) { return Dataset(std::make_shared<const Table>(std::move(table))); }
+  static Model model(FittedModel fitted) { return Model(std::make_shared<const FittedModel>(std::move(fitted))); }
+};
+
+}  // namespace sprintnn
