@@ -30,9 +30,11 @@ target_compile_definitions(sprintnn_internals INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 target_link_libraries(sprintnn PRIVATE sprintnn_internals)
 
-# Contraction turns the formulas' a * b + c into one instruction; ISO mode has it off.
+# Contraction turns the formulas' a * b + c into one instruction; ISO mode has it off. GCC's temporary
+# expression replacement reorders the unrolled products until their sums spill.
 file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/*_kernel*.cpp)
-set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast")
+set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS 
+  "-ffp-contract=fast;$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>")
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(sprintnn_command ${command_sources})

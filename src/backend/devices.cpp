@@ -68,8 +68,8 @@ DeviceInfo describe_gpu(int ordinal) {
   try {
     const cuda::GpuProperties gpu = cuda::gpu_properties(ordinal);
     return {name, fmt::format("{}, compute capability {:.1f}, {} multiprocessors, {}, NVRTC {}", gpu.name,
-                              gpu.target.capability / 10.0, gpu.multiprocessors, format_bytes(gpu.memory_bytes),
-                              cuda::compiler_version())};
+                              gpu.target.capability / 10.0, gpu.multiprocessors,
+                              format_bytes(gpu.memory_bytes), cuda::compiler_version())};
   } catch (const DeviceError& error) {
     return {name, error.what(), false};
   }
@@ -110,7 +110,8 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
     fail<OptionError>("bf16 needs a GPU; use --precision fp32 with --device {}", device.name());
   }
   const bool automatic = execution.precision == Precision::automatic;
-  device.precision = needs_gpu || (automatic && job.training && device.kind == Kind::cuda) ? Precision::bf16 : Precision::fp32;
+  device.precision = needs_gpu || (automatic && job.training && device.kind == Kind::cuda) ? Precision::bf16
+                                                                                           : Precision::fp32;
   device.threads = threads;
   return device;
 }

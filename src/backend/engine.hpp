@@ -18,6 +18,8 @@ struct EngineSpec {
   Network network;
   Scaling scaling;
   std::optional<Training> training = {};
+  /// The rows that `predict` will be given, if known, so that a back end can prepare for both jobs at once.
+  Index prediction_rows = 0;
   Precision precision = Precision::fp32;
   int threads = 1;
 };

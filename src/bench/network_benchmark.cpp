@@ -68,7 +68,8 @@ void check_outputs(Engine& engine, EngineSpec spec, const Samples& samples, cons
   }
   const double relative = std::sqrt(error / size);
   if (!(relative < (precision == Precision::bf16 ? 2e-2 : 1e-4))) {
-    fail<Error>("{}: the outputs differ from the reference's by {:.2g}, so no time is given", workload.name, relative);
+    fail<Error>("{}: the outputs differ from the reference's by {:.2g}, so no time is given", workload.name,
+                relative);
   }
 }
 
@@ -77,11 +78,14 @@ void check_outputs(Engine& engine, EngineSpec spec, const Samples& samples, cons
 NetworkTimes time_network(const Workload& workload, const ChosenDevice& device) {
   const std::span<const int> widths = workload.widths;
   const EngineSpec spec{
-      .network = make_mlp(widths.front(), widths.subspan(1, widths.size() - 2), widths.back(), Activation::relu),
+      .network =
+          make_mlp(widths.front(), widths.subspan(1, widths.size() - 2), widths.back(), Activation::relu),
       .scaling = {std::vector<float>(widths.front(), 0), std::vector<float>(widths.front(), 1)},
-      .training = Training{.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch}};
+      .training =
+          Training{.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch}};
   const SyntheticData data(workload);
-  const Samples samples{.rows = workload.rows, .floats = data.features, .classes = data.classes, .targets = data.targets};
+  const Samples samples{
+      .rows = workload.rows, .floats = data.features, .classes = data.classes, .targets = data.targets};
   const std::unique_ptr<Engine> engine = make_engine(spec, device);
   engine->write(State::weights, initial_parameters(spec.network, 0));
   engine->bind(samples);

@@ -38,15 +38,17 @@ class Results {
 std::vector<bench::Workload> workloads_for(const Arguments& arguments, const ChosenDevice& device) {
   std::vector<bench::Workload> workloads = arguments.workloads;
   if (!workloads.empty()) return workloads;
-  std::ranges::copy_if(bench::standard_workloads(), std::back_inserter(workloads), [&](const bench::Workload& workload) {
-    return device.kind == ChosenDevice::Kind::cuda || workload.batch < workload.rows;
-  });
+  std::ranges::copy_if(bench::standard_workloads(), std::back_inserter(workloads),
+                       [&](const bench::Workload& workload) {
+                         return device.kind == ChosenDevice::Kind::cuda || workload.batch < workload.rows;
+                       });
   return workloads;
 }
 
 ChosenDevice best_device(const Arguments& arguments) {
   const ChosenDevice device = choose_device(arguments.execution, {.training = true, .multiply_adds = 1e18});
-  if (!arguments.style.quiet) fmt::print(stderr, "Timing on {}; the columns are peer,workload,job,microseconds\n", device.name());
+  if (!arguments.style.quiet)
+    fmt::print(stderr, "Timing on {}; the columns are peer,workload,job,microseconds\n", device.name());
   return device;
 }
 
@@ -69,9 +71,12 @@ void run_networks(const Arguments& arguments) {
   results.finish(device);
 }
 
-Command workload_command(std::string name, std::string summary, std::string examples, void (*run)(const Arguments&)) {
+Command workload_command(std::string name, std::string summary, std::string examples,
+                         void (*run)(const Arguments&)) {
   const auto arguments = std::make_shared<Arguments>();
-  const auto add_workload = [arguments](const std::string& text) { arguments->workloads.push_back(bench::find_workload(text)); };
+  const auto add_workload = [arguments](const std::string& text) {
+    arguments->workloads.push_back(bench::find_workload(text));
+  };
   Command command{.name = std::move(name),
                   .summary = std::move(summary),
                   .examples = std::move(examples),
@@ -91,9 +96,10 @@ Command workload_command(std::string name, std::string summary, std::string exam
 Command bench_command() {
   return {.name = "bench",
           .summary = "Measure speed on this machine",
-          .subcommands = {workload_command("networks", "Time a training step and a prediction of the standard networks",
-                                           "  sprintnn bench networks\n  sprintnn bench networks table 64-200-200-10@1000 --device cpu",
-                                           run_networks)}};
+          .subcommands = {workload_command(
+              "networks", "Time a training step and a prediction of the standard networks",
+              "  sprintnn bench networks\n  sprintnn bench networks table 64-200-200-10@1000 --device cpu",
+              run_networks)}};
 }
 
 }  // namespace sprintnn::cli

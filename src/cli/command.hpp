@@ -44,7 +44,8 @@ void parse_into(const std::string& text, T& value) {
   } else if constexpr (std::is_arithmetic_v<T>) {
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
     if (error != std::errc{} || end != text.data() + text.size()) {
-      fail<OptionError>("{} is not a {}number in range", in_quotes(text), std::is_integral_v<T> ? "whole " : "");
+      fail<OptionError>("{} is not a {}number in range", in_quotes(text),
+                        std::is_integral_v<T> ? "whole " : "");
     }
   } else {
     value = text;
@@ -69,11 +70,13 @@ void parse_into(const std::string& text, std::vector<T>& values) {
 
 template <class T>
 Flag option(std::string names, std::string value, std::string help, T& target) {
-  return {std::move(names), std::move(value), std::move(help), [&target](const std::string& text) { parse_into(text, target); }};
+  return {std::move(names), std::move(value), std::move(help),
+          [&target](const std::string& text) { parse_into(text, target); }};
 }
 
 inline Flag toggle(std::string names, std::string help, bool& target, bool when_given = true) {
-  return {std::move(names), "", std::move(help), [&target, when_given](const std::string&) { target = when_given; }};
+  return {std::move(names), "", std::move(help),
+          [&target, when_given](const std::string&) { target = when_given; }};
 }
 
 inline Flag required(Flag flag) {

@@ -9,14 +9,17 @@ namespace sprintnn::cli {
 void add_execution_flags(Command& command, Execution& execution) {
   command.flags.insert(
       command.flags.end(),
-      {option("--device", "DEVICE", "auto (by the job's size; the default), cpu, cuda, cuda:N or reference", execution.device),
-       option("--precision", "NAME", "auto (bf16 to train on a GPU, else fp32), fp32 or bf16", execution.precision),
+      {option("--device", "DEVICE", "auto (by the job's size; the default), cpu, cuda, cuda:N or reference",
+              execution.device),
+       option("--precision", "NAME", "auto (bf16 to train on a GPU, else fp32), fp32 or bf16",
+              execution.precision),
        option("--threads", "N", "CPU threads (default: all)", execution.threads)});
 }
 
 void add_style_flags(Command& command, OutputStyle& style) {
-  command.flags.insert(command.flags.end(), {toggle("--json", "Print the result as one JSON object", style.json),
-                                             toggle("-q,--quiet", "Print no progress or notes", style.quiet)});
+  command.flags.insert(command.flags.end(),
+                       {toggle("--json", "Print the result as one JSON object", style.json),
+                        toggle("-q,--quiet", "Print no progress or notes", style.quiet)});
 }
 
 void add_metrics(Json& object, const Metrics& metrics) {
@@ -28,11 +31,15 @@ void add_metrics(Json& object, const Metrics& metrics) {
 }
 
 std::string format_metrics(const Metrics& metrics) {
-  if (metrics.accuracy) return fmt::format("accuracy {:.2f}%, log loss {:.4f}", 100 * *metrics.accuracy, metrics.log_loss.value_or(0));
+  if (metrics.accuracy)
+    return fmt::format("accuracy {:.2f}%, log loss {:.4f}", 100 * *metrics.accuracy,
+                       metrics.log_loss.value_or(0));
   return fmt::format("RMSE {:.6g}, R² {:.4f}", metrics.rmse.value_or(0), metrics.r2.value_or(0));
 }
 
-void print_json(const Json& object) { fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace)); }
+void print_json(const Json& object) {
+  fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
 
 void check_output(const std::filesystem::path& output, std::initializer_list<std::filesystem::path> inputs) {
   for (const std::filesystem::path& input : inputs) {

@@ -8,8 +8,10 @@ namespace {
 void run(const OutputStyle& style) {
   Json devices = Json::array();
   for (const DeviceInfo& device : list_devices()) {
-    devices.push_back({{"name", device.name}, {"description", device.description}, {"usable", device.usable}});
-    if (!style.json) fmt::print("{:<11}{}{}\n", device.name, device.usable ? "" : "not available: ", device.description);
+    devices.push_back(
+        {{"name", device.name}, {"description", device.description}, {"usable", device.usable}});
+    if (!style.json)
+      fmt::print("{:<11}{}{}\n", device.name, device.usable ? "" : "not available: ", device.description);
   }
   if (style.json) print_json({{"devices", devices}});
 }
@@ -18,7 +20,9 @@ void run(const OutputStyle& style) {
 
 Command devices_command() {
   const auto style = std::make_shared<OutputStyle>();
-  Command command{.name = "devices", .summary = "List the devices that --device can name", .run = [style] { run(*style); }};
+  Command command{.name = "devices", .summary = "List the devices that --device can name", .run = [style] {
+                    run(*style);
+                  }};
   add_style_flags(command, *style);
   return command;
 }

@@ -22,14 +22,16 @@ std::string as_text(const Json& value) {
   if (value.is_boolean()) return value.get<bool>() ? "yes" : "no";
   if (value.is_primitive()) return value.dump();
   std::vector<std::string> items;
-  for (auto item = value.begin(); item != value.end() && items.size() < kMostItems; ++item) items.push_back(as_text(*item));
+  for (auto item = value.begin(); item != value.end() && items.size() < kMostItems; ++item)
+    items.push_back(as_text(*item));
   if (value.size() > kMostItems) items.push_back(fmt::format("and {} more", value.size() - kMostItems));
   return fmt::format("{}", fmt::join(items, value.is_array() ? ", " : " "));
 }
 
 void run(const Arguments& arguments) {
-  const Json description = Json::parse(looks_like_safetensors(arguments.file) ? Model::load(arguments.file).describe()
-                                                                              : Dataset::load(arguments.file, arguments.load).describe());
+  const Json description = Json::parse(looks_like_safetensors(arguments.file)
+                                           ? Model::load(arguments.file).describe()
+                                           : Dataset::load(arguments.file, arguments.load).describe());
   if (arguments.style.json) {
     print_json(description);
     return;
@@ -45,14 +47,15 @@ void run(const Arguments& arguments) {
 
 Command inspect_command() {
   const auto arguments = std::make_shared<Arguments>();
-  Command command{.name = "inspect",
-                  .summary = "Describe a model, or show how a data file is understood",
-                  .examples = "  sprintnn inspect model.safetensors\n  sprintnn inspect flowers.csv --target species",
-                  .flags = {required(option("FILE", "FILE", "A model or a data file", arguments->file)),
-                            option("--target", "COLUMN", "As for train", arguments->load.target),
-                            option("--labels", "FILE", "As for train", arguments->load.labels),
-                            option("--weight", "COLUMN", "As for train", arguments->load.weight)},
-                  .run = [arguments] { run(*arguments); }};
+  Command command{
+      .name = "inspect",
+      .summary = "Describe a model, or show how a data file is understood",
+      .examples = "  sprintnn inspect model.safetensors\n  sprintnn inspect flowers.csv --target species",
+      .flags = {required(option("FILE", "FILE", "A model or a data file", arguments->file)),
+                option("--target", "COLUMN", "As for train", arguments->load.target),
+                option("--labels", "FILE", "As for train", arguments->load.labels),
+                option("--weight", "COLUMN", "As for train", arguments->load.weight)},
+      .run = [arguments] { run(*arguments); }};
   add_style_flags(command, arguments->style);
   return command;
 }

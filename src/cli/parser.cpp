@@ -20,7 +20,8 @@ void add_flag(CLI::App& app, const Flag& flag) {
     app.add_flag_callback(flag.names, [set_all] { set_all({""}); }, flag.help);
     return;
   }
-  CLI::Option* option = app.add_option(flag.names, CLI::callback_t(set_all), flag.help)->required(flag.required);
+  CLI::Option* option =
+      app.add_option(flag.names, CLI::callback_t(set_all), flag.help)->required(flag.required);
   if (flag.names.starts_with('-')) option->type_name(flag.value);
   if (flag.repeats) option->expected(0, -1)->allow_extra_args();
 }

@@ -35,7 +35,8 @@ std::string to_csv(const Model& model, const Predictions& predictions, bool scor
   std::string text = fmt::format("{}\n", fmt::join(header, ","));
   for (std::size_t row = 0; row < predictions.rows; ++row) {
     if (classes) text += names[predictions.classes[row]] + (scores ? "," : "");
-    if (!classes || scores) fmt::format_to(std::back_inserter(text), "{}", fmt::join(row_of(predictions, row), ","));
+    if (!classes || scores)
+      fmt::format_to(std::back_inserter(text), "{}", fmt::join(row_of(predictions, row), ","));
     text += '\n';
   }
   return text;
@@ -43,7 +44,8 @@ std::string to_csv(const Model& model, const Predictions& predictions, bool scor
 
 template <class T>
 std::string to_npy(const char* type, const std::vector<Index>& shape, const std::vector<T>& values) {
-  return npy_header(type, shape).append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
+  return npy_header(type, shape)
+      .append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
 }
 
 std::string to_npy(const Model& model, const Predictions& predictions, bool scores) {
@@ -55,13 +57,17 @@ std::string to_npy(const Model& model, const Predictions& predictions, bool scor
   std::vector<double> numbers;
   for (const std::string& name : predictions.columns) {
     const std::optional<double> number = parse_number(name);
-    if (!number) fail<OptionError>("a .npy file cannot hold the class {}; write a .csv, or add --scores", in_quotes(name));
+    if (!number)
+      fail<OptionError>("a .npy file cannot hold the class {}; write a .csv, or add --scores",
+                        in_quotes(name));
     numbers.push_back(*number);
   }
   std::vector<double> labels(rows);
   std::ranges::transform(predictions.classes, labels.begin(), [&](int index) { return numbers[index]; });
-  const bool whole = std::ranges::all_of(numbers, [](double x) { return x == std::floor(x) && std::abs(x) < 0x1p53; });
-  return whole ? to_npy("<i8", {rows}, std::vector<std::int64_t>(labels.begin(), labels.end())) : to_npy("<f8", {rows}, labels);
+  const bool whole =
+      std::ranges::all_of(numbers, [](double x) { return x == std::floor(x) && std::abs(x) < 0x1p53; });
+  return whole ? to_npy("<i8", {rows}, std::vector<std::int64_t>(labels.begin(), labels.end()))
+               : to_npy("<f8", {rows}, labels);
 }
 
 Json to_json(const Model& model, const Predictions& predictions, bool scores) {
@@ -70,7 +76,9 @@ Json to_json(const Model& model, const Predictions& predictions, bool scores) {
   for (std::size_t row = 0; row < predictions.rows; ++row) values.push_back(row_of(predictions, row));
   for (const int index : predictions.classes) labels.push_back(predictions.columns[index]);
   const bool classes = model.task() == Task::classify;
-  Json object{{"rows", predictions.rows}, {"columns", predictions.columns}, {"predictions", classes ? labels : values}};
+  Json object{{"rows", predictions.rows},
+              {"columns", predictions.columns},
+              {"predictions", classes ? labels : values}};
   if (classes && scores) object["scores"] = values;
   return object;
 }
@@ -87,10 +95,12 @@ void run(const Arguments& arguments) {
     }
     return;
   }
-  write_file(arguments.output, arguments.output.extension() == ".npy" ? to_npy(model, predictions, arguments.scores)
-                                                                      : to_csv(model, predictions, arguments.scores));
+  write_file(arguments.output, arguments.output.extension() == ".npy"
+                                   ? to_npy(model, predictions, arguments.scores)
+                                   : to_csv(model, predictions, arguments.scores));
   if (arguments.style.json) print_json({{"rows", predictions.rows}, {"output", arguments.output.string()}});
-  if (!arguments.style.quiet) fmt::print(stderr, "Wrote {} predictions to {}\n", predictions.rows, arguments.output.string());
+  if (!arguments.style.quiet)
+    fmt::print(stderr, "Wrote {} predictions to {}\n", predictions.rows, arguments.output.string());
 }
 
 }  // namespace
@@ -100,12 +110,16 @@ Command predict_command() {
   Command command{
       .name = "predict",
       .summary = "Write a model's prediction for each row",
-      .examples = "  sprintnn predict model.safetensors new.csv\n"
-                  "  sprintnn predict model.safetensors images.npy --scores -o scores.npy",
+      .examples =
+          "  sprintnn predict model.safetensors new.csv\n"
+          "  sprintnn predict model.safetensors images.npy --scores -o scores.npy",
       .flags = {required(option("MODEL", "FILE", "A model from 'sprintnn train'", arguments->model)),
-                required(option("DATA", "FILE", "Rows to predict; named columns are matched by name", arguments->data)),
-                option("-o,--output", "FILE", "A .csv or .npy file (default: CSV on standard output)", arguments->output),
-                toggle("--scores", "Add each class's probability; a .npy then holds these alone", arguments->scores)},
+                required(option("DATA", "FILE", "Rows to predict; named columns are matched by name",
+                                arguments->data)),
+                option("-o,--output", "FILE", "A .csv or .npy file (default: CSV on standard output)",
+                       arguments->output),
+                toggle("--scores", "Add each class's probability; a .npy then holds these alone",
+                       arguments->scores)},
       .run = [arguments] { run(*arguments); }};
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);

@@ -24,7 +24,8 @@ std::size_t terminal_width() {
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay() : terminal_(::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {}
+ProgressDisplay::ProgressDisplay()
+    : terminal_(::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {}
 
 ProgressDisplay::~ProgressDisplay() {
   if (terminal_) std::fputs(kClearLine, stderr);
@@ -33,7 +34,8 @@ ProgressDisplay::~ProgressDisplay() {
 void ProgressDisplay::show(const Progress& progress) {
   if (terminal_) {
     draw_bar(progress);
-  } else if (progress.epoch_ended && (progress.epochs - progress.epoch) % ceil_div(progress.epochs, kPlainLines) == 0) {
+  } else if (progress.epoch_ended &&
+             (progress.epochs - progress.epoch) % ceil_div(progress.epochs, kPlainLines) == 0) {
     fmt::print(stderr, "Epoch {}/{}: loss {:.4f}{}\n", progress.epoch, progress.epochs, progress.loss,
                progress.validation ? "; validation " + format_metrics(*progress.validation) : "");
   }
@@ -47,9 +49,10 @@ void ProgressDisplay::draw_bar(const Progress& progress) {
   last_drawn_ = now;
   const double rate = static_cast<double>(progress.steps_done - steps_before) / (now - start);
   const auto left = static_cast<long>(static_cast<double>(progress.steps - progress.steps_done) / rate + 0.5);
-  const std::string line = fmt::format("[{:<{}}] epoch {}/{}  loss {:.4f}  {:.0f} steps/s  {}:{:02} left",
-                                       std::string(kBarWidth * progress.steps_done / progress.steps, '='), kBarWidth,
-                                       progress.epoch, progress.epochs, progress.loss, rate, left / 60, left % 60);
+  const std::string line =
+      fmt::format("[{:<{}}] epoch {}/{}  loss {:.4f}  {:.0f} steps/s  {}:{:02} left",
+                  std::string(kBarWidth * progress.steps_done / progress.steps, '='), kBarWidth,
+                  progress.epoch, progress.epochs, progress.loss, rate, left / 60, left % 60);
   fmt::print(stderr, "{}{}", kClearLine, line.substr(0, terminal_width() - 1));
 }
 

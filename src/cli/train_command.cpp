@@ -28,7 +28,8 @@ Dataset load_while_starting_device(const Arguments& arguments) {
   std::error_code error;
   const bool large = std::filesystem::file_size(arguments.data, error) >= kLargeFileBytes && !error;
   // If this fails, training reports it or takes the CPU, whichever was asked for.
-  const auto starting = std::async(std::launch::async, start_device, device == "auto" && large ? "cuda" : device);
+  const auto starting =
+      std::async(std::launch::async, start_device, device == "auto" && large ? "cuda" : device);
   return Dataset::load(arguments.data, arguments.load);
 }
 
@@ -40,17 +41,24 @@ TrainResult train_with_progress(const Dataset& data, TrainOptions options) {
 
 void print_result(const TrainResult& result, const Arguments& arguments) {
   if (arguments.style.json) {
-    Json object{{"device", result.device}, {"precision", name_of(result.precision)}, {"schedule", result.schedule},
-                {"rows", result.rows}, {"steps", result.steps}, {"seconds", result.seconds},
-                {"task", name_of(result.model.task())}, {"epochs", result.epochs},
-                {"best_epoch", result.best_epoch}, {"loss", result.loss}};
+    Json object{{"device", result.device},
+                {"precision", name_of(result.precision)},
+                {"schedule", result.schedule},
+                {"rows", result.rows},
+                {"steps", result.steps},
+                {"seconds", result.seconds},
+                {"task", name_of(result.model.task())},
+                {"epochs", result.epochs},
+                {"best_epoch", result.best_epoch},
+                {"loss", result.loss}};
     if (result.validation) add_metrics(object["validation"], *result.validation);
     print_json(object);
     return;
   }
   fmt::print("Trained to {} {} in {:.2f} s: {} steps on {} in {}.\n",
-             result.model.task() == Task::classify ? "classify" : "predict", fmt::join(result.model.targets(), ", "),
-             result.seconds, result.steps, result.device, name_of(result.precision));
+             result.model.task() == Task::classify ? "classify" : "predict",
+             fmt::join(result.model.targets(), ", "), result.seconds, result.steps, result.device,
+             name_of(result.precision));
   if (result.validation) {
     fmt::print("Kept epoch {} of {}: {} on {} held-out rows.\n", result.best_epoch, result.epochs,
                format_metrics(*result.validation), result.validation->rows);
@@ -63,16 +71,19 @@ void run(const Arguments& arguments) {
   check_output(arguments.output, {arguments.data, arguments.load.labels});
   const Dataset data = load_while_starting_device(arguments);
   if (!arguments.style.quiet) {
-    fmt::print(stderr, "Read {} rows of {} features from {}\n", data.rows(), data.features(), arguments.data.string());
+    fmt::print(stderr, "Read {} rows of {} features from {}\n", data.rows(), data.features(),
+               arguments.data.string());
   }
-  const TrainResult result = arguments.style.quiet ? train(data, arguments.train) : train_with_progress(data, arguments.train);
+  const TrainResult result =
+      arguments.style.quiet ? train(data, arguments.train) : train_with_progress(data, arguments.train);
   result.model.save(arguments.output);
   print_result(result, arguments);
 }
 
 template <class Enum>
 Flag choice(std::string names, Enum& target) {
-  return option(std::move(names), "NAME", fmt::format("{} (default: {})", fmt::join(kNames<Enum>, ", "), name_of(target)), target);
+  return option(std::move(names), "NAME",
+                fmt::format("{} (default: {})", fmt::join(kNames<Enum>, ", "), name_of(target)), target);
 }
 
 }  // namespace
@@ -84,29 +95,36 @@ Command train_command() {
   Command command{
       .name = "train",
       .summary = "Train a network on a table or on images",
-      .examples = "  sprintnn train flowers.csv --target species -o model.safetensors\n"
-                  "  sprintnn train images.idx.gz --labels labels.idx.gz --hidden 256,256 --epochs 10 -o model.safetensors",
-      .flags = {required(option("DATA", "FILE", "CSV, IDX or .npy, plain or gzip", arguments->data)),
-                required(option("-o,--output", "MODEL", "Where to save the model", arguments->output)),
-                option("--target", "COLUMN", "A name, a number from 1, first or last (the default); several with commas", load.target),
-                option("--labels", "FILE", "Take the targets from this file instead", load.labels),
-                option("--weight", "COLUMN", "A column of per-row weights", load.weight),
-                choice("--task", train.task),
-                option("--hidden", "WIDTHS", "Hidden layers, or none (default: 256,256)", train.hidden),
-                choice("--activation", train.activation),
-                option("--dropout", "SHARE", "Hidden units silenced in each step (default: 0)", train.dropout),
-                choice("--loss", train.loss),
-                option("--label-smoothing", "SHARE", "Probability spread over all classes (default: 0)", train.label_smoothing),
-                choice("--optimizer", train.optimizer),
-                option("--lr", "RATE", "Peak learning rate (default: 0.003; 0.05 for sgd)", train.learning_rate),
-                choice("--lr-schedule", train.rate_schedule),
-                option("--momentum", "SHARE", "Also Adam's first decay rate (default: 0.9)", train.momentum),
-                option("--weight-decay", "X", "Decay of weights, not biases (default: 0.01 for adamw, else 0)", train.weight_decay),
-                option("--epochs", "N", "Passes over the data (default: 20; more for small data)", train.epochs),
-                option("--batch", "N", "Rows in each step (default: 256; fewer for small data)", train.batch),
-                option("--validation", "SHARE", "Rows held out to choose the best epoch (default: 0.1, up to 2000 rows)", train.validation),
-                toggle("--no-shuffle", "Keep the rows in order, and hold out the last ones", train.shuffle, false),
-                option("--seed", "N", "The same seed gives the same model (default: 0)", train.seed)},
+      .examples =
+          "  sprintnn train flowers.csv --target species -o model.safetensors\n"
+          "  sprintnn train images.idx.gz --labels labels.idx.gz --hidden 256,256 --epochs 10 -o "
+          "model.safetensors",
+      .flags =
+          {required(option("DATA", "FILE", "CSV, IDX or .npy, plain or gzip", arguments->data)),
+           required(option("-o,--output", "MODEL", "Where to save the model", arguments->output)),
+           option("--target", "COLUMN",
+                  "A name, a number from 1, first or last (the default); several with commas", load.target),
+           option("--labels", "FILE", "Take the targets from this file instead", load.labels),
+           option("--weight", "COLUMN", "A column of per-row weights", load.weight),
+           choice("--task", train.task),
+           option("--hidden", "WIDTHS", "Hidden layers, or none (default: 256,256)", train.hidden),
+           choice("--activation", train.activation),
+           option("--dropout", "SHARE", "Hidden units silenced in each step (default: 0)", train.dropout),
+           choice("--loss", train.loss),
+           option("--label-smoothing", "SHARE", "Probability spread over all classes (default: 0)",
+                  train.label_smoothing),
+           choice("--optimizer", train.optimizer),
+           option("--lr", "RATE", "Peak learning rate (default: 0.003; 0.05 for sgd)", train.learning_rate),
+           choice("--lr-schedule", train.rate_schedule),
+           option("--momentum", "SHARE", "Also Adam's first decay rate (default: 0.9)", train.momentum),
+           option("--weight-decay", "X", "Decay of weights, not biases (default: 0.01 for adamw, else 0)",
+                  train.weight_decay),
+           option("--epochs", "N", "Passes over the data (default: 20; more for small data)", train.epochs),
+           option("--batch", "N", "Rows in each step (default: 256; fewer for small data)", train.batch),
+           option("--validation", "SHARE",
+                  "Rows held out to choose the best epoch (default: 0.1, up to 2000 rows)", train.validation),
+           toggle("--no-shuffle", "Keep the rows in order, and hold out the last ones", train.shuffle, false),
+           option("--seed", "N", "The same seed gives the same model (default: 0)", train.seed)},
       .run = [arguments] { run(*arguments); }};
   add_execution_flags(command, train.execution);
   add_style_flags(command, arguments->style);

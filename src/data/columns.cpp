@@ -15,10 +15,13 @@ namespace {
 
 std::string list_columns(const Header& header) {
   constexpr int kShown = 12;
-  if (header.names.empty()) return fmt::format("it has no header, so use a number from 1 to {}", header.columns);
+  if (header.names.empty())
+    return fmt::format("it has no header, so use a number from 1 to {}", header.columns);
   std::vector<std::string> shown;
-  for (int column = 0; column < std::min(header.columns, kShown); ++column) shown.push_back(in_quotes(header.names[column]));
-  return fmt::format("its {} columns are {}{}", header.columns, fmt::join(shown, ", "), header.columns > kShown ? ", ..." : "");
+  for (int column = 0; column < std::min(header.columns, kShown); ++column)
+    shown.push_back(in_quotes(header.names[column]));
+  return fmt::format("its {} columns are {}{}", header.columns, fmt::join(shown, ", "),
+                     header.columns > kShown ? ", ..." : "");
 }
 
 int find_column(const Header& header, const std::string& source, const std::string& wanted) {
@@ -29,7 +32,8 @@ int find_column(const Header& header, const std::string& source, const std::stri
   if (wanted == "last") return header.columns - 1;
   int number = 0;
   const char* const end = wanted.data() + wanted.size();
-  if (std::from_chars(wanted.data(), end, number).ptr == end && number >= 1 && number <= header.columns) return number - 1;
+  if (std::from_chars(wanted.data(), end, number).ptr == end && number >= 1 && number <= header.columns)
+    return number - 1;
   fail<DataError>("{}: there is no column {}; {}", source, in_quotes(wanted), list_columns(header));
 }
 
@@ -66,13 +70,15 @@ std::string Header::describe(int column) const {
 }
 
 ColumnRoles roles_for_training(const Header& header, const std::string& source, const LoadOptions& options) {
-  if (!options.labels.empty() && !options.target.empty()) fail<OptionError>("give --target or --labels, not both");
+  if (!options.labels.empty() && !options.target.empty())
+    fail<OptionError>("give --target or --labels, not both");
   ColumnRoles roles;
   std::vector<bool> taken(header.columns);
   const auto take = [&](const std::string& wanted) {
     const int column = find_column(header, source, wanted);
     if (taken[column]) {
-      fail<OptionError>("{}: {} is named twice as a target or weight; check --target", source, header.describe(column));
+      fail<OptionError>("{}: {} is named twice as a target or weight; check --target", source,
+                        header.describe(column));
     }
     taken[column] = true;
     return column;
@@ -87,14 +93,17 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
     if (!taken[column]) roles.features.push_back(column);
   }
   if (roles.features.empty()) {
-    fail<DataError>("{}: no column is left for features; separate columns with commas, or give targets with --labels", source);
+    fail<DataError>(
+        "{}: no column is left for features; separate columns with commas, or give targets with --labels",
+        source);
   }
   return roles;
 }
 
 ColumnRoles Schema::match(const Header& other, const std::string& source, bool with_targets) const {
   if (with_targets && roles.targets.empty()) {
-    fail<DataError>("{}: the model's targets came from a file of their own; give this data's with --labels", source);
+    fail<DataError>("{}: the model's targets came from a file of their own; give this data's with --labels",
+                    source);
   }
   const std::vector<int> targets = with_targets ? roles.targets : std::vector<int>();
   if (!header.names.empty() && !other.names.empty()) {
@@ -102,10 +111,12 @@ ColumnRoles Schema::match(const Header& other, const std::string& source, bool w
   }
   if (other.columns == header.columns) return {roles.features, targets};
   if (other.columns != std::ssize(roles.features)) {
-    fail<DataError>("{}: a row has {} values, but the model takes {} features; check that the two belong together",
-                    source, other.columns, roles.features.size());
+    fail<DataError>(
+        "{}: a row has {} values, but the model takes {} features; check that the two belong together",
+        source, other.columns, roles.features.size());
   }
-  if (with_targets) fail<DataError>("{}: it has the features but no targets; add them, or give --labels", source);
+  if (with_targets)
+    fail<DataError>("{}: it has the features but no targets; add them, or give --labels", source);
   ColumnRoles all{std::vector<int>(other.columns)};
   std::iota(all.features.begin(), all.features.end(), 0);
   return all;

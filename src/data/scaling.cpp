@@ -34,11 +34,13 @@ Spread pooled(const std::vector<Spread>& spreads) {
   double mean = 0;
   for (const Spread& spread : spreads) mean += spread.mean / count;
   double variance = 0;
-  for (const Spread& spread : spreads) variance += (std::pow(spread.deviation, 2) + std::pow(spread.mean - mean, 2)) / count;
+  for (const Spread& spread : spreads)
+    variance += (std::pow(spread.deviation, 2) + std::pow(spread.mean - mean, 2)) / count;
   return {mean, std::sqrt(variance)};
 }
 
-/// Pictures flattened into a table: many columns, all of whole numbers from 0 to 255, and most reaching far up.
+/// Pictures flattened into a table: many columns, all of whole numbers from 0 to 255, and most reaching far
+/// up.
 bool looks_like_pixels(const Table& table) {
   constexpr int kFewestPixels = 64;
   constexpr float kBright = 192;
@@ -58,8 +60,9 @@ bool looks_like_pixels(const Table& table) {
 Spread spread_of(std::span<const double> values) { return column_spreads(values, 1).front(); }
 
 Scaling fit_feature_scaling(const Table& table) {
-  std::vector<Spread> spreads = table.bytes.empty() ? column_spreads<float>(table.floats, table.features())
-                                                    : column_spreads<std::uint8_t>(table.bytes, table.features());
+  std::vector<Spread> spreads = table.bytes.empty()
+                                    ? column_spreads<float>(table.floats, table.features())
+                                    : column_spreads<std::uint8_t>(table.bytes, table.features());
   if (table.header.image || looks_like_pixels(table)) std::ranges::fill(spreads, pooled(spreads));
   Scaling scaling;
   for (const Spread& spread : spreads) {

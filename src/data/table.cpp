@@ -25,7 +25,8 @@ std::string TargetColumn::spelling(Index row) const {
 
 void Table::check() const {
   if (rows == 0) fail<DataError>("{}: there are no rows of data; check that this is the right file", source);
-  if (rows > kMostRows) fail<DataError>("{}: {} rows are more than the limit of {}; use fewer", source, rows, kMostRows);
+  if (rows > kMostRows)
+    fail<DataError>("{}: {} rows are more than the limit of {}; use fewer", source, rows, kMostRows);
 
   const auto not_finite = [](double value) { return !std::isfinite(static_cast<float>(value)); };
   constexpr const char* kRemedy = "is not a finite float32 number; fill it in, or remove the row";
@@ -36,12 +37,15 @@ void Table::check() const {
   }
   for (const TargetColumn& target : targets) {
     if (const auto bad = std::ranges::find_if(target.numbers, not_finite); bad != target.numbers.end()) {
-      fail<DataError>("{}, row {}: the target {} {}", source, bad - target.numbers.begin() + 1, *bad, kRemedy);
+      fail<DataError>("{}, row {}: the target {} {}", source, bad - target.numbers.begin() + 1, *bad,
+                      kRemedy);
     }
   }
-  const auto bad = std::ranges::find_if(weights, [&](float weight) { return not_finite(weight) || weight < 0; });
+  const auto bad =
+      std::ranges::find_if(weights, [&](float weight) { return not_finite(weight) || weight < 0; });
   if (bad != weights.end()) {
-    fail<DataError>("{}, row {}: the weight is {}; weights must be 0 or more", source, bad - weights.begin() + 1, *bad);
+    fail<DataError>("{}, row {}: the weight is {}; weights must be 0 or more", source,
+                    bad - weights.begin() + 1, *bad);
   }
 }
 

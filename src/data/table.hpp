@@ -42,7 +42,9 @@ struct Table {
   std::vector<float> weights;
 
   [[nodiscard]] int features() const { return static_cast<int>(roles.features.size()); }
-  [[nodiscard]] double feature_bytes() const { return static_cast<double>(floats.size() * sizeof(float) + bytes.size()); }
+  [[nodiscard]] double feature_bytes() const {
+    return static_cast<double>(floats.size() * sizeof(float) + bytes.size());
+  }
 
   /// Throws `DataError` for no rows, too many, or a value that is not finite.
   void check() const;

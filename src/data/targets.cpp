@@ -17,9 +17,11 @@ constexpr std::size_t kMostClasses = 65536;
 
 const std::vector<double>& numbers_of(const Table& table, const TargetColumn& target) {
   if (!target.numbers.empty()) return target.numbers;
-  const auto text = std::ranges::find_if(target.cells, [](const std::string& cell) { return !parse_number(cell); });
-  fail<DataError>("{}, row {}: the target {} is {}, but regression needs a number; correct it, or use --task classify",
-                  table.source, text - target.cells.begin() + 1, in_quotes(target.name), in_quotes(*text));
+  const auto text =
+      std::ranges::find_if(target.cells, [](const std::string& cell) { return !parse_number(cell); });
+  fail<DataError>(
+      "{}, row {}: the target {} is {}, but regression needs a number; correct it, or use --task classify",
+      table.source, text - target.cells.begin() + 1, in_quotes(target.name), in_quotes(*text));
 }
 
 std::vector<int> encode_classes(const Table& table, const std::vector<std::string>& classes) {
@@ -36,9 +38,12 @@ std::vector<int> encode_classes(const Table& table, const std::vector<std::strin
       return same->second;
     }
     const auto value = target.numbers.empty() ? parse_number(target.cells[row]) : target.numbers[row];
-    if (const auto equal = value ? by_value.find(*value) : by_value.end(); equal != by_value.end()) return equal->second;
-    fail<DataError>("{}, row {}: the model has never seen the label {}; its {} classes start with {}. Correct the label, or remove the row",
-                    table.source, row + 1, in_quotes(target.spelling(row)), classes.size(), in_quotes(classes.front()));
+    if (const auto equal = value ? by_value.find(*value) : by_value.end(); equal != by_value.end())
+      return equal->second;
+    fail<DataError>(
+        "{}, row {}: the model has never seen the label {}; its {} classes start with {}. Correct the label, "
+        "or remove the row",
+        table.source, row + 1, in_quotes(target.spelling(row)), classes.size(), in_quotes(classes.front()));
   };
   std::vector<int> codes(table.rows);
   for (Index row = 0; row < table.rows; ++row) codes[row] = find(row);
@@ -46,10 +51,12 @@ std::vector<int> encode_classes(const Table& table, const std::vector<std::strin
 }
 
 void require_probabilities(const Table& table, const TargetColumn& target) {
-  const auto outside = std::ranges::find_if(numbers_of(table, target), [](double value) { return value < 0 || value > 1; });
+  const auto outside =
+      std::ranges::find_if(numbers_of(table, target), [](double value) { return value < 0 || value > 1; });
   if (outside == target.numbers.end()) return;
-  fail<DataError>("{}, row {}: the target {} is {}, but binary cross-entropy needs 0 to 1; choose another --loss",
-                  table.source, outside - target.numbers.begin() + 1, in_quotes(target.name), *outside);
+  fail<DataError>(
+      "{}, row {}: the target {} is {}, but binary cross-entropy needs 0 to 1; choose another --loss",
+      table.source, outside - target.numbers.begin() + 1, in_quotes(target.name), *outside);
 }
 
 double sigmoid(double z) { return 1 / (1 + std::exp(-z)); }
@@ -83,7 +90,8 @@ Task guess_task(const Table& table) {
     return numbers.size() > kMostGuessedClasses ? Task::regress : Task::classify;
   }
   const std::size_t rows = target.numbers.size();
-  const std::size_t most = target.kind == TargetKind::integer_file ? std::max(kMostGuessedClasses, rows / 2) : kMostGuessedClasses;
+  const std::size_t most =
+      target.kind == TargetKind::integer_file ? std::max(kMostGuessedClasses, rows / 2) : kMostGuessedClasses;
   std::set<double> distinct;
   for (const double value : target.numbers) {
     distinct.insert(value);
@@ -101,18 +109,23 @@ TargetEncoding TargetEncoding::fit(const Table& table, Task task, Loss loss) {
   if (task == Task::regress) {
     for (const TargetColumn& target : table.targets) {
       if (encoding.link == Link::sigmoid) require_probabilities(table, target);
-      encoding.spreads.push_back(encoding.link == Link::sigmoid ? Spread{0, 1} : spread_of(numbers_of(table, target)));
+      encoding.spreads.push_back(encoding.link == Link::sigmoid ? Spread{0, 1}
+                                                                : spread_of(numbers_of(table, target)));
     }
     return encoding;
   }
   if (table.targets.size() != 1) {
-    fail<DataError>("{}: classification takes one target, not {}; for several yes-or-no targets use --loss binary-cross-entropy alone",
-                    table.source, table.targets.size());
+    fail<DataError>(
+        "{}: classification takes one target, not {}; for several yes-or-no targets use --loss "
+        "binary-cross-entropy alone",
+        table.source, table.targets.size());
   }
   encoding.classes = classes_of(table.targets.front());
   if (encoding.classes.size() < 2 || encoding.classes.size() > kMostClasses) {
-    fail<DataError>("{}: the target {} has {} distinct value(s), and classification needs from 2 to {}; check --target, or use --task regress",
-                    table.source, in_quotes(encoding.names.front()), encoding.classes.size(), kMostClasses);
+    fail<DataError>(
+        "{}: the target {} has {} distinct value(s), and classification needs from 2 to {}; check --target, "
+        "or use --task regress",
+        table.source, in_quotes(encoding.names.front()), encoding.classes.size(), kMostClasses);
   }
   return encoding;
 }
@@ -123,8 +136,9 @@ int TargetEncoding::outputs() const {
 
 EncodedTargets TargetEncoding::encode(const Table& table) const {
   if (table.targets.size() != names.size()) {
-    fail<DataError>("{}: it has {} target column(s), but the model predicts {}; give the same targets as in training",
-                    table.source, table.targets.size(), names.size());
+    fail<DataError>(
+        "{}: it has {} target column(s), but the model predicts {}; give the same targets as in training",
+        table.source, table.targets.size(), names.size());
   }
   if (task() == Task::classify) return {encode_classes(table, classes), {}};
   std::vector<float> numbers(table.rows * names.size());
@@ -132,7 +146,8 @@ EncodedTargets TargetEncoding::encode(const Table& table) const {
     const std::vector<double>& values = numbers_of(table, table.targets[i]);
     const auto [mean, deviation] = spreads[i];
     for (std::size_t row = 0; row < values.size(); ++row) {
-      numbers[row * names.size() + i] = deviation > 0 ? static_cast<float>((values[row] - mean) / deviation) : 0;
+      numbers[row * names.size() + i] =
+          deviation > 0 ? static_cast<float>((values[row] - mean) / deviation) : 0;
     }
   }
   return {{}, std::move(numbers)};
@@ -157,7 +172,8 @@ void TargetEncoding::decode(std::span<const float> outputs, std::span<float> val
   };
   const float largest = log_score(std::ranges::max(outputs));
   float sum = 0;
-  for (std::size_t i = 0; i < values.size(); ++i) sum += values[i] = std::exp(log_score(outputs[i]) - largest);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    sum += values[i] = std::exp(log_score(outputs[i]) - largest);
   for (float& value : values) value /= sum;
 }
 

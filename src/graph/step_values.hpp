@@ -6,10 +6,10 @@ namespace sprintnn {
 /// Everything that changes from step to step. The host works it out, so a kernel knows no rate schedule
 /// and a new rate or seed compiles nothing.
 struct StepValues {
-  float rate;          ///< For Adam, with the first moment's bias correction folded in.
-  float shrink;        ///< The share of each weight that decoupled decay removes.
-  float penalty;       ///< The multiple of each weight that is added to its gradient.
-  float first_decay;   ///< Momentum.
+  float rate;         ///< For Adam, with the first moment's bias correction folded in.
+  float shrink;       ///< The share of each weight that decoupled decay removes.
+  float penalty;      ///< The multiple of each weight that is added to its gradient.
+  float first_decay;  ///< Momentum.
   float second_decay;
   float second_scale;  ///< The second moment's bias correction.
   float epsilon;

@@ -49,7 +49,8 @@ auto converter_for(const ArrayHeader& header) {
       {{convert<std::uint8_t>, convert<std::uint16_t>, convert<std::uint32_t>, convert<std::uint64_t>},
        {convert<std::int8_t>, convert<std::int16_t>, convert<std::int32_t>, convert<std::int64_t>},
        {nullptr, convert<Half>, convert<float>, convert<double>}}};
-  return kConverters.at(static_cast<std::size_t>(header.kind)).at(std::countr_zero(static_cast<unsigned>(header.element_bytes)));
+  return kConverters.at(static_cast<std::size_t>(header.kind))
+      .at(std::countr_zero(static_cast<unsigned>(header.element_bytes)));
 }
 
 template <class Value>
@@ -70,15 +71,20 @@ std::vector<Value> to_row_major(const std::vector<Value>& values, const std::vec
 }  // namespace
 
 int checked_row_size(const InputStream& stream, const ArrayHeader& header) {
-  if (header.shape.empty()) fail<DataError>("{}: it holds one number; save an array with a row for each sample", stream.name());
+  if (header.shape.empty())
+    fail<DataError>("{}: it holds one number; save an array with a row for each sample", stream.name());
   double size = 1;
-  for (std::size_t axis = 1; axis < header.shape.size(); ++axis) size *= static_cast<double>(header.shape[axis]);
+  for (std::size_t axis = 1; axis < header.shape.size(); ++axis)
+    size *= static_cast<double>(header.shape[axis]);
   const std::string shape = fmt::format("{}", fmt::join(header.shape, " x "));
   if (size < 1 || size > kMostRowValues) {
-    fail<DataError>("{}: its shape is {}, but a row must have from 1 to {} values; reshape it", stream.name(), shape, kMostRowValues);
+    fail<DataError>("{}: its shape is {}, but a row must have from 1 to {} values; reshape it", stream.name(),
+                    shape, kMostRowValues);
   }
-  if (size * static_cast<double>(header.shape.front()) * header.element_bytes > static_cast<double>(stream.size_limit())) {
-    fail<DataError>("{}: its header promises {} values, but the file is too short; fetch or save it again", stream.name(), shape);
+  if (size * static_cast<double>(header.shape.front()) * header.element_bytes >
+      static_cast<double>(stream.size_limit())) {
+    fail<DataError>("{}: its header promises {} values, but the file is too short; fetch or save it again",
+                    stream.name(), shape);
   }
   return static_cast<int>(size);
 }
@@ -101,7 +107,8 @@ std::vector<Value> read_elements(InputStream& stream, const ArrayHeader& header)
     }
   }
   if (!stream.peek(1).empty()) {
-    fail<DataError>("{}: more follows the {} values that its header promises; save one array to a file", stream.name(), count);
+    fail<DataError>("{}: more follows the {} values that its header promises; save one array to a file",
+                    stream.name(), count);
   }
   if (header.column_major) return to_row_major(values, header.shape);
   return values;

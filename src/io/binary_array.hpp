@@ -19,7 +19,9 @@ struct ArrayHeader {
   bool big_endian = false;
   bool column_major = false;
 
-  [[nodiscard]] bool holds_bytes() const { return kind == ElementKind::unsigned_integer && element_bytes == 1; }
+  [[nodiscard]] bool holds_bytes() const {
+    return kind == ElementKind::unsigned_integer && element_bytes == 1;
+  }
 };
 
 /// The values in one row. Throws if the header claims more than the file can hold.

@@ -21,7 +21,8 @@ bool is_missing(std::string_view cell) {
 /// A header has a word above a number, or is the count 0, 1, 2 … that data frames give nameless columns.
 /// Above nothing, it is all words.
 bool is_header(Cells first, Cells second) {
-  if (second.empty()) return std::ranges::none_of(first, [](auto cell) { return parse_number(cell).has_value(); });
+  if (second.empty())
+    return std::ranges::none_of(first, [](auto cell) { return parse_number(cell).has_value(); });
   int counted = 0;
   bool counts = true;
   for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
@@ -44,7 +45,8 @@ class TableBuilder {
     std::set<std::string_view> seen;
     for (int column = 0; column < std::ssize(table_.header.names); ++column) {
       if (seen.insert(first[column]).second) continue;
-      fail<DataError>("{}, header: {} repeats an earlier name; rename it", source, table_.header.describe(column));
+      fail<DataError>("{}, header: {} repeats an earlier name; rename it", source,
+                      table_.header.describe(column));
     }
     table_.roles = choose_roles(table_.header, source);
     for (const int column : table_.roles.targets) table_.targets.push_back({table_.header.name(column)});
@@ -52,8 +54,10 @@ class TableBuilder {
 
   void add(Cells cells, Index line) {
     if (std::ssize(cells) != table_.header.columns) {
-      fail<DataError>("{}, line {}: it has {} cell(s), but the first line has {}; remove any title or note, and quote cells that hold the separator",
-                      table_.source, line, cells.size(), table_.header.columns);
+      fail<DataError>(
+          "{}, line {}: it has {} cell(s), but the first line has {}; remove any title or note, and quote "
+          "cells that hold the separator",
+          table_.source, line, cells.size(), table_.header.columns);
     }
     for (const int column : table_.roles.features) table_.floats.push_back(number(cells, column, line));
     if (table_.roles.weight) table_.weights.push_back(number(cells, *table_.roles.weight, line));
@@ -78,7 +82,8 @@ class TableBuilder {
   }
 
   [[noreturn]] void fail_cell(Cells cells, int column, Index line) const {
-    fail<DataError>("{}, line {}, {}: {} {}", table_.source, line, table_.header.describe(column), in_quotes(cells[column]),
+    fail<DataError>("{}, line {}, {}: {} {}", table_.source, line, table_.header.describe(column),
+                    in_quotes(cells[column]),
                     is_missing(cells[column])
                         ? "is a missing value; fill it in, or remove the row"
                         : "is not a number; write features like 1234.5, or name this column with --target");
@@ -91,7 +96,8 @@ class TableBuilder {
 
 Table read_csv(InputStream& stream, const RoleChooser& choose_roles) {
   CsvRecords records(stream);
-  if (!records.next()) fail<DataError>("{}: the file is empty; check that this is the right one", stream.name());
+  if (!records.next())
+    fail<DataError>("{}: the file is empty; check that this is the right one", stream.name());
   const std::vector<std::string> first_text(records.cells().begin(), records.cells().end());
   const std::vector<std::string_view> first(first_text.begin(), first_text.end());
   const Index first_line = records.line();

@@ -67,9 +67,11 @@ bool CsvRecords::read_record() {
       may_open = separator_ != 0 ? c == separator_ : is_separator(c);
     }
   }
-  if (quoted) fail<DataError>("{}, line {}: a quote is never closed; close it, or double it", stream_.name(), line_);
+  if (quoted)
+    fail<DataError>("{}, line {}: a quote is never closed; close it, or double it", stream_.name(), line_);
   if (end > kLongestRecord) {
-    fail<DataError>("{}, line {}: it is longer than {}; give one row a line", stream_.name(), line_, format_bytes(kLongestRecord));
+    fail<DataError>("{}, line {}: it is longer than {}; give one row a line", stream_.name(), line_,
+                    format_bytes(kLongestRecord));
   }
   record_ = text.substr(0, end);
   stream_.skip(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
@@ -94,7 +96,8 @@ void CsvRecords::split() {
 std::size_t CsvRecords::unquote(std::size_t at) {
   const std::size_t start = at;
   std::size_t written = start;
-  for (++at; at < record_.size() && (record_[at] != '"' || record_[++at] == '"'); ++at) record_[written++] = record_[at];
+  for (++at; at < record_.size() && (record_[at] != '"' || record_[++at] == '"'); ++at)
+    record_[written++] = record_[at];
   cells_.push_back(trim(std::string_view(record_).substr(start, written - start)));
   while (record_[at] == ' ') ++at;
   if (at < record_.size() && record_[at] != separator_) {

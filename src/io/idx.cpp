@@ -28,7 +28,8 @@ std::optional<ArrayHeader> read_idx_header(InputStream& stream) {
   // clang-format on
   for (int axis = 0; axis < axes; ++axis) {
     Index extent = 0;
-    for (const char byte : stream.take(4, "its IDX header")) extent = extent * 256 + static_cast<unsigned char>(byte);
+    for (const char byte : stream.take(4, "its IDX header"))
+      extent = extent * 256 + static_cast<unsigned char>(byte);
     header.shape.push_back(extent);
   }
   return header;

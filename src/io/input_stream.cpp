@@ -16,8 +16,11 @@ constexpr std::size_t kMostExpansion = 1032;
 }  // namespace
 
 InputStream::InputStream(const std::filesystem::path& path)
-    : name_(path.string()), file_(gzopen(path.c_str(), "rbe"), gzclose), size_limit_(std::numeric_limits<std::ptrdiff_t>::max()) {
-  if (!file_) fail<FileError>("{}: cannot open: {}; check the path", name_, std::generic_category().message(errno));
+    : name_(path.string()),
+      file_(gzopen(path.c_str(), "rbe"), gzclose),
+      size_limit_(std::numeric_limits<std::ptrdiff_t>::max()) {
+  if (!file_)
+    fail<FileError>("{}: cannot open: {}; check the path", name_, std::generic_category().message(errno));
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) fail<FileError>("{}: it is a folder; name a file", name_);
   gzbuffer(file_.get(), kChunkBytes / 2);
@@ -34,8 +37,10 @@ std::string_view InputStream::peek(std::size_t count) {
     const int added = gzread(file_.get(), &buffer_[kept], kChunkBytes);
     int status = Z_OK;
     gzerror(file_.get(), &status);
-    if (status == Z_ERRNO) fail<FileError>("{}: cannot read: {}", name_, std::generic_category().message(errno));
-    if (status != Z_OK) fail<DataError>("{}: the gzip data is damaged or cut short; fetch the file again", name_);
+    if (status == Z_ERRNO)
+      fail<FileError>("{}: cannot read: {}", name_, std::generic_category().message(errno));
+    if (status != Z_OK)
+      fail<DataError>("{}: the gzip data is damaged or cut short; fetch the file again", name_);
     buffer_.resize(kept + added);
     ended_ = added == 0;
   }
@@ -44,7 +49,8 @@ std::string_view InputStream::peek(std::size_t count) {
 
 std::string_view InputStream::take(std::size_t count, std::string_view what) {
   const std::string_view bytes = peek(count).substr(0, count);
-  if (bytes.size() < count) fail<DataError>("{}: the file ends inside {}; fetch or save it again", name_, what);
+  if (bytes.size() < count)
+    fail<DataError>("{}: the file ends inside {}; fetch or save it again", name_, what);
   skip(count);
   return bytes;
 }

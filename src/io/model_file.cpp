@@ -29,37 +29,45 @@ std::string tensor_name(int layer, const char* part) { return fmt::format("layer
 
 json describe_inputs(const FittedModel& model) {
   const auto& [header, roles] = model.schema;
-  return {{"columns", header.columns}, {"names", header.names}, {"image", header.image},
-          {"features", roles.features}, {"targets", roles.targets},
-          {"shift", model.scaling.shift}, {"scale", model.scaling.scale}};
+  return {{"columns", header.columns},   {"names", header.names},    {"image", header.image},
+          {"features", roles.features},  {"targets", roles.targets}, {"shift", model.scaling.shift},
+          {"scale", model.scaling.scale}};
 }
 
 void parse_inputs(const json& inputs, FittedModel& model) {
-  model.schema = {{inputs.at("columns"), inputs.at("names"), inputs.at("image")}, {inputs.at("features"), inputs.at("targets")}};
+  model.schema = {{inputs.at("columns"), inputs.at("names"), inputs.at("image")},
+                  {inputs.at("features"), inputs.at("targets")}};
   model.scaling = {inputs.at("shift"), inputs.at("scale")};
   const Header& header = model.schema.header;
   const ColumnRoles& roles = model.schema.roles;
   const auto exists = [&](int column) { return column >= 0 && column < header.columns; };
-  require(header.names.empty() || std::ssize(header.names) == header.columns, "the names do not fit the columns");
+  require(header.names.empty() || std::ssize(header.names) == header.columns,
+          "the names do not fit the columns");
   require(std::ranges::all_of(roles.features, exists) && std::ranges::all_of(roles.targets, exists) &&
               std::ranges::adjacent_find(roles.features, std::greater_equal()) == roles.features.end(),
           "a column number is wrong");
-  require(model.scaling.shift.size() == roles.features.size() && model.scaling.scale.size() == roles.features.size(),
+  require(model.scaling.shift.size() == roles.features.size() &&
+              model.scaling.scale.size() == roles.features.size(),
           "the scaling does not fit the features");
 }
 
 json describe_outputs(const TargetEncoding& targets) {
   json spreads = json::array();
-  for (const Spread& spread : targets.spreads) spreads.push_back({{"mean", spread.mean}, {"deviation", spread.deviation}});
-  return {{"names", targets.names}, {"link", kLinkNames.at(static_cast<std::size_t>(targets.link))},
-          {"classes", targets.classes}, {"spreads", spreads}};
+  for (const Spread& spread : targets.spreads)
+    spreads.push_back({{"mean", spread.mean}, {"deviation", spread.deviation}});
+  return {{"names", targets.names},
+          {"link", kLinkNames.at(static_cast<std::size_t>(targets.link))},
+          {"classes", targets.classes},
+          {"spreads", spreads}};
 }
 
 TargetEncoding parse_outputs(const json& outputs) {
   const auto* const link = std::ranges::find(kLinkNames, outputs.at("link").get<std::string>());
   require(link != kLinkNames.end(), "the link is unknown");
-  TargetEncoding targets{outputs.at("names"), static_cast<Link>(link - kLinkNames.begin()), outputs.at("classes"), {}};
-  for (const json& spread : outputs.at("spreads")) targets.spreads.push_back({spread.at("mean"), spread.at("deviation")});
+  TargetEncoding targets{
+      outputs.at("names"), static_cast<Link>(link - kLinkNames.begin()), outputs.at("classes"), {}};
+  for (const json& spread : outputs.at("spreads"))
+    targets.spreads.push_back({spread.at("mean"), spread.at("deviation")});
   require(targets.classes.empty() ? targets.spreads.size() == targets.names.size()
                                   : targets.classes.size() > 1 && targets.names.size() == 1,
           "the targets are inconsistent");
@@ -69,7 +77,10 @@ TargetEncoding parse_outputs(const json& outputs) {
 json describe_layers(const Network& network) {
   json layers = json::array();
   for (const Layer& layer : network.layers) {
-    layers.push_back({{"type", "dense"}, {"units", layer.units}, {"activation", name_of(layer.activation)}, {"dropout", layer.dropout}});
+    layers.push_back({{"type", "dense"},
+                      {"units", layer.units},
+                      {"activation", name_of(layer.activation)},
+                      {"dropout", layer.dropout}});
   }
   return layers;
 }
@@ -78,26 +89,32 @@ void parse_layers(const json& layers, const Safetensors& file, FittedModel& mode
   model.network.inputs = static_cast<int>(model.schema.roles.features.size());
   const auto append = [&](const std::string& name, const std::vector<Index>& shape) {
     const auto found = file.tensors.find(name);
-    require(found != file.tensors.end() && found->second.shape == shape, "a tensor is missing or has the wrong shape");
+    require(found != file.tensors.end() && found->second.shape == shape,
+            "a tensor is missing or has the wrong shape");
     std::ranges::copy(found->second.values, std::back_inserter(model.parameters));
   };
   for (const json& layer : layers) {
     require(layer.at("type") == "dense" && layer.at("units") > 0, "a layer is of an unknown kind");
     const int index = model.network.depth();
-    model.network.layers.push_back({layer.at("units"), from_name<Activation>(layer.at("activation").get<std::string>()), layer.at("dropout")});
+    model.network.layers.push_back({layer.at("units"),
+                                    from_name<Activation>(layer.at("activation").get<std::string>()),
+                                    layer.at("dropout")});
     const LayerShape shape = model.network.shape(index);
     append(tensor_name(index, "weight"), {shape.outputs, shape.inputs});
     append(tensor_name(index, "bias"), {shape.outputs});
   }
-  require(model.network.depth() > 0 && model.network.outputs() == model.targets.outputs(), "the network does not fit the targets");
-  require(std::ranges::all_of(model.parameters, [](float value) { return std::isfinite(value); }), "a weight is not finite");
+  require(model.network.depth() > 0 && model.network.outputs() == model.targets.outputs(),
+          "the network does not fit the targets");
+  require(std::ranges::all_of(model.parameters, [](float value) { return std::isfinite(value); }),
+          "a weight is not finite");
 }
 
 FittedModel parse_model(const Safetensors& file, const std::filesystem::path& path) {
   require(file.metadata.contains(kMetadataKey), "it has no description");
   const json description = json::parse(file.metadata.at(kMetadataKey));
   if (const int format = description.at("format"); format != kFormat) {
-    fail<DataError>("{}: it is in model format {}, and this version reads {}; update sprintnn", path.string(), format, kFormat);
+    fail<DataError>("{}: it is in model format {}, and this version reads {}; update sprintnn", path.string(),
+                    format, kFormat);
   }
   FittedModel model;
   parse_inputs(description.at("inputs"), model);
@@ -109,13 +126,16 @@ FittedModel parse_model(const Safetensors& file, const std::filesystem::path& pa
 }  // namespace
 
 void write_model(const std::filesystem::path& path, const FittedModel& model) {
-  const json description{{"format", kFormat}, {"inputs", describe_inputs(model)},
-                         {"layers", describe_layers(model.network)}, {"outputs", describe_outputs(model.targets)}};
+  const json description{{"format", kFormat},
+                         {"inputs", describe_inputs(model)},
+                         {"layers", describe_layers(model.network)},
+                         {"outputs", describe_outputs(model.targets)}};
   Safetensors file{.metadata = {{kMetadataKey, description.dump()}}, .tensors = {}};
   for (int layer = 0; layer < model.network.depth(); ++layer) {
     const LayerShape shape = model.network.shape(layer);
     const auto biases = model.parameters.begin() + shape.biases;
-    file.tensors[tensor_name(layer, "weight")] = {{shape.outputs, shape.inputs}, {model.parameters.begin() + shape.weights, biases}};
+    file.tensors[tensor_name(layer, "weight")] = {{shape.outputs, shape.inputs},
+                                                  {model.parameters.begin() + shape.weights, biases}};
     file.tensors[tensor_name(layer, "bias")] = {{shape.outputs}, {biases, biases + shape.outputs}};
   }
   write_file(path, encode_safetensors(file));

@@ -28,12 +28,14 @@ bool starts_like_safetensors(std::string_view bytes) {
 
 void verify_checksum(std::string& bytes, const std::string& name) {
   const std::size_t key = bytes.find(kChecksumKey);
-  if (key == std::string::npos) fail<DataError>("{}: it is damaged, or not a sprintnn model; 'sprintnn train' makes one", name);
+  if (key == std::string::npos)
+    fail<DataError>("{}: it is damaged, or not a sprintnn model; 'sprintnn train' makes one", name);
   const std::size_t digits = key + kChecksumKey.size();
   const std::string stated = bytes.substr(digits, kBlankChecksum.size());
   bytes.replace(digits, kBlankChecksum.size(), kBlankChecksum);
   if (checksum(bytes) != stated) {
-    fail<DataError>("{}: its checksum is wrong, so it was cut short or changed; copy it again, or train it again", name);
+    fail<DataError>(
+        "{}: its checksum is wrong, so it was cut short or changed; copy it again, or train it again", name);
   }
 }
 
@@ -43,7 +45,8 @@ StoredTensor decode_tensor(const json& entry, std::string_view data) {
   const std::size_t end = entry.at("data_offsets").at(1);
   double bytes = sizeof(float);
   for (const Index extent : tensor.shape) bytes *= static_cast<double>(extent);
-  if (entry.at("dtype") != "F32" || begin >= end || end > data.size() || bytes != static_cast<double>(end - begin)) {
+  if (entry.at("dtype") != "F32" || begin >= end || end > data.size() ||
+      bytes != static_cast<double>(end - begin)) {
     throw std::out_of_range("a tensor's type or size is wrong");
   }
   tensor.values.resize((end - begin) / sizeof(float));
@@ -89,7 +92,8 @@ std::string encode_safetensors(const Safetensors& contents) {
 Safetensors read_safetensors(const std::filesystem::path& path) {
   InputStream stream(path);
   if (!starts_like_safetensors(stream.peek(kLengthBytes + 1))) {
-    fail<DataError>("{}: it is not a model; the model comes before the data, and 'sprintnn train' makes one", stream.name());
+    fail<DataError>("{}: it is not a model; the model comes before the data, and 'sprintnn train' makes one",
+                    stream.name());
   }
   std::string bytes(stream.peek(std::numeric_limits<std::size_t>::max()));
   verify_checksum(bytes, stream.name());
@@ -110,7 +114,8 @@ Safetensors read_safetensors(const std::filesystem::path& path) {
 bool looks_like_safetensors(const std::filesystem::path& path) {
   // Looking into a pipe would consume its start.
   std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored) && starts_like_safetensors(InputStream(path).peek(kLengthBytes + 1));
+  return std::filesystem::is_regular_file(path, ignored) &&
+         starts_like_safetensors(InputStream(path).peek(kLengthBytes + 1));
 }
 
 }  // namespace sprintnn

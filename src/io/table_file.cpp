@@ -27,7 +27,8 @@ template <class Value>
 std::vector<Value> split_columns(std::vector<Value> values, Table& table) {
   const int columns = table.header.columns;
   for (const int column : table.roles.targets) {
-    table.targets.push_back({.name = table.header.name(column), .numbers = column_of<double>(values, columns, column)});
+    table.targets.push_back(
+        {.name = table.header.name(column), .numbers = column_of<double>(values, columns, column)});
   }
   if (table.roles.weight) table.weights = column_of<float>(values, columns, *table.roles.weight);
   if (table.features() == columns) return values;
@@ -58,14 +59,16 @@ Table read_array(InputStream& stream, const ArrayHeader& array, const RoleChoose
 std::vector<TargetColumn> read_array_labels(InputStream& stream, const ArrayHeader& array) {
   const int columns = checked_row_size(stream, array);
   if (array.shape.size() > 2) {
-    fail<DataError>("{}: it holds images, not labels; the images go first, and their labels after --labels", stream.name());
+    fail<DataError>("{}: it holds images, not labels; the images go first, and their labels after --labels",
+                    stream.name());
   }
   const std::vector<double> values = read_elements<double>(stream, array);
   std::vector<TargetColumn> targets(columns);
   for (int column = 0; column < columns; ++column) {
-    targets[column] = {.name = columns == 1 ? "label" : fmt::format("target {}", column + 1),
-                       .numbers = column_of<double>(values, columns, column),
-                       .kind = array.kind == ElementKind::floating ? TargetKind::unknown : TargetKind::integer_file};
+    targets[column] = {
+        .name = columns == 1 ? "label" : fmt::format("target {}", column + 1),
+        .numbers = column_of<double>(values, columns, column),
+        .kind = array.kind == ElementKind::floating ? TargetKind::unknown : TargetKind::integer_file};
   }
   return targets;
 }
@@ -81,7 +84,8 @@ std::vector<TargetColumn> read_csv_labels(InputStream& stream, Index rows) {
     // A word above words shows itself to be a header only by being one too many, and by not recurring.
     TargetColumn& target = table.targets.front();
     target.name = "label";
-    if (target.numbers.empty() && table.rows == rows + 1 && std::ranges::count(target.cells, target.cells.front()) == 1) {
+    if (target.numbers.empty() && table.rows == rows + 1 &&
+        std::ranges::count(target.cells, target.cells.front()) == 1) {
       target.name = target.cells.front();
       target.cells.erase(target.cells.begin());
     }
@@ -91,16 +95,19 @@ std::vector<TargetColumn> read_csv_labels(InputStream& stream, Index rows) {
 
 }  // namespace
 
-Table read_table(const std::filesystem::path& path, const RoleChooser& choose_roles, const std::filesystem::path& labels) {
+Table read_table(const std::filesystem::path& path, const RoleChooser& choose_roles,
+                 const std::filesystem::path& labels) {
   InputStream stream(path);
   const std::optional<ArrayHeader> array = read_array_header(stream);
   Table table = array ? read_array(stream, *array, choose_roles) : read_csv(stream, choose_roles);
   if (!labels.empty()) {
     InputStream label_stream(labels);
     const std::optional<ArrayHeader> label_array = read_array_header(label_stream);
-    table.targets = label_array ? read_array_labels(label_stream, *label_array) : read_csv_labels(label_stream, table.rows);
+    table.targets = label_array ? read_array_labels(label_stream, *label_array)
+                                : read_csv_labels(label_stream, table.rows);
     if (const Index rows = table.targets.front().rows(); rows != table.rows) {
-      fail<DataError>("{} has {} rows, but {} has {}; check that the two belong together", table.source, table.rows, labels.string(), rows);
+      fail<DataError>("{} has {} rows, but {} has {}; check that the two belong together", table.source,
+                      table.rows, labels.string(), rows);
     }
     table.source += " with " + labels.string();
   }

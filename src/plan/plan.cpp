@@ -18,7 +18,8 @@ std::vector<int> fuse_into_stages(Plan& plan, const std::vector<Dependence>& dep
     const auto needs_other_workers = [&](const Dependence& d) {
       return d.after == id && d.lag == 0 && !d.row_wise && stage_of[d.before] == open;
     };
-    if (open < 0 || plan.stages.back().domain != domain || std::ranges::any_of(dependences, needs_other_workers)) {
+    if (open < 0 || plan.stages.back().domain != domain ||
+        std::ranges::any_of(dependences, needs_other_workers)) {
       plan.stages.emplace_back().domain = domain;
     }
     plan.stages.back().kernels.push_back(id);

@@ -15,7 +15,8 @@ Range piece(Range whole, Index part, Index parts) {
 
 std::vector<Range> pieces(Range whole, Index longest) {
   std::vector<Range> result(ceil_div(whole.count, longest));
-  for (Index part = 0; part < std::ssize(result); ++part) result[part] = piece(whole, part, std::ssize(result));
+  for (Index part = 0; part < std::ssize(result); ++part)
+    result[part] = piece(whole, part, std::ssize(result));
   return result;
 }
 
@@ -24,8 +25,8 @@ int team_size(const Stage& stage, const KernelGraph& graph, const Machine& machi
   const auto reads_something = [&](KernelId id) { return !graph.kernels[id].reads.empty(); };
   const auto first = std::ranges::find_if(stage.kernels, reads_something);
   if (first == stage.kernels.end()) return 1;
-  const Index most = std::min({Index{machine.max_team}, machine.workers / row_tiles,
-                               tiles_in(graph.kernels[*first].columns) / 2});
+  const Index most = std::min(
+      {Index{machine.max_team}, machine.workers / row_tiles, tiles_in(graph.kernels[*first].columns) / 2});
   int team = 1;
   while (Index{2} * team <= most) team *= 2;
   return team;

@@ -12,7 +12,8 @@ namespace {
 
 void check_sizes(const Arrays& arrays) {
   if (arrays.columns == 0 || arrays.features.empty() || arrays.features.size() % arrays.columns != 0) {
-    fail<DataError>("{} features do not make whole rows of {} columns", arrays.features.size(), arrays.columns);
+    fail<DataError>("{} features do not make whole rows of {} columns", arrays.features.size(),
+                    arrays.columns);
   }
   const std::size_t rows = arrays.features.size() / arrays.columns;
   if (!arrays.labels.empty() && !arrays.targets.empty()) fail<DataError>("give labels or targets, not both");
@@ -36,13 +37,16 @@ Table copy_arrays(const Arrays& arrays) {
   table.floats.assign(arrays.features.begin(), arrays.features.end());
   table.weights.assign(arrays.weights.begin(), arrays.weights.end());
   if (!arrays.labels.empty()) {
-    table.targets.push_back({.name = "label", .cells = {arrays.labels.begin(), arrays.labels.end()}, .kind = TargetKind::classes});
+    table.targets.push_back({.name = "label",
+                             .cells = {arrays.labels.begin(), arrays.labels.end()},
+                             .kind = TargetKind::classes});
     table.targets.back().parse_cells();
   }
   const Index outputs = std::ssize(arrays.targets) / table.rows;
   for (Index output = 0; output < outputs; ++output) {
     table.targets.push_back({.name = fmt::format("target {}", output + 1), .kind = TargetKind::numbers});
-    for (Index row = 0; row < table.rows; ++row) table.targets.back().numbers.push_back(arrays.targets[row * outputs + output]);
+    for (Index row = 0; row < table.rows; ++row)
+      table.targets.back().numbers.push_back(arrays.targets[row * outputs + output]);
   }
   table.check();
   return table;
@@ -55,7 +59,9 @@ Dataset::Dataset(std::shared_ptr<const Table> table) : table_(std::move(table)) 
 Dataset::Dataset(const Arrays& arrays) : Dataset(Internals::dataset(copy_arrays(arrays))) {}
 
 Dataset Dataset::load(const std::filesystem::path& path, const LoadOptions& options) {
-  const auto choose = [&](const Header& header, const std::string& source) { return roles_for_training(header, source, options); };
+  const auto choose = [&](const Header& header, const std::string& source) {
+    return roles_for_training(header, source, options);
+  };
   return Internals::dataset(read_table(path, choose, options.labels));
 }
 

@@ -22,7 +22,8 @@ double EpochRunner::run_epoch(const Observer& observer) {
   const Index batches = ceil_div(rows_.count, batch_);
   // A batch of all the rows is the same in any order.
   if (shuffle_ && batches > 1) {
-    rows_.shuffle = {static_cast<unsigned>(rows_.count), random_key(schedule_.seed, Stream::shuffle, epochs_done_)};
+    rows_.shuffle = {static_cast<unsigned>(rows_.count),
+                     random_key(schedule_.seed, Stream::shuffle, epochs_done_)};
   }
   double loss = 0;
   for (Index done = 0; done < batches && std::isfinite(loss);) {

@@ -15,7 +15,8 @@ class EpochRunner {
   using Observer = std::function<void(double)>;
 
   /// `rows` are unshuffled.
-  EpochRunner(Engine& engine, const OptimizerSchedule& schedule, const RowOrder& rows, Index batch, bool shuffle);
+  EpochRunner(Engine& engine, const OptimizerSchedule& schedule, const RowOrder& rows, Index batch,
+              bool shuffle);
 
   /// Returns the epoch's mean loss. It stops early if that is not finite.
   double run_epoch(const Observer& observer = {});

@@ -13,7 +13,9 @@ namespace sprintnn {
 struct Internals {
   static const Table& table(const Dataset& data) { return *data.table_; }
   static Dataset dataset(Table table) { return Dataset(std::make_shared<const Table>(std::move(table))); }
-  static Model model(FittedModel fitted) { return Model(std::make_shared<const FittedModel>(std::move(fitted))); }
+  static Model model(FittedModel fitted) {
+    return Model(std::make_shared<const FittedModel>(std::move(fitted)));
+  }
 };
 
 }  // namespace sprintnn

@@ -11,7 +11,8 @@ constexpr double kLeastProbability = 1e-15;
 
 /// Calls `visit(row, values)` with each row's number in the table and its decoded outputs.
 template <class Visit>
-void for_each_prediction(const TargetEncoding& encoding, const RowOrder& rows, std::span<const float> outputs, Visit visit) {
+void for_each_prediction(const TargetEncoding& encoding, const RowOrder& rows, std::span<const float> outputs,
+                         Visit visit) {
   std::vector<float> values(encoding.columns().size());
   const Index width = encoding.outputs();
   for (Index i = 0; i < rows.count; ++i) {

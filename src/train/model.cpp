@@ -21,7 +21,9 @@ void check_features(const FittedModel& model, const Table& table) {
   const std::vector<std::string> given = table.header.names_of(table.roles.features);
   const std::vector<std::string> needed = model.schema.header.names_of(model.schema.roles.features);
   if (!given.empty() && !needed.empty() && given != needed) {
-    fail<DataError>("{}: its features have other names or another order than the model's; read it with Model::read", table.source);
+    fail<DataError>(
+        "{}: its features have other names or another order than the model's; read it with Model::read",
+        table.source);
   }
 }
 
@@ -37,8 +39,9 @@ std::vector<float> network_outputs(const FittedModel& model, const Table& table,
   const std::span<const float> outputs = engine->outputs();
   const auto overflowed = std::ranges::find_if(outputs, [](float value) { return !std::isfinite(value); });
   if (overflowed != outputs.end()) {
-    fail<DataError>("{}, row {}: the prediction overflows; check the row for values far outside the training data",
-                    table.source, (overflowed - outputs.begin()) / model.network.outputs() + 1);
+    fail<DataError>(
+        "{}, row {}: the prediction overflows; check the row for values far outside the training data",
+        table.source, (overflowed - outputs.begin()) / model.network.outputs() + 1);
   }
   return {outputs.begin(), outputs.end()};
 }
@@ -67,7 +70,8 @@ Predictions Model::predict(const Dataset& data, const Execution& execution) cons
   for (std::size_t row = 0; row < result.rows; ++row) {
     const std::span<float> values = std::span(result.values).subspan(row * columns, columns);
     encoding.decode(std::span(outputs).subspan(row * width, width), values);
-    if (task() == Task::classify) result.classes.push_back(static_cast<int>(std::ranges::max_element(values) - values.begin()));
+    if (task() == Task::classify)
+      result.classes.push_back(static_cast<int>(std::ranges::max_element(values) - values.begin()));
   }
   return result;
 }
@@ -75,7 +79,8 @@ Predictions Model::predict(const Dataset& data, const Execution& execution) cons
 Metrics Model::evaluate(const Dataset& data, const Execution& execution) const {
   const Table& table = Internals::table(data);
   const EncodedTargets encoded = fitted_->targets.encode(table);
-  return measure(fitted_->targets, table, encoded, {.count = table.rows}, network_outputs(*fitted_, table, execution));
+  return measure(fitted_->targets, table, encoded, {.count = table.rows},
+                 network_outputs(*fitted_, table, execution));
 }
 
 Task Model::task() const { return fitted_->targets.task(); }
@@ -92,7 +97,8 @@ std::string Model::describe() const {
                            {"parameters", fitted_->parameters.size()},
                            {"targets", targets()}};
   for (const Layer& layer : fitted_->network.layers) {
-    description["layers"].push_back({{"type", "dense"}, {"units", layer.units}, {"activation", name_of(layer.activation)}});
+    description["layers"].push_back(
+        {{"type", "dense"}, {"units", layer.units}, {"activation", name_of(layer.activation)}});
   }
   if (task() == Task::classify) description["classes"] = fitted_->targets.classes;
   return description.dump();

@@ -15,11 +15,13 @@ constexpr std::size_t kMostLayers = 1000;
 
 void require_share(const char* name, double value) {
   // In float32, as the kernels see it.
-  if (!(value >= 0 && static_cast<float>(value) < 1)) fail<OptionError>("{} must be at least 0 and below 1, not {}", name, value);
+  if (!(value >= 0 && static_cast<float>(value) < 1))
+    fail<OptionError>("{} must be at least 0 and below 1, not {}", name, value);
 }
 
 void require_positive(const char* name, std::optional<double> value) {
-  if (value && !(*value > 0 && std::isfinite(*value))) fail<OptionError>("{} must be above 0, not {}", name, *value);
+  if (value && !(*value > 0 && std::isfinite(*value)))
+    fail<OptionError>("{} must be above 0, not {}", name, *value);
 }
 
 bool is_for_classes(Loss loss) { return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy; }
@@ -40,9 +42,11 @@ Index choose_validation_rows(const TrainOptions& options, Index rows) {
 }  // namespace
 
 void check_options(const TrainOptions& options) {
-  if (options.hidden.size() > kMostLayers) fail<OptionError>("--hidden may name at most {} layers", kMostLayers);
+  if (options.hidden.size() > kMostLayers)
+    fail<OptionError>("--hidden may name at most {} layers", kMostLayers);
   for (const int units : options.hidden) {
-    if (units < 1 || units > kMostUnits) fail<OptionError>("each width in --hidden must be from 1 to {}, not {}", kMostUnits, units);
+    if (units < 1 || units > kMostUnits)
+      fail<OptionError>("each width in --hidden must be from 1 to {}, not {}", kMostUnits, units);
   }
   require_share("--dropout", options.dropout);
   require_share("--label-smoothing", options.label_smoothing);
@@ -58,25 +62,30 @@ void check_options(const TrainOptions& options) {
     fail<OptionError>("cross-entropy is for classes; use --task classify, or --loss squared");
   }
   if (options.task == Task::classify && options.loss != Loss::automatic && !is_for_classes(options.loss)) {
-    fail<OptionError>("the {} loss is for numbers; use --task regress, or --loss cross-entropy", name_of(options.loss));
+    fail<OptionError>("the {} loss is for numbers; use --task regress, or --loss cross-entropy",
+                      name_of(options.loss));
   }
 }
 
 Settings settle(const TrainOptions& options, const Table& table) {
   check_options(options);
-  if (table.targets.empty()) fail<DataError>("{}: it has no targets to learn; give them with --labels", table.source);
+  if (table.targets.empty())
+    fail<DataError>("{}: it has no targets to learn; give them with --labels", table.source);
   const Task task = choose_task(options, table);
   if (task == Task::regress && options.label_smoothing > 0) {
-    fail<OptionError>("--label-smoothing is for classes, and the target is a number; drop it, or use --task classify");
+    fail<OptionError>(
+        "--label-smoothing is for classes, and the target is a number; drop it, or use --task classify");
   }
   const Loss usual_loss = task == Task::classify ? Loss::cross_entropy : Loss::squared;
 
   const Index validation_rows = choose_validation_rows(options, table.rows);
   const Index rows = table.rows - validation_rows;
-  const auto usual_batch = static_cast<int>(std::bit_floor(std::clamp<std::size_t>(table.rows / 16, 16, 256)));
+  const auto usual_batch =
+      static_cast<int>(std::bit_floor(std::clamp<std::size_t>(table.rows / 16, 16, 256)));
   const Index batch = std::min<Index>(options.batch.value_or(usual_batch), rows);
   const Index steps_per_epoch = ceil_div(rows, batch);
-  const int epochs = options.epochs.value_or(std::max(20, ceil_div(1000, static_cast<int>(std::min<Index>(steps_per_epoch, 1000)))));
+  const int epochs = options.epochs.value_or(
+      std::max(20, ceil_div(1000, static_cast<int>(std::min<Index>(steps_per_epoch, 1000)))));
   return {.task = task,
           .training = {.loss = options.loss == Loss::automatic ? usual_loss : options.loss,
                        .optimizer = options.optimizer,
@@ -84,9 +93,11 @@ Settings settle(const TrainOptions& options, const Table& table) {
                        .batch = batch},
           .schedule = {.optimizer = options.optimizer,
                        .shape = options.rate_schedule,
-                       .peak_rate = options.learning_rate.value_or(options.optimizer == Optimizer::sgd ? 0.05 : 3e-3),
+                       .peak_rate =
+                           options.learning_rate.value_or(options.optimizer == Optimizer::sgd ? 0.05 : 3e-3),
                        .momentum = options.momentum,
-                       .weight_decay = options.weight_decay.value_or(options.optimizer == Optimizer::adamw ? 0.01 : 0),
+                       .weight_decay =
+                           options.weight_decay.value_or(options.optimizer == Optimizer::adamw ? 0.01 : 0),
                        .steps = steps_per_epoch * epochs,
                        .seed = options.seed},
           .epochs = epochs,

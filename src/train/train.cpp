@@ -23,7 +23,8 @@ constexpr double kDivergedLoss = 1e4;
 /// The model file is JSON, so a name that is not UTF-8 must stop us now and not after training.
 void require_utf8(const Table& table, const std::vector<std::string>& names) {
   const auto bad = std::ranges::find_if_not(names, is_utf8);
-  if (bad != names.end()) fail<DataError>("{}: {} is not UTF-8 text; save the file as UTF-8", table.source, in_quotes(*bad));
+  if (bad != names.end())
+    fail<DataError>("{}: {} is not UTF-8 text; save the file as UTF-8", table.source, in_quotes(*bad));
 }
 
 FittedModel untrained_model(const Table& table, const TrainOptions& options, const Settings& settings) {
@@ -31,7 +32,8 @@ FittedModel untrained_model(const Table& table, const TrainOptions& options, con
   model.schema = {table.header, table.roles};
   model.scaling = fit_feature_scaling(table);
   model.targets = TargetEncoding::fit(table, settings.task, settings.training.loss);
-  for (const auto* names : {&model.schema.header.names, &model.targets.names, &model.targets.classes}) require_utf8(table, *names);
+  for (const auto* names : {&model.schema.header.names, &model.targets.names, &model.targets.classes})
+    require_utf8(table, *names);
   model.network = make_mlp(table.features(), options.hidden, model.targets.outputs(), options.activation,
                            static_cast<float>(options.dropout));
   model.parameters = initial_parameters(model.network, options.seed);
@@ -62,10 +64,12 @@ class TrainingRun {
         weights_(relative_weights(table)),
         samples_{table.rows, table.floats, table.bytes, targets_.classes, targets_.numbers, weights_},
         device_(choose_device(options.execution, job_size())),
-        engine_(make_engine({model_.network, model_.scaling, settings_.training}, device_)) {
+        engine_(make_engine({model_.network, model_.scaling, settings_.training, settings_.validation_rows},
+                            device_)) {
     const Permutation split = settings_.validation_rows == 0
                                   ? Permutation()
-                                  : Permutation(static_cast<unsigned>(table.rows), random_key(options.seed, Stream::validation_split));
+                                  : Permutation(static_cast<unsigned>(table.rows),
+                                                random_key(options.seed, Stream::validation_split));
     // Unshuffled rows keep their order, and the last of them are held out.
     training_rows_ = {0, settings_.training_rows, options.shuffle ? split : Permutation()};
     validation_rows_ = {settings_.training_rows, settings_.validation_rows, training_rows_.split};
@@ -74,7 +78,8 @@ class TrainingRun {
   }
 
   TrainResult run() && {
-    EpochRunner runner(*engine_, settings_.schedule, training_rows_, settings_.training.batch, options_.shuffle);
+    EpochRunner runner(*engine_, settings_.schedule, training_rows_, settings_.training.batch,
+                       options_.shuffle);
     Progress best;
     std::optional<ValidationScore> best_score;
     for (int epoch = 1; epoch <= settings_.epochs; ++epoch) {
@@ -87,7 +92,8 @@ class TrainingRun {
         engine_->predict(validation_rows_);
         const std::span<const float> outputs = engine_->outputs();
         if (!all_finite(outputs)) fail_diverged(epoch);
-        const ValidationScore score = score_validation(settings_.training.loss, samples_, validation_rows_, outputs);
+        const ValidationScore score =
+            score_validation(settings_.training.loss, samples_, validation_rows_, outputs);
         ended.validation = measure(model_.targets, table_, targets_, validation_rows_, outputs);
         keep = !best_score || score.displaces(*best_score);
         if (!best_score || score.mean < best_score->mean) best_score = score;
@@ -140,8 +146,9 @@ class TrainingRun {
   }
 
   [[noreturn]] void fail_diverged(int epoch) const {
-    fail<DivergenceError>("Diverged at epoch {}: the loss grew without bound. Lower the learning rate from {:g}; try --lr {:g}",
-                          epoch, settings_.schedule.peak_rate, std::min(settings_.schedule.peak_rate / 10, 3e-3));
+    fail<DivergenceError>(
+        "Diverged at epoch {}: the loss grew without bound. Lower the learning rate from {:g}; try --lr {:g}",
+        epoch, settings_.schedule.peak_rate, std::min(settings_.schedule.peak_rate / 10, 3e-3));
   }
 
   Stopwatch stopwatch_;

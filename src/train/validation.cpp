@@ -8,7 +8,8 @@
 
 namespace sprintnn {
 
-ValidationScore score_validation(Loss loss, const Samples& samples, const RowOrder& rows, std::span<const float> outputs) {
+ValidationScore score_validation(Loss loss, const Samples& samples, const RowOrder& rows,
+                                 std::span<const float> outputs) {
   const Index width = std::ssize(outputs) / rows.count;
   std::vector<double> actual(width);
   std::vector<double> wanted(width);
@@ -21,7 +22,8 @@ ValidationScore score_validation(Loss loss, const Samples& samples, const RowOrd
       std::ranges::copy(samples.targets.subspan(row * width, width), wanted.begin());
       scores[i] = reference::row_loss(loss, actual, wanted, unused_slopes);
     } else {
-      const Index chosen = width == 1 ? Index{actual[0] > 0} : std::ranges::max_element(actual) - actual.begin();
+      const Index chosen =
+          width == 1 ? Index{actual[0] > 0} : std::ranges::max_element(actual) - actual.begin();
       scores[i] = chosen == samples.classes[row] ? 0 : 1;
     }
     if (!samples.weights.empty()) scores[i] *= samples.weights[row];

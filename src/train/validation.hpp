@@ -15,11 +15,14 @@ struct ValidationScore {
   /// How far `mean` may be from the next epoch's by chance alone.
   double noise = 0;
 
-  /// Whether this epoch should replace those before it, the lowest of which scored `lowest`. A later epoch has
-  /// seen more data, so it loses only by more than the noise.
-  [[nodiscard]] bool displaces(const ValidationScore& lowest) const { return mean <= lowest.mean + lowest.noise; }
+  /// Whether this epoch should replace those before it, the lowest of which scored `lowest`. A later epoch
+  /// has seen more data, so it loses only by more than the noise.
+  [[nodiscard]] bool displaces(const ValidationScore& lowest) const {
+    return mean <= lowest.mean + lowest.noise;
+  }
 };
 
-ValidationScore score_validation(Loss loss, const Samples& samples, const RowOrder& rows, std::span<const float> outputs);
+ValidationScore score_validation(Loss loss, const Samples& samples, const RowOrder& rows,
+                                 std::span<const float> outputs);
 
 }  // namespace sprintnn

@@ -58,8 +58,8 @@ const Outcome& expected_outcome(const Case& c, const Problem& problem) {
 }
 
 /// Weights and biases of each layer apart, so that a small one cannot hide behind a large one.
-void expect_close_by_layer(const Network& network, std::span<const float> actual, std::span<const float> expected,
-                           double tolerance, const char* what) {
+void expect_close_by_layer(const Network& network, std::span<const float> actual,
+                           std::span<const float> expected, double tolerance, const char* what) {
   for (int layer = 0; layer < network.depth(); ++layer) {
     const LayerShape shape = network.shape(layer);
     const auto error = [&](Index first, Index count) {
@@ -99,9 +99,11 @@ TEST_P(Agreement, MatchesTheReferenceAndRepeats) {
   EXPECT_TRUE(exercise(*again.make(problem.spec), problem) == actual) << "a second run differs";
 }
 
-INSTANTIATE_TEST_SUITE_P(, Agreement, testing::Combine(testing::ValuesIn(cases()), testing::ValuesIn(every_backend())),
+INSTANTIATE_TEST_SUITE_P(, Agreement,
+                         testing::Combine(testing::ValuesIn(cases()), testing::ValuesIn(every_backend())),
                          [](const auto& instance) {
-                           return std::get<Case>(instance.param).name + "_" + std::get<Backend>(instance.param).name;
+                           return std::get<Case>(instance.param).name + "_" +
+                                  std::get<Backend>(instance.param).name;
                          });
 
 class EveryBackend : public PublicBackendTest {};
@@ -113,12 +115,18 @@ TEST_P(EveryBackend, ARowsOutputsDoNotDependOnItsNeighbours) {
   const std::vector<float> all = predict(*engine, problem.rows);
   for (const Index count : {0, 1, 127, 129, 257}) {
     const Index first = problem.rows.count - count;
-    EXPECT_LT(relative_error(predict(*engine, {first, count}), std::span(all).subspan(first * 5)), 1e-4) << count;
+    EXPECT_LT(relative_error(predict(*engine, {first, count}), std::span(all).subspan(first * 5)), 1e-4)
+        << count;
   }
 }
 
 TEST_P(EveryBackend, ALaunchOfManyStepsEqualsManyLaunchesOfOne) {
-  const Problem problem({.name = "", .widths = {40, 130, 140, 5}, .rows = 4000, .batch = 100, .optimizer = Optimizer::adam, .dropout = 0.1F});
+  const Problem problem({.name = "",
+                         .widths = {40, 130, 140, 5},
+                         .rows = 4000,
+                         .batch = 100,
+                         .optimizer = Optimizer::adam,
+                         .dropout = 0.1F});
   std::vector<StepValues> values(40);
   for (Index step = 0; step < std::ssize(values); ++step) values[step] = problem.schedule.values(step);
   const auto weights_after = [&](Index steps_per_call) {
@@ -134,7 +142,8 @@ TEST_P(EveryBackend, ALaunchOfManyStepsEqualsManyLaunchesOfOne) {
 
 TEST_P(EveryBackend, AMomentThatDecaysNeverBecomesDenormal) {
   constexpr int kSteps = 2000;
-  const Problem problem({.name = "", .widths = {2, 8, 2}, .rows = kSteps, .batch = 1, .optimizer = Optimizer::adam});
+  const Problem problem(
+      {.name = "", .widths = {2, 8, 2}, .rows = kSteps, .batch = 1, .optimizer = Optimizer::adam});
   EngineSpec spec = problem.spec;
   spec.scaling = {{0, 0}, {1, 1}};
   std::vector<float> features(std::size_t{2} * kSteps);
@@ -156,7 +165,8 @@ TEST_P(EveryBackend, AMomentThatDecaysNeverBecomesDenormal) {
   EXPECT_EQ(std::fpclassify(smallest / 4), FP_SUBNORMAL) << "the caller's mode was not restored";
 }
 
-INSTANTIATE_TEST_SUITE_P(, EveryBackend, testing::ValuesIn(every_backend()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, EveryBackend, testing::ValuesIn(every_backend()),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace sprintnn::test

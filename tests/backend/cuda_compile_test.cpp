@@ -41,7 +41,8 @@ TEST_P(CudaCompile, TrainingOnBothPaths) {
   const KernelGraph graph = training_graph(problem.spec.network, problem.training);
   // The precisions take turns, which halves the time and still covers each routine in both.
   const Precision precision = GetParam().name.size() % 2 == 0 ? Precision::bf16 : Precision::fp32;
-  EXPECT_EQ(compile_resident(graph, problem.spec.network, precision, kH100), GetParam().name != "TooWideForOneBlock");
+  EXPECT_EQ(compile_resident(graph, problem.spec.network, precision, kH100),
+            GetParam().name != "TooWideForOneBlock");
   expect_compiles_cleanly(cuda::LayeredSource(graph, precision).source(), kH100.target);
 }
 
@@ -54,7 +55,8 @@ TEST(CudaTargets, BothJobsCompileInBothPrecisionsWithAndWithoutHopper) {
     for (const Precision precision : {Precision::bf16, Precision::fp32}) {
       EXPECT_TRUE(compile_resident(training_graph(network, problem.training), network, precision, gpu));
       EXPECT_TRUE(compile_resident(prediction_graph(network, 256), network, precision, gpu));
-      expect_compiles_cleanly(cuda::LayeredSource(prediction_graph(network, 256), precision).source(), gpu.target);
+      expect_compiles_cleanly(cuda::LayeredSource(prediction_graph(network, 256), precision).source(),
+                              gpu.target);
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <hwy/targets.h>
 
+#include <iostream>
 #include <utility>
 
 #include "backend/devices.hpp"
@@ -41,7 +42,10 @@ void require_gpu() {
     start_device("cuda");
   } catch (const DeviceError& error) {
     if (environment("SPRINTNN_REQUIRE_GPU") == "1") FAIL() << error.what();
-    GTEST_SKIP() << "no GPU";
+    // One reason is enough for hundreds of tests.
+    static bool explained = false;
+    if (!std::exchange(explained, true)) std::cout << "Skipping the GPU tests: " << error.what() << '\n';
+    GTEST_SKIP();
   }
 }
 

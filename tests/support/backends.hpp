@@ -46,6 +46,8 @@ class PublicBackendTest : public OnBackend, public testing::WithParamInterface<B
   void SetUp() override { use(GetParam()); }
 };
 
-inline void PrintTo(const Backend& backend, std::ostream* out) { *out << backend.name; }  // NOLINT: GoogleTest's name.
+inline void PrintTo(const Backend& backend, std::ostream* out) {
+  *out << backend.name;
+}  // NOLINT: GoogleTest's name.
 
 }  // namespace sprintnn::test

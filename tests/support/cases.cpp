@@ -10,7 +10,12 @@ namespace {
 std::vector<Case> shape_cases() {
   using enum Activation;
   return {
-      {.name = "Table", .widths = {64, 128, 128, 10}, .rows = 600, .batch = 256, .activation = relu, .optimizer = Optimizer::adam},
+      {.name = "Table",
+       .widths = {64, 128, 128, 10},
+       .rows = 600,
+       .batch = 256,
+       .activation = relu,
+       .optimizer = Optimizer::adam},
       {.name = "Pixels", .widths = {784, 256, 10}, .rows = 300, .batch = 256, .byte_features = true},
       {.name = "OddWidths", .widths = {13, 100, 37, 1, 3}},
       {.name = "OneInput", .widths = {1, 20, 1}, .loss = Loss::squared, .numeric_targets = true},
@@ -24,7 +29,11 @@ std::vector<Case> shape_cases() {
       {.name = "TeamsOfTwo", .widths = {50, 80, 90, 40}, .rows = 1100, .batch = 800},
       {.name = "Deep", .widths = {10, 130, 24, 140, 24, 24, 150, 24, 4}},
       {.name = "SeveralPatchesEach", .widths = {30, 900, 850, 7}, .rows = 40, .batch = 24},
-      {.name = "StateOffChip", .widths = {30, 1400, 1400, 3}, .rows = 20, .batch = 12, .optimizer = Optimizer::adam},
+      {.name = "StateOffChip",
+       .widths = {30, 1400, 1400, 3},
+       .rows = 20,
+       .batch = 12,
+       .optimizer = Optimizer::adam},
       {.name = "TooWideForOneBlock", .widths = {9000, 33, 4}, .rows = 20, .batch = 12},
   };
 }
@@ -34,9 +43,16 @@ std::vector<Case> option_cases() {
   std::vector<Case> list{
       {.name = "Dropout", .widths = {7, 150, 18, 3}, .dropout = 0.3F},
       {.name = "SmoothingAndRowWeights", .widths = widths, .label_smoothing = 0.2F, .row_weights = true},
-      {.name = "TwoClassesOneOutput", .widths = {7, 19, 1}, .loss = Loss::binary_cross_entropy, .label_smoothing = 0.1F},
+      {.name = "TwoClassesOneOutput",
+       .widths = {7, 19, 1},
+       .loss = Loss::binary_cross_entropy,
+       .label_smoothing = 0.1F},
       {.name = "ClassesOneAgainstRest", .widths = widths, .loss = Loss::binary_cross_entropy},
-      {.name = "ManyWeightedTargets", .widths = {7, 130, 70}, .loss = Loss::squared, .numeric_targets = true, .row_weights = true},
+      {.name = "ManyWeightedTargets",
+       .widths = {7, 130, 70},
+       .loss = Loss::squared,
+       .numeric_targets = true,
+       .row_weights = true},
       {.name = "Absolute", .widths = widths, .loss = Loss::absolute, .numeric_targets = true},
       {.name = "Huber", .widths = widths, .loss = Loss::huber, .numeric_targets = true},
       {.name = "SgdWithDecay", .widths = widths, .weight_decay = 0.1},
@@ -81,8 +97,10 @@ Problem::Problem(const Case& c)
   const int inputs = c.widths.front();
   const int outputs = c.widths.back();
   const float spread = c.byte_features ? 127 : 3;
-  spec.network = make_mlp(inputs, std::span(c.widths).subspan(1, c.widths.size() - 2), outputs, c.activation, c.dropout);
-  spec.scaling = {uniform(inputs, 0, spread, 0.1F * spread), uniform(inputs, 1, 1.5F / spread, 0.5F / spread)};
+  spec.network =
+      make_mlp(inputs, std::span(c.widths).subspan(1, c.widths.size() - 2), outputs, c.activation, c.dropout);
+  spec.scaling = {uniform(inputs, 0, spread, 0.1F * spread),
+                  uniform(inputs, 1, 1.5F / spread, 0.5F / spread)};
   spec.training = training;
   initial = initial_parameters(spec.network, 3);
 

@@ -7,7 +7,9 @@
 
 namespace sprintnn::cpu {
 namespace {
-int knob(const char* name, int value) { return environment(name).empty() ? value : std::stoi(environment(name)); }
+int knob(const char* name, int value) {
+  return environment(name).empty() ? value : std::stoi(environment(name));
+}
 
 /// A thread is worth its hand-overs only with a few microseconds of work in each stage.
 constexpr double kLeastMultiplyAddsPerThread = 4e5;
@@ -28,10 +30,12 @@ Plan plan_training(const EngineSpec& spec, const Training& training) {
   return make_plan(std::move(graph), machine_for(static_cast<int>(threads)));
 }
 
-/// Each worker takes one task of each batch. Many workers take short tasks, so that a few rows reach them all.
+/// Each worker takes one task of each batch. Many workers take short tasks, so that a few rows reach them
+/// all.
 Plan plan_prediction(const EngineSpec& spec) {
   const Index row_tiles = std::clamp(16 / spec.threads, 1, knob("K_ROWS", kMostRowTiles));
-  return make_plan(prediction_graph(spec.network, spec.threads * row_tiles * kTile), machine_for(spec.threads));
+  return make_plan(prediction_graph(spec.network, spec.threads * row_tiles * kTile),
+                   machine_for(spec.threads));
 }
 
 class CpuEngine final : public Engine {
@@ -60,7 +64,8 @@ class CpuEngine final : public Engine {
       const TileView transposed = layer.transposed.view();
       if (part != State::weights || transposed.data == nullptr) continue;
       for (Index out = 0; out < layer.shape.outputs; ++out) {
-        for (Index in = 0; in < layer.shape.inputs; ++in) transposed.element(out, in) = layer.view(part).element(in, out);
+        for (Index in = 0; in < layer.shape.inputs; ++in)
+          transposed.element(out, in) = layer.view(part).element(in, out);
       }
     }
   }
@@ -98,7 +103,8 @@ class CpuEngine final : public Engine {
       const LayerShape& shape = layer.shape;
       const TileView packed = layer.view(part);
       for (Index out = 0; out < shape.outputs; ++out) {
-        for (Index in = 0; in < shape.inputs; ++in) visit(shape.weights + out * shape.inputs + in, packed.element(in, out));
+        for (Index in = 0; in < shape.inputs; ++in)
+          visit(shape.weights + out * shape.inputs + in, packed.element(in, out));
         visit(shape.biases + out, packed.element(layer.bias_tile() * kTile, out));
       }
     }
@@ -115,6 +121,8 @@ class CpuEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_cpu_engine(EngineSpec spec) { return std::make_unique<CpuEngine>(std::move(spec)); }
+std::unique_ptr<Engine> make_cpu_engine(EngineSpec spec) {
+  return std::make_unique<CpuEngine>(std::move(spec));
+}
 
 }  // namespace sprintnn::cpu

@@ -54,7 +54,8 @@ double Executor::run(const StepContext& context, Index batches, std::span<const 
       if (!values.empty()) own.step = values[step];
       for (int stage = 0; stage < std::ssize(plan_.stages); ++stage) {
         // OpenMP may grant fewer threads than the plan has workers. Going stage by stage cannot deadlock.
-        for (int worker = thread; worker < plan_.workers; worker += threads) run_stage(stage, step, worker, own);
+        for (int worker = thread; worker < plan_.workers; worker += threads)
+          run_stage(stage, step, worker, own);
       }
     }
   }

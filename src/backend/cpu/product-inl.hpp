@@ -41,6 +41,9 @@ template <Left kLeft, int kFirstRow, int kRows, int kStrips>
 HWY_INLINE void multiply_rows(const Product& product) {
   constexpr int kVectors = kStrips * kVectorsPerRow;
   constexpr int kUnroll = 4;
+  // Only AVX-512 outruns the processor's own prefetcher, and only the first block of rows misses.
+  constexpr int kPrefetchedStrips = kVectorsPerRow == 1 && kFirstRow == 0 ? kStrips : 0;
+  constexpr Index kPrefetchTerms = 32;
   constexpr int kRowStep = kLeft == Left::rows ? kTile : 1;
   constexpr int kTermStep = kLeft == Left::rows ? 1 : kTile;
   const Floats floats;
@@ -52,8 +55,8 @@ HWY_INLINE void multiply_rows(const Product& product) {
   Vector sums[kRows][kVectors];
 #pragma GCC unroll 16
   for (int v = 0; v < kVectors; ++v) {
-    const Vector start =
-        product.start != nullptr ? hn::Load(floats, product.start + place(v, right_stride)) : hn::Zero(floats);
+    const Vector start = product.start != nullptr ? hn::Load(floats, product.start + place(v, right_stride))
+                                                  : hn::Zero(floats);
 #pragma GCC unroll 16
     for (int row = 0; row < kRows; ++row) sums[row][v] = start;
   }
@@ -66,6 +69,9 @@ HWY_INLINE void multiply_rows(const Product& product) {
     for (const float* left = left_tile; left < end; left += Index{kUnroll} * kTermStep) {
 #pragma GCC unroll 4
       for (int term = 0; term < kUnroll; ++term, right += kTile) {
+#pragma GCC unroll 4
+        for (int strip = 0; strip < kPrefetchedStrips; ++strip)
+          hwy::Prefetch(right + strip * right_stride + kPrefetchTerms * kTile);
         Vector factors[kVectors];
 #pragma GCC unroll 16
         for (int v = 0; v < kVectors; ++v) factors[v] = hn::Load(floats, right + place(v, right_stride));
@@ -84,7 +90,8 @@ HWY_INLINE void multiply_rows(const Product& product) {
   for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 16
     for (int v = 0; v < kVectors; ++v) {
-      hn::Store(sums[row][v], floats, result.data + Index{kFirstRow + row} * kTile + place(v, result.strip_stride));
+      hn::Store(sums[row][v], floats,
+                result.data + Index{kFirstRow + row} * kTile + place(v, result.strip_stride));
     }
   }
 }

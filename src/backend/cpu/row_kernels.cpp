@@ -78,7 +78,8 @@ struct TakeLoss {
     for (int row = 0; row < kTile; ++row) {
       Real most = tile.outputs.element(row, 0);
       for (int column = 0; column < tile.padded_columns(); column += kLanes) {
-        most = select(inside(column, tile.columns), max(most, load(&tile.outputs.element(row, column))), most);
+        most =
+            select(inside(column, tile.columns), max(most, load(&tile.outputs.element(row, column))), most);
       }
       largest[row] = max_of(most);
     }
@@ -101,7 +102,8 @@ class RowTask {
         first_tile_(row_tiles.first),
         rows_(static_cast<int>(std::min(row_tiles.end() * kTile, context.rows) - first_tile_ * kTile)),
         tiles_(tiles_in(rows_)) {
-    for (int row = 0; row < rows_; ++row) sources_[row] = context.order[context.first + first_tile_ * kTile + row];
+    for (int row = 0; row < rows_; ++row)
+      sources_[row] = context.order[context.first + first_tile_ * kTile + row];
   }
 
   void operator()(const op::GatherInputs& gather) const {
@@ -137,13 +139,16 @@ class RowTask {
     const TileView slope = dense.slope != kNoTensor ? view(dense.slope) : TileView{};
     const auto activate = routine_for<Activate>(dense.activation, Activations());
     const DropoutMask mask(context_.step.dropout_key, dense.layer, layer.shape.outputs, dense.dropout);
-    for_each_product(dense.input, weights, weights.tile(layer.bias_tile(), 0), dense.output, [&](int row, int column) {
-      float* const values = output.tile(row, column);
-      float* const slopes = slope.data != nullptr ? slope.tile(row, column) : nullptr;
-      activate(values, slopes);
-      if (dense.dropout > 0) drop_units(mask, (first_tile_ + row) * kTile, column * kTile, values, slopes);
-      if (const int real = layer.shape.outputs - column * kTile; real < kTile) clear_padding(values, real);
-    });
+    for_each_product(dense.input, weights, weights.tile(layer.bias_tile(), 0), dense.output,
+                     [&](int row, int column) {
+                       float* const values = output.tile(row, column);
+                       float* const slopes = slope.data != nullptr ? slope.tile(row, column) : nullptr;
+                       activate(values, slopes);
+                       if (dense.dropout > 0)
+                         drop_units(mask, (first_tile_ + row) * kTile, column * kTile, values, slopes);
+                       if (const int real = layer.shape.outputs - column * kTile; real < kTile)
+                         clear_padding(values, real);
+                     });
   }
 
   void operator()(const op::LossGradient& loss) const {
@@ -198,7 +203,8 @@ class RowTask {
   /// A strip of weights serves every tile of rows before the next is touched. Calls `finish(row, column)` on
   /// each tile of the result.
   template <class Finish>
-  void for_each_product(TensorId left, TileView weights, const float* biases, TensorId result, Finish finish) const {
+  void for_each_product(TensorId left, TileView weights, const float* biases, TensorId result,
+                        Finish finish) const {
     const int strips = tiles_in(columns(result));
     const TileView left_view = view(left);
     const TileView result_view = view(result);
@@ -230,10 +236,12 @@ class RowTask {
         for (int i = 0; i < count; i += kLineElements) hwy::Prefetch(later + i);
         hwy::Prefetch(later + count - 1);
       }
-      if (row >= 0) scale_row(data + sources_[row] * count, count, &inputs.element(row, 0), inputs.strip_stride);
+      if (row >= 0)
+        scale_row(data + sources_[row] * count, count, &inputs.element(row, 0), inputs.strip_stride);
     }
     for (int row = rows_; row < tiles_ * kTile; ++row) {
-      for (int first = 0; first < count; first += kTile) std::fill_n(&inputs.element(row, first), kTile, 0.0F);
+      for (int first = 0; first < count; first += kTile)
+        std::fill_n(&inputs.element(row, first), kTile, 0.0F);
     }
   }
 

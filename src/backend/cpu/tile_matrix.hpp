@@ -15,7 +15,9 @@ struct TileView {
   float* data = nullptr;
   Index strip_stride = 0;  ///< In floats.
 
-  [[nodiscard]] float* tile(Index row, Index column) const { return data + column * strip_stride + row * kTileArea; }
+  [[nodiscard]] float* tile(Index row, Index column) const {
+    return data + column * strip_stride + row * kTileArea;
+  }
 
   [[nodiscard]] float& element(Index row, Index column) const {
     return tile(0, column / kTile)[row * kTile + column % kTile];

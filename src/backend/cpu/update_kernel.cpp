@@ -27,8 +27,8 @@ template <class Formula>
 struct Advance {
   static void run(StateTile tile, const float* gradient, int count, StepValues step) {
     for (int i = 0; i < count; i += kLanes) {
-      const Parameter next = Formula::advance({load(tile.weights + i), load(tile.first + i), load(tile.second + i)},
-                                              load(gradient + i), step);
+      const Parameter next = Formula::advance(
+          {load(tile.weights + i), load(tile.first + i), load(tile.second + i)}, load(gradient + i), step);
       store(next.weight, tile.weights + i);
       store(next.first, tile.first + i);
       store(next.second, tile.second + i);
@@ -88,7 +88,8 @@ void run_patch_here(const StepContext& context, const TileTask& patch) {
 
   for (Index first = patch.rows.first, taken = 0; first < patch.rows.end(); first += taken) {
     taken = strips_to_take(patch.rows.end() - first);
-    for (Index input = patch.columns.first; input < std::min(patch.columns.end(), layer.bias_tile()); ++input) {
+    for (Index input = patch.columns.first; input < std::min(patch.columns.end(), layer.bias_tile());
+         ++input) {
       multiply<Left::columns>({.left = {inputs.tile(0, input), 0},
                                .right = {deltas.tile(0, first), deltas.strip_stride},
                                .terms = context.rows,

@@ -43,7 +43,9 @@ HWY_INLINE Real operator/(Real a, Real b) { return hn::Div(a.v, b.v); }
 HWY_INLINE Real operator-(Real a) { return hn::Neg(a.v); }
 HWY_INLINE Condition operator<(Real a, Real b) { return hn::Lt(a.v, b.v); }
 HWY_INLINE Condition operator>(Real a, Real b) { return hn::Gt(a.v, b.v); }
-HWY_INLINE Real select(Condition condition, Real yes, Real no) { return hn::IfThenElse(condition, yes.v, no.v); }
+HWY_INLINE Real select(Condition condition, Real yes, Real no) {
+  return hn::IfThenElse(condition, yes.v, no.v);
+}
 HWY_INLINE Real abs(Real x) { return hn::Abs(x.v); }
 HWY_INLINE Real max(Real a, Real b) { return hn::Max(a.v, b.v); }
 HWY_INLINE Real sqrt(Real x) { return hn::Sqrt(x.v); }
@@ -68,7 +70,8 @@ HWY_INLINE Condition inside(int column, int columns) {
 // Each list is in the order of its enumeration.
 template <class... Formulas>
 struct FormulaList {};
-using Activations = FormulaList<Identity, Relu, LeakyRelu, Tanh, ScaledTanh, Sigmoid, Gelu, Silu, Softplus, Sine>;
+using Activations =
+    FormulaList<Identity, Relu, LeakyRelu, Tanh, ScaledTanh, Sigmoid, Gelu, Silu, Softplus, Sine>;
 using Losses = FormulaList<CrossEntropy, CrossEntropy, BinaryCrossEntropy, Squared, Absolute, Huber>;
 using Optimizers = FormulaList<Sgd, Adam, Adamw>;
 

@@ -13,8 +13,9 @@ namespace {
 using Strings = const char* const*;
 
 struct Nvrtc {
-  SharedLibrary library{{"libnvrtc.so.13", "libnvrtc.so.12"},
-                        "install CUDA 12 or later, or name the folder that holds NVRTC in SPRINTNN_CUDA_LIBS"};
+  SharedLibrary library{
+      {"libnvrtc.so.13", "libnvrtc.so.12"},
+      "install CUDA 12 or later, or name the folder that holds NVRTC in SPRINTNN_CUDA_LIBS"};
 
   int (*version)(int*, int*) = library["nvrtcVersion"];
   const char* (*error_string)(int) = library["nvrtcGetErrorString"];
@@ -35,7 +36,8 @@ struct Nvrtc {
     version(&major, &minor);
     release = fmt::format("{}.{}", major, minor);
     // NVRTC opens its companion by name alone, which fails in a folder that the loader does not search.
-    ::dlopen(fmt::format("{}libnvrtc-builtins.so.{}", library.folder(), release).c_str(), RTLD_NOW | RTLD_LOCAL);
+    ::dlopen(fmt::format("{}libnvrtc-builtins.so.{}", library.folder(), release).c_str(),
+             RTLD_NOW | RTLD_LOCAL);
   }
 };
 

@@ -10,28 +10,30 @@ namespace {
 constexpr std::uint64_t kWorkspaceBytes = 32U << 20U;
 
 struct Api {
-  SharedLibrary library{{"libcublasLt.so.13", "libcublasLt.so.12"},
-                        "a network this large needs cuBLAS from CUDA 12 or later: install it, name its folder "
-                        "in SPRINTNN_CUDA_LIBS, or use --device cpu"};
+  SharedLibrary library{
+      {"libcublasLt.so.13", "libcublasLt.so.12"},
+      "a network this large needs cuBLAS from CUDA 12 or later: install it, name its folder "
+      "in SPRINTNN_CUDA_LIBS, or use --device cpu"};
 
   const char* (*status_string)(int) = library["cublasLtGetStatusString"];
   int (*create)(Handle*) = library["cublasLtCreate"];
   int (*destroy)(Handle) = library["cublasLtDestroy"];
   int (*create_product)(Handle*, lt::ComputeType, lt::DataType) = library["cublasLtMatmulDescCreate"];
   int (*destroy_product)(Handle) = library["cublasLtMatmulDescDestroy"];
-  int (*set_product)(Handle, lt::ProductAttribute, const void*, std::size_t) =
-      library["cublasLtMatmulDescSetAttribute"];
-  int (*create_layout)(Handle*, lt::DataType, std::uint64_t, std::uint64_t, std::int64_t) =
-      library["cublasLtMatrixLayoutCreate"];
+  int (*set_product)(Handle, lt::ProductAttribute, const void*,
+                     std::size_t) = library["cublasLtMatmulDescSetAttribute"];
+  int (*create_layout)(Handle*, lt::DataType, std::uint64_t, std::uint64_t,
+                       std::int64_t) = library["cublasLtMatrixLayoutCreate"];
   int (*destroy_layout)(Handle) = library["cublasLtMatrixLayoutDestroy"];
   int (*create_preference)(Handle*) = library["cublasLtMatmulPreferenceCreate"];
   int (*destroy_preference)(Handle) = library["cublasLtMatmulPreferenceDestroy"];
-  int (*set_preference)(Handle, lt::Preference, const void*, std::size_t) =
-      library["cublasLtMatmulPreferenceSetAttribute"];
-  int (*choose)(Handle, Handle, Handle, Handle, Handle, Handle, Handle, int, lt::Heuristic*, int*) =
-      library["cublasLtMatmulAlgoGetHeuristic"];
-  int (*multiply)(Handle, Handle, const void*, const void*, Handle, const void*, Handle, const void*, const void*,
-                  Handle, void*, Handle, const void*, void*, std::size_t, Handle) = library["cublasLtMatmul"];
+  int (*set_preference)(Handle, lt::Preference, const void*,
+                        std::size_t) = library["cublasLtMatmulPreferenceSetAttribute"];
+  int (*choose)(Handle, Handle, Handle, Handle, Handle, Handle, Handle, int, lt::Heuristic*,
+                int*) = library["cublasLtMatmulAlgoGetHeuristic"];
+  int (*multiply)(Handle, Handle, const void*, const void*, Handle, const void*, Handle, const void*,
+                  const void*, Handle, void*, Handle, const void*, void*, std::size_t,
+                  Handle) = library["cublasLtMatmul"];
 };
 
 const Api& api() {
@@ -40,7 +42,8 @@ const Api& api() {
 }
 
 void require(int status) {
-  if (status != 0) fail<DeviceError>("cuBLASLt failed: {}; --device cpu runs without it", api().status_string(status));
+  if (status != 0)
+    fail<DeviceError>("cuBLASLt failed: {}; --device cpu runs without it", api().status_string(status));
 }
 
 template <class... Parameters, class... Arguments>
@@ -64,22 +67,25 @@ LtHandle start_library(const Gpu& gpu) {
 
 Cublas::Cublas(const Gpu& gpu) : gpu_(gpu), handle_(start_library(gpu)), workspace_(gpu, kWorkspaceBytes) {}
 
-MatrixProduct::MatrixProduct(const Cublas& cublas, Precision precision, const Factor& left, const Factor& right,
-                             float* result, Index result_pitch)
+MatrixProduct::MatrixProduct(const Cublas& cublas, Precision precision, const Factor& left,
+                             const Factor& right, float* result, Index result_pitch)
     : cublas_(&cublas),
       left_(left.values),
       right_(right.values),
       result_(result),
-      description_(
-          create(api().create_product, api().destroy_product, lt::ComputeType::float32, lt::DataType::float32)),
+      description_(create(api().create_product, api().destroy_product, lt::ComputeType::float32,
+                          lt::DataType::float32)),
       left_layout_(layout_of(precision, left)),
       right_layout_(layout_of(precision, right)),
-      result_layout_(layout_of(Precision::fp32, {result, left.transposed ? left.columns : left.rows,
-                                                 right.transposed ? right.rows : right.columns, result_pitch})) {
+      result_layout_(
+          layout_of(Precision::fp32, {result, left.transposed ? left.columns : left.rows,
+                                      right.transposed ? right.rows : right.columns, result_pitch})) {
   const std::int32_t transpose_a = right.transposed ? 1 : 0;
   const std::int32_t transpose_b = left.transposed ? 1 : 0;
-  require(api().set_product(description_.get(), lt::ProductAttribute::transpose_a, &transpose_a, sizeof transpose_a));
-  require(api().set_product(description_.get(), lt::ProductAttribute::transpose_b, &transpose_b, sizeof transpose_b));
+  require(api().set_product(description_.get(), lt::ProductAttribute::transpose_a, &transpose_a,
+                            sizeof transpose_a));
+  require(api().set_product(description_.get(), lt::ProductAttribute::transpose_b, &transpose_b,
+                            sizeof transpose_b));
 
   const LtHandle preference = create(api().create_preference, api().destroy_preference);
   require(api().set_preference(preference.get(), lt::Preference::max_workspace_bytes, &kWorkspaceBytes,
@@ -98,9 +104,9 @@ void MatrixProduct::run() const {
   const float zero = 0;
   const Gpu::Scope scope(cublas_->gpu_);
   require(api().multiply(cublas_->handle_.get(), description_.get(), &one, right_, right_layout_.get(), left_,
-                         left_layout_.get(), &zero, result_, result_layout_.get(), result_, result_layout_.get(),
-                         &heuristic_.algorithm, cublas_->workspace_.as<void>(), kWorkspaceBytes,
-                         cublas_->gpu_.stream()));
+                         left_layout_.get(), &zero, result_, result_layout_.get(), result_,
+                         result_layout_.get(), &heuristic_.algorithm, cublas_->workspace_.as<void>(),
+                         kWorkspaceBytes, cublas_->gpu_.stream()));
 }
 
 }  // namespace sprintnn::cuda

@@ -55,8 +55,8 @@ class Cublas {
 /// result = left × right, in float32 from factors of `precision`. The algorithm is chosen once.
 class MatrixProduct {
  public:
-  MatrixProduct(const Cublas& cublas, Precision precision, const Factor& left, const Factor& right, float* result,
-                Index result_pitch);
+  MatrixProduct(const Cublas& cublas, Precision precision, const Factor& left, const Factor& right,
+                float* result, Index result_pitch);
 
   void run() const;
 

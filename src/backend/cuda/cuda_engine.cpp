@@ -1,6 +1,7 @@
 #include "backend/cuda/cuda_engine.hpp"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "backend/cuda/layered_program.hpp"
@@ -21,16 +22,22 @@ class CudaEngine final : public Engine {
         path_(path),
         order_module_(gpu, {"#include \"backend/cuda/kernels/order.cuh\"\n", {kListRows}}),
         state_{make_state(), make_state(), make_state()},
-        workspace_{gpu, spec_.network, spec_.precision,
-                   {state_[0].as<float>(), state_[1].as<float>(), state_[2].as<float>()}, {}} {
+        workspace_{gpu,
+                   spec_.network,
+                   spec_.precision,
+                   {state_[0].as<float>(), state_[1].as<float>(), state_[2].as<float>()},
+                   {}} {
     spec_.scaling.shift.resize(round_up(spec_.network.inputs, kTile));
     spec_.scaling.scale.resize(round_up(spec_.network.inputs, kTile));
     workspace_.samples.shift = shift_.upload<float>(spec_.scaling.shift);
     workspace_.samples.scale = scale_.upload<float>(spec_.scaling.scale);
+    // With a cold cache each program takes over a second to compile.
+    auto predictor = std::async(std::launch::async, [this] { prepare_prediction(spec_.prediction_rows); });
     if (spec_.training) {
       batch_ = spec_.training->batch;
       trainer_.program = make_program(training_graph(spec_.network, *spec_.training), spec_.training);
     }
+    predictor.get();
   }
 
   void write(State part, std::span<const float> values) override {
@@ -62,11 +69,7 @@ class CudaEngine final : public Engine {
   void predict(const RowOrder& rows) override {
     host_outputs_.resize(rows.count * spec_.network.outputs());
     if (rows.count == 0) return;
-    if (rows.count != predictor_rows_) {
-      predictor_ = {make_program(prediction_graph(spec_.network, rows.count), std::nullopt)};
-      predictor_rows_ = rows.count;
-      outputs_.reserve(std::span(host_outputs_).size_bytes());
-    }
+    prepare_prediction(rows.count);
     predictor_.ready().predict(list_rows(rows, 0, rows.count), outputs_.as<float>());
   }
 
@@ -92,7 +95,16 @@ class CudaEngine final : public Engine {
     }
   };
 
-  [[nodiscard]] Buffer make_state() const { return Buffer(gpu_, spec_.network.parameter_count() * sizeof(float)); }
+  [[nodiscard]] Buffer make_state() const {
+    return Buffer(gpu_, spec_.network.parameter_count() * sizeof(float));
+  }
+
+  void prepare_prediction(Index rows) {
+    if (rows == predictor_rows_) return;
+    outputs_.reserve(rows * spec_.network.outputs() * sizeof(float));
+    predictor_ = {make_program(prediction_graph(spec_.network, rows), std::nullopt)};
+    predictor_rows_ = rows;
+  }
 
   RowList list_rows(const RowOrder& order, Index first, Index count) {
     if (order.is_contiguous()) return {nullptr, order.first + first, count};

@@ -6,7 +6,8 @@
 
 namespace sprintnn::cuda {
 
-/// `by_size` is what users get. The others let tests and benchmarks reach one path with any shape that fits it.
+/// `by_size` is what users get. The others let tests and benchmarks reach one path with any shape that fits
+/// it.
 enum class Path { by_size, resident, layered };
 
 std::unique_ptr<Engine> make_cuda_engine(EngineSpec spec, int ordinal, Path path = Path::by_size);

@@ -35,7 +35,8 @@ struct LaunchConfig {
 constexpr unsigned kNonBlockingStream = 1;
 
 struct Driver {
-  SharedLibrary library{{"libcuda.so.1"}, "install an NVIDIA driver of version 525 or later, or use --device cpu"};
+  SharedLibrary library{{"libcuda.so.1"},
+                        "install an NVIDIA driver of version 525 or later, or use --device cpu"};
 
   Status (*init)(unsigned) = library["cuInit"];
   Status (*error_string)(Status, const char**) = library["cuGetErrorString"];

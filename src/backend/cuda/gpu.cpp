@@ -31,7 +31,8 @@ class Launch {
                 .stream = stream,
                 .attributes = attributes_.data(),
                 .attribute_count = 0} {
-    if (grid.cluster > 1) add({LaunchAttribute::Id::cluster_dimension, {static_cast<unsigned>(grid.cluster), 1, 1}});
+    if (grid.cluster > 1)
+      add({LaunchAttribute::Id::cluster_dimension, {static_cast<unsigned>(grid.cluster), 1, 1}});
     if (grid.cooperative) add({LaunchAttribute::Id::cooperative, {1}});
   }
 
@@ -70,8 +71,8 @@ int gpu_count() {
 
 GpuProperties gpu_properties(int ordinal) {
   if (const int count = gpu_count(); ordinal >= count) {
-    fail<DeviceError>("there is no cuda:{}; this machine has {} GPU(s), which 'sprintnn devices' lists", ordinal,
-                      count);
+    fail<DeviceError>("there is no cuda:{}; this machine has {} GPU(s), which 'sprintnn devices' lists",
+                      ordinal, count);
   }
   const int device = device_of(ordinal);
   const auto attribute = [&](DeviceAttribute which) {
@@ -134,7 +135,9 @@ int Gpu::resident_blocks(Handle function, const Grid& grid) const {
   return std::min(clusters, properties_.multiprocessors / grid.cluster) * grid.cluster;
 }
 
-Buffer::Buffer(const Gpu& gpu, std::size_t bytes) : gpu_(&gpu), memory_(nullptr, Free{&gpu}) { reserve(bytes); }
+Buffer::Buffer(const Gpu& gpu, std::size_t bytes) : gpu_(&gpu), memory_(nullptr, Free{&gpu}) {
+  reserve(bytes);
+}
 
 void Buffer::reserve(std::size_t bytes) {
   if (bytes <= bytes_) return;
@@ -174,7 +177,8 @@ void Buffer::upload_bytes(const void* source, std::size_t bytes) {
 
 void Buffer::download_bytes(void* destination, std::size_t bytes) const {
   const Gpu::Scope scope(*gpu_);
-  if (bytes > 0) check(driver().download(destination, memory_.get(), bytes, gpu_->stream()), "run our kernels");
+  if (bytes > 0)
+    check(driver().download(destination, memory_.get(), bytes, gpu_->stream()), "run our kernels");
   gpu_->synchronize();
 }
 

@@ -18,7 +18,8 @@ Factor factor(const DeviceMatrix& matrix, Index rows, bool transposed = false) {
 
 }  // namespace
 
-LayeredProgram::LayeredProgram(const Workspace& workspace, KernelGraph graph, const std::optional<Training>& training)
+LayeredProgram::LayeredProgram(const Workspace& workspace, KernelGraph graph,
+                               const std::optional<Training>& training)
     : workspace_(workspace),
       graph_(std::move(graph)),
       batch_(graph_.kernels.front().rows),
@@ -32,9 +33,11 @@ LayeredProgram::LayeredProgram(const Workspace& workspace, KernelGraph graph, co
       host_losses_(padded_rows_) {
   for (TensorId id = 0; id < std::ssize(graph_.tensors); ++id) {
     const Tensor& tensor = graph_.tensors[id];
-    tensors_.push_back(tensor.persistent ? DeviceMatrix{} : allocate(batch_, tensor.columns, source_.is_operand[id]));
+    tensors_.push_back(tensor.persistent ? DeviceMatrix{}
+                                         : allocate(batch_, tensor.columns, source_.is_operand[id]));
     if (source_.is_operand[id]) {
-      workspace.gpu.launch(module_[source_.mark_biases], Grid::covering(padded_rows_), tensors_.back(), padded_rows_);
+      workspace.gpu.launch(module_[source_.mark_biases], Grid::covering(padded_rows_), tensors_.back(),
+                           padded_rows_);
     }
   }
   for (int layer = 0; layer < workspace.network.depth(); ++layer) {
@@ -66,18 +69,19 @@ LayeredProgram::Launch LayeredProgram::prepare(KernelId id) const {
   const auto weights = [&](int layer, bool transposed) {
     return factor(weights_[layer], workspace_.network.layers[layer].units, transposed);
   };
-  std::visit(
-      Overloaded{[&](const op::Dense& o) { multiply(factor(tensors_[o.input], batch_), weights(o.layer, true)); },
-                 [&](const op::DenseBackward& o) {
-                   multiply(factor(tensors_[o.delta], batch_), weights(o.layer, false));
-                 },
-                 [&](const op::Update& o) {
-                   Factor with_ones = factor(tensors_[o.input], batch_);
-                   with_ones.columns += kTile;
-                   multiply(factor(tensors_[o.delta], batch_, true), with_ones);
-                 },
-                 [](const auto&) {}},
-      kernel.operation);
+  std::visit(Overloaded{[&](const op::Dense& o) {
+                          multiply(factor(tensors_[o.input], batch_), weights(o.layer, true));
+                        },
+                        [&](const op::DenseBackward& o) {
+                          multiply(factor(tensors_[o.delta], batch_), weights(o.layer, false));
+                        },
+                        [&](const op::Update& o) {
+                          Factor with_ones = factor(tensors_[o.input], batch_);
+                          with_ones.columns += kTile;
+                          multiply(factor(tensors_[o.delta], batch_, true), with_ones);
+                        },
+                        [](const auto&) {}},
+             kernel.operation);
   return launch;
 }
 
@@ -118,29 +122,31 @@ void LayeredProgram::run(const RowList& rows, Index first, const StepValues& ste
     const Index elements = padded_rows_ * kernel.columns;
     if (launch.product) launch.product->run();
     std::visit(
-        Overloaded{
-            [&](const op::GatherInputs& o) { over(elements, batch, samples, tensors_[o.inputs]); },
-            [&](const op::GatherTargets& o) { over(elements, batch, samples, label_smoothing_, tensors_[o.targets]); },
-            [&](const op::Dense& o) {
-              const LayerShape shape = workspace_.network.shape(o.layer);
-              over(elements, batch, launch.sums, state.weights + shape.biases,
-                   DropoutMask(step.dropout_key, o.layer, shape.outputs, o.dropout), tensors_[o.output],
-                   o.slope != kNoTensor ? tensors_[o.slope] : DeviceMatrix{});
-            },
-            [&](const op::LossGradient& o) {
-              over(Index{padded_rows_} * kLanes, batch, samples.weights, tensors_[o.outputs], tensors_[o.targets],
-                   tensors_[o.delta], losses_.as<double>());
-            },
-            [&](const op::DenseBackward& o) {
-              over(elements, batch, launch.sums, tensors_[o.slope], tensors_[o.input_delta]);
-            },
-            [&](const op::Update& o) {
-              const LayerShape shape = workspace_.network.shape(o.layer);
-              const DeviceState own{state.weights + shape.weights, state.first + shape.weights,
-                                    state.second + shape.weights};
-              over(Index{shape.outputs} * (shape.inputs + 1), step, launch.sums, shape.outputs, own, weights_[o.layer]);
-            },
-            [&](const op::StoreOutputs& o) { over(elements, batch, tensors_[o.outputs], outputs); }},
+        Overloaded{[&](const op::GatherInputs& o) { over(elements, batch, samples, tensors_[o.inputs]); },
+                   [&](const op::GatherTargets& o) {
+                     over(elements, batch, samples, label_smoothing_, tensors_[o.targets]);
+                   },
+                   [&](const op::Dense& o) {
+                     const LayerShape shape = workspace_.network.shape(o.layer);
+                     over(elements, batch, launch.sums, state.weights + shape.biases,
+                          DropoutMask(step.dropout_key, o.layer, shape.outputs, o.dropout),
+                          tensors_[o.output], o.slope != kNoTensor ? tensors_[o.slope] : DeviceMatrix{});
+                   },
+                   [&](const op::LossGradient& o) {
+                     over(Index{padded_rows_} * kLanes, batch, samples.weights, tensors_[o.outputs],
+                          tensors_[o.targets], tensors_[o.delta], losses_.as<double>());
+                   },
+                   [&](const op::DenseBackward& o) {
+                     over(elements, batch, launch.sums, tensors_[o.slope], tensors_[o.input_delta]);
+                   },
+                   [&](const op::Update& o) {
+                     const LayerShape shape = workspace_.network.shape(o.layer);
+                     const DeviceState own{state.weights + shape.weights, state.first + shape.weights,
+                                           state.second + shape.weights};
+                     over(Index{shape.outputs} * (shape.inputs + 1), step, launch.sums, shape.outputs, own,
+                          weights_[o.layer]);
+                   },
+                   [&](const op::StoreOutputs& o) { over(elements, batch, tensors_[o.outputs], outputs); }},
         kernel.operation);
   }
 }

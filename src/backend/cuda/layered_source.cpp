@@ -9,7 +9,8 @@
 
 namespace sprintnn::cuda {
 
-LayeredSource::LayeredSource(const KernelGraph& graph, Precision precision) : is_operand(graph.tensors.size()) {
+LayeredSource::LayeredSource(const KernelGraph& graph, Precision precision)
+    : is_operand(graph.tensors.size()) {
   for (const Kernel& kernel : graph.kernels) {
     std::visit(Overloaded{[&](const op::Dense& o) { is_operand[o.input] = true; },
                           [&](const op::Update& o) { is_operand[o.delta] = true; }, [](const auto&) {}},
@@ -22,9 +23,12 @@ LayeredSource::LayeredSource(const KernelGraph& graph, Precision precision) : is
       [&](const op::GatherInputs&) { return fmt::format("gather_inputs<{}>", operand); },
       [&](const op::GatherTargets&) { return std::string("gather_targets"); },
       [&](const op::Dense& o) {
-        return fmt::format("activate<{}, {}>", formula(o.activation), is_operand[o.output] ? operand : "float");
+        return fmt::format("activate<{}, {}>", formula(o.activation),
+                           is_operand[o.output] ? operand : "float");
       },
-      [&](const op::LossGradient& o) { return fmt::format("loss_gradient<{}, {}>", formula(o.loss), operand); },
+      [&](const op::LossGradient& o) {
+        return fmt::format("loss_gradient<{}, {}>", formula(o.loss), operand);
+      },
       [&](const op::DenseBackward&) { return fmt::format("apply_slope<{}>", operand); },
       [&](const op::Update& o) { return fmt::format("update<{}, {}>", formula(o.optimizer), operand); },
       [&](const op::StoreOutputs&) { return std::string("store_outputs"); }};

@@ -1,4 +1,5 @@
-// The constants are an H100's. Only their ratios matter, and the choice is close only where it matters little.
+// The constants are an H100's. Only their ratios matter, and the choice is close only where it matters
+// little.
 #include "backend/cuda/path_cost.hpp"
 
 #include <algorithm>
@@ -24,10 +25,12 @@ double resident_microseconds(const Plan& plan, const Rates& rates) {
     double products = 0;
     for (const KernelId id : stage.kernels) {
       const Kernel& kernel = plan.graph.kernels[id];
-      products += static_cast<double>(tiles_in(kernel.rows) * tiles_in(kernel.columns) * tiles_in(kernel.depth));
+      products +=
+          static_cast<double>(tiles_in(kernel.rows) * tiles_in(kernel.columns) * tiles_in(kernel.depth));
     }
     total += products / stage.busy_workers() / rates.resident_tile_products;
-    if (stage.domain == Domain::patches) total += kPatchMicroseconds * static_cast<double>(stage.tasks.back().size());
+    if (stage.domain == Domain::patches)
+      total += kPatchMicroseconds * static_cast<double>(stage.tasks.back().size());
   }
   return total;
 }

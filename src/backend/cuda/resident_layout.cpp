@@ -8,7 +8,9 @@
 namespace sprintnn::cuda {
 namespace {
 
-int knob(const char* name, int value) { return environment(name).empty() ? value : std::stoi(environment(name)); }
+int knob(const char* name, int value) {
+  return environment(name).empty() ? value : std::stoi(environment(name));
+}
 
 constexpr int kFragmentBytes = kTileArea * sizeof(float);
 constexpr int kBarrierBytes = 1024;

@@ -81,7 +81,8 @@ Patch ResidentProgram::describe(const TileTask& task, const KernelGraph& graph) 
 
 void ResidentProgram::load_weights() {
   for (const LayerLayout& layer : layout_.layers) {
-    const Grid grid{.blocks = Index{tiles_in(layer.outputs)} * (tiles_in(layer.inputs) + 1), .threads = kLanes};
+    const Grid grid{.blocks = Index{tiles_in(layer.outputs)} * (tiles_in(layer.inputs) + 1),
+                    .threads = kLanes};
     workspace_.gpu.launch(module_["pack"], grid, layer, workspace_.state.weights, arguments_.packed_weights);
   }
 }

@@ -18,10 +18,13 @@ class Writer {
       if (!plan_.graph.tensors[id].persistent) describe_tensor(id);
     }
     std::vector<std::string> chain;
-    for (const KernelId id : plan_.stages.front().kernels) chain.push_back(describe_kernel(plan_.graph.kernels[id]));
+    for (const KernelId id : plan_.stages.front().kernels)
+      chain.push_back(describe_kernel(plan_.graph.kernels[id]));
     describe_config(chain);
     line(R"(extern "C" __global__ void __launch_bounds__({}, 1))", kResidentThreads);
-    line("resident(const __grid_constant__ ResidentArguments arguments) {{ run_resident<Config>(arguments); }}");
+    line(
+        "resident(const __grid_constant__ ResidentArguments arguments) {{ run_resident<Config>(arguments); "
+        "}}");
     line(R"(extern "C" __global__ void pack(LayerLayout layer, const float* weights, char* packed) {{)");
     line("  pack_weights<Config::Math>(layer, weights, packed);\n}}");
     return std::move(text_);
@@ -41,8 +44,10 @@ class Writer {
     const TensorLayout& t = layout_.tensors[id];
     line("struct {} {{", tensor(id));
     line("  static constexpr bool kOperand = {}, kWhole = {};", t.operand, t.whole);
-    line("  static constexpr int kColumns = {}, kOffset = {}, kBarrier = {}, kStrip = {}, kOddShift = {};\n}};",
-         plan_.graph.tensors[id].columns, t.offset, t.barrier, t.strip, t.odd_shift);
+    line(
+        "  static constexpr int kColumns = {}, kOffset = {}, kBarrier = {}, kStrip = {}, kOddShift = "
+        "{};\n}};",
+        plan_.graph.tensors[id].columns, t.offset, t.barrier, t.strip, t.odd_shift);
   }
 
   /// Returns the type of the kernel's tile routine.
@@ -52,28 +57,30 @@ class Writer {
       line("struct {} {{\n  using Input = {}; using Output = {}; using Slope = {};", spec, tensor(o.input),
            tensor(o.output), tensor(o.slope));
       line("  using Activation = formula::{};", formula_name(name_of(o.activation)));
-      line("  static constexpr int kLayer = {}, kFirstTile = {};", o.layer, layout_.layers[o.layer].forward_tiles);
+      line("  static constexpr int kLayer = {}, kFirstTile = {};", o.layer,
+           layout_.layers[o.layer].forward_tiles);
       line("  static constexpr float kDropout = {:a}F;\n}};", o.dropout);
       return fmt::format("Dense<{}>", spec);
     };
     const auto loss = [&](const op::LossGradient& o) {
-      line("struct {} {{\n  using Outputs = {}; using Targets = {}; using Delta = {};", spec, tensor(o.outputs),
-           tensor(o.targets), tensor(o.delta));
+      line("struct {} {{\n  using Outputs = {}; using Targets = {}; using Delta = {};", spec,
+           tensor(o.outputs), tensor(o.targets), tensor(o.delta));
       line("  using Loss = formula::{};\n}};", formula_name(name_of(o.loss)));
       return fmt::format("LossGradient<{}>", spec);
     };
     const auto backward = [&](const op::DenseBackward& o) {
-      line("struct {} {{\n  using Delta = {}; using Slope = {}; using InputDelta = {};", spec, tensor(o.delta),
-           tensor(o.slope), tensor(o.input_delta));
+      line("struct {} {{\n  using Delta = {}; using Slope = {}; using InputDelta = {};", spec,
+           tensor(o.delta), tensor(o.slope), tensor(o.input_delta));
       line("  static constexpr int kFirstTile = {};\n}};", layout_.layers[o.layer].backward_tiles);
       return fmt::format("DenseBackward<{}>", spec);
     };
     return std::visit(
-        Overloaded{dense, loss, backward,
-                   [&](const op::GatherInputs& o) { return fmt::format("GatherInputs<{}>", tensor(o.inputs)); },
-                   [&](const op::GatherTargets& o) { return fmt::format("GatherTargets<{}>", tensor(o.targets)); },
-                   [&](const op::StoreOutputs& o) { return fmt::format("StoreOutputs<{}>", tensor(o.outputs)); },
-                   [](const op::Update&) -> std::string { throw std::logic_error("an update among the rows"); }},
+        Overloaded{
+            dense, loss, backward,
+            [&](const op::GatherInputs& o) { return fmt::format("GatherInputs<{}>", tensor(o.inputs)); },
+            [&](const op::GatherTargets& o) { return fmt::format("GatherTargets<{}>", tensor(o.targets)); },
+            [&](const op::StoreOutputs& o) { return fmt::format("StoreOutputs<{}>", tensor(o.outputs)); },
+            [](const op::Update&) -> std::string { throw std::logic_error("an update among the rows"); }},
         kernel.operation);
   }
 

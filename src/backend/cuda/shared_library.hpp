@@ -1,4 +1,5 @@
-// NVIDIA's libraries are opened at first use, so one binary starts on any machine and builds without a toolkit.
+// NVIDIA's libraries are opened at first use, so one binary starts on any machine and builds without a
+// toolkit.
 #pragma once
 
 #include <initializer_list>

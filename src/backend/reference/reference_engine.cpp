@@ -15,7 +15,8 @@ constexpr Index kPredictionBatch = 64;
 
 template <class Real>
 ReferenceEngine<Real>::ReferenceEngine(EngineSpec spec)
-    : spec_(std::move(spec)), prediction_plan_(make_plan(prediction_graph(spec_.network, kPredictionBatch), {})) {
+    : spec_(std::move(spec)),
+      prediction_plan_(make_plan(prediction_graph(spec_.network, kPredictionBatch), {})) {
   if (spec_.training) {
     training_ = *spec_.training;
     training_plan_ = make_plan(training_graph(spec_.network, training_), {});
@@ -62,7 +63,8 @@ template <class Real>
 void ReferenceEngine<Real>::allocate(const Plan& plan) {
   tensors_.clear();
   for (const Tensor& tensor : plan.graph.tensors) {
-    tensors_.push_back({tensor.columns, std::vector<Real>(tensor.persistent ? 0 : tensor.rows * tensor.columns)});
+    tensors_.push_back(
+        {tensor.columns, std::vector<Real>(tensor.persistent ? 0 : tensor.rows * tensor.columns)});
   }
 }
 
@@ -82,7 +84,8 @@ void ReferenceEngine<Real>::run(const op::GatherInputs& gather) {
   for (Index row = 0; row < batch_.rows; ++row) {
     const Index start = source_row(row) * inputs.columns;
     for (Index i = 0; i < inputs.columns; ++i) {
-      const Real value = samples_.bytes.empty() ? samples_.floats[start + i] : Real(samples_.bytes[start + i]);
+      const Real value =
+          samples_.bytes.empty() ? samples_.floats[start + i] : Real(samples_.bytes[start + i]);
       inputs(row, i) = (value - spec_.scaling.shift[i]) * spec_.scaling.scale[i];
     }
   }

@@ -45,7 +45,8 @@ struct Gelu {
   static SPRINTNN_FORMULA Sloped at(Real z) {
     const Real density = 0.39894228F * exp(-0.5F * z * z);
     const Real t = 1.0F / (1.0F + 0.2316419F * abs(z));
-    const Real series = 0.31938153F + t * (-0.35656378F + t * (1.7814779F + t * (-1.8212560F + t * 1.3302744F)));
+    const Real series =
+        0.31938153F + t * (-0.35656378F + t * (1.7814779F + t * (-1.8212560F + t * 1.3302744F)));
     const Real tail = density * t * series;
     const Real distribution = select(z < 0.0F, tail, 1.0F - tail);
     return {z * distribution, distribution + z * density};

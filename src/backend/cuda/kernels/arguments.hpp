@@ -67,7 +67,8 @@ struct WorkerTasks {
   int patches;
 };
 
-/// How many blocks have finished each stage, over all steps. Apart, so that polling one does not slow the other.
+/// How many blocks have finished each stage, over all steps. Apart, so that polling one does not slow the
+/// other.
 struct StageCounters {
   alignas(256) unsigned rows;
   alignas(256) unsigned patches;

@@ -58,8 +58,9 @@ struct Carrier {
     row_tile = next_row_tile;
     const DeviceSamples& samples = arguments.samples;
     const Index start = static_cast<Index>(step) * arguments.batch;
-    const Index real = Config::kTraining ? min(static_cast<Index>(arguments.batch), arguments.list.count - start)
-                                         : arguments.list.count;
+    const Index real = Config::kTraining
+                           ? min(static_cast<Index>(arguments.batch), arguments.list.count - start)
+                           : arguments.list.count;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const Index row = batch_row(2 * half);
@@ -131,7 +132,8 @@ struct Carrier {
   template <class Tensor>
   void await() const {
     if constexpr (Tensor::kBarrier >= 0) {
-      if (threadIdx.x == 0) barrier<Tensor>().arrive_expecting(tiles_in(Tensor::kColumns) * kTileBytes<Tensor>);
+      if (threadIdx.x == 0)
+        barrier<Tensor>().arrive_expecting(tiles_in(Tensor::kColumns) * kTileBytes<Tensor>);
       barrier<Tensor>().await(parity);
     } else {
       sync_warps(Config::kWarps);

@@ -80,8 +80,8 @@ __global__ void activate(LayeredBatch batch, DeviceMatrix sums, const float* bia
 
 /// A warp for each row. Each row's place in `losses` accumulates over the steps.
 template <class Loss, class Operand>
-__global__ void loss_gradient(LayeredBatch batch, const float* weights, DeviceMatrix outputs, DeviceMatrix targets,
-                              DeviceMatrix delta, double* losses) {
+__global__ void loss_gradient(LayeredBatch batch, const float* weights, DeviceMatrix outputs,
+                              DeviceMatrix targets, DeviceMatrix delta, double* losses) {
   Element at(kLanes);
   if (at.row >= batch.padded_rows) return;
   const auto reduce = [&](float value, auto term, auto combine) {
@@ -124,14 +124,17 @@ __global__ void apply_slope(LayeredBatch batch, DeviceMatrix sums, DeviceMatrix 
 
 /// The grid has one column more than the weights, for the biases. `state` starts at this layer.
 template <class Optimizer, class Operand>
-__global__ void update(StepValues step, DeviceMatrix gradient, int rows, DeviceState state, DeviceMatrix copy) {
+__global__ void update(StepValues step, DeviceMatrix gradient, int rows, DeviceState state,
+                       DeviceMatrix copy) {
   Element at(copy.columns + 1);
   if (at.row >= rows) return;
   const bool is_bias = at.column == copy.columns;
-  const Index i = is_bias ? static_cast<Index>(rows) * copy.columns + at.row : at.row * copy.columns + at.column;
+  const Index i =
+      is_bias ? static_cast<Index>(rows) * copy.columns + at.row : at.row * copy.columns + at.column;
   if (is_bias) at.column = round_up(copy.columns, kTile);
-  const formula::Parameter next = Optimizer::advance({state.weights[i], state.first[i], state.second[i]},
-                                                     at.of<float>(gradient), is_bias ? step.without_decay() : step);
+  const formula::Parameter next =
+      Optimizer::advance({state.weights[i], state.first[i], state.second[i]}, at.of<float>(gradient),
+                         is_bias ? step.without_decay() : step);
   state.weights[i] = next.weight;
   state.first[i] = next.first;
   state.second[i] = next.second;

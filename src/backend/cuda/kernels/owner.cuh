@@ -46,7 +46,8 @@ struct WeightTile {
   void publish(const Fragment& weights, char* packed) const {
     constexpr int kTileBytes = Math::Operand::kBytes;
     char* forward =
-        packed + (layer.forward_tiles + static_cast<Index>(output) * (tiles_in(layer.inputs) + 1) + input) * kTileBytes;
+        packed + (layer.forward_tiles + static_cast<Index>(output) * (tiles_in(layer.inputs) + 1) + input) *
+                     kTileBytes;
     if (is_biases()) {
       if (Fragment::column(0) != 0) return;
       reinterpret_cast<float*>(forward)[Fragment::row(0)] = weights[0];
@@ -55,7 +56,8 @@ struct WeightTile {
     }
     Math::rows_of(weights).store(forward);
     if (layer.backward_tiles < 0) return;
-    const Index backward = layer.backward_tiles + static_cast<Index>(input) * tiles_in(layer.outputs) + output;
+    const Index backward =
+        layer.backward_tiles + static_cast<Index>(input) * tiles_in(layer.outputs) + output;
     Math::columns_of(weights).store(packed + backward * kTileBytes);
   }
 };
@@ -106,9 +108,10 @@ struct Owner {
     for (int index = 0; index < tasks.patches; ++index) {
       const Patch patch = arguments.patches[tasks.first_patch + index];
       const int input = patch.first_input + lane() - patch.outputs;
-      const Index strip = lane() < patch.outputs                 ? patch.delta_strip + patch.first_output + lane()
-                          : input < tiles_in(patch.layer.inputs) ? patch.input_strip + step % 2 * patch.odd_shift + input
-                                                                 : kOnesStrip;
+      const Index strip = lane() < patch.outputs ? patch.delta_strip + patch.first_output + lane()
+                          : input < tiles_in(patch.layer.inputs)
+                              ? patch.input_strip + step % 2 * patch.odd_shift + input
+                              : kOnesStrip;
       const int each = stretch(patch);
       if (index == 0) await_counter(&arguments.counters->rows, (step + 1) * arguments.carriers);
       ring.fetch(arguments.published + strip * arguments.row_tiles * kTileBytes, patch.outputs + patch.inputs,
@@ -125,12 +128,13 @@ struct Owner {
         continue;
       }
       const WeightTile tile = own_tile(patch);
-      const StepValues values = tile.is_biases() ? arguments.values[step].without_decay() : arguments.values[step];
+      const StepValues values =
+          tile.is_biases() ? arguments.values[step].without_decay() : arguments.values[step];
       const Fragment gradient = sum_gradient(patch);
       TileState state = kStateOnChip ? TileState::load(place(index)) : TileState::load(tile, arguments.state);
       for_each_value([&](int i) {
-        const formula::Parameter next =
-            Config::Optimizer::advance({state.weights[i], state.first[i], state.second[i]}, gradient[i], values);
+        const formula::Parameter next = Config::Optimizer::advance(
+            {state.weights[i], state.first[i], state.second[i]}, gradient[i], values);
         state.weights[i] = next.weight;
         state.first[i] = next.first;
         state.second[i] = next.second;
@@ -145,11 +149,13 @@ struct Owner {
   }
 
   void bring_state() const {
-    for_tiles_on_chip([&](const WeightTile& tile, char* at) { TileState::load(tile, arguments.state).store(at); });
+    for_tiles_on_chip(
+        [&](const WeightTile& tile, char* at) { TileState::load(tile, arguments.state).store(at); });
   }
 
   void return_state() const {
-    for_tiles_on_chip([&](const WeightTile& tile, char* at) { TileState::load(at).store(tile, arguments.state); });
+    for_tiles_on_chip(
+        [&](const WeightTile& tile, char* at) { TileState::load(at).store(tile, arguments.state); });
   }
 
  private:

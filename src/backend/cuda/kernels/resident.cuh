@@ -68,7 +68,8 @@ __forceinline__ void compute_steps(const ResidentArguments& arguments, const Wor
     owner.return_state();
 
     double loss = carrier.loss;
-    for (int distance = kLanes / 2; distance > 0; distance /= 2) loss += __shfl_xor_sync(kAllLanes, loss, distance);
+    for (int distance = kLanes / 2; distance > 0; distance /= 2)
+      loss += __shfl_xor_sync(kAllLanes, loss, distance);
     if (lane() == 0) arguments.losses[blockIdx.x * Config::kWarps + warp] = loss;
   }
 }

@@ -61,7 +61,9 @@ class Ring {
  private:
   [[nodiscard]] Barrier filled() const { return Barrier::at(slot_); }
   [[nodiscard]] Barrier emptied() const { return Barrier::at(Config::kSlots + slot_); }
-  [[nodiscard]] char* slot() const { return shared_memory() + Config::kRingOffset + slot_ * Config::kSlotBytes; }
+  [[nodiscard]] char* slot() const {
+    return shared_memory() + Config::kRingOffset + slot_ * Config::kSlotBytes;
+  }
 
   void advance() {
     if (++slot_ == Config::kSlots) {
@@ -75,19 +77,22 @@ class Ring {
     if (lane() == 0) filled().arrive_expecting(strips * bytes);
     __syncwarp();
     if (lane() < strips) {
-      asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
-                       shared_address(slot()) + lane() * pitch),
-                   "l"(source), "r"(bytes), "r"(filled().address)
-                   : "memory");
+      asm volatile(
+          "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+              shared_address(slot()) + lane() * pitch),
+          "l"(source), "r"(bytes), "r"(filled().address)
+          : "memory");
     }
 #else
 #pragma unroll 1
     for (int strip = 0; strip < strips; ++strip) {
-      const unsigned long long from = __shfl_sync(kAllLanes, reinterpret_cast<unsigned long long>(source), strip);
+      const unsigned long long from =
+          __shfl_sync(kAllLanes, reinterpret_cast<unsigned long long>(source), strip);
       const unsigned to = shared_address(slot()) + strip * pitch;
 #pragma unroll 1
       for (int offset = 16 * lane(); offset < bytes; offset += 16 * kLanes) {
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + offset), "l"(from + offset) : "memory");
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + offset), "l"(from + offset)
+                     : "memory");
       }
     }
     asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(filled().address) : "memory");

@@ -133,7 +133,8 @@ struct Product : RowKernel {
     const auto add_stretch = [&](int first, int terms) {
       const char* weights = carrier.ring.acquire() + carrier.warp * kEach * kTileBytes;
 #pragma unroll Math::kUnroll
-      for (int k = 0; k < terms; ++k) sum.add(carrier.template address<Input>(first + k), weights + k * kTileBytes);
+      for (int k = 0; k < terms; ++k)
+        sum.add(carrier.template address<Input>(first + k), weights + k * kTileBytes);
       return weights + terms * kTileBytes;
     };
 #pragma unroll 1
@@ -207,7 +208,8 @@ struct LossGradient : RowKernel {
 
     carrier.template for_own_tiles<Outputs>([&](int index) {
       const int tile = Mine::tile(index);
-      const Fragment outputs = Fragment::load(carrier.template address<Outputs>(Outputs::kWhole ? tile : index));
+      const Fragment outputs =
+          Fragment::load(carrier.template address<Outputs>(Outputs::kWhole ? tile : index));
       const Fragment targets = Fragment::load(carrier.template address<typename Spec::Targets>(index));
       Fragment delta;
       float loss = 0;
@@ -228,7 +230,8 @@ struct LossGradient : RowKernel {
 
   /// Folds `combine` over the whole of each of the lane's two rows, which four neighbouring lanes share.
   template <class Config, class Term, class Combine>
-  static __forceinline__ void reduce_rows(Carrier<Config>& carrier, float (&result)[2], Term term, Combine combine) {
+  static __forceinline__ void reduce_rows(Carrier<Config>& carrier, float (&result)[2], Term term,
+                                          Combine combine) {
 #pragma unroll 1
     for (int tile = 0; tile < tiles_in(Outputs::kColumns); ++tile) {
       const Fragment outputs = Fragment::load(carrier.template address<Outputs>(tile));
@@ -248,7 +251,8 @@ struct LossGradient : RowKernel {
   template <class Config>
   static __forceinline__ void normalise(Carrier<Config>& carrier, float (&largest)[2], float (&log_sum)[2]) {
     largest[0] = largest[1] = kLowest;
-    reduce_rows(carrier, largest, [](float z, int) { return z; }, [](float a, float b) { return fmaxf(a, b); });
+    reduce_rows(
+        carrier, largest, [](float z, int) { return z; }, [](float a, float b) { return fmaxf(a, b); });
     reduce_rows(
         carrier, log_sum, [&](float z, int half) { return __expf(z - largest[half]); },
         [](float a, float b) { return a + b; });

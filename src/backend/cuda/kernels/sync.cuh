@@ -22,7 +22,8 @@ inline unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
-/// Spins until `ready()`. A wait that outlasts any honest one ends the launch with an error instead of a hang.
+/// Spins until `ready()`. A wait that outlasts any honest one ends the launch with an error instead of a
+/// hang.
 template <class Ready>
 __forceinline__ void spin_until(Ready ready) {
   constexpr long long kPatienceCycles = 60'000'000'000;
@@ -103,8 +104,8 @@ inline void send(unsigned address, uint4 value, Barrier barrier, int rank) {
       "{.reg .b32 to, done;"
       "mapa.shared::cluster.u32 to, %0, %2;"
       "mapa.shared::cluster.u32 done, %1, %2;"
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], {%3, %4, %5, %6}, [done];}" ::"r"(
-          address),
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [to], {%3, %4, %5, %6}, [done];}" ::
+          "r"(address),
       "r"(barrier.address), "r"(rank), "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w)
       : "memory");
 #endif

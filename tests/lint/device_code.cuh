@@ -1,0 +1,43 @@
+// Lets clang-tidy read the device headers without a CUDA toolkit, by declaring what NVRTC has built in.
+#pragma once
+
+#include <__clang_cuda_builtin_vars.h>
+
+#define __forceinline__ inline
+#define __global__
+#define __shared__
+#define SPRINTNN_HOPPER 1
+
+#pragma clang force_cuda_host_device begin
+
+struct uint4 {
+  unsigned x, y, z, w;
+};
+struct float4 {
+  float x, y, z, w;
+};
+
+template <class T>
+T __ldg(const T* address);
+template <class T>
+T __shfl_sync(unsigned lanes, T value, int source);
+template <class T>
+T __shfl_xor_sync(unsigned lanes, T value, int distance);
+template <class T>
+T min(T a, T b);
+void __syncwarp();
+void __trap();
+long long clock64();
+unsigned long __cvta_generic_to_shared(const void* pointer);
+unsigned __byte_perm(unsigned a, unsigned b, unsigned selector);
+unsigned __float_as_uint(float x);
+float __uint_as_float(unsigned x);
+float fmaxf(float a, float b);
+using Function = float(float);
+Function fabsf, sqrtf, expf, logf, log1pf, tanhf, sinpif, cospif, __expf, __logf;
+
+#include "backend/cuda/kernels/layered.cuh"
+#include "backend/cuda/kernels/order.cuh"
+#include "backend/cuda/kernels/resident.cuh"
+
+#pragma clang force_cuda_host_device end
