@@ -1,5 +1,5 @@
 # Device code is compiled at run time, from copies of these headers inside the library.
-file(GLOB device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   backend/cuda/kernels/* graph/formulas/*)
 list(APPEND device_headers core/arithmetic.hpp core/random.hpp graph/step_values.hpp)
 list(JOIN device_headers "," joined_headers)
@@ -14,7 +14,7 @@ add_custom_command(
   VERBATIM)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-  backend/*.cpp bench/*.cpp core/*.cpp data/*.cpp graph/*.cpp io/*.cpp plan/*.cpp train/*.cpp)
+  backend/*.cpp bench/*.cpp core/*.cpp data/*.cpp graph/*.cpp io/*.cpp plan/*.cpp report/*.cpp train/*.cpp)
 add_library(sprintnn ${library_sources} ${embedded_source})
 add_library(sprintnn::sprintnn ALIAS sprintnn)
 target_compile_features(sprintnn PUBLIC cxx_std_20)

@@ -10,6 +10,15 @@ namespace sprintnn {
 /// GPU. `automatic` is `bf16` for training on a GPU and `fp32` for everything else.
 enum class Precision { automatic, fp32, bf16 };
 
+/// How a step's dependent kernels are run. All give the same result to rounding.
+enum class Schedule {
+  automatic,   ///< The one that a cost model expects to be fastest.
+  sequential,  ///< One kernel after another.
+  graph,       ///< Independent kernels overlap.
+  tiles,       ///< A tile starts as soon as the tiles that it reads are ready.
+  fused        ///< Chains of kernels run as one, and what passes between them stays on the chip.
+};
+
 /// Where and how a job runs.
 struct Execution {
   /// "auto" (by the job's size), "cpu", "cuda", "cuda:N" or "reference".
@@ -17,6 +26,7 @@ struct Execution {
   Precision precision = Precision::automatic;
   /// CPU threads; 0 takes every core that the process may use.
   int threads = 0;
+  Schedule schedule = Schedule::automatic;
 };
 
 struct DeviceInfo {

@@ -17,7 +17,7 @@ enum class Loss { automatic, cross_entropy, binary_cross_entropy, squared, absol
 enum class Optimizer { sgd, adam, adamw };
 enum class RateSchedule { constant, cosine, one_cycle };
 
-/// For the enumerations above and `Precision`: a value's name as the command spells it, such as "leaky-relu".
+/// For the enumerations above, `Precision` and `Schedule`: a value's name as the command spells it, such as "leaky-relu".
 template <class Enum>
 std::string_view name_of(Enum value);
 
@@ -49,6 +49,10 @@ struct TrainOptions {
   Task task = Task::automatic;
   std::vector<int> hidden = {256, 256};
   Activation activation = Activation::relu;
+  /// Adds each hidden layer's input to its output, where the layer before is hidden too and as wide.
+  bool residual = false;
+  /// Brings each row of every hidden layer's output to mean 0 and variance 1 before the next layer reads it.
+  bool layer_norm = false;
   /// The share of each hidden layer's units that a training step silences.
   double dropout = 0;
   Loss loss = Loss::automatic;
@@ -71,7 +75,8 @@ struct TrainOptions {
   bool shuffle = true;
   std::uint64_t seed = 0;
   Execution execution = {};
-  /// Called on the calling thread several times a second, and after every epoch.
+  /// Called on the calling thread several times a second, and after every epoch; epochs of one step
+  /// without validation may be reported several at a time.
   std::function<void(const Progress&)> on_progress = {};
 };
 

@@ -14,7 +14,7 @@ struct TrainResult {
   Model model;
   std::string device;    ///< Where it ran, as `Execution::device` names it.
   Precision precision;   ///< Never `automatic`.
-  std::string schedule;  ///< How the step's kernels were scheduled.
+  Schedule schedule;  ///< Never `automatic`.
   std::size_t rows;      ///< Rows trained on, without those held out.
   std::size_t steps;
   int epochs;

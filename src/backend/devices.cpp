@@ -113,12 +113,14 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
   device.precision = needs_gpu || (automatic && job.training && device.kind == Kind::cuda) ? Precision::bf16
                                                                                            : Precision::fp32;
   device.threads = threads;
+  device.schedule = execution.schedule;
   return device;
 }
 
 std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device) {
   spec.precision = device.precision;
   spec.threads = device.threads;
+  spec.schedule = device.schedule;
   if (device.kind == Kind::cuda) return cuda::make_cuda_engine(std::move(spec), device.ordinal);
   if (device.kind == Kind::cpu) return cpu::make_cpu_engine(std::move(spec));
   return std::make_unique<reference::ReferenceEngine<float>>(std::move(spec));

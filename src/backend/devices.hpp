@@ -8,7 +8,7 @@
 
 namespace sprintnn {
 
-/// A device, precision and thread count with nothing left to choose.
+/// An `Execution` with nothing left to choose but the schedule, which is the back end's to settle.
 struct ChosenDevice {
   enum class Kind { reference, cpu, cuda };
 
@@ -16,6 +16,7 @@ struct ChosenDevice {
   int ordinal = 0;
   Precision precision = Precision::fp32;
   int threads = 1;
+  Schedule schedule = Schedule::automatic;
 
   [[nodiscard]] std::string name() const;
 };
@@ -28,13 +29,16 @@ struct JobSize {
   double bytes = 0;  ///< To and from the device.
 };
 
+/// For which `auto` takes the fastest device, whatever its start costs.
+constexpr JobSize kLongTraining{.training = true, .multiply_adds = 1e18};
+
 /// Whether a GPU should finish the job before `threads` CPU threads. Its start always counts, so that
 /// the choice, and with it the model, does not depend on what ran before.
 bool gpu_pays(const JobSize& job, int threads);
 
 ChosenDevice choose_device(const Execution& execution, const JobSize& job);
 
-/// Fills in the spec's precision and threads.
+/// Fills in the spec's precision, threads and schedule.
 std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device);
 
 }  // namespace sprintnn

@@ -10,9 +10,15 @@
 #include "core/samples.hpp"
 #include "graph/step_graph.hpp"
 #include "graph/step_values.hpp"
-#include "sprintnn/device.hpp"
+#include "plan/plan.hpp"
 
 namespace sprintnn {
+
+/// Lets a benchmark measure what each of the planner's choices is worth.
+struct Ablation {
+  bool affinity = true;
+  bool write_policies = true;
+};
 
 struct EngineSpec {
   Network network;
@@ -22,14 +28,26 @@ struct EngineSpec {
   Index prediction_rows = 0;
   Precision precision = Precision::fp32;
   int threads = 1;
+  Schedule schedule = Schedule::automatic;
+  Ablation ablation = {};
 };
 
-/// Consecutive steps of one pass over `order`, whose last batch may be short.
+/// Consecutive steps of one pass over `order`, whose last batch may be short. If one batch holds all of
+/// `order`, every step takes it, so that many epochs fit in one call.
 struct Steps {
   RowOrder order;
   Index first_batch = 0;
   std::span<const StepValues> values;  ///< One for each step.
 };
+
+/// When one worker ran a task of one of the plan's groups, in microseconds from any origin.
+struct TaskTime {
+  int worker = 0;
+  int group = 0;
+  double start = 0;
+  double end = 0;
+};
+using Timeline = std::vector<TaskTime>;
 
 enum class State { weights, first_moments, second_moments };
 constexpr int kStateParts = 3;
@@ -59,8 +77,12 @@ class Engine {
   /// Waits for the last `predict`. The outputs, row after row, are valid until the next call.
   [[nodiscard]] virtual std::span<const float> outputs() = 0;
 
-  /// How training is scheduled.
-  [[nodiscard]] virtual std::string schedule() const = 0;
+  /// The plan of a training step, or of a prediction if the engine does not train.
+  [[nodiscard]] virtual const Plan& plan() const = 0;
+  /// What the back end adds to that plan, in sentences.
+  [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
+  /// As `train`, and times the tasks of the last step. Empty if they are not ours to time.
+  [[nodiscard]] virtual Timeline trace(const Steps& steps) = 0;
 };
 
 }  // namespace sprintnn

@@ -12,29 +12,13 @@ namespace sprintnn::bench {
 namespace {
 
 constexpr int kBlocks = 5;
-constexpr Index kCheckedRows = 32;
+constexpr Index kCheckedMultiplyAdds = 20'000'000;
+constexpr OptimizerSchedule kOptimizer{.peak_rate = 1e-4};
 
-/// Random features of unit variance. The targets depend on them, so that there is something to learn.
-struct SyntheticData {
-  std::vector<float> features;
-  std::vector<int> classes;
-  std::vector<float> targets;
-
-  explicit SyntheticData(const Workload& workload) : features(workload.rows * workload.widths.front()) {
-    const int inputs = workload.widths.front();
-    const int outputs = workload.widths.back();
-    const unsigned key = random_key(0, Stream::synthetic_data);
-    for (unsigned i = 0; i < features.size(); ++i) features[i] = std::sqrt(3.0F) * random_symmetric(key, i);
-    for (Index row = 0; row < workload.rows; ++row) {
-      const float* const x = &features[row * inputs];
-      if (workload.classify) {
-        classes.push_back(static_cast<int>(std::max_element(x, x + std::min(inputs, outputs)) - x));
-      } else {
-        for (int i = 0; i < outputs; ++i) targets.push_back(x[i % inputs]);
-      }
-    }
-  }
-};
+EngineSpec spec_for(const Workload& workload) {
+  const int inputs = workload.network.inputs;
+  return {.network = workload.network, .scaling = {std::vector<float>(inputs, 0), std::vector<float>(inputs, 1)}};
+}
 
 template <class Block>
 double median_microseconds(Index units, Block block) {
@@ -49,17 +33,71 @@ double median_microseconds(Index units, Block block) {
   return times[kBlocks / 2];
 }
 
-/// The engine has just predicted a batch from the first row. Checks the last rows of it.
-void check_outputs(Engine& engine, EngineSpec spec, const Samples& samples, const Workload& workload,
-                   Precision precision) {
-  spec.training.reset();
-  const auto reference = make_engine(std::move(spec), {.kind = ChosenDevice::Kind::reference});
-  reference->write(State::weights, engine.read(State::weights));
-  reference->bind(samples);
-  const Index rows = std::min(kCheckedRows, workload.batch);
-  reference->predict({.first = workload.batch - rows, .count = rows});
+}  // namespace
+
+SyntheticData::SyntheticData(const Workload& workload) : rows_(workload.rows), features_(rows_ * workload.network.inputs) {
+  const int inputs = workload.network.inputs;
+  const int outputs = workload.network.outputs();
+  const unsigned key = random_key(0, Stream::synthetic_data);
+  for (std::size_t i = 0; i < features_.size(); ++i) features_[i] = std::sqrt(3.0F) * random_symmetric(key, static_cast<unsigned>(i));
+  for (Index row = 0; row < rows_; ++row) {
+    const float* const x = &features_[row * inputs];
+    if (workload.classify) {
+      classes_.push_back(static_cast<int>(std::max_element(x, x + std::min(inputs, outputs)) - x));
+    } else {
+      for (int i = 0; i < outputs; ++i) targets_.push_back(x[i < inputs ? i : i % inputs]);
+    }
+  }
+}
+
+NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData& data, const ChosenDevice& device, const Ablation& ablation)
+    : workload_(workload), samples_(data.samples()), precision_(device.precision) {
+  EngineSpec spec = spec_for(workload);
+  spec.training = {.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch};
+  spec.prediction_rows = workload.batch;
+  spec.ablation = ablation;
+  engine_ = make_engine(std::move(spec), device);
+  engine_->write(State::weights, initial_parameters(workload.network, 0));
+  engine_->bind(samples_);
+}
+
+double NetworkBenchmark::time_training() {
+  EpochRunner runner(*engine_, kOptimizer, {.count = workload_.rows}, workload_.batch, true);
+  const double first_loss = runner.run_epoch();
+  double last_loss = first_loss;
+  const double time = median_microseconds(workload_.steps, [&] {
+    const Index end = runner.steps_done() + workload_.steps;
+    while (runner.steps_done() < end) last_loss = runner.run_epochs(end - runner.steps_done());
+  });
+  if (!(last_loss < first_loss)) fail<Error>("{}: the loss went from {} to {}, so no time is given", workload_.name, first_loss, last_loss);
+  return time;
+}
+
+double NetworkBenchmark::time_prediction() {
+  const double time = median_microseconds(workload_.steps, [&] {
+    for (Index call = 0; call < workload_.steps; ++call) engine_->predict({.count = workload_.batch});
+    engine_->finish();
+  });
+  check_outputs();
+  return time;
+}
+
+Timeline NetworkBenchmark::trace() {
+  const std::vector<StepValues> values(std::min<Index>(workload_.steps, 16), kOptimizer.values(0));
+  const Steps steps{{.count = workload_.rows}, 0, values};
+  engine_->train(steps);
+  return engine_->trace(steps);
+}
+
+/// The last rows of the batch, as many as the reference can do in a moment.
+void NetworkBenchmark::check_outputs() {
+  const auto reference = make_engine(spec_for(workload_), {.kind = ChosenDevice::Kind::reference});
+  reference->write(State::weights, engine_->read(State::weights));
+  reference->bind(samples_);
+  const Index rows = std::clamp<Index>(kCheckedMultiplyAdds / workload_.network.parameter_count(), 1, workload_.batch);
+  reference->predict({.first = workload_.batch - rows, .count = rows});
   const std::span<const float> expected = reference->outputs();
-  const std::span<const float> actual = engine.outputs().last(expected.size());
+  const std::span<const float> actual = engine_->outputs().last(expected.size());
   double error = 0;
   double size = 0;
   for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -67,47 +105,9 @@ void check_outputs(Engine& engine, EngineSpec spec, const Samples& samples, cons
     size += std::pow(expected[i], 2);
   }
   const double relative = std::sqrt(error / size);
-  if (!(relative < (precision == Precision::bf16 ? 2e-2 : 1e-4))) {
-    fail<Error>("{}: the outputs differ from the reference's by {:.2g}, so no time is given", workload.name,
-                relative);
+  if (!(relative < (precision_ == Precision::bf16 ? 2e-2 : 1e-4))) {
+    fail<Error>("{}: the outputs differ from the reference's by {:.2g}, so no time is given", workload_.name, relative);
   }
-}
-
-}  // namespace
-
-NetworkTimes time_network(const Workload& workload, const ChosenDevice& device) {
-  const std::span<const int> widths = workload.widths;
-  const EngineSpec spec{
-      .network =
-          make_mlp(widths.front(), widths.subspan(1, widths.size() - 2), widths.back(), Activation::relu),
-      .scaling = {std::vector<float>(widths.front(), 0), std::vector<float>(widths.front(), 1)},
-      .training =
-          Training{.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch}};
-  const SyntheticData data(workload);
-  const Samples samples{
-      .rows = workload.rows, .floats = data.features, .classes = data.classes, .targets = data.targets};
-  const std::unique_ptr<Engine> engine = make_engine(spec, device);
-  engine->write(State::weights, initial_parameters(spec.network, 0));
-  engine->bind(samples);
-
-  EpochRunner runner(*engine, {.peak_rate = 1e-4}, {.count = workload.rows}, workload.batch, true);
-  const Index epochs = workload.steps * workload.batch / workload.rows;
-  const double first_loss = runner.run_epoch();
-  double last_loss = first_loss;
-  NetworkTimes times;
-  times.train_microseconds = median_microseconds(workload.steps, [&] {
-    for (Index epoch = 0; epoch < epochs; ++epoch) last_loss = runner.run_epoch();
-  });
-  if (!(last_loss < first_loss)) {
-    fail<Error>("{}: the loss went from {} to {}, so no time is given", workload.name, first_loss, last_loss);
-  }
-
-  times.infer_microseconds = median_microseconds(workload.steps, [&] {
-    for (Index call = 0; call < workload.steps; ++call) engine->predict({.count = workload.batch});
-    engine->finish();
-  });
-  check_outputs(*engine, spec, samples, workload, device.precision);
-  return times;
 }
 
 }  // namespace sprintnn::bench

@@ -8,13 +8,42 @@
 
 namespace sprintnn::bench {
 
-struct NetworkTimes {
-  double train_microseconds = 0;  ///< For one step: shuffled gather, forward, loss, backward and Adam.
-  double infer_microseconds = 0;  ///< For one call on one batch.
+/// Random features of unit variance. The targets depend on them, so that there is something to learn.
+class SyntheticData {
+ public:
+  explicit SyntheticData(const Workload& workload);
+
+  [[nodiscard]] Samples samples() const { return {.rows = rows_, .floats = features_, .classes = classes_, .targets = targets_}; }
+
+ private:
+  Index rows_;
+  std::vector<float> features_;
+  std::vector<int> classes_;
+  std::vector<float> targets_;
 };
 
-/// Medians of five blocks after a warm-up, on random data that is already on the device. Throws unless the
-/// outputs agree with the reference and training lowers the loss.
-NetworkTimes time_network(const Workload& workload, const ChosenDevice& device);
+/// One workload on one device, with its data already there. Times are in microseconds, and are medians of five
+/// blocks after a warm-up.
+class NetworkBenchmark {
+ public:
+  NetworkBenchmark(const Workload& workload, const SyntheticData& data, const ChosenDevice& device, const Ablation& ablation = {});
+
+  /// One step: shuffled gather, forward, loss, backward and Adam. Throws unless the loss falls.
+  double time_training();
+  /// One call on one batch. Throws unless the outputs agree with the reference.
+  double time_prediction();
+  /// The tasks of one warm training step.
+  Timeline trace();
+
+  [[nodiscard]] const Engine& engine() const { return *engine_; }
+
+ private:
+  void check_outputs();
+
+  const Workload& workload_;
+  Samples samples_;
+  Precision precision_;
+  std::unique_ptr<Engine> engine_;
+};
 
 }  // namespace sprintnn::bench

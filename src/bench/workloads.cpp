@@ -12,9 +12,13 @@
 namespace sprintnn::bench {
 namespace {
 
+/// From the widths of the input, the hidden layers and the output.
+Network relu_network(const std::vector<int>& widths) {
+  return make_mlp(widths.front(), std::span(widths).subspan(1, widths.size() - 2), widths.back(), {.activation = Activation::relu});
+}
+
 std::optional<Workload> parse_shape(std::string_view name) {
-  constexpr Index kRows = 65536;
-  Workload workload{.name = std::string(name), .widths = {}, .classify = true};
+  std::vector<int> widths;
   const char* const end = name.data() + name.size();
   for (const char* at = name.data(); at < end;) {
     const bool is_batch = at != name.data() && at[-1] == '@';
@@ -22,13 +26,10 @@ std::optional<Workload> parse_shape(std::string_view name) {
     at = std::from_chars(at, end, number).ptr;
     if (number <= 0) return std::nullopt;
     if (is_batch) {
-      if (at != end || workload.widths.size() < 2) return std::nullopt;
-      workload.batch = number;
-      workload.steps = std::clamp<Index>(kRows / number, 8, 256);
-      workload.rows = workload.steps * number;
-      return workload;
+      if (at != end || widths.size() < 2) return std::nullopt;
+      return make_workload(std::string(name), relu_network(widths), number, true);
     }
-    workload.widths.push_back(number);
+    widths.push_back(number);
     if (at == end || (*at != '-' && *at != '@')) break;
     ++at;
   }
@@ -39,13 +40,19 @@ std::optional<Workload> parse_shape(std::string_view name) {
 
 std::span<const Workload> standard_workloads() {
   static const std::vector<Workload> workloads{
-      {"table", {64, 128, 128, 10}, 256, true, 65536, 256},
-      {"recipe", {64, 256, 256, 256, 10}, 256, true, 65536, 256},
-      {"mnist", {784, 256, 256, 10}, 256, true, 65536, 256},
-      {"field64", {32, 64, 64, 64, 16}, 262144, false, 262144, 20},
-      {"field128", {32, 128, 128, 128, 128, 16}, 262144, false, 262144, 20},
-      {"wide", {4096, 4096, 4096, 4096, 4096}, 8192, false, 8192, 5}};
+      {"table", relu_network({64, 128, 128, 10}), 256, true, 65536, 256},
+      {"recipe", relu_network({64, 256, 256, 256, 10}), 256, true, 65536, 256},
+      {"mnist", relu_network({784, 256, 256, 10}), 256, true, 65536, 256},
+      {"field64", relu_network({32, 64, 64, 64, 16}), 262144, false, 262144, 20},
+      {"field128", relu_network({32, 128, 128, 128, 128, 16}), 262144, false, 262144, 20},
+      {"wide", relu_network({4096, 4096, 4096, 4096, 4096}), 8192, false, 8192, 5}};
   return workloads;
+}
+
+Workload make_workload(std::string name, Network network, Index batch, bool classify) {
+  constexpr Index kRows = 65536;
+  const Index steps = std::clamp<Index>(kRows / batch, 8, 256);
+  return {std::move(name), std::move(network), batch, classify, steps * batch, steps};
 }
 
 Workload find_workload(std::string_view name) {

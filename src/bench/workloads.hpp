@@ -6,21 +6,25 @@
 #include <string_view>
 #include <vector>
 
-#include "core/arithmetic.hpp"
+#include "graph/network.hpp"
 
 namespace sprintnn::bench {
 
-/// Hidden layers use ReLU and biases, and the optimiser is Adam.
+/// The optimiser is Adam.
 struct Workload {
   std::string name;
-  std::vector<int> widths;  ///< Input, hidden layers, output.
+  Network network;
   Index batch = 0;
   bool classify = false;  ///< Softmax cross-entropy, or else squared error.
   Index rows = 0;         ///< Held on the device.
   Index steps = 0;        ///< In one timed block.
 };
 
+/// Their hidden layers use ReLU.
 std::span<const Workload> standard_workloads();
+
+/// Any network, with enough rows and steps to time it.
+Workload make_workload(std::string name, Network network, Index batch, bool classify);
 
 /// A standard workload, or a classifier of any shape spelt as widths and batch: "64-200-200-10@1000".
 Workload find_workload(std::string_view name);

@@ -10,6 +10,7 @@ namespace {
 struct Arguments {
   std::vector<bench::Workload> workloads;
   Execution execution;
+  Ablation ablation;
   OutputStyle style;
 };
 
@@ -17,6 +18,11 @@ struct Arguments {
 class Results {
  public:
   explicit Results(bool json) : json_(json) {}
+
+  void measure(const std::string& peer, const bench::Workload& workload, bench::NetworkBenchmark& benchmark) {
+    add(peer, workload.name, "train", benchmark.time_training());
+    add(peer, workload.name, "infer", benchmark.time_prediction());
+  }
 
   void add(const std::string& peer, const std::string& workload, const char* job, double microseconds) {
     rows_.push_back({{"peer", peer}, {"workload", workload}, {"job", job}, {"microseconds", microseconds}});
@@ -46,7 +52,7 @@ std::vector<bench::Workload> workloads_for(const Arguments& arguments, const Cho
 }
 
 ChosenDevice best_device(const Arguments& arguments) {
-  const ChosenDevice device = choose_device(arguments.execution, {.training = true, .multiply_adds = 1e18});
+  const ChosenDevice device = choose_device(arguments.execution, kLongTraining);
   if (!arguments.style.quiet)
     fmt::print(stderr, "Timing on {}; the columns are peer,workload,job,microseconds\n", device.name());
   return device;
@@ -60,12 +66,31 @@ void run_networks(const Arguments& arguments) {
   }
   Results results(arguments.style.json);
   for (const bench::Workload& workload : workloads_for(arguments, device)) {
+    const bench::SyntheticData data(workload);
     for (const Precision precision : precisions) {
       device.precision = precision;
-      const bench::NetworkTimes times = bench::time_network(workload, device);
-      const std::string peer = fmt::format("sprintnn-{}", name_of(precision));
-      results.add(peer, workload.name, "train", times.train_microseconds);
-      results.add(peer, workload.name, "infer", times.infer_microseconds);
+      bench::NetworkBenchmark benchmark(workload, data, device, arguments.ablation);
+      results.measure(fmt::format("sprintnn-{}", name_of(precision)), workload, benchmark);
+    }
+  }
+  results.finish(device);
+}
+
+void run_schedules(const Arguments& arguments) {
+  using enum Schedule;
+  ChosenDevice device = best_device(arguments);
+  const std::vector schedules = device.schedule == automatic ? std::vector{sequential, graph, tiles, fused, automatic} : std::vector{device.schedule};
+  Results results(arguments.style.json);
+  for (const bench::Workload& workload : workloads_for(arguments, device)) {
+    const bench::SyntheticData data(workload);
+    for (const Schedule schedule : schedules) {
+      device.schedule = schedule;
+      bench::NetworkBenchmark benchmark(workload, data, device, arguments.ablation);
+      if (schedule == automatic || benchmark.engine().plan().schedule == schedule) {
+        results.measure(std::string(name_of(schedule)), workload, benchmark);
+      } else if (!arguments.style.quiet) {
+        fmt::print(stderr, "{} cannot run {} on {}\n", workload.name, name_of(schedule), device.name());
+      }
     }
   }
   results.finish(device);
@@ -84,7 +109,9 @@ Command workload_command(std::string name, std::string summary, std::string exam
                              .value = "NAME",
                              .help = "table, recipe, mnist, field64, field128, wide, or widths@batch",
                              .set = add_workload,
-                             .repeats = true}},
+                             .repeats = true},
+toggle("--no-affinity", "Keep each task away from the worker that holds its input", arguments->ablation.affinity, false),
+toggle("--no-write-policies", "Store every tensor the ordinary way", arguments->ablation.write_policies, false)},
                   .run = [arguments, run] { run(*arguments); }};
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);
@@ -99,7 +126,8 @@ Command bench_command() {
           .subcommands = {workload_command(
               "networks", "Time a training step and a prediction of the standard networks",
               "  sprintnn bench networks\n  sprintnn bench networks table 64-200-200-10@1000 --device cpu",
-              run_networks)}};
+              run_networks),
+workload_command("schedules", "Time the same under each schedule, and under auto", "  sprintnn bench schedules recipe field64", run_schedules)}};
 }
 
 }  // namespace sprintnn::cli

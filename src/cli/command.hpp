@@ -88,6 +88,7 @@ Command train_command();
 Command predict_command();
 Command eval_command();
 Command inspect_command();
+Command plan_command();
 Command devices_command();
 Command bench_command();
 

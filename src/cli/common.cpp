@@ -13,7 +13,8 @@ void add_execution_flags(Command& command, Execution& execution) {
               execution.device),
        option("--precision", "NAME", "auto (bf16 to train on a GPU, else fp32), fp32 or bf16",
               execution.precision),
-       option("--threads", "N", "CPU threads (default: all)", execution.threads)});
+       option("--threads", "N", "CPU threads (default: all)", execution.threads),
+option("--schedule", "NAME", "auto (the default), sequential, graph, tiles or fused", execution.schedule)});
 }
 
 void add_style_flags(Command& command, OutputStyle& style) {
@@ -45,7 +46,7 @@ void check_output(const std::filesystem::path& output, std::initializer_list<std
   for (const std::filesystem::path& input : inputs) {
     std::error_code ignored;
     if (std::filesystem::equivalent(output, input, ignored)) {
-      fail<OptionError>("{}: -o would overwrite this input; choose another name", output.string());
+      fail<OptionError>("{}: the output would overwrite this input; choose another name", output.string());
     }
   }
   check_writable(output);

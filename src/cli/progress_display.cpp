@@ -34,8 +34,8 @@ ProgressDisplay::~ProgressDisplay() {
 void ProgressDisplay::show(const Progress& progress) {
   if (terminal_) {
     draw_bar(progress);
-  } else if (progress.epoch_ended &&
-             (progress.epochs - progress.epoch) % ceil_div(progress.epochs, kPlainLines) == 0) {
+  } else if (progress.epoch_ended && Index{progress.epoch} * kPlainLines / progress.epochs >= next_line_) {
+    next_line_ = Index{progress.epoch} * kPlainLines / progress.epochs + 1;
     fmt::print(stderr, "Epoch {}/{}: loss {:.4f}{}\n", progress.epoch, progress.epochs, progress.loss,
                progress.validation ? "; validation " + format_metrics(*progress.validation) : "");
   }

@@ -24,6 +24,7 @@ class ProgressDisplay {
   /// Time left is judged from the first report on, so that start-up does not count.
   std::optional<std::pair<double, std::size_t>> first_report_;
   double last_drawn_ = 0;
+  long long next_line_ = 1;
 };
 
 }  // namespace sprintnn::cli

@@ -43,7 +43,7 @@ void print_result(const TrainResult& result, const Arguments& arguments) {
   if (arguments.style.json) {
     Json object{{"device", result.device},
                 {"precision", name_of(result.precision)},
-                {"schedule", result.schedule},
+                {"schedule", name_of(result.schedule)},
                 {"rows", result.rows},
                 {"steps", result.steps},
                 {"seconds", result.seconds},
@@ -109,6 +109,8 @@ Command train_command() {
            choice("--task", train.task),
            option("--hidden", "WIDTHS", "Hidden layers, or none (default: 256,256)", train.hidden),
            choice("--activation", train.activation),
+toggle("--residual", "Add each hidden layer's input to its output, between equal widths", train.residual),
+toggle("--layer-norm", "Normalise each hidden layer's output, row by row", train.layer_norm),
            option("--dropout", "SHARE", "Hidden units silenced in each step (default: 0)", train.dropout),
            choice("--loss", train.loss),
            option("--label-smoothing", "SHARE", "Probability spread over all classes (default: 0)",

@@ -1,9 +1,8 @@
-// One step as kernels that declare what they read and write. The planner looks at the declarations alone;
-// only back ends look at a kernel's operation.
+// One step as kernels that declare which tiles they read and write. The planner looks at the declarations
+// alone; only back ends look at a kernel's operation.
 #pragma once
 
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "core/arithmetic.hpp"
@@ -15,25 +14,28 @@ struct Tensor {
   std::string name;
   Index rows = 0;
   Index columns = 0;
-  /// It outlives the step, as weights do.
+  /// A matrix for each part of a sum.
+  int planes = 1;
+  /// It outlives the step, as weights do. Any other tensor is written by one kernel, before it is read.
   bool persistent = false;
+  /// Its readers could as well work it out, element by element, from this tensor.
+  TensorId derivable_from = kNoTensor;
 };
 
-/// What a kernel's tasks divide between them.
-enum class Domain {
-  rows,    ///< The batch's rows; a task computes every column of its rows.
-  patches  ///< Both dimensions of the result.
-};
+/// A kernel's work is a box of tiles: its result's rows and columns, and the depth of its sums.
+enum class Axis { rows, columns, depth, all };
 
-/// The part of a tensor that one task of a kernel touches.
-enum class Reach {
-  own,  ///< The task's own rows or patch.
-  all   ///< Parts that belong to other tasks too.
-};
-
+/// A task touches the part of a tensor that its own range along these axes selects.
 struct Access {
   TensorId tensor = kNoTensor;
-  Reach reach = Reach::own;
+  Axis rows = Axis::rows;
+  Axis columns = Axis::columns;
+  Axis planes = Axis::all;
+};
+
+enum class Domain {
+  rows,    ///< The result's rows are the batch's.
+  patches  ///< The batch, if it matters, is the depth.
 };
 
 using KernelId = int;
@@ -42,14 +44,17 @@ struct Kernel {
   std::string name;
   Operation operation;
   Domain domain = Domain::rows;
-  /// The extent of the result.
   Index rows = 0;
   Index columns = 0;
   /// Multiply-adds for each element of the result.
-  Index depth = 0;
-  std::vector<Access> reads;
-  /// A task writes only its own part.
-  std::vector<TensorId> writes;
+  Index depth = 1;
+  /// A task must take every column of its rows.
+  bool whole_rows = false;
+  /// The depth is cut into exactly this many parts.
+  int depth_parts = 1;
+  std::vector<Access> reads = {};
+  /// Together, a kernel's tasks write each of these once and whole.
+  std::vector<Access> writes = {};
 
   [[nodiscard]] double multiply_adds() const {
     return static_cast<double>(rows) * static_cast<double>(columns) * static_cast<double>(depth);
@@ -60,6 +65,8 @@ struct Kernel {
 struct KernelGraph {
   std::vector<Tensor> tensors;
   std::vector<Kernel> kernels;
+
+  [[nodiscard]] Index batch() const { return kernels.front().rows; }
 };
 
 }  // namespace sprintnn

@@ -34,6 +34,7 @@ SPRINTNN_NAMED(Optimizer)
 SPRINTNN_NAMED(RateSchedule)
 SPRINTNN_NAMED(Task)
 SPRINTNN_NAMED(Precision)
+SPRINTNN_NAMED(Schedule)
 #undef SPRINTNN_NAMED
 
 std::string formula_name(std::string_view name) {

@@ -26,6 +26,8 @@ template <> inline constexpr auto kNames<Task> = std::to_array<std::string_view>
     {"auto", "classify", "regress"});
 template <> inline constexpr auto kNames<Precision> = std::to_array<std::string_view>(
     {"auto", "fp32", "bf16"});
+template <> inline constexpr auto kNames<Schedule> = std::to_array<std::string_view>(
+    {"auto", "sequential", "graph", "tiles", "fused"});
 // clang-format on
 
 /// "leaky-relu" gives "LeakyRelu".

@@ -19,10 +19,13 @@ LayerShape Network::shape(int layer) const {
 
 Index Network::parameter_count() const { return shape(depth() - 1).biases + outputs(); }
 
-Network make_mlp(int inputs, std::span<const int> hidden, int outputs, Activation activation, float dropout) {
+Network make_mlp(int inputs, std::span<const int> hidden, int outputs, const Layer& style) {
   Network network{.inputs = inputs, .layers = {}};
-  for (const int units : hidden) network.layers.push_back({units, activation, dropout});
-  network.layers.push_back({.units = outputs});
+  for (std::size_t i = 0; i < hidden.size(); ++i) {
+    network.layers.push_back({hidden[i], style.activation, style.dropout, style.normalize && i > 0,
+                              style.residual && i > 0 && hidden[i] == hidden[i - 1]});
+  }
+  network.layers.push_back({.units = outputs, .normalize = style.normalize && !hidden.empty()});
   return network;
 }
 

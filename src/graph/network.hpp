@@ -9,10 +9,13 @@
 
 namespace sprintnn {
 
+/// output = dropout(activation(weights × normalized(input) + biases)) + input, as far as it is asked for.
 struct Layer {
   int units = 0;
   Activation activation = Activation::identity;
   float dropout = 0;  ///< Applied to the layer's outputs, in training only.
+  bool normalize = false;
+  bool residual = false;
 };
 
 /// Where a layer sits in the flat parameter vector: its weights as [outputs][inputs], then its biases.
@@ -33,9 +36,8 @@ struct Network {
   [[nodiscard]] Index parameter_count() const;
 };
 
-/// Hidden layers of one activation, then a linear output layer.
-Network make_mlp(int inputs, std::span<const int> hidden, int outputs, Activation activation,
-                 float dropout = 0);
+/// Hidden layers like `style`, then a linear output layer. The features are never normalised or added.
+Network make_mlp(int inputs, std::span<const int> hidden, int outputs, const Layer& style);
 
 std::vector<float> initial_parameters(const Network& network, std::uint64_t seed);
 

@@ -40,11 +40,34 @@ struct LossGradient {
   TensorId delta;
 };
 
-/// input_delta = (delta × weights) ∘ slope.
+/// input_delta = (delta × weights) ∘ slope, if there is a slope. One that the plan recomputes is `gate` where
+/// the tensor that it derives from is positive, and 0 elsewhere.
 struct DenseBackward {
   int layer;
+  float gate;
   TensorId delta;
   TensorId slope;
+  TensorId input_delta;
+};
+
+/// Element by element, result = left + right, or left ∘ right.
+struct Combine {
+  bool multiply;
+  TensorId left;
+  TensorId right;
+  TensorId result;
+};
+
+/// Brings each row to mean 0 and variance 1. It needs no gain or bias of its own, as a dense layer follows.
+struct Normalize {
+  TensorId input;
+  TensorId output;
+};
+
+/// Recomputes each row's mean and variance from the input.
+struct NormalizeBackward {
+  TensorId input;
+  TensorId delta;
   TensorId input_delta;
 };
 
@@ -57,6 +80,21 @@ struct Update {
   TensorId delta;
 };
 
+/// A large batch splits `Update` in two. This sums the gradient of each part of the batch on its own.
+struct Gradient {
+  int layer;
+  TensorId input;
+  TensorId delta;
+  TensorId parts;
+};
+
+/// Adds up the parts, in order, and applies the optimiser.
+struct Apply {
+  int layer;
+  Optimizer optimizer;
+  TensorId parts;
+};
+
 /// Hands the outputs to the caller.
 struct StoreOutputs {
   TensorId outputs;
@@ -65,6 +103,6 @@ struct StoreOutputs {
 }  // namespace op
 
 using Operation = std::variant<op::GatherInputs, op::GatherTargets, op::Dense, op::LossGradient,
-                               op::DenseBackward, op::Update, op::StoreOutputs>;
+                               op::DenseBackward, op::Combine, op::Normalize, op::NormalizeBackward, op::Update, op::Gradient, op::Apply, op::StoreOutputs>;
 
 }  // namespace sprintnn

@@ -13,8 +13,9 @@ struct Training {
   Index batch = 0;
 };
 
-/// The network's last layer must be linear: the loss includes its own softmax or sigmoid.
-KernelGraph training_graph(const Network& network, const Training& training);
+/// The network's last layer must be linear: the loss includes its own softmax or sigmoid. Gradients
+/// are summed over `gradient_parts` parts of the batch at once, which a large batch needs to occupy a device.
+KernelGraph training_graph(const Network& network, const Training& training, int gradient_parts = 1);
 
 KernelGraph prediction_graph(const Network& network, Index batch);
 

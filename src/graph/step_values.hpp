@@ -24,6 +24,9 @@ struct StepValues {
   }
 };
 
+/// Added to the variance in layer normalisation.
+constexpr float kNormalizeEpsilon = 1e-5F;
+
 /// What the network should output in `column` for a row of class `label`. A lone output is class 1's.
 constexpr float class_target(int label, int column, int outputs, float smoothing) {
   const bool lone = outputs == 1;

@@ -3,69 +3,60 @@
 #include <algorithm>
 #include <utility>
 
-#include "plan/dependences.hpp"
+#include "plan/assignment.hpp"
+#include "plan/checker.hpp"
+#include "plan/fusion.hpp"
+#include "plan/placement.hpp"
+#include "plan/regions.hpp"
 #include "plan/tiling.hpp"
 
 namespace sprintnn {
 namespace {
 
-/// A kernel joins the stage before it if all that it needs from that stage is its own rows.
-std::vector<int> fuse_into_stages(Plan& plan, const std::vector<Dependence>& dependences) {
-  std::vector<int> stage_of;
-  for (KernelId id = 0; id < std::ssize(plan.graph.kernels); ++id) {
-    const Domain domain = plan.graph.kernels[id].domain;
-    const int open = static_cast<int>(plan.stages.size()) - 1;
-    const auto needs_other_workers = [&](const Dependence& d) {
-      return d.after == id && d.lag == 0 && !d.row_wise && stage_of[d.before] == open;
-    };
-    if (open < 0 || plan.stages.back().domain != domain ||
-        std::ranges::any_of(dependences, needs_other_workers)) {
-      plan.stages.emplace_back().domain = domain;
-    }
-    plan.stages.back().kernels.push_back(id);
-    stage_of.push_back(static_cast<int>(plan.stages.size()) - 1);
+constexpr double kMostTilesToCheck = 3e5;
+
+/// Sharing buffers and discarding add dependences, so this follows each of them.
+std::vector<Dependence> link_groups(Plan& plan) {
+  std::vector<Dependence> dependences = find_dependences(plan.graph, plan.placements);
+  for (const auto& [before, after, lag] : dependences) {
+    const Predecessor predecessor{plan.group_of[before.kernel], lag};
+    const int group = plan.group_of[after.kernel];
+    std::vector<Predecessor>& known = plan.groups[group].after;
+    if (predecessor.index != group && std::ranges::find(known, predecessor) == known.end()) known.push_back(predecessor);
   }
-  return stage_of;
+  return dependences;
 }
 
-void add_wait(Stage& stage, Wait wait) {
-  const auto known = std::ranges::find(stage.waits, wait.stage, &Wait::stage);
-  if (known == stage.waits.end()) {
-    stage.waits.push_back(wait);
-  } else {
-    known->lag = std::min(known->lag, wait.lag);
+bool is_quick_to_check(const Plan& plan) {
+  double tiles = 0;
+  for (const Tensor& tensor : plan.graph.tensors) tiles += static_cast<double>(tiles_in(tensor.rows) * tiles_in(tensor.columns));
+  for (const Group& group : plan.groups) {
+    tiles += group.task_count() * (plan.workers() + tiles_moved(plan, group, plan.tasks_of(group).back().box));
   }
+  return tiles <= kMostTilesToCheck;
 }
 
 }  // namespace
 
-int Stage::busy_workers() const {
-  return static_cast<int>(std::ranges::count_if(tasks, [](const auto& list) { return !list.empty(); }));
+std::string Plan::name_of(const Group& group) const {
+  const std::string& first = first_kernel(group).name;
+  return group.kernels.size() == 1 ? first : first + ".." + graph.kernels[group.kernels.back()].name;
 }
 
-Plan make_plan(KernelGraph graph, const Machine& machine) {
-  Plan plan{.graph = std::move(graph), .workers = machine.workers, .stages = {}, .places = {}};
-  const std::vector<Dependence> dependences = find_dependences(plan.graph);
-  const std::vector<int> stage_of = fuse_into_stages(plan, dependences);
-
-  for (const Tensor& tensor : plan.graph.tensors) {
-    plan.places.push_back(tensor.persistent ? Place::shared : Place::worker);
-  }
-  for (const Dependence& dependence : dependences) {
-    const int before = stage_of[dependence.before];
-    const int after = stage_of[dependence.after];
-    if (before == after && dependence.row_wise) continue;
-    add_wait(plan.stages[after], {before, dependence.lag});
-    plan.places[dependence.tensor] = Place::shared;
-  }
-
-  for (Stage& stage : plan.stages) {
-    if (stage.domain == Domain::rows) {
-      deal_rows(stage, plan.graph, machine);
-    } else {
-      deal_patches(stage, plan.graph, machine);
-    }
-  }
+Plan make_plan(KernelGraph graph, const Machine& machine, Schedule schedule) {
+  Plan plan;
+  plan.graph = std::move(graph);
+  plan.schedule = schedule;
+  choose_recomputation(plan, machine);
+  form_groups(plan, machine);
+  place_tensors(plan, machine);
+  link_groups(plan);
+  cut_into_tasks(plan, machine);
+  choose_write_policies(plan, machine);
+  const Producers producers(plan, link_groups(plan));
+  assign_workers(plan, machine, producers);
+  derive_waits(plan, producers);
+  if (is_quick_to_check(plan)) check_plan(plan);
   return plan;
 }
 

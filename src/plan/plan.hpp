@@ -1,27 +1,17 @@
-// A plan says which worker runs which tiles of which kernels, in what order, and what it waits for. A worker
-// is a thread on the CPU and a block on the GPU.
+// A plan says which worker runs which tiles of which kernels, in what order, what it waits for, and where each
+// tensor lives. A worker is a thread on the CPU and a block on the GPU.
 #pragma once
 
+#include <array>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "graph/kernel_graph.hpp"
+#include "plan/machine.hpp"
+#include "sprintnn/device.hpp"
 
 namespace sprintnn {
-
-/// What the planner needs to know of a device.
-struct Machine {
-  int workers = 1;
-  /// The most workers that can share one tile of rows, each computing some of its columns.
-  int max_team = 1;
-  /// The most tiles of rows in one task.
-  int max_row_tiles = 1;
-  /// The most tiles in one patch.
-  int max_patch_tiles = 1;
-  /// A patch's overheads, in units of the time to compute one of its tiles: to fetch the operand of one row
-  /// or column of tiles, and to start at all.
-  double operand_cost = 0;
-  double patch_cost = 0;
-};
 
 /// Counted in tiles.
 struct Range {
@@ -31,45 +21,90 @@ struct Range {
   [[nodiscard]] Index end() const { return first + count; }
 };
 
-/// In a stage of rows, a task takes its rows through all the stage's kernels. In a stage of patches it is
-/// one patch of `kernel`.
-struct TileTask {
-  Range rows;
-  Range columns = {};
-  KernelId kernel = 0;
+/// By `Axis`: rows, columns and depth.
+using Box = std::array<Range, 3>;
+
+/// A group or a task of an earlier step, or of this one.
+struct Predecessor {
+  int index = 0;
+  int lag = 0;  ///< How many steps earlier: 0 or 1.
+
+  auto operator<=>(const Predecessor&) const = default;
 };
 
-/// Every worker with tasks in `stage` must have finished them, `lag` steps ago.
-struct Wait {
-  int stage = 0;
-  int lag = 0;
-};
-
-/// Kernels that run without any worker waiting for another.
-struct Stage {
-  Domain domain = Domain::rows;
+/// Kernels that run as one: a fused chain, or a kernel alone.
+struct Group {
   std::vector<KernelId> kernels;
-  std::vector<Wait> waits;
-  /// Workers in each team; the members of a team are neighbours, and have the same tasks.
+  /// Its tasks are every combination of a cut along each axis, in row-major order from `first_task`.
+  std::array<std::vector<Range>, 3> cuts = {};
+  int first_task = 0;
+  /// Neighbouring workers that share each task. The plan lists it for the first of them.
   int team = 1;
-  /// Each worker's tasks, in order.
-  std::vector<std::vector<TileTask>> tasks;
+  /// The groups that it depends on.
+  std::vector<Predecessor> after = {};
 
-  [[nodiscard]] int busy_workers() const;
+  [[nodiscard]] int task_count() const { return static_cast<int>(cuts[0].size() * cuts[1].size() * cuts[2].size()); }
+};
+
+/// Until `worker` has finished `count` of this step's tasks. A count of 0 or less reaches into the step before.
+struct Wait {
+  int worker = 0;
+  int count = 0;
+};
+
+struct TileTask {
+  int group = 0;
+  Box box = {};
+  int worker = 0;
+  int position = 0;  ///< Among the worker's tasks.
+  std::vector<Wait> waits = {};
+  bool signals = false;  ///< Whether any wait ends with it.
 };
 
 enum class Place {
-  worker,  ///< Only the task that wrote it reads it, so it need not leave the worker or its team.
-  shared   ///< Other workers read it.
+  persistent,  ///< It outlives the step.
+  on_chip,     ///< Never stored: the task that computes it is the only one to read it.
+  recomputed,  ///< Never stored: its readers work it out from a tensor that is needed anyway.
+  cached,      ///< Stored, and expected to be read from the cache.
+  streamed,    ///< Stored, and first to leave the cache, which it would not survive anyway.
+  discarded    ///< As `cached`; after its last read it is dropped from the cache without being written back.
+};
+
+struct Placement {
+  Place place = Place::cached;
+  /// The tensor whose memory it uses: itself, or one of the same shape that is dead by then.
+  TensorId buffer = kNoTensor;
+  KernelId last_reader = -1;
+  std::string reason = {};
 };
 
 struct Plan {
   KernelGraph graph;
-  int workers = 1;
-  std::vector<Stage> stages;
-  std::vector<Place> places;  ///< By tensor.
+  Schedule schedule = Schedule::sequential;
+  std::vector<Group> groups;
+  std::vector<int> group_of;  ///< By kernel.
+  std::vector<Placement> placements;  ///< By tensor.
+  std::vector<TileTask> tasks;
+  /// All the tasks in an order in which one worker could run them. Each worker's list follows it.
+  std::vector<int> order;
+  std::vector<std::vector<int>> lists;  ///< By worker.
+  /// For one step, by the machine's costs.
+  double microseconds = 0;
+
+  [[nodiscard]] int workers() const { return static_cast<int>(lists.size()); }
+  [[nodiscard]] const Kernel& first_kernel(const Group& group) const { return graph.kernels[group.kernels.front()]; }
+  [[nodiscard]] std::span<const TileTask> tasks_of(const Group& group) const {
+    return std::span(tasks).subspan(group.first_task, group.task_count());
+  }
+  [[nodiscard]] bool is_recomputed(TensorId tensor) const {
+    return tensor != kNoTensor && placements[tensor].place == Place::recomputed;
+  }
+  /// "forward0", or "gather..backward1" for a chain.
+  [[nodiscard]] std::string name_of(const Group& group) const;
 };
 
-Plan make_plan(KernelGraph graph, const Machine& machine);
+/// `schedule` is not `automatic`. The plan is checked, unless it is so large that this would cost more than
+/// a few milliseconds.
+Plan make_plan(KernelGraph graph, const Machine& machine, Schedule schedule);
 
 }  // namespace sprintnn

@@ -1,60 +1,100 @@
 #include "plan/tiling.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
+
+#include "plan/regions.hpp"
 
 namespace sprintnn {
 namespace {
 
-/// The `part`th of `parts` nearly equal pieces.
-Range piece(Range whole, Index part, Index parts) {
-  const Index first = whole.count * part / parts;
-  return {whole.first + first, whole.count * (part + 1) / parts - first};
-}
-
-std::vector<Range> pieces(Range whole, Index longest) {
-  std::vector<Range> result(ceil_div(whole.count, longest));
-  for (Index part = 0; part < std::ssize(result); ++part)
-    result[part] = piece(whole, part, std::ssize(result));
+std::vector<Range> even_parts(Range whole, Index parts) {
+  std::vector<Range> result;
+  for (Index part = 0; part < parts; ++part) {
+    const Index first = whole.count * part / parts;
+    result.push_back({whole.first + first, whole.count * (part + 1) / parts - first});
+  }
   return result;
 }
 
+std::vector<Range> pieces(Range whole, Index longest) { return even_parts(whole, ceil_div(whole.count, longest)); }
+
+void cut(Group& group, const Kernel& kernel, Index height, Index width) {
+  const Range columns{0, tiles_in(kernel.columns)};
+  group.cuts = {pieces({0, tiles_in(kernel.rows)}, height), pieces(columns, kernel.whole_rows ? columns.count : width),
+                even_parts({0, tiles_in(kernel.depth)}, kernel.depth_parts)};
+}
+
+/// The last cut along each axis is as long as any.
+Box largest_box(const Group& group) { return {group.cuts[0].back(), group.cuts[1].back(), group.cuts[2].back()}; }
+
+template <class Visit>
+void for_each_box(const Group& group, Visit visit) {
+  for (const Range rows : group.cuts[0]) {
+    for (const Range columns : group.cuts[1]) {
+      for (const Range depth : group.cuts[2]) visit(Box{rows, columns, depth});
+    }
+  }
+}
+
 /// Teams grow only into idle workers, and only while the first product gives every member two tiles.
-int team_size(const Stage& stage, const KernelGraph& graph, const Machine& machine, Index row_tiles) {
-  const auto reads_something = [&](KernelId id) { return !graph.kernels[id].reads.empty(); };
-  const auto first = std::ranges::find_if(stage.kernels, reads_something);
-  if (first == stage.kernels.end()) return 1;
-  const Index most = std::min(
-      {Index{machine.max_team}, machine.workers / row_tiles, tiles_in(graph.kernels[*first].columns) / 2});
+int team_size(const Plan& plan, const Group& chain, const Machine& machine, Index row_tiles) {
+  const auto first = std::ranges::find_if(chain.kernels, [&](KernelId id) { return !plan.graph.kernels[id].reads.empty(); });
+  if (first == chain.kernels.end()) return 1;
+  const Index most = std::min({Index{machine.max_team}, machine.workers / row_tiles, tiles_in(plan.graph.kernels[*first].columns) / 2});
   int team = 1;
   while (Index{2} * team <= most) team *= 2;
   return team;
 }
 
-struct Patches {
-  std::vector<TileTask> tasks;
-  std::vector<double> costs;
-};
-
-Patches cut(const Stage& stage, const KernelGraph& graph, const Machine& machine, Index height, Index width) {
-  Patches patches;
-  for (const KernelId id : stage.kernels) {
-    const Kernel& kernel = graph.kernels[id];
-    const std::vector<Range> across = pieces({0, tiles_in(kernel.columns)}, width);
-    for (const Range rows : pieces({0, tiles_in(kernel.rows)}, height)) {
-      for (const Range columns : across) {
-        const Index filled = std::min(columns.end() * kTile, kernel.columns) - columns.first * kTile;
-        patches.tasks.push_back({rows, columns, id});
-        patches.costs.push_back(static_cast<double>(rows.count * filled) / kTile + machine.patch_cost +
-                                machine.operand_cost * static_cast<double>(rows.count + columns.count));
-      }
-    }
+/// Each team gets an even, contiguous share of the rows. A chain that keeps a sum has a task for each part.
+void cut_chain(const Plan& plan, Group& chain, const Machine& machine) {
+  const Kernel& head = plan.first_kernel(chain);
+  const Range all{0, tiles_in(head.rows)};
+  cut(chain, head, all.count, tiles_in(head.columns));
+  if (const int parts = plan.graph.kernels[chain.kernels.back()].depth_parts; parts > 1) {
+    chain.cuts[0] = even_parts(all, parts);
+    return;
   }
-  return patches;
+  chain.team = team_size(plan, chain, machine, all.count);
+  const Index teams = std::min<Index>(machine.workers / chain.team, all.count);
+  const Index each = ceil_div(ceil_div(all.count, teams), machine.max_row_tiles);
+  chain.cuts[0] = even_parts(all, std::min(teams * each, all.count));
 }
 
-/// Fills one worker after another up to `capacity`; returns each patch's worker.
+/// Returns the group's time with the best width for `height`.
+double cut_row_kernel(const Plan& plan, Group& group, const Machine& machine, Index height) {
+  const Kernel& kernel = plan.first_kernel(group);
+  double best = std::numeric_limits<double>::infinity();
+  Group trial = group;
+  for (Index width = 1; width <= machine.max_side && width < 2 * tiles_in(kernel.columns); width *= 2) {
+    cut(trial, kernel, height, width);
+    const double time = ceil_div(trial.task_count(), machine.workers) * task_microseconds(plan, machine, trial, largest_box(trial));
+    if (time > best) continue;
+    best = time;
+    group.cuts = trial.cuts;
+  }
+  return best;
+}
+
+/// One height for all, so that a task's rows are exactly those of its producer.
+void cut_row_kernels(Plan& plan, const Machine& machine) {
+  const auto cut_all = [&](Index height) {
+    double time = 0;
+    for (Group& group : plan.groups) {
+      if (plan.first_kernel(group).domain == Domain::rows) time += cut_row_kernel(plan, group, machine, height);
+    }
+    return time;
+  };
+  std::pair best{std::numeric_limits<double>::infinity(), Index{1}};
+  for (Index height = machine.max_row_tiles; height >= 1; height /= 2) {
+    if (const double time = cut_all(height); time < best.first) best = {time, height};
+  }
+  cut_all(best.second);
+}
+
 std::vector<int> fill(const std::vector<double>& costs, double capacity) {
   std::vector<int> workers;
   int worker = 0;
@@ -73,7 +113,7 @@ std::vector<int> fill(const std::vector<double>& costs, double capacity) {
 double least_capacity(const std::vector<double>& costs, int workers) {
   double low = std::ranges::max(costs);
   if (std::ssize(costs) <= workers) return low;
-  double high = std::accumulate(costs.begin(), costs.end(), 1.0);
+  double high = 1.001 * std::accumulate(costs.begin(), costs.end(), 0.0);
   while (high > low * 1.002) {
     const double middle = (low + high) / 2;
     (fill(costs, middle).back() < workers ? high : low) = middle;
@@ -81,46 +121,80 @@ double least_capacity(const std::vector<double>& costs, int workers) {
   return high;
 }
 
-}  // namespace
+bool sums_over_depth(const Kernel& kernel) { return std::ranges::count(kernel.reads, Axis::depth, &Access::rows) > 0; }
 
-void deal_rows(Stage& stage, const KernelGraph& graph, const Machine& machine) {
-  const Range all{0, tiles_in(graph.kernels[stage.kernels.front()].rows)};
-  stage.team = team_size(stage, graph, machine, all.count);
-  stage.tasks.assign(machine.workers, {});
-  const Index teams = std::min<Index>(machine.workers / stage.team, all.count);
-  for (Index worker = 0; worker < teams * stage.team; ++worker) {
-    for (const Range rows : pieces(piece(all, worker / stage.team, teams), machine.max_row_tiles)) {
-      stage.tasks[worker].push_back({.rows = rows});
+/// Tries every shape of patch on all the groups at once.
+void cut_patches(const Plan& plan, std::span<Group> groups, const Machine& machine) {
+  constexpr Index kMostTasksEach = 32;
+  const auto cut_all = [&](Index height, Index width) {
+    Index tasks = 0;
+    for (Group& group : groups) {
+      cut(group, plan.first_kernel(group), height, width);
+      const Kernel& kernel = plan.first_kernel(group);
+      if (machine.slivers_ride && sums_over_depth(kernel) && kernel.columns > kTile && kernel.columns % kTile == 1) {
+        group.cuts[1] = pieces({0, kernel.columns / kTile}, width);
+        ++group.cuts[1].back().count;
+      }
+      tasks += group.task_count();
     }
-  }
-}
-
-void deal_patches(Stage& stage, const KernelGraph& graph, const Machine& machine) {
-  Index tiles = 0;
-  for (const KernelId id : stage.kernels) {
-    tiles += tiles_in(graph.kernels[id].rows) * tiles_in(graph.kernels[id].columns);
-  }
+    return tasks;
+  };
+  const Index side = std::min(machine.max_side, machine.max_patch_tiles);
+  const Index square = std::min(side, static_cast<Index>(std::sqrt(machine.max_patch_tiles)));
   // Patches far smaller than a worker's share only add overhead, and time to this search.
-  const Index least_area = std::min<Index>(tiles / machine.workers / 16, machine.max_patch_tiles * 3 / 4);
-
-  Patches best;
-  double best_capacity = std::numeric_limits<double>::infinity();
-  for (Index height = 1; height <= machine.max_patch_tiles; ++height) {
-    for (Index width = 1; height * width <= machine.max_patch_tiles; ++width) {
-      if (height * width < least_area) continue;
-      Patches patches = cut(stage, graph, machine, height, width);
-      const double capacity = least_capacity(patches.costs, machine.workers);
-      if (capacity < best_capacity) {
-        best_capacity = capacity;
-        best = std::move(patches);
+  std::pair best_shape{square, std::min(side, machine.max_patch_tiles / square)};
+  const Index most_tasks = kMostTasksEach * machine.workers;
+  double best = std::numeric_limits<double>::infinity();
+  // A lone worker is best off with the largest.
+  for (Index height = 1; height <= side && machine.workers > 1; ++height) {
+    for (Index width = 1; width <= side && height * width <= machine.max_patch_tiles; ++width) {
+      if (cut_all(height, width) > most_tasks) continue;
+      std::vector<double> costs;
+      for (const Group& group : groups) {
+        for_each_box(group, [&](const Box& box) { costs.push_back(task_microseconds(plan, machine, group, box)); });
+      }
+      if (const double time = least_capacity(costs, machine.workers); time < best) {
+        best = time;
+        best_shape = {height, width};
       }
     }
   }
+  cut_all(best_shape.first, best_shape.second);
+}
 
-  stage.tasks.assign(machine.workers, {});
-  const std::vector<int> workers = fill(best.costs, best_capacity);
-  for (std::size_t i = 0; i < workers.size(); ++i) {
-    stage.tasks[machine.workers - 1 - workers[i]].push_back(best.tasks[i]);
+}  // namespace
+
+std::span<Group> phase_at(Plan& plan, int first) {
+  const auto is_patches = [&](int index) { return plan.first_kernel(plan.groups[index]).domain == Domain::patches; };
+  const auto waits_for_phase = [&](Predecessor before) { return before.lag == 0 && before.index >= first; };
+  int end = first + 1;
+  while (plan.schedule != Schedule::sequential && is_patches(first) && end < std::ssize(plan.groups) && is_patches(end) &&
+         std::ranges::none_of(plan.groups[end].after, waits_for_phase)) {
+    ++end;
+  }
+  return std::span(plan.groups).subspan(first, end - first);
+}
+
+std::vector<int> deal_in_runs(const std::vector<double>& costs, int workers) { return fill(costs, least_capacity(costs, workers)); }
+
+Index wave_row_tiles(const Plan& plan, const Machine& machine) {
+  return Index{machine.workers} * machine.interleave * plan.groups.front().cuts[0].back().count;
+}
+
+void cut_into_tasks(Plan& plan, const Machine& machine) {
+  if (plan.schedule != Schedule::fused) cut_row_kernels(plan, machine);
+  for (int index = 0; index < std::ssize(plan.groups);) {
+    const std::span<Group> phase = phase_at(plan, index);
+    if (plan.first_kernel(phase.front()).domain == Domain::patches) {
+      cut_patches(plan, phase, machine);
+    } else if (plan.schedule == Schedule::fused) {
+      cut_chain(plan, phase.front(), machine);
+    }
+    for (Group& group : phase) {
+      group.first_task = static_cast<int>(plan.tasks.size());
+      for_each_box(group, [&](const Box& box) { plan.tasks.push_back({index, box}); });
+      ++index;
+    }
   }
 }
 

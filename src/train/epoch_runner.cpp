@@ -27,17 +27,29 @@ double EpochRunner::run_epoch(const Observer& observer) {
   }
   double loss = 0;
   for (Index done = 0; done < batches && std::isfinite(loss);) {
-    values_.resize(std::min(steps_per_call_, batches - done));
-    for (StepValues& values : values_) values = schedule_.values(steps_done_++);
-    const Stopwatch stopwatch;
-    loss += engine_.train({rows_, done, values_});
-    const double affordable = kSecondsPerCall * static_cast<double>(values_.size()) / stopwatch.seconds();
-    steps_per_call_ = static_cast<Index>(std::clamp(affordable, 1.0, kMostStepsPerCall));
+    loss += run_steps(done, batches - done);
     done += std::ssize(values_);
     if (observer && done < batches) observer(loss / static_cast<double>(done * batch_));
   }
   ++epochs_done_;
   return loss / static_cast<double>(rows_.count);
+}
+
+double EpochRunner::run_epochs(Index most, const Observer& observer) {
+  if (rows_.count > batch_) return run_epoch(observer);
+  const double loss = run_steps(0, most);
+  epochs_done_ += std::ssize(values_);
+  return loss / static_cast<double>(rows_.count * std::ssize(values_));
+}
+
+double EpochRunner::run_steps(Index first_batch, Index most) {
+  values_.resize(std::min(steps_per_call_, most));
+  for (StepValues& values : values_) values = schedule_.values(steps_done_++);
+  const Stopwatch stopwatch;
+  const double loss = engine_.train({rows_, first_batch, values_});
+  const double affordable = kSecondsPerCall * static_cast<double>(values_.size()) / stopwatch.seconds();
+  steps_per_call_ = static_cast<Index>(std::clamp(affordable, 1.0, kMostStepsPerCall));
+  return loss;
 }
 
 }  // namespace sprintnn

@@ -21,9 +21,15 @@ class EpochRunner {
   /// Returns the epoch's mean loss. It stops early if that is not finite.
   double run_epoch(const Observer& observer = {});
 
+  /// Runs one epoch, or up to `most` in one call if each is a single step. Returns their mean loss.
+  double run_epochs(Index most, const Observer& observer = {});
+
   [[nodiscard]] Index steps_done() const { return steps_done_; }
+  [[nodiscard]] Index epochs_done() const { return epochs_done_; }
 
  private:
+  double run_steps(Index first_batch, Index most);
+
   Engine& engine_;
   OptimizerSchedule schedule_;
   RowOrder rows_;

@@ -99,6 +99,8 @@ std::string Model::describe() const {
   for (const Layer& layer : fitted_->network.layers) {
     description["layers"].push_back(
         {{"type", "dense"}, {"units", layer.units}, {"activation", name_of(layer.activation)}});
+    if (layer.normalize) description["layers"].back()["input"] = "normalized";
+    if (layer.residual) description["layers"].back()["connection"] = "residual";
   }
   if (task() == Task::classify) description["classes"] = fitted_->targets.classes;
   return description.dump();

@@ -48,6 +48,9 @@ void check_options(const TrainOptions& options) {
     if (units < 1 || units > kMostUnits)
       fail<OptionError>("each width in --hidden must be from 1 to {}, not {}", kMostUnits, units);
   }
+  if (options.residual && std::ranges::adjacent_find(options.hidden) == options.hidden.end()) {
+    fail<OptionError>("--residual needs two hidden layers of one width in a row, as in --hidden 256,256");
+  }
   require_share("--dropout", options.dropout);
   require_share("--label-smoothing", options.label_smoothing);
   require_share("--momentum", options.momentum);

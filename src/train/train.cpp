@@ -34,8 +34,7 @@ FittedModel untrained_model(const Table& table, const TrainOptions& options, con
   model.targets = TargetEncoding::fit(table, settings.task, settings.training.loss);
   for (const auto* names : {&model.schema.header.names, &model.targets.names, &model.targets.classes})
     require_utf8(table, *names);
-  model.network = make_mlp(table.features(), options.hidden, model.targets.outputs(), options.activation,
-                           static_cast<float>(options.dropout));
+  model.network = make_mlp(table.features(), options.hidden, model.targets.outputs(), {.activation = options.activation, .dropout = static_cast<float>(options.dropout), .normalize = options.layer_norm, .residual = options.residual});
   model.parameters = initial_parameters(model.network, options.seed);
   return model;
 }
@@ -82,8 +81,11 @@ class TrainingRun {
                        options_.shuffle);
     Progress best;
     std::optional<ValidationScore> best_score;
-    for (int epoch = 1; epoch <= settings_.epochs; ++epoch) {
-      const double loss = runner.run_epoch([&](double so_far) { report(progress(runner, epoch, so_far)); });
+    for (int epoch = 0; epoch < settings_.epochs;) {
+      // Validation looks at every epoch, and the result gives the loss of the last one alone.
+      const int most = validation_rows_.count > 0 ? 1 : std::max(1, settings_.epochs - epoch - 1);
+      const double loss = runner.run_epochs(most, [&](double so_far) { report(progress(runner, epoch + 1, so_far)); });
+      epoch = static_cast<int>(runner.epochs_done());
       if (!(loss < kDivergedLoss)) fail_diverged(epoch);
       Progress ended = progress(runner, epoch, loss);
       ended.epoch_ended = true;
@@ -107,7 +109,7 @@ class TrainingRun {
     return {.model = Internals::model(std::move(model_)),
             .device = device_.name(),
             .precision = device_.precision,
-            .schedule = engine_->schedule(),
+            .schedule = engine_->plan().schedule,
             .rows = static_cast<std::size_t>(training_rows_.count),
             .steps = best.steps,
             .epochs = settings_.epochs,

@@ -95,7 +95,9 @@ TEST_P(Agreement, MatchesTheReferenceAndRepeats) {
   EXPECT_LT(relative_error(actual.trained_outputs, expected.trained_outputs), 3 * forward);
 
   Backend again = backend;
+  // On the CPU, not even the threads or the schedule may matter.
   again.threads = 1;
+  if (backend.device == "cpu") again.schedule = Schedule::fused;
   EXPECT_TRUE(exercise(*again.make(problem.spec), problem) == actual) << "a second run differs";
 }
 
@@ -138,6 +140,16 @@ TEST_P(EveryBackend, ALaunchOfManyStepsEqualsManyLaunchesOfOne) {
     return engine->read(State::weights);
   };
   EXPECT_EQ(relative_error(weights_after(40), weights_after(1)), 0);
+}
+
+TEST_P(EveryBackend, ALimitOnTheGpusDataChangesNoResult) {
+  const Problem problem({.name = "", .widths = {11, 40, 3}, .rows = 5000, .batch = 300, .row_weights = true});
+  const Outcome resident = exercise(*GetParam().make(problem.spec), problem);
+  ::setenv("SPRINTNN_CUDA_DATA_BYTES", "70000", 1);
+  const Outcome streamed = exercise(*GetParam().make(problem.spec), problem);
+  ::unsetenv("SPRINTNN_CUDA_DATA_BYTES");
+  EXPECT_EQ(relative_error(streamed.movement, resident.movement), 0);
+  EXPECT_LT(relative_error(streamed.trained_outputs, resident.trained_outputs), 1e-4);
 }
 
 TEST_P(EveryBackend, AMomentThatDecaysNeverBecomesDenormal) {

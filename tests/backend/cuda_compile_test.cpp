@@ -1,7 +1,7 @@
 // NVRTC needs no GPU, so these run everywhere.
 #include "backend/cuda/kernel_cache.hpp"
-#include "backend/cuda/layered_source.hpp"
-#include "backend/cuda/resident_source.hpp"
+#include "backend/cuda/paths.hpp"
+#include "plan/checker.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
 #include "support/temporary_folder.hpp"
@@ -13,52 +13,69 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
-const cuda::GpuProperties kH100{"H100", {90, true}, 132, 232448};
-const cuda::GpuProperties kRtx3090{"RTX 3090", {86, false}, 82, 101376};
+const cuda::GpuProperties kH100{"H100", {90, true}, 132, 232448, 50 << 20};
+const cuda::GpuProperties kRtx3090{"RTX 3090", {86, false}, 82, 101376, 6 << 20};
 
 void expect_compiles_cleanly(const cuda::Source& source, const cuda::Target& target) {
   const cuda::Binary binary = cuda::compile(source, target);
   EXPECT_THAT(binary.cubin, testing::StartsWith("\177ELF"));
   EXPECT_THAT(binary.log, Not(HasSubstr("warning")));
+  EXPECT_THAT(binary.log, Not(HasSubstr("Performance Loss")));
   EXPECT_THAT(binary.log, Not(ContainsRegex("[0-9]{3} bytes (spill|stack)")));
 }
 
-/// Returns whether the graph fits the resident kernel.
-bool compile_resident(const KernelGraph& graph, const Network& network, Precision precision,
-                      const cuda::GpuProperties& gpu) {
-  const Plan plan = make_plan(graph, cuda::resident_machine(gpu));
-  const auto layout = cuda::lay_out(plan, network, precision, gpu.shared_bytes);
-  if (!layout) return false;
-  EXPECT_LE(layout->shared_bytes(), gpu.shared_bytes);
-  expect_compiles_cleanly(cuda::resident_source(plan, *layout), gpu.target);
-  return true;
+/// Returns the path that was compiled.
+cuda::Path compile_case(const Case& c, bool training, Precision precision, Schedule schedule, cuda::Path path,
+                        const cuda::GpuProperties& gpu = kH100) {
+  const Problem problem(c);
+  EngineSpec spec = problem.spec;
+  spec.precision = precision;
+  spec.schedule = schedule;
+  const cuda::Request request{spec, training ? spec.training : std::nullopt, c.batch, gpu, [](int) { return 128; }};
+  const cuda::PlannedPath planned = cuda::plan_path(request, path);
+  check_plan(planned.plan);
+  expect_compiles_cleanly(cuda::source_for(planned, request), gpu.target);
+  return planned.path;
 }
+
+struct Way {
+  Schedule schedule;
+  cuda::Path path;
+};
+
+constexpr std::array kWays{Way{Schedule::fused, cuda::Path::resident}, Way{Schedule::tiles, cuda::Path::tiled},
+                           Way{Schedule::sequential, cuda::Path::library}, Way{Schedule::fused, cuda::Path::streaming}};
+
+const Case& case_named(const std::string& name) { return *std::ranges::find(cases(), name, &Case::name); }
 
 class CudaCompile : public testing::TestWithParam<Case> {};
 
-TEST_P(CudaCompile, TrainingOnBothPaths) {
-  const Problem problem(GetParam());
-  const KernelGraph graph = training_graph(problem.spec.network, problem.training);
-  // The precisions take turns, which halves the time and still covers each routine in both.
-  const Precision precision = GetParam().name.size() % 2 == 0 ? Precision::bf16 : Precision::fp32;
-  EXPECT_EQ(compile_resident(graph, problem.spec.network, precision, kH100),
-            GetParam().name != "TooWideForOneBlock");
-  expect_compiles_cleanly(cuda::LayeredSource(graph, precision).source(), kH100.target);
+/// Paths and precisions take turns, since compiling every combination would take many minutes.
+TEST_P(CudaCompile, Training) {
+  const std::size_t turn = &case_named(GetParam().name) - cases().data();
+  const auto [schedule, path] = kWays[turn % kWays.size()];
+  const bool bf16 = path == cuda::Path::streaming || turn / kWays.size() % 2 == 0;
+  compile_case(GetParam(), true, bf16 ? Precision::bf16 : Precision::fp32, schedule, path);
 }
 
 INSTANTIATE_TEST_SUITE_P(, CudaCompile, testing::ValuesIn(cases()), testing::PrintToStringParamName());
 
-TEST(CudaTargets, BothJobsCompileInBothPrecisionsWithAndWithoutHopper) {
-  const Problem problem(cases().front());
-  const Network& network = problem.spec.network;
-  for (const cuda::GpuProperties& gpu : {kH100, kRtx3090}) {
-    for (const Precision precision : {Precision::bf16, Precision::fp32}) {
-      EXPECT_TRUE(compile_resident(training_graph(network, problem.training), network, precision, gpu));
-      EXPECT_TRUE(compile_resident(prediction_graph(network, 256), network, precision, gpu));
-      expect_compiles_cleanly(cuda::LayeredSource(prediction_graph(network, 256), precision).source(),
-                              gpu.target);
-    }
+TEST(CudaPaths, EachCompilesBothJobs) {
+  for (const auto [schedule, path] : kWays) {
+    EXPECT_EQ(compile_case(case_named("Field"), true, Precision::bf16, schedule, path), path);
+    const Precision precision = path == cuda::Path::streaming ? Precision::bf16 : Precision::fp32;
+    EXPECT_EQ(compile_case(case_named("Field"), false, precision, schedule, path), path);
   }
+}
+
+TEST(CudaPaths, BranchingNetworksCompileWithoutHopper) {
+  const Case& c = case_named("ResidualBlocks");
+  EXPECT_EQ(compile_case(c, true, Precision::bf16, Schedule::fused, cuda::Path::by_cost, kRtx3090), cuda::Path::resident);
+  EXPECT_EQ(compile_case(c, true, Precision::fp32, Schedule::graph, cuda::Path::by_cost, kRtx3090), cuda::Path::tiled);
+}
+
+TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToTiles) {
+  EXPECT_EQ(compile_case(case_named("TooWideForOneBlock"), false, Precision::bf16, Schedule::fused, cuda::Path::by_cost), cuda::Path::tiled);
 }
 
 class KernelCache : public testing::Test {

@@ -1,7 +1,7 @@
 // Our declarations of NVIDIA's binary interfaces, against the toolkit's.
 #include <gtest/gtest.h>
 
-#include "backend/cuda/cublas.hpp"
+#include "backend/cuda/library/cublas.hpp"
 
 #if __has_include(<cublasLt.h>)
 #include <cublasLt.h>
@@ -22,6 +22,10 @@ TEST(CudaInterface, DriverMatchesTheToolkit) {
   EXPECT_SAME(FunctionAttribute::max_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   EXPECT_SAME(LaunchAttribute::Id::cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
   EXPECT_SAME(LaunchAttribute::Id::cluster_dimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+  EXPECT_SAME(LaunchAttribute::Id::starts_early, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  EXPECT_SAME(DeviceAttribute::cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
+  EXPECT_SAME(kRelaxedCapture, CU_STREAM_CAPTURE_MODE_RELAXED);
+  EXPECT_SAME(kReplaceCaptureTail, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
   EXPECT_SAME(kNonBlockingStream, CU_STREAM_NON_BLOCKING);
   EXPECT_SAME(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
   EXPECT_SAME(offsetof(LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
@@ -38,6 +42,10 @@ TEST(CudaInterface, CublasMatchesTheToolkit) {
   EXPECT_SAME(lt::ProductAttribute::transpose_b, CUBLASLT_MATMUL_DESC_TRANSB);
   EXPECT_SAME(lt::Preference::max_workspace_bytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);
   EXPECT_SAME(lt::Preference::reduction_schemes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK);
+  EXPECT_SAME(lt::ProductAttribute::epilogue, CUBLASLT_MATMUL_DESC_EPILOGUE);
+  EXPECT_SAME(lt::ProductAttribute::biases, CUBLASLT_MATMUL_DESC_BIAS_POINTER);
+  EXPECT_SAME(lt::kReluEpilogue, CUBLASLT_EPILOGUE_RELU);
+  EXPECT_SAME(lt::kBiasEpilogue, CUBLASLT_EPILOGUE_BIAS);
   EXPECT_SAME(lt::kReduceInComputeType, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
   EXPECT_SAME(sizeof(lt::Heuristic), sizeof(cublasLtMatmulHeuristicResult_t));
 }

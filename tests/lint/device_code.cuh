@@ -5,6 +5,8 @@
 
 #define __forceinline__ inline
 #define __global__
+#define __grid_constant__
+#define __launch_bounds__(...)
 #define __shared__
 #define SPRINTNN_HOPPER 1
 
@@ -12,6 +14,9 @@
 
 struct uint4 {
   unsigned x, y, z, w;
+};
+struct float2 {
+  float x, y;
 };
 struct float4 {
   float x, y, z, w;
@@ -25,6 +30,11 @@ template <class T>
 T __shfl_xor_sync(unsigned lanes, T value, int distance);
 template <class T>
 T min(T a, T b);
+template <class T> T max(T a, T b);
+template <class T> T atomicAdd(T* address, T value);
+template <class T> void __stcs(T* address, T value);
+[[gnu::const]] bool __isGlobal(const void* pointer);
+void __threadfence_block();
 void __syncwarp();
 void __trap();
 long long clock64();
@@ -34,10 +44,12 @@ unsigned __float_as_uint(float x);
 float __uint_as_float(unsigned x);
 float fmaxf(float a, float b);
 using Function = float(float);
-Function fabsf, sqrtf, expf, logf, log1pf, tanhf, sinpif, cospif, __expf, __logf;
+Function fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinpif, cospif, __expf, __logf;
 
-#include "backend/cuda/kernels/layered.cuh"
+#include "backend/cuda/kernels/library/library.cuh"
 #include "backend/cuda/kernels/order.cuh"
-#include "backend/cuda/kernels/resident.cuh"
+#include "backend/cuda/kernels/resident/resident.cuh"
+#include "backend/cuda/kernels/streaming/streaming.cuh"
+#include "backend/cuda/kernels/tiled/tiled.cuh"
 
 #pragma clang force_cuda_host_device end

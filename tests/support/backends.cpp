@@ -1,5 +1,6 @@
 #include "support/backends.hpp"
 
+#include <fmt/core.h>
 #include <hwy/targets.h>
 
 #include <iostream>
@@ -12,8 +13,9 @@
 namespace sprintnn::test {
 
 std::unique_ptr<Engine> Backend::make(EngineSpec spec) const {
-  if (path == cuda::Path::by_size) return make_engine(std::move(spec), choose_device(execution(), {}));
+  if (path == cuda::Path::by_cost) return make_engine(std::move(spec), choose_device(execution(), {}));
   spec.precision = precision;
+  spec.schedule = schedule;
   return cuda::make_cuda_engine(std::move(spec), 0, path);
 }
 
@@ -22,10 +24,18 @@ std::vector<Backend> every_backend() {
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     backends.push_back({std::string("cpu_") + hwy::TargetName(target), "cpu", Precision::fp32, 3, target});
   }
+  constexpr std::array kUnfused{Schedule::sequential, Schedule::graph, Schedule::tiles};
+  for (const Schedule schedule : kUnfused) {
+    backends.push_back({"cpu_" + std::string(name_of(schedule)), "cpu", Precision::fp32, 3, 0, schedule});
+  }
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
-    const std::string name = "cuda_" + std::string(name_of(precision));
-    backends.push_back({name + "_resident", "cuda", precision, 1, 0, cuda::Path::resident});
-    backends.push_back({name + "_layered", "cuda", precision, 1, 0, cuda::Path::layered});
+    const auto add = [&](std::string_view name, Schedule schedule, cuda::Path path) {
+      backends.push_back({fmt::format("cuda_{}_{}", name_of(precision), name), "cuda", precision, 1, 0, schedule, path});
+    };
+    add("resident", Schedule::fused, cuda::Path::resident);
+    add("library", Schedule::sequential, cuda::Path::library);
+    if (precision == Precision::bf16) add("streaming", Schedule::fused, cuda::Path::streaming);
+    for (const Schedule schedule : kUnfused) add(name_of(schedule), schedule, cuda::Path::tiled);
   }
   return backends;
 }

@@ -19,13 +19,14 @@ struct Backend {
   Precision precision = Precision::fp32;
   int threads = 1;
   std::int64_t instruction_set = 0;  ///< A Highway target; 0 for the best.
-  cuda::Path path = cuda::Path::by_size;
+  Schedule schedule = Schedule::automatic;
+  cuda::Path path = cuda::Path::by_cost;
 
   [[nodiscard]] std::unique_ptr<Engine> make(EngineSpec spec) const;
-  [[nodiscard]] Execution execution() const { return {device, precision, threads}; }
+  [[nodiscard]] Execution execution() const { return {device, precision, threads, schedule}; }
 };
 
-/// Each instruction set of the processor, and each path and precision of the GPU.
+/// Each instruction set of the processor, each path and precision of the GPU, and each schedule of both.
 std::vector<Backend> every_backend();
 
 /// Those that the public API can name.

@@ -26,6 +26,8 @@ struct Case {
   bool numeric_targets = false;
   bool byte_features = false;
   bool row_weights = false;
+  bool residual = false;
+  bool layer_norm = false;
 
   /// Whether a rounding error can flip a slope, and so change a gradient by more than a rounding error.
   [[nodiscard]] bool has_kinks() const;

@@ -2,41 +2,11 @@
 
 #include <utility>
 
+#include "backend/cpu/cpu_planning.hpp"
 #include "backend/cpu/executor.hpp"
-#include "core/environment.hpp"
 
 namespace sprintnn::cpu {
 namespace {
-int knob(const char* name, int value) {
-  return environment(name).empty() ? value : std::stoi(environment(name));
-}
-
-/// A thread is worth its hand-overs only with a few microseconds of work in each stage.
-constexpr double kLeastMultiplyAddsPerThread = 4e5;
-
-Machine machine_for(int threads) {
-  return {.workers = threads,
-          .max_row_tiles = knob("K_ROWS", kMostRowTiles),
-          .max_patch_tiles = knob("K_PATCH", 48),
-          .operand_cost = threads > 1 ? knob("K_OPERAND", 25) / 100.0 : 0,
-          .patch_cost = 0.05};
-}
-
-Plan plan_training(const EngineSpec& spec, const Training& training) {
-  KernelGraph graph = training_graph(spec.network, training);
-  double work = 0;
-  for (const Kernel& kernel : graph.kernels) work += kernel.multiply_adds();
-  const double threads = std::clamp<double>(work / kLeastMultiplyAddsPerThread, 1, spec.threads);
-  return make_plan(std::move(graph), machine_for(static_cast<int>(threads)));
-}
-
-/// Each worker takes one task of each batch. Many workers take short tasks, so that a few rows reach them
-/// all.
-Plan plan_prediction(const EngineSpec& spec) {
-  const Index row_tiles = std::clamp(16 / spec.threads, 1, knob("K_ROWS", kMostRowTiles));
-  return make_plan(prediction_graph(spec.network, spec.threads * row_tiles * kTile),
-                   machine_for(spec.threads));
-}
 
 class CpuEngine final : public Engine {
  public:
@@ -78,11 +48,12 @@ class CpuEngine final : public Engine {
 
   void bind(const Samples& samples) override { samples_ = samples; }
 
-  double train(const Steps& steps) override {
-    Executor& trainer = trainer_.value();
-    context_.order = steps.order;
-    context_.first = steps.first_batch * trainer.batch();
-    return trainer.run(context_, std::ssize(steps.values), steps.values);
+  double train(const Steps& steps) override { return run_steps(steps, nullptr); }
+
+  Timeline trace(const Steps& steps) override {
+    Timeline timeline;
+    run_steps(steps, &timeline);
+    return timeline;
   }
 
   void predict(const RowOrder& rows) override {
@@ -90,13 +61,19 @@ class CpuEngine final : public Engine {
     context_.order = rows;
     context_.first = 0;
     context_.outputs = outputs_.data();
-    predictor_.run(context_, ceil_div(rows.count, predictor_.batch()), {});
+    predictor_.run(context_, ceil_div(rows.count, predictor_.plan().graph.batch()), {});
   }
 
   std::span<const float> outputs() override { return outputs_; }
-  [[nodiscard]] std::string schedule() const override { return "fused"; }
+  [[nodiscard]] const Plan& plan() const override { return trainer_ ? trainer_->plan() : predictor_.plan(); }
 
  private:
+  double run_steps(const Steps& steps, Timeline* timeline) {
+    context_.order = steps.order;
+    context_.first = steps.first_batch * plan().graph.batch();
+    return trainer_.value().run(context_, std::ssize(steps.values), steps.values, timeline);
+  }
+
   template <class Visit>
   void for_each_parameter(State part, Visit visit) const {
     for (const PackedLayer& layer : layers_) {

@@ -6,7 +6,7 @@
 
 namespace sprintnn::cpu {
 
-/// Its results depend on the instruction set, but not on the number of threads.
+/// Its results depend on the instruction set, but not on the schedule or the number of threads.
 std::unique_ptr<Engine> make_cpu_engine(EngineSpec spec);
 
 }  // namespace sprintnn::cpu

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <atomic>
 #include <vector>
 
+#include "backend/cpu/progress_board.hpp"
 #include "backend/cpu/tile_kernels.hpp"
 
 namespace sprintnn::cpu {
@@ -11,29 +11,21 @@ namespace sprintnn::cpu {
 class Executor {
  public:
   explicit Executor(Plan plan);
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
 
   /// Runs `batches` batches of `context.order` from position `context.first`. `values` has an entry for each,
-  /// or none when predicting. Returns the sum of the losses.
-  double run(const StepContext& context, Index batches, std::span<const StepValues> values);
+  /// or none when predicting. Returns the sum of the losses. `timeline` gets the last step's tasks.
+  double run(const StepContext& context, Index batches, std::span<const StepValues> values, Timeline* timeline = nullptr);
 
-  [[nodiscard]] Index batch() const { return plan_.graph.kernels.front().rows; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
 
  private:
-  /// How many workers have finished a stage, over all steps of the run.
-  struct alignas(128) Counter {
-    std::atomic<int> finished;
-  };
-
-  void run_stage(int stage, int step, int worker, StepContext& context);
-  void await(const Wait& wait, int step) const;
-
   Plan plan_;
+  ProgressBoard board_;
   std::vector<TileMatrix> memory_;
   std::vector<std::vector<PlacedTensor>> tensors_;  ///< By worker.
-  std::vector<int> busy_workers_;                   ///< By stage.
-  std::vector<Counter> counters_;
   std::vector<double> losses_;
-  int spins_;
 };
 
 }  // namespace sprintnn::cpu

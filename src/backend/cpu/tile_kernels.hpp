@@ -35,7 +35,7 @@ struct PlacedTensor {
 
 /// What one worker's tasks read and write in one step.
 struct StepContext {
-  const KernelGraph* graph = nullptr;
+  const Plan* plan = nullptr;
   std::span<const PackedLayer> layers;
   std::span<const PlacedTensor> tensors;
   const Samples* samples = nullptr;
@@ -52,7 +52,7 @@ struct StepContext {
   float* outputs = nullptr;  ///< For all of `order`.
 };
 
-void run_rows(const StepContext& context, std::span<const KernelId> kernels, Range row_tiles);
+void run_rows(const StepContext& context, const TileTask& task);
 void run_patch(const StepContext& context, const TileTask& patch);
 
 /// The instruction set that the routines run, such as "AVX2".

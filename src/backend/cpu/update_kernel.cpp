@@ -74,39 +74,100 @@ void sum_rows(const float* strip, Index rows, float* sums) {
   }
 }
 
+class PatchTask {
+ public:
+  PatchTask(const StepContext& context, const TileTask& task)
+      : context_(context), group_(context.plan->groups[task.group]), outputs_(task.box[0]), inputs_(task.box[1]), depth_(task.box[2]) {}
+
+  void operator()(const op::Update& update) const {
+    sum_gradient(update.layer, update.input, update.delta, [&](Index input, Index output, const float* gradient) HWY_ATTR {
+      advance(update.layer, update.optimizer, input, output, gradient);
+    });
+  }
+
+  void operator()(const op::Gradient& gradient) const {
+    const Index part = std::ranges::lower_bound(group_.cuts[2], depth_.first, {}, &Range::first) - group_.cuts[2].begin();
+    sum_gradient(gradient.layer, gradient.input, gradient.delta, [&](Index input, Index output, const float* sums) HWY_ATTR {
+      std::copy_n(sums, values_in(gradient.layer, input), part_tile(gradient.parts, part, input, output));
+    });
+  }
+
+  void operator()(const op::Apply& apply) const {
+    const int parts = context_.plan->graph.tensors[apply.parts].planes;
+    for (Index output = outputs_.first; output < outputs_.end(); ++output) {
+      for (Index input = inputs_.first; input < inputs_.end(); ++input) {
+        HWY_ALIGN std::array<float, kTileArea> sums{};
+        const int count = values_in(apply.layer, input);
+        for (int part = 0; part < parts; ++part) {
+          const float* const tile = part_tile(apply.parts, part, input, output);
+          for (int i = 0; i < count; i += kLanes) store(load(&sums[i]) + load(tile + i), &sums[i]);
+        }
+        advance(apply.layer, apply.optimizer, input, output, sums.data());
+      }
+    }
+  }
+
+  /// The rest work by rows.
+  template <class Other>
+  void operator()(const Other& /*operation*/) const { HWY_DASSERT(false); }
+
+ private:
+  [[nodiscard]] int values_in(int layer, Index input) const { return input == context_.layers[layer].bias_tile() ? kTile : kTileArea; }
+
+  [[nodiscard]] float* part_tile(TensorId parts, Index part, Index input, Index output) const {
+    return context_.tensors[parts].view.tile(input, part * tiles_in(context_.plan->graph.tensors[parts].rows) + output);
+  }
+
+  /// Calls `consume(input, output, sums)` on each tile of the patch.
+  template <class Consume>
+  void sum_gradient(int layer, TensorId input_tensor, TensorId delta_tensor, Consume consume) const {
+    const Index bias_tile = context_.layers[layer].bias_tile();
+    const TileView inputs = context_.tensors[input_tensor].view.from_row_tile(depth_.first);
+    const TileView deltas = context_.tensors[delta_tensor].view.from_row_tile(depth_.first);
+    const Index rows = std::clamp<Index>(context_.rows - depth_.first * kTile, 0, depth_.count * kTile);
+    HWY_ALIGN std::array<float, std::size_t{kMostStrips} * kTileArea> scratch;
+    const TileView sums{scratch.data(), kTileArea};
+
+    for (Index first = outputs_.first, taken = 0; first < outputs_.end(); first += taken) {
+      taken = strips_to_take(outputs_.end() - first);
+      for (Index input = inputs_.first; input < inputs_.end(); ++input) {
+        if (input < bias_tile) {
+          multiply<Left::columns>({.left = {inputs.tile(0, input), 0},
+                                   .right = {deltas.tile(0, first), deltas.strip_stride},
+                                   .terms = rows,
+                                   .start = nullptr,
+                                   .result = sums},
+                                  static_cast<int>(taken));
+        }
+        for (Index output = first; output < first + taken; ++output) {
+          if (input == bias_tile) sum_rows(deltas.tile(0, output), round_up(rows, 4), sums.tile(0, output - first));
+          consume(input, output, sums.tile(0, output - first));
+        }
+      }
+    }
+  }
+
+  void advance(int index, Optimizer optimizer, Index input, Index output, const float* gradient) const {
+    const PackedLayer& layer = context_.layers[index];
+    const bool biases = input == layer.bias_tile();
+    const StateTile tile(layer, input, output);
+    routine_for<Advance>(optimizer, Optimizers())(tile, gradient, values_in(index, input),
+                                                  biases ? context_.step.without_decay() : context_.step);
+    const TileView transposed = layer.transposed.view();
+    if (!biases && transposed.data != nullptr) transpose(tile.weights, transposed.tile(output, input));
+  }
+
+  const StepContext& context_;
+  const Group& group_;
+  Range outputs_;
+  Range inputs_;
+  Range depth_;
+};
+
 }  // namespace
 
 void run_patch_here(const StepContext& context, const TileTask& patch) {
-  const auto& update = std::get<op::Update>(context.graph->kernels[patch.kernel].operation);
-  const PackedLayer& layer = context.layers[update.layer];
-  const TileView inputs = context.tensors[update.input].view;
-  const TileView deltas = context.tensors[update.delta].view;
-  const TileView transposed = layer.transposed.view();
-  const auto advance = routine_for<Advance>(update.optimizer, Optimizers());
-  HWY_ALIGN std::array<float, std::size_t{kMostStrips} * kTileArea> scratch;
-  const TileView gradients{scratch.data(), kTileArea};
-
-  for (Index first = patch.rows.first, taken = 0; first < patch.rows.end(); first += taken) {
-    taken = strips_to_take(patch.rows.end() - first);
-    for (Index input = patch.columns.first; input < std::min(patch.columns.end(), layer.bias_tile());
-         ++input) {
-      multiply<Left::columns>({.left = {inputs.tile(0, input), 0},
-                               .right = {deltas.tile(0, first), deltas.strip_stride},
-                               .terms = context.rows,
-                               .start = nullptr,
-                               .result = gradients},
-                              static_cast<int>(taken));
-      for (Index output = first; output < first + taken; ++output) {
-        const StateTile tile(layer, input, output);
-        advance(tile, gradients.tile(0, output - first), kTileArea, context.step);
-        if (transposed.data != nullptr) transpose(tile.weights, transposed.tile(output, input));
-      }
-    }
-    for (Index output = first; output < first + taken && patch.columns.end() > layer.bias_tile(); ++output) {
-      sum_rows(deltas.tile(0, output), round_up(context.rows, 4), gradients.data);
-      advance({layer, layer.bias_tile(), output}, gradients.data, kTile, context.step.without_decay());
-    }
-  }
+  std::visit(PatchTask(context, patch), context.plan->first_kernel(context.plan->groups[patch.group]).operation);
 }
 
 }  // namespace sprintnn::cpu::HWY_NAMESPACE

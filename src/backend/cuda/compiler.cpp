@@ -66,7 +66,7 @@ std::string compiler_version() { return nvrtc().release; }
 
 std::vector<std::string> compiler_options(const Target& target) {
   // Division and square roots to 2 units in the last place keep the optimiser off its slow paths.
-  return {fmt::format("--gpu-architecture=sm_{}", target.capability),
+  return {fmt::format("--gpu-architecture=sm_{}{}", target.capability, target.hopper ? "a" : ""),
           fmt::format("-DSPRINTNN_HOPPER={:d}", target.hopper),
           "--std=c++20",
           "--device-as-default-execution-space",

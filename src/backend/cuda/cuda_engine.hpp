@@ -2,14 +2,10 @@
 
 #include <memory>
 
-#include "backend/engine.hpp"
+#include "backend/cuda/paths.hpp"
 
 namespace sprintnn::cuda {
 
-/// `by_size` is what users get. The others let tests and benchmarks reach one path with any shape that fits
-/// it.
-enum class Path { by_size, resident, layered };
-
-std::unique_ptr<Engine> make_cuda_engine(EngineSpec spec, int ordinal, Path path = Path::by_size);
+std::unique_ptr<Engine> make_cuda_engine(EngineSpec spec, int ordinal, Path preferred = Path::by_cost);
 
 }  // namespace sprintnn::cuda

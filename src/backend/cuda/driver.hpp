@@ -12,12 +12,12 @@ using Handle = void*;
 
 enum class Status { success = 0, out_of_memory = 2, no_device = 100 };
 
-enum class DeviceAttribute { multiprocessors = 16, major = 75, minor = 76, shared_bytes_per_block = 97 };
+enum class DeviceAttribute { multiprocessors = 16, cache_bytes = 38, major = 75, minor = 76, shared_bytes_per_block = 97 };
 
 enum class FunctionAttribute { max_dynamic_shared_bytes = 8 };
 
 struct LaunchAttribute {
-  enum class Id { cooperative = 2, cluster_dimension = 4 };
+  enum class Id { cooperative = 2, cluster_dimension = 4, starts_early = 6 };
 
   Id id;
   alignas(8) std::array<unsigned, 16> value;
@@ -33,6 +33,8 @@ struct LaunchConfig {
 };
 
 constexpr unsigned kNonBlockingStream = 1;
+constexpr unsigned kRelaxedCapture = 2;
+constexpr unsigned kReplaceCaptureTail = 1;
 
 struct Driver {
   SharedLibrary library{{"libcuda.so.1"},
@@ -49,10 +51,13 @@ struct Driver {
   Status (*push_context)(Handle) = library["cuCtxPushCurrent_v2"];
   Status (*pop_context)(Handle*) = library["cuCtxPopCurrent_v2"];
   Status (*create_stream)(Handle*, unsigned) = library["cuStreamCreate"];
+  Status (*destroy_stream)(Handle) = library["cuStreamDestroy_v2"];
   Status (*synchronize)(Handle) = library["cuStreamSynchronize"];
   Status (*memory_info)(std::size_t*, std::size_t*) = library["cuMemGetInfo_v2"];
   Status (*allocate)(void**, std::size_t) = library["cuMemAlloc_v2"];
   Status (*free)(void*) = library["cuMemFree_v2"];
+  Status (*allocate_pinned)(void**, std::size_t) = library["cuMemAllocHost_v2"];
+  Status (*free_pinned)(void*) = library["cuMemFreeHost"];
   Status (*upload)(void*, const void*, std::size_t, Handle) = library["cuMemcpyHtoDAsync_v2"];
   Status (*download)(void*, const void*, std::size_t, Handle) = library["cuMemcpyDtoHAsync_v2"];
   Status (*fill)(void*, unsigned, std::size_t, Handle) = library["cuMemsetD32Async"];
@@ -62,6 +67,14 @@ struct Driver {
   Status (*set_function_attribute)(Handle, FunctionAttribute, int) = library["cuFuncSetAttribute"];
   Status (*max_active_clusters)(int*, Handle, const LaunchConfig*) = library["cuOccupancyMaxActiveClusters"];
   Status (*launch)(const LaunchConfig*, Handle, void**, void**) = library["cuLaunchKernelEx"];
+  Status (*begin_capture)(Handle, unsigned) = library["cuStreamBeginCapture_v2"];
+  Status (*end_capture)(Handle, Handle*) = library["cuStreamEndCapture"];
+  Status (*capture_info)(Handle, int*, unsigned long long*, Handle*, const Handle**, std::size_t*) = library["cuStreamGetCaptureInfo_v2"];
+  Status (*set_capture_tail)(Handle, Handle*, std::size_t, unsigned) = library["cuStreamUpdateCaptureDependencies"];
+  Status (*instantiate)(Handle*, Handle, unsigned long long) = library["cuGraphInstantiateWithFlags"];
+  Status (*launch_graph)(Handle, Handle) = library["cuGraphLaunch"];
+  Status (*destroy_graph)(Handle) = library["cuGraphDestroy"];
+  Status (*destroy_executable)(Handle) = library["cuGraphExecDestroy"];
 };
 
 /// Opens the driver at the first call. Throws `DeviceError` if there is none.

@@ -28,11 +28,12 @@ class Launch {
       : config_{.grid = {static_cast<unsigned>(grid.blocks), 1, 1},
                 .block = {static_cast<unsigned>(grid.threads), 1, 1},
                 .shared_bytes = static_cast<unsigned>(grid.shared_bytes),
-                .stream = stream,
+                .stream = grid.stream != nullptr ? grid.stream : stream,
                 .attributes = attributes_.data(),
                 .attribute_count = 0} {
     if (grid.cluster > 1)
       add({LaunchAttribute::Id::cluster_dimension, {static_cast<unsigned>(grid.cluster), 1, 1}});
+    if (grid.starts_early) add({LaunchAttribute::Id::starts_early, {1}});
     if (grid.cooperative) add({LaunchAttribute::Id::cooperative, {1}});
   }
 
@@ -41,20 +42,9 @@ class Launch {
  private:
   void add(const LaunchAttribute& attribute) { attributes_.at(config_.attribute_count++) = attribute; }
 
-  std::array<LaunchAttribute, 2> attributes_{};
+  std::array<LaunchAttribute, 3> attributes_{};
   LaunchConfig config_;
 };
-
-/// For destructors: waits for work that may still use the resource, and ignores a GPU that has failed.
-template <class Release>
-void release_quietly(const Gpu& gpu, Release release) noexcept {
-  try {
-    const Gpu::Scope scope(gpu);
-    driver().synchronize(gpu.stream());
-    release();
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the resource went with the context.
-  }
-}
 
 }  // namespace
 
@@ -91,7 +81,7 @@ GpuProperties gpu_properties(int ordinal) {
   GpuProperties properties{.name = name.data(),
                            .target = {capability, hopper},
                            .multiprocessors = attribute(DeviceAttribute::multiprocessors),
-                           .shared_bytes = attribute(DeviceAttribute::shared_bytes_per_block)};
+                           .shared_bytes = attribute(DeviceAttribute::shared_bytes_per_block), .cache_bytes = attribute(DeviceAttribute::cache_bytes)};
   check(driver().device_memory(&properties.memory_bytes, device), "describe the GPU");
   return properties;
 }
@@ -106,8 +96,7 @@ const Gpu& Gpu::get(int ordinal) {
 
 Gpu::Gpu(int ordinal) : ordinal_(ordinal), properties_(gpu_properties(ordinal)) {
   check(driver().retain_context(&context_, device_of(ordinal)), "start the GPU");
-  const Scope scope(*this);
-  check(driver().create_stream(&stream_, kNonBlockingStream), "create a stream");
+  stream_ = create_stream().release();
 }
 
 Gpu::Scope::Scope(const Gpu& gpu) { check(driver().push_context(gpu.context_), "select the GPU"); }
@@ -127,6 +116,37 @@ void Gpu::synchronize() const {
   check(driver().synchronize(stream_), "run our kernels");
 }
 
+std::size_t Gpu::free_bytes() const {
+  const Scope scope(*this);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(driver().memory_info(&free, &total), "describe the GPU");
+  return free;
+}
+
+Owned Gpu::create_stream() const {
+  const Scope scope(*this);
+  Handle stream = nullptr;
+  check(driver().create_stream(&stream, kNonBlockingStream), "create a stream");
+  return own(stream, driver().destroy_stream);
+}
+
+Owned Gpu::allocate_pinned(std::size_t bytes) const {
+  const Scope scope(*this);
+  void* memory = nullptr;
+  check(driver().allocate_pinned(&memory, bytes), "pin host memory");
+  return own(memory, driver().free_pinned);
+}
+
+void Release::operator()(Handle handle) const noexcept {
+  try {
+    const Gpu::Scope scope(*gpu);
+    driver().synchronize(gpu->stream());
+    destroy(handle);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the handle went with the context.
+  }
+}
+
 int Gpu::resident_blocks(Handle function, const Grid& grid) const {
   if (grid.cluster == 1) return properties_.multiprocessors;
   const Scope scope(*this);
@@ -135,7 +155,7 @@ int Gpu::resident_blocks(Handle function, const Grid& grid) const {
   return std::min(clusters, properties_.multiprocessors / grid.cluster) * grid.cluster;
 }
 
-Buffer::Buffer(const Gpu& gpu, std::size_t bytes) : gpu_(&gpu), memory_(nullptr, Free{&gpu}) {
+Buffer::Buffer(const Gpu& gpu, std::size_t bytes) : gpu_(&gpu) {
   reserve(bytes);
 }
 
@@ -148,16 +168,13 @@ void Buffer::reserve(std::size_t bytes) {
   void* memory = nullptr;
   const Status status = driver().allocate(&memory, bytes);
   if (status == Status::out_of_memory) {
-    std::size_t free = 0;
-    std::size_t total = 0;
-    driver().memory_info(&free, &total);
     fail<DeviceError>(
         "cuda:{} is full: {} more is needed, and {} of {} is free; free some GPU memory, choose a smaller "
         "batch or network, or use --device cpu",
-        gpu_->ordinal(), format_bytes(bytes), format_bytes(free), format_bytes(total));
+        gpu_->ordinal(), format_bytes(bytes), format_bytes(gpu_->free_bytes()), format_bytes(gpu_->properties().memory_bytes));
   }
   check(status, "allocate memory");
-  memory_.reset(memory);
+  memory_ = gpu_->own(memory, driver().free);
   bytes_ = bytes;
   fill(0);
 }
@@ -166,6 +183,11 @@ void Buffer::fill(unsigned word) {
   if (bytes_ == 0) return;
   const Gpu::Scope scope(*gpu_);
   check(driver().fill(memory_.get(), word, bytes_ / sizeof word, gpu_->stream()), "fill memory");
+}
+
+void Buffer::write_word(std::size_t offset, unsigned word) const {
+  const Gpu::Scope scope(*gpu_);
+  check(driver().fill(as<char>() + offset, word, 1, gpu_->stream()), "fill memory");
 }
 
 void Buffer::upload_bytes(const void* source, std::size_t bytes) {
@@ -182,16 +204,12 @@ void Buffer::download_bytes(void* destination, std::size_t bytes) const {
   gpu_->synchronize();
 }
 
-void Buffer::Free::operator()(void* memory) const noexcept {
-  release_quietly(*gpu, [&] { driver().free(memory); });
-}
-
-Module::Module(const Gpu& gpu, const Source& source) : module_(nullptr, Unload{&gpu}) {
+Module::Module(const Gpu& gpu, const Source& source) {
   const Binary binary = compile_cached(source, gpu.properties().target);
   const Gpu::Scope scope(gpu);
   Handle module = nullptr;
   check(driver().load_module(&module, binary.cubin.data()), "load a kernel");
-  module_.reset(module);
+  module_ = gpu.own(module, driver().unload_module);
   for (std::size_t i = 0; i < source.kernels.size(); ++i) {
     Handle function = nullptr;
     check(driver().function(&function, module, binary.symbols[i].c_str()), "find a kernel");
@@ -207,10 +225,6 @@ Handle Module::operator[](const std::string& name) const {
     if (known == name) return function;
   }
   throw std::logic_error("kernel not compiled: " + name);
-}
-
-void Module::Unload::operator()(Handle module) const noexcept {
-  release_quietly(*gpu, [&] { driver().unload_module(module); });
 }
 
 }  // namespace sprintnn::cuda

@@ -19,6 +19,7 @@ struct GpuProperties {
   Target target;
   int multiprocessors = 0;
   int shared_bytes = 0;  ///< The most that one block may have.
+  int cache_bytes = 0;
   std::size_t memory_bytes = 0;
 };
 
@@ -35,9 +36,23 @@ struct Grid {
   int cluster = 1;
   /// The blocks wait for each other, so the launch must fail unless all can run at once.
   bool cooperative = false;
+  /// It may start before the kernel ahead of it ends, and calls `follow_earlier_kernels` itself.
+  bool starts_early = false;
+  Handle stream = nullptr;  ///< Null for the GPU's own.
 
   static Grid covering(Index threads) { return {.blocks = ceil_div(threads, 256), .threads = 256}; }
 };
+
+class Gpu;
+
+/// Waits for work that may still use a handle, and then frees it. A GPU that has failed is ignored.
+struct Release {
+  const Gpu* gpu = nullptr;
+  Status (*destroy)(Handle) = nullptr;
+
+  void operator()(Handle handle) const noexcept;
+};
+using Owned = std::unique_ptr<void, Release>;
 
 /// One GPU's primary context, and the stream that orders all our work on it.
 class Gpu {
@@ -64,6 +79,11 @@ class Gpu {
   }
 
   void synchronize() const;
+  [[nodiscard]] std::size_t free_bytes() const;
+
+  [[nodiscard]] Owned own(Handle handle, Status (*destroy)(Handle)) const { return {handle, Release{this, destroy}}; }
+  [[nodiscard]] Owned create_stream() const;
+  [[nodiscard]] Owned allocate_pinned(std::size_t bytes) const;
 
   /// How many blocks can run at once, at one to a multiprocessor, in clusters of `cluster`.
   [[nodiscard]] int resident_blocks(Handle function, const Grid& grid) const;
@@ -86,6 +106,7 @@ class Buffer {
   /// Makes room for `bytes`. Growing loses the contents.
   void reserve(std::size_t bytes);
   void fill(unsigned word);
+  void write_word(std::size_t offset, unsigned word) const;
 
   /// The host's copy may change as soon as this returns. Returns the device's, or null if it is empty.
   template <class T>
@@ -106,16 +127,11 @@ class Buffer {
   }
 
  private:
-  struct Free {
-    const Gpu* gpu;
-    void operator()(void* memory) const noexcept;
-  };
-
   void upload_bytes(const void* source, std::size_t bytes);
   void download_bytes(void* destination, std::size_t bytes) const;
 
   const Gpu* gpu_;
-  std::unique_ptr<void, Free> memory_;
+  Owned memory_;
   std::size_t bytes_ = 0;
 };
 
@@ -128,12 +144,7 @@ class Module {
   [[nodiscard]] Handle operator[](const std::string& name) const;
 
  private:
-  struct Unload {
-    const Gpu* gpu;
-    void operator()(Handle module) const noexcept;
-  };
-
-  std::unique_ptr<void, Unload> module_;
+  Owned module_;
   std::vector<std::pair<std::string, Handle>> functions_;
 };
 

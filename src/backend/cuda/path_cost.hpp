@@ -1,10 +1,30 @@
 #pragma once
 
-#include "plan/plan.hpp"
+#include "backend/cuda/streaming/layout.hpp"
 
 namespace sprintnn::cuda {
 
-/// Whether the resident kernel should run `plan` sooner than the layered path would run its graph.
-bool resident_is_faster(const Plan& plan, Precision precision);
+/// The microseconds that each path should take for a step, from its shape alone. The paths round differently, so
+/// choosing by timing would make the model depend on the moment.
+class PathCosts {
+ public:
+  PathCosts(const Network& network, bool training, Index batch, Precision precision, const GpuProperties& gpu);
+
+  [[nodiscard]] double resident() const;
+  [[nodiscard]] double streaming(const streaming::Layout& layout) const;
+  [[nodiscard]] double tiled(Schedule schedule) const;
+  [[nodiscard]] double library() const;
+
+ private:
+  bool training_;
+  bool bf16_;
+  double multiprocessors_;
+  double row_tiles_;
+  double layers_;
+  double first_width_;      ///< The rest are counted in tiles.
+  double weights_ = 0;
+  double activations_ = 0;  ///< Of one tile of rows.
+  int max_team_;
+};
 
 }  // namespace sprintnn::cuda

@@ -1,27 +1,45 @@
 #include "backend/reference/reference_engine.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "backend/reference/formulas.hpp"
 #include "core/float_mode.hpp"
+#include "core/stopwatch.hpp"
 
 namespace sprintnn::reference {
 namespace {
 
 constexpr Index kPredictionBatch = 64;
 
+struct RowStatistics {
+  double mean = 0;
+  double inverse_deviation = 0;
+
+  template <class Real>
+  explicit RowStatistics(std::span<Real> row) {
+    const auto count = static_cast<double>(row.size());
+    for (const Real value : row) mean += value / count;
+    double variance = 0;
+    for (const Real value : row) variance += (value - mean) * (value - mean) / count;
+    inverse_deviation = 1 / std::sqrt(variance + kNormalizeEpsilon);
+  }
+
+  [[nodiscard]] double normalized(double value) const { return (value - mean) * inverse_deviation; }
+};
+
 }  // namespace
 
 template <class Real>
 ReferenceEngine<Real>::ReferenceEngine(EngineSpec spec)
     : spec_(std::move(spec)),
-      prediction_plan_(make_plan(prediction_graph(spec_.network, kPredictionBatch), {})) {
+      prediction_plan_(make_plan(prediction_graph(spec_.network, kPredictionBatch), kOneWorker, Schedule::sequential)) {
   if (spec_.training) {
     training_ = *spec_.training;
-    training_plan_ = make_plan(training_graph(spec_.network, training_), {});
+    training_plan_ = make_plan(training_graph(spec_.network, training_), kOneWorker, Schedule::sequential);
   }
-  for (std::vector<Real>& part : state_) part.resize(spec_.network.parameter_count());
+  for (int part = 0; part < (spec_.training ? kStateParts : 1); ++part) state_[part].resize(spec_.network.parameter_count());
 }
 
 template <class Real>
@@ -43,9 +61,15 @@ double ReferenceEngine<Real>::train(const Steps& steps) {
   for (const StepValues& step : steps.values) {
     batch_ = {steps.order, first, std::min(training_.batch, steps.order.count - first), step};
     run(training_plan_);
-    first += training_.batch;
+    if (steps.order.count > training_.batch) first += training_.batch;
   }
   return loss_;
+}
+
+template <class Real>
+Timeline ReferenceEngine<Real>::trace(const Steps& steps) {
+  train(steps);
+  return timeline_;
 }
 
 template <class Real>
@@ -71,10 +95,12 @@ void ReferenceEngine<Real>::allocate(const Plan& plan) {
 /// With one worker there is nothing to wait for, and each kernel is taken whole.
 template <class Real>
 void ReferenceEngine<Real>::run(const Plan& plan) {
-  for (const Stage& stage : plan.stages) {
-    for (const KernelId id : stage.kernels) {
-      std::visit([this](const auto& operation) { this->run(operation); }, plan.graph.kernels[id].operation);
-    }
+  const Stopwatch stopwatch;
+  timeline_.clear();
+  for (int group = 0; group < std::ssize(plan.groups); ++group) {
+    const double start = 1e6 * stopwatch.seconds();
+    std::visit([this](const auto& operation) { this->run(operation); }, plan.first_kernel(plan.groups[group]).operation);
+    timeline_.push_back({0, group, start, 1e6 * stopwatch.seconds()});
   }
 }
 
@@ -155,7 +181,43 @@ void ReferenceEngine<Real>::run(const op::DenseBackward& backward) {
         result(row, in) += delta * parameters[shape.weights + out * shape.inputs + in];
       }
     }
+    if (backward.slope == kNoTensor) continue;
     for (Index in = 0; in < shape.inputs; ++in) result(row, in) *= tensors_[backward.slope](row, in);
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::Combine& combine) {
+  std::ranges::transform(tensors_[combine.left].values, tensors_[combine.right].values, tensors_[combine.result].values.begin(),
+                         [&](Real left, Real right) { return combine.multiply ? left * right : left + right; });
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::Normalize& normalize) {
+  Matrix& input = tensors_[normalize.input];
+  for (Index row = 0; row < batch_.rows; ++row) {
+    const RowStatistics statistics(input.row(row));
+    for (Index i = 0; i < input.columns; ++i) tensors_[normalize.output](row, i) = static_cast<Real>(statistics.normalized(input(row, i)));
+  }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::NormalizeBackward& backward) {
+  Matrix& input = tensors_[backward.input];
+  Matrix& delta = tensors_[backward.delta];
+  const auto count = static_cast<double>(input.columns);
+  for (Index row = 0; row < batch_.rows; ++row) {
+    const RowStatistics statistics(input.row(row));
+    double mean = 0;
+    double along_output = 0;
+    for (Index i = 0; i < input.columns; ++i) {
+      mean += delta(row, i) / count;
+      along_output += delta(row, i) * statistics.normalized(input(row, i)) / count;
+    }
+    for (Index i = 0; i < input.columns; ++i) {
+      const double remainder = delta(row, i) - mean - along_output * statistics.normalized(input(row, i));
+      tensors_[backward.input_delta](row, i) = static_cast<Real>(remainder * statistics.inverse_deviation);
+    }
   }
 }
 

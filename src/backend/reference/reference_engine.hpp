@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <stdexcept>
 
 #include "backend/engine.hpp"
 #include "plan/plan.hpp"
@@ -20,7 +21,8 @@ class ReferenceEngine final : public Engine {
   double train(const Steps& steps) override;
   void predict(const RowOrder& rows) override;
   std::span<const float> outputs() override { return outputs_; }
-  [[nodiscard]] std::string schedule() const override { return "sequential"; }
+  [[nodiscard]] const Plan& plan() const override { return spec_.training ? training_plan_ : prediction_plan_; }
+  Timeline trace(const Steps& steps) override;
 
   /// The state at full precision, which finite differences need.
   std::vector<Real>& state(State part) { return state_[static_cast<int>(part)]; }
@@ -31,6 +33,7 @@ class ReferenceEngine final : public Engine {
     std::vector<Real> values;
 
     Real& operator()(Index row, Index column) { return values[row * columns + column]; }
+    std::span<Real> row(Index index) { return std::span(values).subspan(index * columns, columns); }
   };
 
   struct Batch {
@@ -47,7 +50,13 @@ class ReferenceEngine final : public Engine {
   void run(const op::Dense& dense);
   void run(const op::LossGradient& loss);
   void run(const op::DenseBackward& backward);
+  void run(const op::Combine& combine);
+  void run(const op::Normalize& normalize);
+  void run(const op::NormalizeBackward& backward);
   void run(const op::Update& update);
+  /// The reference sums each gradient in one part.
+  void run(const op::Gradient& /*gradient*/) { throw std::logic_error("a gradient in parts"); }
+  void run(const op::Apply& /*apply*/) { throw std::logic_error("a gradient in parts"); }
   void run(const op::StoreOutputs& store);
   [[nodiscard]] Index source_row(Index row) const { return batch_.order[batch_.first + row]; }
 
@@ -60,6 +69,7 @@ class ReferenceEngine final : public Engine {
   Batch batch_;
   std::vector<Matrix> tensors_;
   double loss_ = 0;
+  Timeline timeline_;
   std::vector<float> outputs_;
 };
 

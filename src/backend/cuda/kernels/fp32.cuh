@@ -1,8 +1,4 @@
 // Tile products in true float32, with the interface described in bf16.cuh.
-//
-// A lane that summed only its own 2 × 4 results would wait on shared memory. Instead each takes all 16 rows
-// of its 4 columns for an eighth of the terms, which is 64 multiply-adds for 5 loads, and `finish` adds up
-// the eighths.
 #pragma once
 
 #include "backend/cuda/kernels/fragment.cuh"
@@ -13,29 +9,55 @@ struct Fp32 {
   using Operand = Packed<2>;
   static constexpr int kUnroll = 1;
 
-  /// A piece holds one term of the four vectors 2q, 2q + 1, 2q + 8 and 2q + 9. The lane's terms are its
+  /// A piece holds one term of the four vectors 2q, 2q + 8, 2q + 1 and 2q + 9. The lane's terms are its
   /// fragment rows. The exclusive-or keeps the warp's loads in different banks.
   static int piece_index(int q) { return (lane() & ~3) + (q ^ (lane() / 8)); }
 
   static Operand columns_of(const Fragment& f) {
-    return {{bits_of(f[0], f[1], f[4], f[5]), bits_of(f[2], f[3], f[6], f[7])}, 16 * piece_index(lane() % 4)};
+    return {{bits_of(f[0], f[4], f[1], f[5]), bits_of(f[2], f[6], f[3], f[7])}, 16 * piece_index(lane() % 4)};
   }
 
-  static Operand rows_of(const Fragment& f) {
-    Fragment transposed;
+  static Operand rows_of(const Fragment& f) { return columns_of(transposed(f)); }
+
+  static constexpr bool kUnpacksRows = false;
+  static Fragment unpack(const char* tile) {
+    const auto* pieces = reinterpret_cast<const float4*>(tile) + piece_index(lane() % 4);
+    const float4 top = pieces[0];
+    const float4 bottom = pieces[kLanes];
+    return {{top.x, top.z, bottom.x, bottom.z, top.y, top.w, bottom.y, bottom.w}};
+  }
+
+  /// With several tiles each way, a lane has enough results of its own to sum.
+  template <int Down, int Across>
+  static __forceinline__ void multiply_add(Fragment (&sums)[Down][Across], const char* const (&a)[Down],
+                                           const char* const (&b)[Across], int offset) {
 #pragma unroll
-    for (int block = 0; block < 4; ++block) {
-      const unsigned first = __float_as_uint(f[2 * block]);
-      const unsigned second = __float_as_uint(f[2 * block + 1]);
-      const unsigned lows = transpose_halves(__byte_perm(first, second, 0x5410));
-      const unsigned highs = transpose_halves(__byte_perm(first, second, 0x7632));
-      const int mirrored = block / 2 + block % 2 * 2;
-      transposed[2 * mirrored] = __uint_as_float(__byte_perm(lows, highs, 0x5410));
-      transposed[2 * mirrored + 1] = __uint_as_float(__byte_perm(lows, highs, 0x7632));
+    for (int term = 0; term < kTile; ++term) {
+      const auto piece = [&](int q) { return offset + 16 * (4 * term + (q ^ (term / 2 % 4))); };
+      float4 columns[Across];
+#pragma unroll
+      for (int n = 0; n < Across; ++n) columns[n] = *reinterpret_cast<const float4*>(b[n] + piece(lane() % 4));
+#pragma unroll
+      for (int m = 0; m < Down; ++m) {
+        const float2 rows = *reinterpret_cast<const float2*>(a[m] + piece(lane() / 8) + lane() / 4 % 2 * 8);
+#pragma unroll
+        for (int n = 0; n < Across; ++n) {
+          add_row(sums[m][n], 0, rows.x, columns[n]);
+          add_row(sums[m][n], 1, rows.y, columns[n]);
+        }
+      }
     }
-    return columns_of(transposed);
   }
 
+  static void add_row(Fragment& f, int half, float a, float4 b) {
+    f[2 * half] += a * b.x;
+    f[2 * half + 4] += a * b.y;
+    f[2 * half + 1] += a * b.z;
+    f[2 * half + 5] += a * b.w;
+  }
+
+  /// In a lone tile, a lane that summed only its own 2 × 4 results would wait on shared memory. Instead each
+  /// takes all 16 rows of its 4 columns for an eighth of the terms, and `finish` adds up the eighths.
   class Sum {
    public:
     void add(const char* a_tile, const char* b_tile) {
@@ -46,8 +68,8 @@ struct Fp32 {
         for (int q = 0; q < 4; ++q) {
           const float4 a = reinterpret_cast<const float4*>(a_tile)[piece * kLanes + piece_index(q)];
           add_row(rows_[2 * q], 0, a.x, b);
-          add_row(rows_[2 * q + 1], 0, a.y, b);
-          add_row(rows_[2 * q], 1, a.z, b);
+          add_row(rows_[2 * q + 1], 0, a.z, b);
+          add_row(rows_[2 * q], 1, a.y, b);
           add_row(rows_[2 * q + 1], 1, a.w, b);
         }
       }
@@ -62,13 +84,6 @@ struct Fp32 {
     }
 
    private:
-    static void add_row(Fragment& f, int half, float a, float4 b) {
-      f[2 * half] += a * b.x;
-      f[2 * half + 1] += a * b.y;
-      f[2 * half + 4] += a * b.z;
-      f[2 * half + 5] += a * b.w;
-    }
-
     template <int Kept>
     void fold() {
       const bool upper = (lane() & (4 * Kept)) != 0;

@@ -19,6 +19,12 @@ struct Packed {
     for (int i = 0; i < Pieces; ++i) *reinterpret_cast<uint4*>(tile + offset + i * kPieceBytes) = pieces[i];
   }
 
+  /// To global memory, marked as the first to leave the cache.
+  void stream(char* tile) const {
+#pragma unroll
+    for (int i = 0; i < Pieces; ++i) __stcs(reinterpret_cast<uint4*>(tile + offset + i * kPieceBytes), pieces[i]);
+  }
+
   void send(char* tile, Barrier barrier, int rank) const {
 #pragma unroll
     for (int i = 0; i < Pieces; ++i) {
@@ -73,6 +79,22 @@ __forceinline__ void for_each_value(Visit visit) {
 inline unsigned transpose_halves(unsigned pair) {
   unsigned result = 0;
   asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(result) : "r"(pair));
+  return result;
+}
+
+/// Each 8 × 8 block goes through the 16-bit instruction twice, once for each half of its floats.
+inline Fragment transposed(const Fragment& f) {
+  Fragment result;
+#pragma unroll
+  for (int block = 0; block < 4; ++block) {
+    const unsigned first = __float_as_uint(f[2 * block]);
+    const unsigned second = __float_as_uint(f[2 * block + 1]);
+    const unsigned lows = transpose_halves(__byte_perm(first, second, 0x5410));
+    const unsigned highs = transpose_halves(__byte_perm(first, second, 0x7632));
+    const int mirrored = block / 2 + block % 2 * 2;
+    result[2 * mirrored] = __uint_as_float(__byte_perm(lows, highs, 0x5410));
+    result[2 * mirrored + 1] = __uint_as_float(__byte_perm(lows, highs, 0x7632));
+  }
   return result;
 }
 

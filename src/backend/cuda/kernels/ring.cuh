@@ -38,9 +38,14 @@ class Ring {
     }
   }
 
+  /// For the fetching warp: an empty slot, which tells the others to go ahead.
+  void pass() { fetch(nullptr, 0, 1, 1); }
+
+  void await() const { filled().await(parity_); }
+
   /// Every computing warp must acquire and release every slot, or skip it.
   [[nodiscard]] const char* acquire() const {
-    filled().await(parity_);
+    await();
     return slot();
   }
 
@@ -53,7 +58,7 @@ class Ring {
   void skip(int slots) {
 #pragma unroll 1
     for (int i = 0; i < slots; ++i) {
-      filled().await(parity_);
+      await();
       release();
     }
   }

@@ -47,7 +47,7 @@ inline void await_counter(const unsigned* counter, unsigned count) {
   spin_until([&] {
     unsigned seen = 0;
     asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
-    return seen >= count;
+    return static_cast<int>(seen - count) >= 0;
   });
 #if SPRINTNN_HOPPER
   asm volatile("fence.proxy.async.global;" ::: "memory");
@@ -55,6 +55,29 @@ inline void await_counter(const unsigned* counter, unsigned count) {
 }
 
 inline void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
+/// Lets the next kernel start its set-up, once the kernels before this one have finished and their stores show.
+inline void follow_earlier_kernels() {
+#if SPRINTNN_HOPPER
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+inline unsigned long long nanoseconds() {
+  unsigned long long now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+inline void stamp_start(TaskStamp* stamp) {
+  if (stamp == nullptr) return;
+  stamp->start = nanoseconds();
+  asm("mov.u32 %0, %%smid;" : "=r"(stamp->multiprocessor));
+}
+
+inline void stamp_end(TaskStamp* stamp) {
+  if (stamp != nullptr) stamp->end = nanoseconds();
+}
 
 /// An mbarrier: completes a phase when its arrivals, and any bytes that it expects, are in.
 struct Barrier {

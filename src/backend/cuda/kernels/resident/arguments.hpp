@@ -1,0 +1,51 @@
+#pragma once
+
+#include "backend/cuda/kernels/arguments.hpp"
+
+namespace sprintnn::cuda::resident {
+
+/// A rectangle of weight tiles, one for each warp of the block that owns it.
+struct Patch {
+  LayerLayout layer;
+  int first_output;
+  int outputs;
+  int first_input;
+  int inputs;
+  /// The first strips of the published operands. Odd steps read the inputs `odd_shift` strips further on.
+  int input_strip;
+  int odd_shift;
+  int delta_strip;
+};
+
+/// A strip of ones, which stands in for the input of the biases.
+constexpr int kOnesStrip = 0;
+
+struct WorkerTasks {
+  int first_row_tile;
+  int row_tiles;
+  int first_patch;
+  int patches;
+};
+
+/// How many blocks have finished each phase, over all steps. Apart, so that polling one does not slow the other.
+struct PhaseCounters {
+  alignas(256) unsigned rows;
+  alignas(256) unsigned patches;
+};
+
+struct Arguments {
+  Job job;  ///< Its stamps are two for each block: rows, then patches.
+  const WorkerTasks* workers;
+  char* packed_weights;
+  // The rest is for training.
+  DeviceState state;
+  const Patch* patches;
+  char* published;  ///< Strips of `row_tiles` tiles, one strip for each tile of a tensor's columns.
+  PhaseCounters* counters;
+  double* losses;  ///< One for each computing warp.
+  int row_tiles;
+  unsigned carriers;  ///< Blocks with rows.
+  unsigned owners;    ///< Blocks with patches.
+};
+
+}  // namespace sprintnn::cuda::resident

@@ -1,0 +1,115 @@
+// The owner of a weight tile sums its gradient over the batch, always in the same order, applies the
+// optimiser and publishes the new weights in the form that the products read. The gradient never leaves
+// registers, and the optimiser's state stays in shared memory for the whole launch if it fits.
+#pragma once
+
+#include "backend/cuda/kernels/resident/arguments.hpp"
+#include "backend/cuda/kernels/ring.cuh"
+#include "backend/cuda/kernels/weight_tile.cuh"
+
+namespace sprintnn::cuda::resident {
+
+template <class Config>
+struct Owner {
+  using Math = typename Config::Math;
+  static constexpr int kTileBytes = Math::Operand::kBytes;
+  static constexpr bool kStateOnChip = Config::kStateOffset >= 0;
+
+  const Arguments& arguments;
+  Ring<Config>& ring;
+  WorkerTasks tasks;
+  int warp;
+
+  /// For the fetching warp: each patch's strips of deltas, then of inputs, once the rows have published them.
+  void fetch(int step) const {
+#pragma unroll 1
+    for (int index = 0; index < tasks.patches; ++index) {
+      const Patch patch = arguments.patches[tasks.first_patch + index];
+      const int input = patch.first_input + lane() - patch.outputs;
+      const Index strip = lane() < patch.outputs ? patch.delta_strip + patch.first_output + lane()
+                          : input < tiles_in(patch.layer.inputs)
+                              ? patch.input_strip + step % 2 * patch.odd_shift + input
+                              : kOnesStrip;
+      const int each = stretch(patch);
+      if (index == 0) await_counter(&arguments.counters->rows, (step + 1) * arguments.carriers);
+      ring.fetch(arguments.published + strip * arguments.row_tiles * kTileBytes, patch.outputs + patch.inputs,
+                 arguments.row_tiles, each);
+    }
+  }
+
+  void update(int step) const {
+#pragma unroll 1
+    for (int index = 0; index < tasks.patches; ++index) {
+      const Patch patch = arguments.patches[tasks.first_patch + index];
+      if (!has_tile(patch)) {
+        ring.skip(ceil_div(arguments.row_tiles, stretch(patch)));
+        continue;
+      }
+      const WeightTile tile = own_tile(patch);
+      const StepValues values =
+          tile.own(arguments.job.values[step]);
+      const Fragment gradient = sum_gradient(patch);
+      TileState state = kStateOnChip ? TileState::load(place(index)) : TileState::load(tile, arguments.state);
+      state.advance<typename Config::Optimizer>(gradient, values);
+      tile.publish<Math>(state.weights, arguments.packed_weights);
+      if constexpr (kStateOnChip) {
+        state.store(place(index));
+      } else {
+        state.store(tile, arguments.state);
+      }
+    }
+  }
+
+  void bring_state() const {
+    for_tiles_on_chip(
+        [&](const WeightTile& tile, char* at) { TileState::load(tile, arguments.state).store(at); });
+  }
+
+  void return_state() const {
+    for_tiles_on_chip(
+        [&](const WeightTile& tile, char* at) { TileState::load(at).store(tile, arguments.state); });
+  }
+
+ private:
+  [[nodiscard]] bool has_tile(const Patch& patch) const { return warp < patch.outputs * patch.inputs; }
+
+  [[nodiscard]] WeightTile own_tile(const Patch& patch) const {
+    return {patch.layer, patch.first_output + warp / patch.inputs, patch.first_input + warp % patch.inputs};
+  }
+
+  [[nodiscard]] int stretch(const Patch& patch) const {
+    return Ring<Config>::stretch(patch.outputs + patch.inputs, arguments.row_tiles);
+  }
+
+  [[nodiscard]] char* place(int index) const {
+    return shared_memory() + Config::kStateOffset + (index * Config::kWarps + warp) * TileState::kBytes;
+  }
+
+  template <class Visit>
+  void for_tiles_on_chip(Visit visit) const {
+#pragma unroll 1
+    for (int index = 0; kStateOnChip && index < tasks.patches; ++index) {
+      const Patch patch = arguments.patches[tasks.first_patch + index];
+      if (has_tile(patch)) visit(own_tile(patch), place(index));
+    }
+  }
+
+  [[nodiscard]] __forceinline__ Fragment sum_gradient(const Patch& patch) const {
+    const int each = stretch(patch);
+    const int deltas = warp / patch.inputs * each * kTileBytes;
+    const int inputs = (patch.outputs + warp % patch.inputs) * each * kTileBytes;
+    constexpr int kUnroll = Math::kUnroll > 4 ? 4 : Math::kUnroll;
+    typename Math::Sum sum;
+#pragma unroll 1
+    for (int done = 0; done < arguments.row_tiles; done += each) {
+      const char* slot = ring.acquire();
+      const int terms = min(each, arguments.row_tiles - done);
+#pragma unroll kUnroll
+      for (int k = 0; k < terms; ++k) sum.add(slot + deltas + k * kTileBytes, slot + inputs + k * kTileBytes);
+      ring.release();
+    }
+    return sum.finish();
+  }
+};
+
+}  // namespace sprintnn::cuda::resident

@@ -1,0 +1,264 @@
+// What each operation does to one tile; graph/operations.hpp says what they compute. Every schedule's kernels
+// call these, and differ only in where a tile comes from and goes to. `columns` is the tensor's width.
+#pragma once
+
+#include "backend/cuda/kernels/formulas.cuh"
+#include "backend/cuda/kernels/fragment.cuh"
+
+namespace sprintnn::cuda {
+
+inline bool is_real_column(int tile, int i, int columns) {
+  return columns % kTile == 0 || tile * kTile + Fragment::column(i) < columns;
+}
+
+/// Padding must stay zero, or the weights that pad the next layer would learn.
+__forceinline__ void clear_padding(Fragment& fragment, int tile, int columns) {
+  for_each_value([&](int i) { fragment[i] = is_real_column(tile, i, columns) ? fragment[i] : 0; });
+}
+
+/// The lane's values of a tile whose rows all equal `row`, which is padded to whole tiles.
+__forceinline__ Fragment spread_row(const float* row, int tile) {
+  const auto* pairs = reinterpret_cast<const float2*>(row + tile * kTile + Fragment::column(0));
+  const float2 low = pairs[0];
+  const float2 high = pairs[4];
+  return {{low.x, low.y, low.x, low.y, high.x, high.y, high.x, high.y}};
+}
+
+/// The two rows of a tile that a lane holds, and where they come from.
+struct TileRows {
+  int first = 0;     ///< The tile's first row, in the batch.
+  int sources[2]{};  ///< In the data; negative for padding.
+  int labels[2]{};
+  float weights[2]{};
+
+  /// Rows from `end` on are padding.
+  static __forceinline__ TileRows locate(const Job& job, int step, int row_tile, int end) {
+    TileRows rows{row_tile * kTile};
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int row = rows.first + Fragment::row(2 * half);
+      rows.sources[half] = row < end ? static_cast<int>(job.list[job.start(step) + row]) : -1;
+    }
+    return rows;
+  }
+
+  __forceinline__ void load_labels(const DeviceSamples& samples) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      if (sources[half] < 0) continue;
+      if (samples.classes != nullptr) labels[half] = __ldg(samples.classes + sources[half]);
+      weights[half] = samples.weights != nullptr ? __ldg(samples.weights + sources[half]) : 1;
+    }
+  }
+
+  /// A tile of these rows of `data`; zero outside it.
+  template <class Element>
+  [[nodiscard]] __forceinline__ Fragment load(const Element* data, int tile, int columns) const {
+    Fragment result{};
+#pragma unroll
+    for (int i = 0; i < Fragment::kValues; i += 2) {
+      const Element* pair = data + static_cast<Index>(sources[Fragment::half(i)]) * columns + tile * kTile + Fragment::column(i);
+      if (sources[Fragment::half(i)] < 0 || !is_real_column(tile, i, columns)) continue;
+      if (sizeof(Element) == sizeof(float) && columns % 2 == 0) {
+        const float2 both = __ldg(reinterpret_cast<const float2*>(pair));
+        result[i] = both.x;
+        result[i + 1] = both.y;
+      } else {
+        result[i] = static_cast<float>(__ldg(pair));
+        if (is_real_column(tile, i + 1, columns)) result[i + 1] = static_cast<float>(__ldg(pair + 1));
+      }
+    }
+    return result;
+  }
+
+  template <class Element>
+  void prefetch(const Element* data, int tile, int columns) const {
+    const int column = tile * kTile + lane() % 2 * 8;
+    const Index source = lane() % 4 < 2 ? sources[0] : sources[1];
+    if (data != nullptr && source >= 0 && column < columns) prefetch_to_l2(data + source * columns + column);
+  }
+};
+
+__forceinline__ Fragment load_inputs(const DeviceSamples& samples, const TileRows& rows, int tile, int columns) {
+  return samples.bytes != nullptr ? rows.load(samples.bytes, tile, columns) : rows.load(samples.floats, tile, columns);
+}
+
+__forceinline__ Fragment scale_inputs(Fragment x, const DeviceSamples& samples, const TileRows& rows, int tile) {
+  const Fragment shift = spread_row(samples.shift, tile);
+  const Fragment scale = spread_row(samples.scale, tile);
+  for_each_value([&](int i) { x[i] = rows.sources[Fragment::half(i)] >= 0 ? (x[i] - shift[i]) * scale[i] : 0; });
+  return x;
+}
+
+__forceinline__ Fragment gather_inputs(const DeviceSamples& samples, const TileRows& rows, int tile, int columns) {
+  return scale_inputs(load_inputs(samples, rows, tile, columns), samples, rows, tile);
+}
+
+inline void prefetch_inputs(const DeviceSamples& samples, const TileRows& rows, int tile, int columns) {
+  rows.prefetch(samples.bytes, tile, columns);
+  rows.prefetch(samples.floats, tile, columns);
+}
+
+__forceinline__ Fragment gather_targets(const Job& job, const TileRows& rows, int tile, int columns) {
+  if (job.samples.classes == nullptr) return rows.load(job.samples.targets, tile, columns);
+  Fragment targets;
+  for_each_value([&](int i) {
+    targets[i] = class_target(rows.labels[Fragment::half(i)], tile * kTile + Fragment::column(i), columns, job.label_smoothing);
+  });
+  return targets;
+}
+
+/// Turns sums into outputs, and returns their slopes.
+template <class Activation, bool Drops>
+__forceinline__ Fragment activate(Fragment& values, const DropoutMask& dropout, int first_row, int tile) {
+  Fragment slopes;
+  for_each_value([&](int i) {
+    const formula::Sloped result = Activation::at(values[i]);
+    const float kept = Drops ? dropout.factor(first_row + Fragment::row(i), tile * kTile + Fragment::column(i)) : 1;
+    values[i] = Drops ? kept * result.value : result.value;
+    slopes[i] = Drops ? kept * result.slope : result.slope;
+  });
+  return slopes;
+}
+
+template <bool Multiply>
+__forceinline__ Fragment combine(Fragment left, const Fragment& right) {
+  for_each_value([&](int i) { left[i] = Multiply ? left[i] * right[i] : left[i] + right[i]; });
+  return left;
+}
+
+/// A number for each of the lane's two rows.
+struct PerRow {
+  float values[2];
+
+  /// For the row of a fragment's value `i`.
+  float operator()(int i) const { return values[Fragment::half(i)]; }
+};
+
+/// Folds `terms(tile)` over the whole of each row, which four neighbouring lanes share. Tiles held in registers
+/// need `Unroll` to cover them all.
+template <int Unroll, class Terms, class Fold>
+__forceinline__ PerRow reduce_rows(int columns, float start, Terms terms, Fold fold) {
+  PerRow result{{start, start}};
+#pragma unroll Unroll
+  for (int tile = 0; tile < tiles_in(columns); ++tile) {
+    const Fragment fragment = terms(tile);
+    for_each_value([&](int i) {
+      result.values[Fragment::half(i)] = is_real_column(tile, i, columns) ? fold(result(i), fragment[i]) : result(i);
+    });
+  }
+#pragma unroll
+  for (float& value : result.values) {
+    value = fold(value, __shfl_xor_sync(kAllLanes, value, 1));
+    value = fold(value, __shfl_xor_sync(kAllLanes, value, 2));
+  }
+  return result;
+}
+
+template <int Unroll, class Terms>
+__forceinline__ PerRow sum_rows(int columns, Terms terms) {
+  return reduce_rows<Unroll>(columns, 0, terms, [](float a, float b) { return a + b; });
+}
+
+template <class Change>
+__forceinline__ Fragment changed(Fragment fragment, Change change) {
+  for_each_value([&](int i) { fragment[i] = change(fragment[i], i); });
+  return fragment;
+}
+
+/// The loss of one tile of rows. `outputs(tile)` gives the network's outputs.
+template <class Loss, int Unroll>
+class RowLoss {
+ public:
+  template <class Outputs>
+  __forceinline__ RowLoss(int columns, const TileRows& rows, float per_row, Outputs outputs) : columns_(columns), per_row_(per_row) {
+    const float share = Loss::kSoftmax ? 1 : 1 / static_cast<float>(columns);
+    weights_ = {{rows.weights[0] * share, rows.weights[1] * share}};
+    if constexpr (Loss::kSoftmax) {
+      largest_ = reduce_rows<Unroll>(columns, kLowest, outputs, [](float a, float b) { return fmaxf(a, b); });
+      const PerRow sums = sum_rows<Unroll>(columns, [&](int tile) {
+        return changed(outputs(tile), [&](float z, int i) { return __expf(z - largest_(i)); });
+      });
+      log_sums_ = {{__logf(sums.values[0]), __logf(sums.values[1])}};
+    }
+  }
+
+  /// Returns the tile's delta, and adds the lane's share of its loss to `sum`.
+  __forceinline__ Fragment delta(int tile, const Fragment& outputs, const Fragment& targets, float& sum) const {
+    return changed(outputs, [&](float z, int i) {
+      const formula::Sloped term = Loss::at(Loss::kSoftmax ? z - largest_(i) - log_sums_(i) : z, targets[i]);
+      sum += is_real_column(tile, i, columns_) ? weights_(i) * term.value : 0;
+      return weights_(i) * per_row_ * term.slope;
+    });
+  }
+
+ private:
+  int columns_;
+  float per_row_;
+  PerRow weights_{};
+  PerRow largest_{};
+  PerRow log_sums_{};
+};
+
+/// Layer normalisation of one tile of rows. `input(tile)` and `delta(tile)` give the tensors.
+class Normalization {
+ public:
+  template <class Input>
+  __forceinline__ Normalization(int columns, Input input) : columns_(columns) {
+    mean_ = mean_of(input);
+    const PerRow variance = mean_of([&](int tile) {
+      return changed(input(tile), [&](float x, int i) { return (x - mean_(i)) * (x - mean_(i)); });
+    });
+    inverse_deviation_ = {{rsqrtf(variance.values[0] + kNormalizeEpsilon), rsqrtf(variance.values[1] + kNormalizeEpsilon)}};
+  }
+
+  [[nodiscard]] Fragment forward(const Fragment& input) const {
+    return changed(input, [&](float x, int i) { return (x - mean_(i)) * inverse_deviation_(i); });
+  }
+
+  /// Returns the function from a tile's number to its input's delta.
+  template <class Input, class Delta>
+  [[nodiscard]] __forceinline__ auto backward(Input input, Delta delta) const {
+    const PerRow mean = mean_of(delta);
+    const PerRow along = mean_of([&](int tile) { return combine<true>(delta(tile), forward(input(tile))); });
+    return [=, *this](int tile) {
+      const Fragment output = forward(input(tile));
+      return changed(delta(tile), [&](float d, int i) { return (d - mean(i) - along(i) * output[i]) * inverse_deviation_(i); });
+    };
+  }
+
+ private:
+  template <class Terms>
+  [[nodiscard]] __forceinline__ PerRow mean_of(Terms terms) const {
+    const PerRow sums = sum_rows<4>(columns_, terms);
+    return {{sums.values[0] / static_cast<float>(columns_), sums.values[1] / static_cast<float>(columns_)}};
+  }
+
+  int columns_;
+  PerRow mean_{};
+  PerRow inverse_deviation_{};
+};
+
+/// `outputs` starts at the batch's first row, and rows from `end` on are padding.
+__forceinline__ void store_outputs(float* outputs, const Fragment& values, int first_row, int end, int tile, int columns) {
+#pragma unroll
+  for (int i = 0; i < Fragment::kValues; i += 2) {
+    const int row = first_row + Fragment::row(i);
+    float* pair = outputs + static_cast<Index>(row) * columns + tile * kTile + Fragment::column(i);
+    if (row >= end || !is_real_column(tile, i, columns)) continue;
+    if (columns % 2 == 0) {
+      *reinterpret_cast<float2*>(pair) = {values[i], values[i + 1]};
+    } else {
+      pair[0] = values[i];
+      if (is_real_column(tile, i + 1, columns)) pair[1] = values[i + 1];
+    }
+  }
+}
+
+template <class Number>
+Number sum_lanes(Number value) {
+  for (int distance = kLanes / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(kAllLanes, value, distance);
+  return value;
+}
+
+}  // namespace sprintnn::cuda

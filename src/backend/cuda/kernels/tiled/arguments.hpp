@@ -1,0 +1,95 @@
+#pragma once
+
+#include "backend/cuda/kernels/arguments.hpp"
+
+namespace sprintnn::cuda::tiled {
+
+constexpr int kComputeWarps = 8;
+/// One more warp fetches, and another signals.
+constexpr int kThreads = (kComputeWarps + 2) * kLanes;
+
+/// A tensor in global memory, in each form that a reader needs; the others are null.
+struct StoredTensor {
+  char* rows;       ///< Operands for a product over its columns: a strip for each tile of rows.
+  char* columns;    ///< Operands for a product over the batch: a strip for each tile of columns.
+  char* fragments;  ///< Float32, laid out as `rows`; a gradient's parts follow each other.
+  int width;
+  bool streamed;
+  bool discarded;  ///< By this kernel, once it has read it.
+};
+
+/// One of the graph's kernels. Its tensors are in the order of the operation's members.
+struct alignas(16) KernelArguments {
+  StoredTensor first;
+  StoredTensor second;
+  StoredTensor result;
+  StoredTensor slope;
+  LayerLayout layer;
+  int routine;
+  int layer_index;
+  int parts;
+  float dropout_or_gate;
+};
+
+/// A box of tiles.
+struct alignas(16) Task {
+  int kernel;
+  int row;
+  int rows;
+  int column;
+  int columns;
+  int depth;
+  int depths;
+  int part;
+  int first_wait;
+  int waits;
+  int signals;
+  int index;  ///< In the plan.
+};
+
+/// Until `progress[worker]` reaches `step * per_step + count`.
+struct Wait {
+  int worker;
+  int per_step;
+  int count;
+};
+
+/// Keeps each worker's count in a sector of its own.
+struct alignas(32) Progress {
+  unsigned finished;
+};
+
+/// A kernel launch goes through tasks [first, end), each block taking its share; a persistent one gives worker
+/// w those from `starts[w]` to `starts[w + 1]`.
+struct Arguments {
+  const Job* job;
+  const KernelArguments* kernels;
+  const Task* tasks;
+  int first;
+  int end;
+  int step;
+  int row_tiles;
+  char* packed_weights;
+  DeviceState state;
+  double* losses;  ///< For each tile of rows, one for each warp.
+  const int* starts;
+  const Wait* waits;
+  Progress* progress;
+};
+
+/// What the fetching warp hands to the others.
+struct Assignment {
+  Task task;
+  KernelArguments kernel;
+};
+
+/// The start of shared memory. The queue is as long as the fetching warp can be ahead.
+constexpr int kMostSlots = 6;
+struct alignas(128) SharedHeader {
+  unsigned long long barriers[2 * kMostSlots];  // NOLINT(modernize-avoid-c-arrays): shared with device code.
+  Job job;
+  Assignment queue[kMostSlots + 2];                    // NOLINT(modernize-avoid-c-arrays)
+  alignas(16) float partial_sums[kComputeWarps][kTileArea];  // NOLINT(modernize-avoid-c-arrays)
+};
+
+}  // namespace sprintnn::cuda::tiled

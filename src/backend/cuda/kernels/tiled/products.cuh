@@ -1,0 +1,273 @@
+// The kernels that multiply. A task is a patch of up to 8 × 8 tiles, whose operands come through the ring. The
+// warps form a grid, and each keeps Down × Across tiles of sums in registers until its epilogue.
+#pragma once
+
+#include "backend/cuda/kernels/tiled/worker.cuh"
+#include "backend/cuda/kernels/weight_tile.cuh"
+
+namespace sprintnn::cuda::tiled {
+
+template <int WarpsDown, int Down, int Across>
+struct WarpGrid {
+  static constexpr int kDown = Down;
+  static constexpr int kAcross = Across;
+
+  static int row(int warp, int m) { return warp % WarpsDown * Down + m; }
+  static int column(int warp, int n) { return warp / WarpsDown * Across + n; }
+};
+
+/// The strips of one product: `rows` of the left factor, then `columns` of the right.
+struct Strips {
+  int rows;
+  int columns;
+  int depth;
+
+  template <class Config>
+  [[nodiscard]] int stretch(const Worker<Config>& /*worker*/) const {
+    return Ring<Config>::stretch(rows + columns, depth);
+  }
+
+  /// `left(i)` and `right(i)` give the start of a strip.
+  void fetch(const auto& worker, auto left, auto right) const {
+    worker.ring.fetch(lane() < rows ? left(lane()) : right(lane() - rows), rows + columns, depth, stretch(worker));
+  }
+};
+
+template <class Grid>
+class Sums {
+ public:
+  /// Also calls `also(slot, terms)` on each stretch.
+  template <class Config>
+  __forceinline__ Sums(const Worker<Config>& worker, const Strips& strips, auto also) : warp_(worker.warp), strips_(strips) {
+    constexpr int kTileBytes = Worker<Config>::kTileBytes;
+    constexpr int kUnroll = Config::Math::kUnroll > 2 ? 2 : 1;
+    const int stretch = strips.stretch(worker);
+#pragma unroll 1
+    for (int done = 0; done < strips.depth; done += stretch) {
+      const char* slot = worker.ring.acquire();
+      const int terms = min(stretch, strips.depth - done);
+      // A warp at the patch's edge repeats its last strip, and ignores those sums.
+      const char* left[Grid::kDown];
+      const char* right[Grid::kAcross];
+#pragma unroll
+      for (int m = 0; m < Grid::kDown; ++m) left[m] = slot + min(Grid::row(warp_, m), strips.rows - 1) * stretch * kTileBytes;
+#pragma unroll
+      for (int n = 0; n < Grid::kAcross; ++n) {
+        right[n] = slot + (strips.rows + min(Grid::column(warp_, n), strips.columns - 1)) * stretch * kTileBytes;
+      }
+      if (has(0, 0)) {
+#pragma unroll kUnroll
+        for (int k = 0; k < terms; ++k) Config::Math::multiply_add(sums_, left, right, k * kTileBytes);
+      }
+      also(slot, terms);
+      worker.ring.release();
+    }
+  }
+
+  __forceinline__ Sums(const auto& worker, const Strips& strips) : Sums(worker, strips, [](const char*, int) {}) {}
+
+  /// Calls `visit(row, column, sums)` on each of the warp's tiles, counted from the patch's corner.
+  __forceinline__ void for_each(auto visit) {
+#pragma unroll
+    for (int m = 0; m < Grid::kDown; ++m) {
+#pragma unroll
+      for (int n = 0; n < Grid::kAcross; ++n) {
+        if (has(m, n)) visit(Grid::row(warp_, m), Grid::column(warp_, n), sums_[m][n]);
+      }
+    }
+  }
+
+  /// As `for_each`, with no branch between the tiles, so that loads in `change` overlap. Those at the edge repeat.
+  __forceinline__ void change_each(auto change) {
+#pragma unroll
+    for (int m = 0; m < Grid::kDown; ++m) {
+#pragma unroll
+      for (int n = 0; n < Grid::kAcross; ++n) {
+        sums_[m][n] = change(min(Grid::row(warp_, m), strips_.rows - 1), min(Grid::column(warp_, n), strips_.columns - 1), sums_[m][n]);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] bool has(int m, int n) const { return Grid::row(warp_, m) < strips_.rows && Grid::column(warp_, n) < strips_.columns; }
+
+  int warp_;
+  Strips strips_;
+  Fragment sums_[Grid::kDown][Grid::kAcross]{};
+};
+
+/// A product of rows with packed weights, whose strips start at tile `first` and are `pitch` tiles apart.
+struct RowProduct {
+  static Strips strips(const auto& worker) { return {worker.task.rows, worker.task.columns, tiles_in(worker.kernel.first.width)}; }
+
+  static void fetch_weights(const auto& worker, Index first, Index pitch) {
+    const StoredTensor& input = worker.kernel.first;
+    strips(worker).fetch(
+        worker, [&](int i) { return input.rows + worker.by_rows(input, worker.task.row + i, 0) * worker.kTileBytes; },
+        [&](int i) { return worker.arguments.packed_weights + (first + (worker.task.column + i) * pitch) * worker.kTileBytes; });
+  }
+
+  static void finish_input(const auto& worker) {
+    worker.finish_reading(worker.kernel.first, worker.task.row, worker.task.rows, 0, tiles_in(worker.kernel.first.width));
+  }
+};
+
+template <class Grid, class Activation, bool Drops>
+struct Dense : RowProduct {
+  static void fetch(const auto& worker) { fetch_weights(worker, worker.kernel.layer.forward_tiles, tiles_in(worker.kernel.layer.inputs) + 1); }
+
+  static __forceinline__ void run(const auto& worker) {
+    const KernelArguments& kernel = worker.kernel;
+    const Task& task = worker.task;
+    const DropoutMask dropout(Drops ? worker.job().values[worker.step].dropout_key : 0, kernel.layer_index,
+                              kernel.layer.outputs, kernel.dropout_or_gate);
+    Fragment biases[Grid::kAcross];
+#pragma unroll
+    for (int n = 0; n < Grid::kAcross; ++n) {
+      const WeightTile tile{kernel.layer, task.column + min(Grid::column(worker.warp, n), task.columns - 1), tiles_in(kernel.layer.inputs)};
+      const char* place = worker.arguments.packed_weights + (kernel.layer.forward_tiles + tile.index()) * worker.kTileBytes;
+      biases[n] = spread_row(reinterpret_cast<const float*>(place), 0);
+    }
+    Sums<Grid> sums(worker, strips(worker));
+    sums.for_each([&](int row, int column, const Fragment& sum) {
+      Fragment values = combine<false>(sum, biases[column - Grid::column(worker.warp, 0)]);
+      const Fragment slopes = activate<Activation, Drops>(values, dropout, (task.row + row) * kTile, task.column + column);
+      worker.put(kernel.result, task.row + row, task.column + column, values);
+      if (kernel.slope.fragments != nullptr) {
+        worker.store(kernel.slope, slopes.packed(), kernel.slope.fragments, worker.by_rows(kernel.slope, task.row + row, task.column + column));
+      }
+    });
+    finish_input(worker);
+  }
+};
+
+enum class Slope { none, stored, recomputed };
+
+template <class Grid, Slope kSlope>
+struct DenseBackward : RowProduct {
+  static void fetch(const auto& worker) { fetch_weights(worker, worker.kernel.layer.backward_tiles, tiles_in(worker.kernel.layer.outputs)); }
+
+  static __forceinline__ void run(const auto& worker) {
+    const KernelArguments& kernel = worker.kernel;
+    const Task& task = worker.task;
+    Sums<Grid> sums(worker, strips(worker));
+    sums.change_each([&](int row, int column, const Fragment& sum) {
+      if constexpr (kSlope == Slope::stored) {
+        return combine<true>(sum, worker.get(kernel.second, task.row + row, task.column + column));
+      } else if constexpr (kSlope == Slope::recomputed) {
+        const Fragment outputs = worker.get_rounded(kernel.second, task.row + row, task.column + column);
+        return changed(sum, [&](float value, int i) { return outputs[i] > 0 ? kernel.dropout_or_gate * value : 0; });
+      } else {
+        return sum;
+      }
+    });
+    sums.for_each([&](int row, int column, const Fragment& sum) { worker.put(kernel.result, task.row + row, task.column + column, sum); });
+    finish_input(worker);
+    worker.finish_reading(kernel.second);
+  }
+};
+
+/// Sums a patch of a layer's gradient over the task's rows, and gives each tile to `Consumer::take`. The biases
+/// ride along with the last patch of inputs, as plain sums of the deltas.
+template <class Grid, class Consumer>
+struct Gradient {
+  static Strips strips(const auto& worker) {
+    const Task& task = worker.task;
+    return {task.rows, min(task.columns, tiles_in(worker.kernel.layer.inputs) - task.column), task.depths};
+  }
+
+  static void fetch(const auto& worker) {
+    const auto from = [&](const StoredTensor& tensor, int first) {
+      return [&, first](int i) { return tensor.columns + worker.by_columns(worker.task.depth, first + i) * worker.kTileBytes; };
+    };
+    strips(worker).fetch(worker, from(worker.kernel.second, worker.task.row), from(worker.kernel.first, worker.task.column));
+  }
+
+  template <class Config>
+  static __forceinline__ void run(const Worker<Config>& worker) {
+    using Math = typename Config::Math;
+    const Task& task = worker.task;
+    const Strips shape = strips(worker);
+    const bool sums_biases = shape.columns < task.columns && worker.warp < task.rows;
+    const int own_strip = worker.warp * shape.stretch(worker);
+    Fragment deltas{};
+    Sums<Grid> sums(worker, shape, [&](const char* slot, int terms) {
+      for (int k = 0; sums_biases && k < terms; ++k) deltas = combine<false>(deltas, Math::unpack(slot + (own_strip + k) * worker.kTileBytes));
+    });
+    sums.for_each([&](int row, int column, const Fragment& sum) { Consumer::take(worker, task.row + row, task.column + column, sum); });
+    if (sums_biases) {
+      const PerRow biases = sum_rows<1>(kTile, [&](int) { return Math::kUnpacksRows ? deltas : transposed(deltas); });
+      Consumer::take(worker, task.row + worker.warp, task.column + shape.columns, changed({}, [&](float, int i) { return biases(i); }));
+    }
+    worker.finish_reading(worker.kernel.first, task.depth, task.depths, task.column, shape.columns);
+    worker.finish_reading(worker.kernel.second, task.depth, task.depths, task.row, task.rows);
+  }
+};
+
+inline char* part_place(const StoredTensor& parts, const WeightTile& tile, int part) {
+  const Index tiles = static_cast<Index>(tiles_in(tile.layer.outputs)) * (tiles_in(tile.layer.inputs) + 1);
+  return parts.fragments + (part * tiles + tile.index()) * Fragment::kBytes;
+}
+
+struct KeepPart {
+  static void take(const auto& worker, int output, int input, const Fragment& sum) {
+    sum.packed().store(part_place(worker.kernel.result, {worker.kernel.layer, output, input}, worker.task.part));
+  }
+};
+
+template <class Optimizer>
+struct Advance {
+  template <class Config>
+  static __forceinline__ void take(const Worker<Config>& worker, int output, int input, const Fragment& gradient) {
+    advance<typename Config::Math>(worker.arguments, worker.kernel.layer, output, input, worker.step, gradient);
+  }
+
+  template <class Math>
+  __noinline__ static void advance(const Arguments& arguments, const LayerLayout& shared_layer, int output, int input, int step, Fragment gradient) {
+    const LayerLayout layer = shared_layer;
+    const WeightTile tile{layer, output, input};
+    const StepValues values = tile.own(header().job.values[step]);
+    TileState state = TileState::load(tile, arguments.state);
+    state.advance<Optimizer>(gradient, values);
+    tile.publish<Math>(state.weights, arguments.packed_weights);
+    state.store(tile, arguments.state);
+  }
+};
+
+/// Many parts are shared between the warps, and their sums then added in the warps' order.
+template <class Optimizer>
+struct Apply {
+  static void fetch(const auto& worker) { worker.ring.pass(); }
+
+  static __forceinline__ void run(const auto& worker) {
+    worker.ring.release();
+    const Task& task = worker.task;
+    const int sharers = worker.kernel.parts >= 2 * kComputeWarps ? kComputeWarps : 1;
+#pragma unroll 1
+    for (int i = worker.warp / sharers; i < task.rows * task.columns; i += kComputeWarps / sharers) {
+      const WeightTile tile{worker.kernel.layer, task.row + i / task.columns, task.column + i % task.columns};
+      Fragment sum{};
+#pragma unroll 8
+      for (int part = worker.warp % sharers; part < worker.kernel.parts; part += sharers) {
+        sum = combine<false>(sum, Fragment::load(part_place(worker.kernel.first, tile, part)));
+      }
+      if (sharers > 1 && !meet(sum, worker.warp, i % kComputeWarps)) continue;
+      Advance<Optimizer>::take(worker, tile.output, tile.input, sum);
+    }
+  }
+
+ private:
+  /// Returns whether this warp is the `taker`, which then has the total.
+  static bool meet(Fragment& sum, int warp, int taker) {
+    const auto place = [](int index) { return reinterpret_cast<char*>(header().partial_sums[index]); };
+    sum.packed().store(place(warp));
+    sync_warps(kComputeWarps);
+    sum = {};
+    for (int other = 0; warp == taker && other < kComputeWarps; ++other) sum = combine<false>(sum, Fragment::load(place(other)));
+    // The next tile reuses the places.
+    sync_warps(kComputeWarps);
+    return warp == taker;
+  }
+};
+
+}  // namespace sprintnn::cuda::tiled

@@ -1,0 +1,113 @@
+// A tile of a layer's weights: its place in the flat state, its packed copies, and its optimiser step.
+#pragma once
+
+#include "backend/cuda/kernels/formulas.cuh"
+#include "backend/cuda/kernels/fragment.cuh"
+
+namespace sprintnn::cuda {
+
+/// A fragment's rows are outputs and its columns inputs. The tile after the last input holds the biases in
+/// its first column.
+struct WeightTile {
+  const LayerLayout& layer;
+  int output;
+  int input;
+
+  [[nodiscard]] bool is_biases() const { return input == tiles_in(layer.inputs); }
+
+  [[nodiscard]] StepValues own(const StepValues& values) const { return is_biases() ? values.without_decay() : values; }
+
+  /// Among a layer's tiles, in the order of the packed weights and of a gradient's parts.
+  [[nodiscard]] Index index() const { return static_cast<Index>(output) * (tiles_in(layer.inputs) + 1) + input; }
+
+  /// Calls `visit(i, place)` for each value that is not padding, with its place in the flat state.
+  template <class Visit>
+  __forceinline__ void for_real_values(Visit visit) const {
+    const int pitch = is_biases() ? 1 : layer.inputs;
+    const int columns = is_biases() ? 1 : layer.inputs - input * kTile;
+    const Index corner = layer.weights + static_cast<Index>(output) * kTile * pitch +
+                         (is_biases() ? static_cast<Index>(layer.outputs) * layer.inputs : input * kTile);
+    for_each_value([&](int i) {
+      if (output * kTile + Fragment::row(i) < layer.outputs && Fragment::column(i) < columns) {
+        visit(i, corner + static_cast<Index>(Fragment::row(i)) * pitch + Fragment::column(i));
+      }
+    });
+  }
+
+  [[nodiscard]] Fragment load(const float* flat) const {
+    Fragment result{};
+    for_real_values([&](int i, Index place) { result[i] = flat[place]; });
+    return result;
+  }
+
+  void store(const Fragment& values, float* flat) const {
+    for_real_values([&](int i, Index place) { flat[place] = values[i]; });
+  }
+
+  template <class Math>
+  void publish(const Fragment& weights, char* packed) const {
+    constexpr int kTileBytes = Math::Operand::kBytes;
+    char* forward =
+        packed + (layer.forward_tiles + index()) * kTileBytes;
+    if (is_biases()) {
+      if (Fragment::column(0) != 0) return;
+      reinterpret_cast<float*>(forward)[Fragment::row(0)] = weights[0];
+      reinterpret_cast<float*>(forward)[Fragment::row(2)] = weights[2];
+      return;
+    }
+    Math::rows_of(weights).store(forward);
+    if (layer.backward_tiles < 0) return;
+    const Index backward =
+        layer.backward_tiles + static_cast<Index>(input) * tiles_in(layer.outputs) + output;
+    Math::columns_of(weights).store(packed + backward * kTileBytes);
+  }
+};
+
+struct TileState {
+  static constexpr int kBytes = 3 * Fragment::kBytes;
+
+  Fragment weights;
+  Fragment first;
+  Fragment second;
+
+  static TileState load(const WeightTile& tile, const DeviceState& state) {
+    return {tile.load(state.weights), tile.load(state.first), tile.load(state.second)};
+  }
+
+  void store(const WeightTile& tile, const DeviceState& state) const {
+    tile.store(weights, state.weights);
+    tile.store(first, state.first);
+    tile.store(second, state.second);
+  }
+
+  template <class Optimizer>
+  __forceinline__ void advance(const Fragment& gradient, const StepValues& values) {
+    for_each_value([&](int i) {
+      const formula::Parameter next = Optimizer::advance({weights[i], first[i], second[i]}, gradient[i], values);
+      weights[i] = next.weight;
+      first[i] = next.first;
+      second[i] = next.second;
+    });
+  }
+
+  static TileState load(const char* place) {
+    return {Fragment::load(place), Fragment::load(place + Fragment::kBytes),
+            Fragment::load(place + 2 * Fragment::kBytes)};
+  }
+
+  void store(char* place) const {
+    weights.packed().store(place);
+    first.packed().store(place + Fragment::kBytes);
+    second.packed().store(place + 2 * Fragment::kBytes);
+  }
+};
+
+/// Packs one layer's weights before the first launch, a warp for each tile.
+template <class Math>
+__global__ void pack_weights(LayerLayout layer, const float* weights, char* packed) {
+  const int across = tiles_in(layer.inputs) + 1;
+  const WeightTile tile{layer, static_cast<int>(blockIdx.x / across), static_cast<int>(blockIdx.x % across)};
+  tile.publish<Math>(tile.load(weights), packed);
+}
+
+}  // namespace sprintnn::cuda

@@ -1,0 +1,43 @@
+// The weights as the operand tiles that our own products read.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backend/cuda/program.hpp"
+
+namespace sprintnn::cuda {
+
+constexpr int kFragmentBytes = kTileArea * sizeof(float);
+
+inline int operand_bytes(Precision precision) { return precision == Precision::bf16 ? kFragmentBytes / 2 : kFragmentBytes; }
+
+struct PackedLayout {
+  std::vector<LayerLayout> layers;
+  Index tiles = 0;
+
+  /// `backward` adds the transposed tiles that a backward pass reads.
+  PackedLayout(const Network& network, bool backward);
+};
+
+/// The kernel that fills them, for a `Source` to name.
+std::string pack_kernel(Precision precision);
+
+class PackedWeights {
+ public:
+  PackedWeights(const Workspace& workspace, PackedLayout layout, const Module& module);
+
+  /// From the workspace's weights.
+  void load() const;
+
+  [[nodiscard]] char* tiles() const { return memory_.as<char>(); }
+  [[nodiscard]] const LayerLayout& layer(int index) const { return layout_.layers[index]; }
+
+ private:
+  const Workspace& workspace_;
+  PackedLayout layout_;
+  Handle kernel_;
+  Buffer memory_;
+};
+
+}  // namespace sprintnn::cuda

@@ -1,0 +1,117 @@
+#include "backend/cuda/streaming/layout.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cuda/kernels/streaming/arguments.hpp"
+#include "backend/cuda/tiled/source.hpp"
+#include "core/environment.hpp"
+
+namespace sprintnn::cuda::streaming {
+namespace {
+int knob(const char* name, int value) { return environment(name).empty() ? value : std::stoi(environment(name)); }
+
+constexpr int kTileBytes = kTileArea * 2;
+/// A thread's registers for a tile of sums, and for that and its bfloat16 form.
+constexpr int kSumRegisters = 8;
+constexpr int kChainRegisters = 12;
+constexpr int kFreeRegisters = 255 - 40;
+constexpr int kMostTrainingTiles = 8;
+constexpr int kMostPredictionTiles = 16;
+constexpr int kMostTargetTiles = 4;
+/// What the driver keeps of shared memory for each block.
+constexpr int kReservedBytes = 1024;
+
+class Placer {
+ public:
+  Placer(const Network& network, Layout& layout) : network_(network), layout_(layout), warps_(layout.groups * kGroupWarps) {}
+
+  int take(int bytes) { return std::exchange(end_, end_ + round_up(bytes, 128)); }
+
+  void place_weights(bool training) {
+    layout_.ones = take(kTileBytes);
+    for (int layer = 0; layer < network_.depth(); ++layer) {
+      LayerPlaces& places = layout_.layers.emplace_back();
+      places.weights = take(inputs(layer) * outputs(layer) * kTileBytes);
+      places.biases = take(outputs(layer) * kTile * static_cast<int>(sizeof(float)));
+      const bool keeps_slopes = training && layer + 1 < network_.depth() && network_.layers[layer].activation != Activation::relu;
+      if (keeps_slopes) places.slopes = take(outputs(layer) * warps_ * kTileBytes);
+    }
+    layout_.shared_bytes = end_;
+  }
+
+  /// Each pass takes as many layers as fit. Returns whether every layer fits one.
+  bool divide_into_passes(int registers, int shared_bytes) {
+    const int start = end_;
+    int used = 0;
+    for (int layer = 0; layer < network_.depth(); ++layer) {
+      LayerPlaces& places = layout_.layers[layer];
+      const int upright = ceil_div(outputs(layer), warps_) * inputs(layer);
+      const int swapped = ceil_div(inputs(layer), warps_) * outputs(layer);
+      places.swapped = swapped < upright;
+      const int needed = kSumRegisters * (std::min(upright, swapped) + ceil_div(outputs(layer), warps_));
+      // A product reads whole blocks of 64 columns, even past a tensor's end.
+      const int reach = std::max(inputs(layer) + round_up(outputs(layer), kGroupWarps), round_up(inputs(layer), kGroupWarps)) * warps_ * kTileBytes;
+      if (layer == 0 || used + needed > registers || end_ + reach > shared_bytes) {
+        ++layout_.passes;
+        used = 0;
+        end_ = start;
+      }
+      used += needed;
+      layout_.shared_bytes = std::max(layout_.shared_bytes, end_ + reach);
+      places.pass = layout_.passes - 1;
+      places.input = take(inputs(layer) * warps_ * kTileBytes);
+      places.delta = take(outputs(layer) * warps_ * kTileBytes);
+      if (used > registers) return false;
+    }
+    return true;
+  }
+
+ private:
+  [[nodiscard]] int inputs(int layer) const { return tiles_in(network_.shape(layer).inputs); }
+  [[nodiscard]] int outputs(int layer) const { return tiles_in(network_.layers[layer].units); }
+
+  const Network& network_;
+  Layout& layout_;
+  int warps_;
+  int end_ = 0;
+};
+
+}  // namespace
+
+int Layout::rows() const { return groups * kGroupRows; }
+
+std::optional<Layout> lay_out(const Network& network, bool training, const GpuProperties& gpu) {
+  int widest = tiles_in(network.inputs);
+  for (const Layer& layer : network.layers) {
+    if (layer.normalize || layer.residual) return std::nullopt;
+    widest = std::max(widest, tiles_in(layer.units));
+  }
+  if (!gpu.target.hopper || widest > (training ? kMostTrainingTiles : kMostPredictionTiles)) return std::nullopt;
+  if (training && tiles_in(network.outputs()) > kMostTargetTiles) return std::nullopt;
+
+  // As many warpgroups on a multiprocessor as the registers allow, so that one multiplies while another activates.
+  const bool narrow = widest <= kGroupWarps;
+  Layout layout = training ? Layout{.groups = narrow ? 1 : 2, .blocks = narrow ? knob("K_TB", 2) : 1}
+                           : Layout{.groups = widest <= kMostTrainingTiles && !narrow ? knob("K_PG", 3) : 2, .blocks = narrow ? knob("K_PB", 2) : 1};
+  const int shared_bytes = (gpu.shared_bytes + kReservedBytes) / layout.blocks - kReservedBytes;
+  Placer placer(network, layout);
+  placer.place_weights(training);
+  const int registers = kFreeRegisters - kChainRegisters * widest - network.depth() * ceil_div(widest, 4);
+  if (training && !placer.divide_into_passes(registers, shared_bytes)) return std::nullopt;
+  return layout.shared_bytes <= shared_bytes ? std::optional(layout) : std::nullopt;
+}
+
+Plan plan_for(const Layout& layout, const Network& network, const std::optional<Training>& training, Index batch, const GpuProperties& gpu) {
+  Machine machine = tiled::machine_for(gpu, Precision::bf16);
+  machine.workers = static_cast<int>(std::min<Index>(Index{gpu.multiprocessors} * layout.blocks, ceil_div(batch, layout.rows())));
+  machine.max_row_tiles = static_cast<int>(tiles_in(batch));
+  machine.accumulates = true;
+  machine.recomputes = machine.reuses_buffers = false;
+  machine.cache_tiles = 0;
+  KernelGraph graph = training ? training_graph(network, *training, machine.workers) : prediction_graph(network, batch);
+  if (training) machine.workers = std::max(machine.workers, gpu.multiprocessors);
+  return make_plan(std::move(graph), machine, Schedule::fused);
+}
+
+}  // namespace sprintnn::cuda::streaming

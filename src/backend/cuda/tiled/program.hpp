@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/cuda/program.hpp"
+
+namespace sprintnn::cuda::tiled {
+
+/// Runs a sequential, graph or tiles plan of any shape.
+std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan);
+
+}  // namespace sprintnn::cuda::tiled

@@ -1,0 +1,38 @@
+// Which instantiations of kernels/tiled/tiled.cuh a plan needs. Pure host code.
+#pragma once
+
+#include "backend/cuda/gpu.hpp"
+#include "backend/cuda/source_text.hpp"
+#include "plan/plan.hpp"
+
+namespace sprintnn::cuda::tiled {
+
+Machine machine_for(const GpuProperties& gpu, Precision precision);
+
+/// Enough parts of the batch that even the largest layer's gradient occupies every multiprocessor.
+int gradient_parts(const GpuProperties& gpu, Index largest_layer_tiles, Index batch);
+
+/// The routines of a plan's kernels that are in no chain.
+class Routines {
+ public:
+  Routines(const Plan& plan, Precision precision, int shared_bytes);
+
+  /// Adds the lines and the kernel names to a source that includes our header.
+  void write(SourceText& text, std::vector<std::string>& kernels) const;
+
+  [[nodiscard]] int index_of(KernelId kernel) const { return indices_[kernel]; }
+  /// A persistent kernel has every routine, and otherwise each has a kernel of its own.
+  [[nodiscard]] std::string kernel_name(KernelId kernel) const;
+  [[nodiscard]] int shared_bytes() const;
+
+ private:
+  Precision precision_;
+  bool persistent_;
+  int slots_;
+  std::vector<std::string> types_;
+  std::vector<int> indices_;
+};
+
+Source source_for(const Routines& routines);
+
+}  // namespace sprintnn::cuda::tiled

@@ -1,0 +1,42 @@
+#pragma once
+
+namespace sprintnn {
+
+/// In microseconds.
+struct Costs {
+  double tile_product = 1;  ///< Multiplying two tiles.
+  double tile_move = 0;     ///< Reading or writing a tile that is not on the worker's chip.
+  double task = 0;          ///< Starting one.
+  double hand_over = 0;     ///< From the end of a task to the start of one that waited for it.
+};
+
+/// What the planner needs to know of a device.
+struct Machine {
+  int workers = 1;
+  /// The most workers that can share one tile of rows in a fused chain, each computing some of its columns.
+  int max_team = 1;
+  /// The limits on a task, in tiles.
+  int max_row_tiles = 1;
+  int max_side = 1 << 20;
+  int max_patch_tiles = 1;
+  /// A product's last column, if it is alone in its tile, is cheap and stays with the patch before it.
+  bool slivers_ride = false;
+  /// A worker computes this many tiles at once, so fewer are no quicker.
+  int parallel_tiles = 1;
+  /// How many blocks of rows a worker takes in turns under `tiles`, to hide the hand-over from itself.
+  int interleave = 1;
+  /// A fused chain can keep a sum over its rows on the chip.
+  bool accumulates = false;
+  bool recomputes = false;
+  bool reuses_buffers = false;
+  /// Whether a task goes to the worker that holds its input, where that costs nothing.
+  bool affinity = true;
+  /// The cache that the workers share, counted in tiles; 0 if it takes no hints.
+  double cache_tiles = 0;
+  Costs costs = {};
+};
+
+/// Takes each kernel whole, and stores every tensor in a buffer of its own.
+constexpr Machine kOneWorker{.max_row_tiles = 1 << 27, .max_patch_tiles = 1 << 30, .costs = {.task = 1}};
+
+}  // namespace sprintnn
