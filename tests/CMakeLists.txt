@@ -15,6 +15,24 @@ if(SPRINTNN_CUDA_HEADERS)
   target_include_directories(sprintnn_tests SYSTEM PRIVATE ${SPRINTNN_CUDA_HEADERS})
 endif()
 
+# The planner and the threads' protocol again, under ThreadSanitizer. It cannot follow OpenMP, and it cannot be
+# combined with the other sanitizers.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  file(GLOB planner_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/plan/*.cpp)
+  add_executable(race_tests plan/random_plan_test.cpp ${planner_sources})
+  target_include_directories(race_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(race_tests PRIVATE sprintnn_internals GTest::gtest_main rapidcheck)
+  target_compile_options(race_tests PRIVATE -O1 -g1 -fsanitize=thread)
+  target_link_options(race_tests PRIVATE -fsanitize=thread)
+  set_target_properties(race_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  # Older sanitizers fail to start under a recent kernel's address randomisation, so drop it where we may.
+  execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed ERROR_QUIET)
+  if(NOT setarch_failed)
+    set(without_randomisation setarch -R)
+  endif()
+  add_test(NAME races COMMAND ${without_randomisation} $<TARGET_FILE:race_tests> --gtest_brief=1)
+endif()
+
 # One process for each core: a process for each test would start CUDA hundreds of times.
 cmake_host_system_information(RESULT shards QUERY NUMBER_OF_LOGICAL_CORES)
 math(EXPR last_shard "${shards} - 1")

@@ -17,7 +17,8 @@ enum class Loss { automatic, cross_entropy, binary_cross_entropy, squared, absol
 enum class Optimizer { sgd, adam, adamw };
 enum class RateSchedule { constant, cosine, one_cycle };
 
-/// For the enumerations above, `Precision` and `Schedule`: a value's name as the command spells it, such as "leaky-relu".
+/// For the enumerations above, `Precision` and `Schedule`: a value's name as the command spells it, such as
+/// "leaky-relu".
 template <class Enum>
 std::string_view name_of(Enum value);
 

@@ -12,10 +12,10 @@ namespace sprintnn {
 
 struct TrainResult {
   Model model;
-  std::string device;    ///< Where it ran, as `Execution::device` names it.
-  Precision precision;   ///< Never `automatic`.
-  Schedule schedule;  ///< Never `automatic`.
-  std::size_t rows;      ///< Rows trained on, without those held out.
+  std::string device;   ///< Where it ran, as `Execution::device` names it.
+  Precision precision;  ///< Never `automatic`.
+  Schedule schedule;    ///< Never `automatic`.
+  std::size_t rows;     ///< Rows trained on, without those held out.
   std::size_t steps;
   int epochs;
   int best_epoch;  ///< The epoch whose weights `model` holds.

@@ -17,7 +17,8 @@ constexpr OptimizerSchedule kOptimizer{.peak_rate = 1e-4};
 
 EngineSpec spec_for(const Workload& workload) {
   const int inputs = workload.network.inputs;
-  return {.network = workload.network, .scaling = {std::vector<float>(inputs, 0), std::vector<float>(inputs, 1)}};
+  return {.network = workload.network,
+          .scaling = {std::vector<float>(inputs, 0), std::vector<float>(inputs, 1)}};
 }
 
 template <class Block>
@@ -35,11 +36,13 @@ double median_microseconds(Index units, Block block) {
 
 }  // namespace
 
-SyntheticData::SyntheticData(const Workload& workload) : rows_(workload.rows), features_(rows_ * workload.network.inputs) {
+SyntheticData::SyntheticData(const Workload& workload)
+    : rows_(workload.rows), features_(rows_ * workload.network.inputs) {
   const int inputs = workload.network.inputs;
   const int outputs = workload.network.outputs();
   const unsigned key = random_key(0, Stream::synthetic_data);
-  for (std::size_t i = 0; i < features_.size(); ++i) features_[i] = std::sqrt(3.0F) * random_symmetric(key, static_cast<unsigned>(i));
+  for (std::size_t i = 0; i < features_.size(); ++i)
+    features_[i] = std::sqrt(3.0F) * random_symmetric(key, static_cast<unsigned>(i));
   for (Index row = 0; row < rows_; ++row) {
     const float* const x = &features_[row * inputs];
     if (workload.classify) {
@@ -50,7 +53,8 @@ SyntheticData::SyntheticData(const Workload& workload) : rows_(workload.rows), f
   }
 }
 
-NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData& data, const ChosenDevice& device, const Ablation& ablation)
+NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData& data,
+                                   const ChosenDevice& device, const Ablation& ablation)
     : workload_(workload), samples_(data.samples()), precision_(device.precision) {
   EngineSpec spec = spec_for(workload);
   spec.training = {.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch};
@@ -69,7 +73,9 @@ double NetworkBenchmark::time_training() {
     const Index end = runner.steps_done() + workload_.steps;
     while (runner.steps_done() < end) last_loss = runner.run_epochs(end - runner.steps_done());
   });
-  if (!(last_loss < first_loss)) fail<Error>("{}: the loss went from {} to {}, so no time is given", workload_.name, first_loss, last_loss);
+  if (!(last_loss < first_loss))
+    fail<Error>("{}: the loss went from {} to {}, so no time is given", workload_.name, first_loss,
+                last_loss);
   return time;
 }
 
@@ -94,7 +100,8 @@ void NetworkBenchmark::check_outputs() {
   const auto reference = make_engine(spec_for(workload_), {.kind = ChosenDevice::Kind::reference});
   reference->write(State::weights, engine_->read(State::weights));
   reference->bind(samples_);
-  const Index rows = std::clamp<Index>(kCheckedMultiplyAdds / workload_.network.parameter_count(), 1, workload_.batch);
+  const Index rows =
+      std::clamp<Index>(kCheckedMultiplyAdds / workload_.network.parameter_count(), 1, workload_.batch);
   reference->predict({.first = workload_.batch - rows, .count = rows});
   const std::span<const float> expected = reference->outputs();
   const std::span<const float> actual = engine_->outputs().last(expected.size());
@@ -106,7 +113,8 @@ void NetworkBenchmark::check_outputs() {
   }
   const double relative = std::sqrt(error / size);
   if (!(relative < (precision_ == Precision::bf16 ? 2e-2 : 1e-4))) {
-    fail<Error>("{}: the outputs differ from the reference's by {:.2g}, so no time is given", workload_.name, relative);
+    fail<Error>("{}: the outputs differ from the reference's by {:.2g}, so no time is given", workload_.name,
+                relative);
   }
 }
 

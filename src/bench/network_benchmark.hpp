@@ -13,7 +13,9 @@ class SyntheticData {
  public:
   explicit SyntheticData(const Workload& workload);
 
-  [[nodiscard]] Samples samples() const { return {.rows = rows_, .floats = features_, .classes = classes_, .targets = targets_}; }
+  [[nodiscard]] Samples samples() const {
+    return {.rows = rows_, .floats = features_, .classes = classes_, .targets = targets_};
+  }
 
  private:
   Index rows_;
@@ -22,11 +24,12 @@ class SyntheticData {
   std::vector<float> targets_;
 };
 
-/// One workload on one device, with its data already there. Times are in microseconds, and are medians of five
-/// blocks after a warm-up.
+/// One workload on one device, with its data already there. Times are in microseconds, and are medians of
+/// five blocks after a warm-up.
 class NetworkBenchmark {
  public:
-  NetworkBenchmark(const Workload& workload, const SyntheticData& data, const ChosenDevice& device, const Ablation& ablation = {});
+  NetworkBenchmark(const Workload& workload, const SyntheticData& data, const ChosenDevice& device,
+                   const Ablation& ablation = {});
 
   /// One step: shuffled gather, forward, loss, backward and Adam. Throws unless the loss falls.
   double time_training();

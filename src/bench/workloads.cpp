@@ -14,7 +14,8 @@ namespace {
 
 /// From the widths of the input, the hidden layers and the output.
 Network relu_network(const std::vector<int>& widths) {
-  return make_mlp(widths.front(), std::span(widths).subspan(1, widths.size() - 2), widths.back(), {.activation = Activation::relu});
+  return make_mlp(widths.front(), std::span(widths).subspan(1, widths.size() - 2), widths.back(),
+                  {.activation = Activation::relu});
 }
 
 std::optional<Workload> parse_shape(std::string_view name) {

@@ -79,7 +79,9 @@ void run_networks(const Arguments& arguments) {
 void run_schedules(const Arguments& arguments) {
   using enum Schedule;
   ChosenDevice device = best_device(arguments);
-  const std::vector schedules = device.schedule == automatic ? std::vector{sequential, graph, tiles, fused, automatic} : std::vector{device.schedule};
+  const std::vector schedules = device.schedule == automatic
+                                    ? std::vector{sequential, graph, tiles, fused, automatic}
+                                    : std::vector{device.schedule};
   Results results(arguments.style.json);
   for (const bench::Workload& workload : workloads_for(arguments, device)) {
     const bench::SyntheticData data(workload);
@@ -102,17 +104,20 @@ Command workload_command(std::string name, std::string summary, std::string exam
   const auto add_workload = [arguments](const std::string& text) {
     arguments->workloads.push_back(bench::find_workload(text));
   };
-  Command command{.name = std::move(name),
-                  .summary = std::move(summary),
-                  .examples = std::move(examples),
-                  .flags = {{.names = "WORKLOAD",
-                             .value = "NAME",
-                             .help = "table, recipe, mnist, field64, field128, wide, or widths@batch",
-                             .set = add_workload,
-                             .repeats = true},
-toggle("--no-affinity", "Keep each task away from the worker that holds its input", arguments->ablation.affinity, false),
-toggle("--no-write-policies", "Store every tensor the ordinary way", arguments->ablation.write_policies, false)},
-                  .run = [arguments, run] { run(*arguments); }};
+  Command command{
+      .name = std::move(name),
+      .summary = std::move(summary),
+      .examples = std::move(examples),
+      .flags = {{.names = "WORKLOAD",
+                 .value = "NAME",
+                 .help = "table, recipe, mnist, field64, field128, wide, or widths@batch",
+                 .set = add_workload,
+                 .repeats = true},
+                toggle("--no-affinity", "Keep each task away from the worker that holds its input",
+                       arguments->ablation.affinity, false),
+                toggle("--no-write-policies", "Store every tensor the ordinary way",
+                       arguments->ablation.write_policies, false)},
+      .run = [arguments, run] { run(*arguments); }};
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);
   return command;
@@ -121,13 +126,16 @@ toggle("--no-write-policies", "Store every tensor the ordinary way", arguments->
 }  // namespace
 
 Command bench_command() {
-  return {.name = "bench",
-          .summary = "Measure speed on this machine",
-          .subcommands = {workload_command(
+  return {
+      .name = "bench",
+      .summary = "Measure speed on this machine",
+      .subcommands = {
+          workload_command(
               "networks", "Time a training step and a prediction of the standard networks",
               "  sprintnn bench networks\n  sprintnn bench networks table 64-200-200-10@1000 --device cpu",
               run_networks),
-workload_command("schedules", "Time the same under each schedule, and under auto", "  sprintnn bench schedules recipe field64", run_schedules)}};
+          workload_command("schedules", "Time the same under each schedule, and under auto",
+                           "  sprintnn bench schedules recipe field64", run_schedules)}};
 }
 
 }  // namespace sprintnn::cli

@@ -14,7 +14,8 @@ void add_execution_flags(Command& command, Execution& execution) {
        option("--precision", "NAME", "auto (bf16 to train on a GPU, else fp32), fp32 or bf16",
               execution.precision),
        option("--threads", "N", "CPU threads (default: all)", execution.threads),
-option("--schedule", "NAME", "auto (the default), sequential, graph, tiles or fused", execution.schedule)});
+       option("--schedule", "NAME", "auto (the default), sequential, graph, tiles or fused",
+              execution.schedule)});
 }
 
 void add_style_flags(Command& command, OutputStyle& style) {

@@ -21,30 +21,36 @@ struct Arguments {
 };
 
 bench::Workload workload_for(const Arguments& arguments) {
-  if (arguments.model.empty() == arguments.workload.empty()) fail<OptionError>("give a model or --workload, and not both");
+  if (arguments.model.empty() == arguments.workload.empty())
+    fail<OptionError>("give a model or --workload, and not both");
   if (arguments.batch.value_or(1) < 1) fail<OptionError>("--batch must be above 0");
   if (arguments.model.empty()) {
     const bench::Workload named = bench::find_workload(arguments.workload);
-    return arguments.batch ? bench::make_workload(named.name, named.network, *arguments.batch, named.classify) : named;
+    return arguments.batch ? bench::make_workload(named.name, named.network, *arguments.batch, named.classify)
+                           : named;
   }
   FittedModel model = read_model(arguments.model);
-  return bench::make_workload(arguments.model.filename().string(), std::move(model.network), arguments.batch.value_or(256),
-                              model.targets.link == Link::softmax);
+  return bench::make_workload(arguments.model.filename().string(), std::move(model.network),
+                              arguments.batch.value_or(256), model.targets.link == Link::softmax);
 }
 
-std::string measure_schedules(const bench::Workload& workload, const bench::SyntheticData& data, ChosenDevice device, Schedule chosen) {
+std::string measure_schedules(const bench::Workload& workload, const bench::SyntheticData& data,
+                              ChosenDevice device, Schedule chosen) {
   std::vector<report::MeasuredSchedule> measured;
   for (const Schedule schedule : {Schedule::sequential, Schedule::graph, Schedule::tiles, Schedule::fused}) {
     device.schedule = schedule;
     bench::NetworkBenchmark benchmark(workload, data, device);
     const Engine& engine = benchmark.engine();
-    if (engine.plan().schedule == schedule) measured.push_back({engine.plan(), engine.notes(), benchmark.time_training(), benchmark.trace()});
+    if (engine.plan().schedule == schedule)
+      measured.push_back({engine.plan(), engine.notes(), benchmark.time_training(), benchmark.trace()});
   }
   std::string description = device.name();
   for (const DeviceInfo& info : list_devices()) {
-    if (info.name == device.name()) description += fmt::format(" ({}) in {}", info.description, name_of(device.precision));
+    if (info.name == device.name())
+      description += fmt::format(" ({}) in {}", info.description, name_of(device.precision));
   }
-  return report::plan_report(fmt::format("{} at batch {}", workload.name, workload.batch), description, measured, chosen);
+  return report::plan_report(fmt::format("{} at batch {}", workload.name, workload.batch), description,
+                             measured, chosen);
 }
 
 void run(const Arguments& arguments) {
@@ -60,31 +66,38 @@ void run(const Arguments& arguments) {
     const Engine& engine = benchmark.engine();
     chosen = engine.plan().schedule;
     if (arguments.style.json) {
-      Json object{{"device", device.name()}, {"precision", name_of(device.precision)}, {"batch", workload.batch}};
+      Json object{
+          {"device", device.name()}, {"precision", name_of(device.precision)}, {"batch", workload.batch}};
       object.update(report::plan_as_json(engine.plan(), engine.notes()));
       print_json(object);
     } else {
-      fmt::print("A training step of {} at batch {}, on {} in {}.\n{}", workload.name, workload.batch, device.name(),
-                 name_of(device.precision), report::plan_as_text(engine.plan(), engine.notes()));
+      fmt::print("A training step of {} at batch {}, on {} in {}.\n{}", workload.name, workload.batch,
+                 device.name(), name_of(device.precision),
+                 report::plan_as_text(engine.plan(), engine.notes()));
     }
     if (!arguments.dot.empty()) write_file(arguments.dot, report::plan_as_dot(engine.plan()));
   }
-  if (!arguments.report.empty()) write_file(arguments.report, measure_schedules(workload, data, device, chosen));
+  if (!arguments.report.empty())
+    write_file(arguments.report, measure_schedules(workload, data, device, chosen));
 }
 
 }  // namespace
 
 Command plan_command() {
   const auto arguments = std::make_shared<Arguments>();
-  Command command{.name = "plan",
-                  .summary = "Show how a training step is scheduled, and where its tensors live",
-                  .examples = "  sprintnn plan model.safetensors\n  sprintnn plan --workload recipe --report plan.html --dot plan.dot",
-                  .flags = {option("MODEL", "FILE", "A model whose network to plan", arguments->model),
-                            option("--workload", "NAME", "A workload of 'sprintnn bench' instead", arguments->workload),
-                            option("--batch", "N", "Rows in a step (default: the workload's, or 256)", arguments->batch),
-                            option("--report", "FILE", "Measure every schedule, and write their timelines as HTML", arguments->report),
-                            option("--dot", "FILE", "Write the kernel graph for Graphviz", arguments->dot)},
-                  .run = [arguments] { run(*arguments); }};
+  Command command{
+      .name = "plan",
+      .summary = "Show how a training step is scheduled, and where its tensors live",
+      .examples =
+          "  sprintnn plan model.safetensors\n  sprintnn plan --workload recipe --report plan.html --dot "
+          "plan.dot",
+      .flags = {option("MODEL", "FILE", "A model whose network to plan", arguments->model),
+                option("--workload", "NAME", "A workload of 'sprintnn bench' instead", arguments->workload),
+                option("--batch", "N", "Rows in a step (default: the workload's, or 256)", arguments->batch),
+                option("--report", "FILE", "Measure every schedule, and write their timelines as HTML",
+                       arguments->report),
+                option("--dot", "FILE", "Write the kernel graph for Graphviz", arguments->dot)},
+      .run = [arguments] { run(*arguments); }};
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);
   return command;

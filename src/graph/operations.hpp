@@ -103,6 +103,7 @@ struct StoreOutputs {
 }  // namespace op
 
 using Operation = std::variant<op::GatherInputs, op::GatherTargets, op::Dense, op::LossGradient,
-                               op::DenseBackward, op::Combine, op::Normalize, op::NormalizeBackward, op::Update, op::Gradient, op::Apply, op::StoreOutputs>;
+                               op::DenseBackward, op::Combine, op::Normalize, op::NormalizeBackward,
+                               op::Update, op::Gradient, op::Apply, op::StoreOutputs>;
 
 }  // namespace sprintnn

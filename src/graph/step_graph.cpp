@@ -12,7 +12,8 @@ Access whole_row(TensorId tensor) { return {tensor, Axis::rows, Axis::all}; }
 
 class StepBuilder {
  public:
-  StepBuilder(const Network& network, Index batch) : network_(network), batch_(batch), layers_(network.depth()) {
+  StepBuilder(const Network& network, Index batch)
+      : network_(network), batch_(batch), layers_(network.depth()) {
     for (int layer = 0; layer < network.depth(); ++layer) {
       const LayerShape shape = network.shape(layer);
       layers_[layer].weights = add({.name = fmt::format("weights{}", layer),
@@ -31,7 +32,9 @@ class StepBuilder {
     for (int layer = 0; layer <= last; ++layer) forward(layer, true);
 
     const TensorId delta = layers_[last].delta = add_rows(fmt::format("delta{}", last), network_.outputs());
-    add_row_kernel("loss", op::LossGradient{training.loss, latest_, targets, delta}, {{latest_}, {targets}}, delta).whole_rows = true;
+    add_row_kernel("loss", op::LossGradient{training.loss, latest_, targets, delta}, {{latest_}, {targets}},
+                   delta)
+        .whole_rows = true;
     for (int layer = last; layer > 0; --layer) backward(layer);
 
     const int parts = static_cast<int>(std::min<Index>(gradient_parts, tiles_in(batch_)));
@@ -69,13 +72,18 @@ class StepBuilder {
     const int inputs = network_.shape(index).inputs;
     if (layer.normalize) {
       own.factor = add_rows(fmt::format("normalized{}", index), inputs);
-      add_row_kernel(fmt::format("normalize{}", index), op::Normalize{own.input, own.factor}, {{own.input}}, own.factor).whole_rows = true;
+      add_row_kernel(fmt::format("normalize{}", index), op::Normalize{own.input, own.factor}, {{own.input}},
+                     own.factor)
+          .whole_rows = true;
     }
     latest_ = add_rows(fmt::format("output{}", index), layer.units);
-    if (training && index + 1 < network_.depth()) own.slope = add_rows(fmt::format("slope{}", index), layer.units);
-    const op::Dense dense{index, layer.activation, training ? layer.dropout : 0, own.factor, latest_, own.slope};
-    Kernel& kernel = add_row_kernel(fmt::format("forward{}", index), dense,
-                                    {whole_row(own.factor), {own.weights, Axis::columns, Axis::all}}, latest_);
+    if (training && index + 1 < network_.depth())
+      own.slope = add_rows(fmt::format("slope{}", index), layer.units);
+    const op::Dense dense{index,      layer.activation, training ? layer.dropout : 0,
+                          own.factor, latest_,          own.slope};
+    Kernel& kernel =
+        add_row_kernel(fmt::format("forward{}", index), dense,
+                       {whole_row(own.factor), {own.weights, Axis::columns, Axis::all}}, latest_);
     kernel.depth = inputs;
     if (own.slope != kNoTensor) kernel.writes.push_back({own.slope});
     if (layer.residual) latest_ = combine(fmt::format("sum{}", index), false, own.input, latest_);
@@ -88,8 +96,10 @@ class StepBuilder {
     const LayerTensors& own = layers_[index];
     LayerTensors& below = layers_[index - 1];
     const bool direct = !layer.normalize && !layer.residual && !layer_below.residual;
-    TensorId result = add_rows(direct ? fmt::format("delta{}", index - 1) : fmt::format("returned{}", index), layer_below.units);
-    const op::DenseBackward product{index, 1 / (1 - layer_below.dropout), own.delta, direct ? below.slope : kNoTensor, result};
+    TensorId result = add_rows(direct ? fmt::format("delta{}", index - 1) : fmt::format("returned{}", index),
+                               layer_below.units);
+    const op::DenseBackward product{index, 1 / (1 - layer_below.dropout), own.delta,
+                                    direct ? below.slope : kNoTensor, result};
     Kernel& kernel = add_row_kernel(fmt::format("backward{}", index), product,
                                     {whole_row(own.delta), {own.weights, Axis::all, Axis::columns}}, result);
     kernel.depth = layer.units;
@@ -100,9 +110,11 @@ class StepBuilder {
       return;
     }
     if (layer.normalize) {
-      const TensorId returned = std::exchange(result, add_rows(fmt::format("denormalized{}", index), layer_below.units));
-      add_row_kernel(fmt::format("normalize_back{}", index), op::NormalizeBackward{own.input, returned, result},
-                     {{own.input}, {returned}}, result).whole_rows = true;
+      const TensorId returned =
+          std::exchange(result, add_rows(fmt::format("denormalized{}", index), layer_below.units));
+      add_row_kernel(fmt::format("normalize_back{}", index),
+                     op::NormalizeBackward{own.input, returned, result}, {{own.input}, {returned}}, result)
+          .whole_rows = true;
     }
     if (layer.residual) result = combine(fmt::format("joined{}", index), false, result, own.output_gradient);
     below.output_gradient = result;
@@ -111,7 +123,8 @@ class StepBuilder {
 
   void sum_gradient(int layer, Optimizer optimizer, int parts) {
     LayerTensors& own = layers_[layer];
-    Kernel kernel = patch_kernel(fmt::format("update{}", layer), op::Update{layer, optimizer, own.factor, own.delta}, layer);
+    Kernel kernel = patch_kernel(fmt::format("update{}", layer),
+                                 op::Update{layer, optimizer, own.factor, own.delta}, layer);
     kernel.depth = batch_;
     if (parts > 1) {
       own.parts = add({fmt::format("parts{}", layer), kernel.rows, kernel.columns, parts});
@@ -128,7 +141,8 @@ class StepBuilder {
 
   void apply(int layer, Optimizer optimizer) {
     const TensorId parts = layers_[layer].parts;
-    graph_.kernels.push_back(patch_kernel(fmt::format("apply{}", layer), op::Apply{layer, optimizer, parts}, layer));
+    graph_.kernels.push_back(
+        patch_kernel(fmt::format("apply{}", layer), op::Apply{layer, optimizer, parts}, layer));
     graph_.kernels.back().reads.push_back({parts});
   }
 
@@ -145,7 +159,8 @@ class StepBuilder {
 
   TensorId combine(const std::string& name, bool multiply, TensorId left, TensorId right) {
     const TensorId result = add_rows(name, graph_.tensors[left].columns);
-    add_row_kernel((multiply ? "multiply_" : "add_") + name, op::Combine{multiply, left, right, result}, {{left}, {right}}, result);
+    add_row_kernel((multiply ? "multiply_" : "add_") + name, op::Combine{multiply, left, right, result},
+                   {{left}, {right}}, result);
     return result;
   }
 
@@ -156,7 +171,8 @@ class StepBuilder {
 
   TensorId add_rows(std::string name, Index columns) { return add({std::move(name), batch_, columns}); }
 
-  Kernel& add_row_kernel(std::string name, const Operation& operation, std::vector<Access> reads, TensorId result) {
+  Kernel& add_row_kernel(std::string name, const Operation& operation, std::vector<Access> reads,
+                         TensorId result) {
     graph_.kernels.push_back({.name = std::move(name),
                               .operation = operation,
                               .rows = batch_,
@@ -179,6 +195,8 @@ KernelGraph training_graph(const Network& network, const Training& training, int
   return StepBuilder(network, training.batch).training(training, gradient_parts);
 }
 
-KernelGraph prediction_graph(const Network& network, Index batch) { return StepBuilder(network, batch).prediction(); }
+KernelGraph prediction_graph(const Network& network, Index batch) {
+  return StepBuilder(network, batch).prediction();
+}
 
 }  // namespace sprintnn

@@ -80,7 +80,9 @@ json describe_layers(const Network& network) {
     layers.push_back({{"type", "dense"},
                       {"units", layer.units},
                       {"activation", name_of(layer.activation)},
-                      {"dropout", layer.dropout}, {"normalize", layer.normalize}, {"residual", layer.residual}});
+                      {"dropout", layer.dropout},
+                      {"normalize", layer.normalize},
+                      {"residual", layer.residual}});
   }
   return layers;
 }
@@ -100,7 +102,8 @@ void parse_layers(const json& layers, const Safetensors& file, FittedModel& mode
                                     from_name<Activation>(layer.at("activation").get<std::string>()),
                                     layer.at("dropout"), layer.at("normalize"), layer.at("residual")});
     const LayerShape shape = model.network.shape(index);
-    require(!model.network.layers.back().residual || shape.inputs == shape.outputs, "a residual layer changes the width");
+    require(!model.network.layers.back().residual || shape.inputs == shape.outputs,
+            "a residual layer changes the width");
     append(tensor_name(index, "weight"), {shape.outputs, shape.inputs});
     append(tensor_name(index, "bias"), {shape.outputs});
   }

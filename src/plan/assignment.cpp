@@ -10,15 +10,17 @@
 namespace sprintnn {
 namespace {
 
-bool waits_for_whole_kernels(const Plan& plan) { return plan.schedule == Schedule::sequential || plan.schedule == Schedule::graph; }
+bool waits_for_whole_kernels(const Plan& plan) {
+  return plan.schedule == Schedule::sequential || plan.schedule == Schedule::graph;
+}
 
 std::vector<Predecessor> groups_before(const Plan& plan, int group) {
   if (plan.schedule != Schedule::sequential) return plan.groups[group].after;
   return {group > 0 ? Predecessor{group - 1, 0} : Predecessor{static_cast<int>(plan.groups.size()) - 1, 1}};
 }
 
-/// Under `tiles` the batch goes through the graph in waves, so that a tile is read while it is still in cache.
-/// A task belongs to the wave of its rows or of its last producer, which keeps the order topological.
+/// Under `tiles` the batch goes through the graph in waves, so that a tile is read while it is still in
+/// cache. A task belongs to the wave of its rows or of its last producer, which keeps the order topological.
 std::vector<int> order_tasks(const Plan& plan, const Machine& machine, const Producers& producers) {
   std::vector<int> order(plan.tasks.size());
   std::iota(order.begin(), order.end(), 0);
@@ -45,7 +47,9 @@ void deal_fused(Plan& plan, const Machine& machine) {
     const std::span<Group> phase = phase_at(plan, index);
     index += static_cast<int>(phase.size());
     const Group& first = phase.front();
-    const auto tasks = std::span(plan.tasks).subspan(first.first_task, phase.back().first_task + phase.back().task_count() - first.first_task);
+    const auto tasks = std::span(plan.tasks)
+                           .subspan(first.first_task,
+                                    phase.back().first_task + phase.back().task_count() - first.first_task);
     const Index count = std::ssize(tasks);
     if (plan.first_kernel(first).domain == Domain::rows) {
       const Index teams = std::min<Index>(machine.workers / first.team, count);
@@ -53,7 +57,8 @@ void deal_fused(Plan& plan, const Machine& machine) {
       continue;
     }
     std::vector<double> costs;
-    for (const TileTask& task : tasks) costs.push_back(task_microseconds(plan, machine, plan.groups[task.group], task.box));
+    for (const TileTask& task : tasks)
+      costs.push_back(task_microseconds(plan, machine, plan.groups[task.group], task.box));
     const std::vector<int> workers = deal_in_runs(costs, machine.workers);
     for (Index i = 0; i < count; ++i) tasks[i].worker = machine.workers - 1 - workers[i];
   }
@@ -62,7 +67,12 @@ void deal_fused(Plan& plan, const Machine& machine) {
 class Simulation {
  public:
   Simulation(Plan& plan, const Machine& machine, const Producers& producers)
-      : plan_(plan), machine_(machine), producers_(producers), free_(machine.workers), task_ends_(plan.tasks.size()), group_ends_(plan.groups.size()) {}
+      : plan_(plan),
+        machine_(machine),
+        producers_(producers),
+        free_(machine.workers),
+        task_ends_(plan.tasks.size()),
+        group_ends_(plan.groups.size()) {}
 
   void place(int index) {
     TileTask& task = plan_.tasks[index];
@@ -140,7 +150,8 @@ void derive_waits(Plan& plan, const Producers& producers) {
       std::vector<int> awaited;
       const auto require = [&](Predecessor before) {
         const TileTask& producer = plan.tasks[before.index];
-        const int count = producer.position + 1 - before.lag * static_cast<int>(plan.lists[producer.worker].size());
+        const int count =
+            producer.position + 1 - before.lag * static_cast<int>(plan.lists[producer.worker].size());
         if (count <= known[producer.worker]) return;
         known[producer.worker] = count;
         const auto same = std::ranges::find(waits, producer.worker, &Wait::worker);

@@ -23,7 +23,8 @@ struct Event {
 
 class Clocks {
  public:
-  explicit Clocks(const Plan& plan) : plan_(plan), clocks_(plan.workers(), {std::vector<int>(plan.workers())}) {
+  explicit Clocks(const Plan& plan)
+      : plan_(plan), clocks_(plan.workers(), {std::vector<int>(plan.workers())}) {
     for (bool moved = true; moved;) {
       moved = false;
       for (int worker = 0; worker < plan.workers(); ++worker) {
@@ -32,23 +33,31 @@ class Clocks {
     }
     for (int worker = 0; worker < plan.workers(); ++worker) {
       if (finished(worker) == kSteps * length(worker)) continue;
-      fail<InvalidPlan>("deadlock: worker {} never starts its task of {}", worker, plan.name_of(plan.groups[task_at(worker, finished(worker)).group]));
+      fail<InvalidPlan>("deadlock: worker {} never starts its task of {}", worker,
+                        plan.name_of(plan.groups[task_at(worker, finished(worker)).group]));
     }
   }
 
-  [[nodiscard]] Event event(const TileTask& task, int step) const { return {task.worker, step * length(task.worker) + task.position + 1}; }
-  [[nodiscard]] bool ordered(Event before, Event after) const { return clocks_[after.worker][after.count][before.worker] >= before.count; }
+  [[nodiscard]] Event event(const TileTask& task, int step) const {
+    return {task.worker, step * length(task.worker) + task.position + 1};
+  }
+  [[nodiscard]] bool ordered(Event before, Event after) const {
+    return clocks_[after.worker][after.count][before.worker] >= before.count;
+  }
 
  private:
   [[nodiscard]] int length(int worker) const { return static_cast<int>(plan_.lists[worker].size()); }
   [[nodiscard]] int finished(int worker) const { return static_cast<int>(clocks_[worker].size()) - 1; }
-  [[nodiscard]] const TileTask& task_at(int worker, int done) const { return plan_.tasks[plan_.lists[worker][done % length(worker)]]; }
+  [[nodiscard]] const TileTask& task_at(int worker, int done) const {
+    return plan_.tasks[plan_.lists[worker][done % length(worker)]];
+  }
 
   bool advance(int worker) {
     const int done = finished(worker);
     if (done == kSteps * length(worker)) return false;
     const TileTask& task = task_at(worker, done);
-    if (task.worker != worker || task.position != done % length(worker)) fail<InvalidPlan>("worker {}'s list is inconsistent", worker);
+    if (task.worker != worker || task.position != done % length(worker))
+      fail<InvalidPlan>("worker {}'s list is inconsistent", worker);
     std::vector<int> clock = clocks_[worker].back();
     for (const Wait& wait : task.waits) {
       const int count = done / length(worker) * length(wait.worker) + wait.count;
@@ -85,7 +94,8 @@ class Replay {
       for (const Access& access : kernel.writes) touch(id, task, step, access, Kind::write);
       for (const Access& access : kernel.reads) {
         const Placement& placement = plan_.placements[access.tensor];
-        if (placement.place == Place::discarded && placement.last_reader == id) touch(id, task, step, access, Kind::discard);
+        if (placement.place == Place::discarded && placement.last_reader == id)
+          touch(id, task, step, access, Kind::discard);
       }
     }
   }
@@ -110,8 +120,11 @@ class Replay {
     for (auto plane = planes.find(region[2].first); plane != planes.lower_bound(region[2].end()); ++plane) {
       for (Index row = region[0].first; row < region[0].end(); ++row) {
         for (Index column = region[1].first; column < region[1].end(); ++column) {
-          const char* problem = touch_tile(plane->second.at(row * across + column), clocks_.event(task, step), access.tensor, kind);
-          if (problem != nullptr) fail<InvalidPlan>("{}: {}, tile ({}, {}) of {}", problem, plan_.graph.kernels[id].name, row, column, tensor.name);
+          const char* problem = touch_tile(plane->second.at(row * across + column), clocks_.event(task, step),
+                                           access.tensor, kind);
+          if (problem != nullptr)
+            fail<InvalidPlan>("{}: {}, tile ({}, {}) of {}", problem, plan_.graph.kernels[id].name, row,
+                              column, tensor.name);
         }
       }
     }
@@ -119,14 +132,17 @@ class Replay {
 
   const char* touch_tile(Tile& tile, Event now, TensorId tensor, Kind kind) const {
     const Place place = plan_.placements[tensor].place;
-    if (kind == Kind::read && place != Place::persistent && tile.holds != tensor) return "overwritten or never written";
-    if (kind == Kind::read && place == Place::on_chip && tile.writer != now) return "read from another task's chip";
+    if (kind == Kind::read && place != Place::persistent && tile.holds != tensor)
+      return "overwritten or never written";
+    if (kind == Kind::read && place == Place::on_chip && tile.writer != now)
+      return "read from another task's chip";
     if (!clocks_.ordered(tile.writer, now)) return "race with the last write";
     if (kind == Kind::read) {
       if (tile.readers.empty() || tile.readers.back() != now) tile.readers.push_back(now);
       return nullptr;
     }
-    if (!std::ranges::all_of(tile.readers, [&](Event reader) { return clocks_.ordered(reader, now); })) return "race with a read";
+    if (!std::ranges::all_of(tile.readers, [&](Event reader) { return clocks_.ordered(reader, now); }))
+      return "race with a read";
     tile = {kind == Kind::write ? tensor : kNoTensor, now, {}};
     return nullptr;
   }
@@ -141,7 +157,8 @@ class Replay {
 void check_plan(const Plan& plan) {
   std::size_t listed = 0;
   for (const std::vector<int>& list : plan.lists) listed += list.size();
-  if (listed != plan.tasks.size()) fail<InvalidPlan>("the workers have {} of {} tasks", listed, plan.tasks.size());
+  if (listed != plan.tasks.size())
+    fail<InvalidPlan>("the workers have {} of {} tasks", listed, plan.tasks.size());
   Replay replay(plan);
   for (int step = 0; step < kSteps; ++step) {
     for (KernelId id = 0; id < std::ssize(plan.graph.kernels); ++id) replay.run(id, step);

@@ -60,12 +60,15 @@ Range overlapping(const std::vector<Range>& cuts, Range range) {
 
 std::vector<Dependence> find_dependences(const KernelGraph& graph, std::span<const Placement> placements) {
   Histories histories(graph.tensors.size());
-  const auto buffer = [&](const Access& access) { return placements.empty() ? access.tensor : placements[access.tensor].buffer; };
+  const auto buffer = [&](const Access& access) {
+    return placements.empty() ? access.tensor : placements[access.tensor].buffer;
+  };
   for (int step = 0; step < 2; ++step) {
     for (KernelId id = 0; id < std::ssize(graph.kernels); ++id) {
       for (const Access& read : graph.kernels[id].reads) {
         histories.read(buffer(read), {id, read}, step);
-        if (!placements.empty() && placements[read.tensor].place == Place::discarded && placements[read.tensor].last_reader == id) {
+        if (!placements.empty() && placements[read.tensor].place == Place::discarded &&
+            placements[read.tensor].last_reader == id) {
           histories.write(buffer(read), {id, read}, step);
         }
       }
@@ -75,7 +78,8 @@ std::vector<Dependence> find_dependences(const KernelGraph& graph, std::span<con
   return std::move(histories.found);
 }
 
-Producers::Producers(const Plan& plan, const std::vector<Dependence>& dependences) : plan_(plan), by_group_(plan.groups.size()) {
+Producers::Producers(const Plan& plan, const std::vector<Dependence>& dependences)
+    : plan_(plan), by_group_(plan.groups.size()) {
   for (const Dependence& dependence : dependences) {
     if (plan.placements[dependence.after.access.tensor].place == Place::on_chip) continue;
     by_group_[plan.group_of[dependence.after.kernel]].push_back(dependence);
@@ -89,16 +93,19 @@ void Producers::for_each(int task, const std::function<void(Predecessor)>& visit
     const Box region = region_of(plan_, after.kernel, after.access, consumer.box);
     if (region[0].count == 0 || region[1].count == 0) continue;
 
-    Box cuts{Range{0, std::ssize(group.cuts[0])}, {0, std::ssize(group.cuts[1])}, {0, std::ssize(group.cuts[2])}};
+    Box cuts{
+        Range{0, std::ssize(group.cuts[0])}, {0, std::ssize(group.cuts[1])}, {0, std::ssize(group.cuts[2])}};
     const std::array axes{before.access.rows, before.access.columns, before.access.planes};
     for (int dimension = 0; dimension < 3; ++dimension) {
       const Axis axis = task_axis(plan_, before.kernel, axes[dimension]);
-      if (axis != Axis::all) cuts[static_cast<int>(axis)] = overlapping(group.cuts[static_cast<int>(axis)], region[dimension]);
+      if (axis != Axis::all)
+        cuts[static_cast<int>(axis)] = overlapping(group.cuts[static_cast<int>(axis)], region[dimension]);
     }
     for (Index row = cuts[0].first; row < cuts[0].end(); ++row) {
       for (Index column = cuts[1].first; column < cuts[1].end(); ++column) {
         for (Index part = cuts[2].first; part < cuts[2].end(); ++part) {
-          const Index index = group.first_task + (row * std::ssize(group.cuts[1]) + column) * std::ssize(group.cuts[2]) + part;
+          const Index index = group.first_task +
+                              (row * std::ssize(group.cuts[1]) + column) * std::ssize(group.cuts[2]) + part;
           if (index != task) visit({static_cast<int>(index), lag});
         }
       }

@@ -21,7 +21,8 @@ struct Dependence {
 
 /// Every read after a write, write after a read and write after a write, in a step that repeats. With
 /// `placements`, tensors that share a buffer conflict too, and discarding counts as writing.
-std::vector<Dependence> find_dependences(const KernelGraph& graph, std::span<const Placement> placements = {});
+std::vector<Dependence> find_dependences(const KernelGraph& graph,
+                                         std::span<const Placement> placements = {});
 
 /// The dependences of a plan whose tasks are cut, task by task.
 class Producers {

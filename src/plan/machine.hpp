@@ -36,7 +36,16 @@ struct Machine {
   Costs costs = {};
 };
 
+/// Teams grow only into idle workers, and only while a chain's first product, of `column_tiles`, gives every
+/// member two tiles.
+constexpr int team_size(const Machine& machine, long long row_tiles, long long column_tiles) {
+  int team = 1;
+  while (2 * team <= machine.max_team && 2 * team * row_tiles <= machine.workers && 4 * team <= column_tiles)
+    team *= 2;
+  return team;
+}
+
 /// Takes each kernel whole, and stores every tensor in a buffer of its own.
-constexpr Machine kOneWorker{.max_row_tiles = 1 << 27, .max_patch_tiles = 1 << 30, .costs = {.task = 1}};
+constexpr Machine kOneWorker{.max_row_tiles = 1 << 14, .max_patch_tiles = 1 << 30, .costs = {.task = 1}};
 
 }  // namespace sprintnn

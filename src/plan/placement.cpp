@@ -13,6 +13,9 @@ namespace {
 /// Data that is to be found in the cache again may fill only this much of it.
 constexpr double kUsableCache = 0.6;
 
+/// With this many times the cache passing through, no part of a tensor survives in it.
+constexpr double kHopeless = 2;
+
 /// From the kernel that writes a tensor to the last that reads it.
 struct Lifetime {
   KernelId first = -1;
@@ -28,7 +31,9 @@ std::vector<Lifetime> lifetimes_in(const KernelGraph& graph) {
   return lifetimes;
 }
 
-bool same_shape(const Tensor& a, const Tensor& b) { return a.rows == b.rows && a.columns == b.columns && a.planes == b.planes; }
+bool same_shape(const Tensor& a, const Tensor& b) {
+  return a.rows == b.rows && a.columns == b.columns && a.planes == b.planes;
+}
 
 /// A task runs a whole group, so a buffer that other workers see is free only from the next group on.
 void share_buffers(Plan& plan, const std::vector<Lifetime>& lifetimes) {
@@ -42,7 +47,9 @@ void share_buffers(Plan& plan, const std::vector<Lifetime>& lifetimes) {
       Placement& placement = plan.placements[write.tensor];
       if (placement.place == Place::persistent) continue;
       const Lifetime lifetime = lifetimes[write.tensor];
-      const KernelId until = placement.place == Place::on_chip ? lifetime.last : plan.groups[plan.group_of[lifetime.last]].kernels.back();
+      const KernelId until = placement.place == Place::on_chip
+                                 ? lifetime.last
+                                 : plan.groups[plan.group_of[lifetime.last]].kernels.back();
       auto free = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
         return buffer.busy_until < lifetime.first && plan.placements[buffer.owner].place == placement.place &&
                same_shape(plan.graph.tensors[buffer.owner], plan.graph.tensors[write.tensor]);
@@ -54,7 +61,8 @@ void share_buffers(Plan& plan, const std::vector<Lifetime>& lifetimes) {
   }
 }
 
-/// The tiles of the buffers that are touched during `lifetime`, in as many of the batch's rows as are in flight.
+/// The tiles of the buffers that are touched during `lifetime`, in as many of the batch's rows as are in
+/// flight.
 double tiles_touched(const Plan& plan, Lifetime lifetime, Index row_tiles) {
   std::vector<bool> counted(plan.graph.tensors.size());
   double tiles = 0;
@@ -65,7 +73,8 @@ double tiles_touched(const Plan& plan, Lifetime lifetime, Index row_tiles) {
         if (counted[buffer] || plan.placements[buffer].place == Place::on_chip) continue;
         counted[buffer] = true;
         const Tensor& tensor = plan.graph.tensors[buffer];
-        const Index rows = tensor.rows == plan.graph.batch() ? std::min(row_tiles, tiles_in(tensor.rows)) : tiles_in(tensor.rows);
+        const Index rows = tensor.rows == plan.graph.batch() ? std::min(row_tiles, tiles_in(tensor.rows))
+                                                             : tiles_in(tensor.rows);
         tiles += static_cast<double>(rows * tiles_in(tensor.columns) * tensor.planes);
       }
     }
@@ -79,9 +88,10 @@ bool reads_once(const Plan& plan, KernelId kernel, TensorId tensor) {
   if (std::ranges::count(reads, tensor, &Access::tensor) != 1) return false;
   const Access& read = *std::ranges::find(reads, tensor, &Access::tensor);
   const Group& group = plan.groups[plan.group_of[kernel]];
-  return group.kernels.size() == 1 && std::ranges::all_of(std::array{Axis::rows, Axis::columns, Axis::depth}, [&](Axis axis) {
-    return group.cuts[static_cast<int>(axis)].size() == 1 || read.rows == axis || read.columns == axis;
-  });
+  return group.kernels.size() == 1 &&
+         std::ranges::all_of(std::array{Axis::rows, Axis::columns, Axis::depth}, [&](Axis axis) {
+           return group.cuts[static_cast<int>(axis)].size() == 1 || read.rows == axis || read.columns == axis;
+         });
 }
 
 }  // namespace
@@ -114,9 +124,10 @@ void place_tensors(Plan& plan, const Machine& machine) {
     placement.last_reader = last;
     const bool chained = plan.schedule == Schedule::fused && plan.graph.kernels[first].domain == Domain::rows;
     if (chained && plan.group_of[first] == plan.group_of[last]) placement.place = Place::on_chip;
-    placement.reason = fmt::format(fmt::runtime(placement.place == Place::on_chip ? "it is dead after {}, in the same task"
-                                                                                  : "{} reads it in another task"),
-                                   plan.graph.kernels[last].name);
+    placement.reason =
+        fmt::format(fmt::runtime(placement.place == Place::on_chip ? "it is dead after {}, in the same task"
+                                                                   : "{} reads it in another task"),
+                    plan.graph.kernels[last].name);
   }
   if (machine.reuses_buffers) share_buffers(plan, lifetimes);
 }
@@ -135,14 +146,19 @@ void choose_write_policies(Plan& plan, const Machine& machine) {
     if (placement.place != Place::cached || plan.graph.tensors[id].planes > 1) continue;
     const auto [first, last] = lifetimes[id];
     KernelId first_reader = first;
-    while (first_reader < last && !std::ranges::count(plan.graph.kernels[first_reader].reads, id, &Access::tensor)) ++first_reader;
-    if (const double touched = tiles_touched(plan, {first, first_reader}, in_flight); touched > machine.cache_tiles) {
+    while (first_reader < last &&
+           !std::ranges::count(plan.graph.kernels[first_reader].reads, id, &Access::tensor))
+      ++first_reader;
+    if (const double touched = tiles_touched(plan, {first, first_reader}, in_flight);
+        touched > kHopeless * machine.cache_tiles) {
       placement.place = Place::streamed;
-      placement.reason = fmt::format("{:.1f} times the cache passes before {} reads it", touched / machine.cache_tiles,
-                                     plan.graph.kernels[first_reader].name);
-    } else if (tiles_touched(plan, lifetimes[id], in_flight) <= machine.cache_tiles && reads_once(plan, last, id)) {
+      placement.reason = fmt::format("{:.1f} times the cache passes before {} reads it",
+                                     touched / machine.cache_tiles, plan.graph.kernels[first_reader].name);
+    } else if (tiles_touched(plan, lifetimes[id], in_flight) <= machine.cache_tiles &&
+               reads_once(plan, last, id)) {
       placement.place = Place::discarded;
-      placement.reason = fmt::format("it is still in the cache when {} reads it last", plan.graph.kernels[last].name);
+      placement.reason =
+          fmt::format("it is still in the cache when {} reads it last", plan.graph.kernels[last].name);
     }
   }
 }

@@ -22,16 +22,19 @@ std::vector<Dependence> link_groups(Plan& plan) {
     const Predecessor predecessor{plan.group_of[before.kernel], lag};
     const int group = plan.group_of[after.kernel];
     std::vector<Predecessor>& known = plan.groups[group].after;
-    if (predecessor.index != group && std::ranges::find(known, predecessor) == known.end()) known.push_back(predecessor);
+    if (predecessor.index != group && std::ranges::find(known, predecessor) == known.end())
+      known.push_back(predecessor);
   }
   return dependences;
 }
 
 bool is_quick_to_check(const Plan& plan) {
   double tiles = 0;
-  for (const Tensor& tensor : plan.graph.tensors) tiles += static_cast<double>(tiles_in(tensor.rows) * tiles_in(tensor.columns));
+  for (const Tensor& tensor : plan.graph.tensors)
+    tiles += static_cast<double>(tiles_in(tensor.rows) * tiles_in(tensor.columns));
   for (const Group& group : plan.groups) {
-    tiles += group.task_count() * (plan.workers() + tiles_moved(plan, group, plan.tasks_of(group).back().box));
+    tiles +=
+        group.task_count() * (plan.workers() + tiles_moved(plan, group, plan.tasks_of(group).back().box));
   }
   return tiles <= kMostTilesToCheck;
 }

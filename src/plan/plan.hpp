@@ -1,5 +1,5 @@
-// A plan says which worker runs which tiles of which kernels, in what order, what it waits for, and where each
-// tensor lives. A worker is a thread on the CPU and a block on the GPU.
+// A plan says which worker runs which tiles of which kernels, in what order, what it waits for, and where
+// each tensor lives. A worker is a thread on the CPU and a block on the GPU.
 #pragma once
 
 #include <array>
@@ -43,10 +43,13 @@ struct Group {
   /// The groups that it depends on.
   std::vector<Predecessor> after = {};
 
-  [[nodiscard]] int task_count() const { return static_cast<int>(cuts[0].size() * cuts[1].size() * cuts[2].size()); }
+  [[nodiscard]] int task_count() const {
+    return static_cast<int>(cuts[0].size() * cuts[1].size() * cuts[2].size());
+  }
 };
 
-/// Until `worker` has finished `count` of this step's tasks. A count of 0 or less reaches into the step before.
+/// Until `worker` has finished `count` of this step's tasks. A count of 0 or less reaches into the step
+/// before.
 struct Wait {
   int worker = 0;
   int count = 0;
@@ -82,7 +85,7 @@ struct Plan {
   KernelGraph graph;
   Schedule schedule = Schedule::sequential;
   std::vector<Group> groups;
-  std::vector<int> group_of;  ///< By kernel.
+  std::vector<int> group_of;          ///< By kernel.
   std::vector<Placement> placements;  ///< By tensor.
   std::vector<TileTask> tasks;
   /// All the tasks in an order in which one worker could run them. Each worker's list follows it.
@@ -92,7 +95,9 @@ struct Plan {
   double microseconds = 0;
 
   [[nodiscard]] int workers() const { return static_cast<int>(lists.size()); }
-  [[nodiscard]] const Kernel& first_kernel(const Group& group) const { return graph.kernels[group.kernels.front()]; }
+  [[nodiscard]] const Kernel& first_kernel(const Group& group) const {
+    return graph.kernels[group.kernels.front()];
+  }
   [[nodiscard]] std::span<const TileTask> tasks_of(const Group& group) const {
     return std::span(tasks).subspan(group.first_task, group.task_count());
   }

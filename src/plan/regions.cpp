@@ -8,7 +8,9 @@ namespace {
 
 constexpr Range kEverything{0, std::numeric_limits<int>::max()};
 
-Range along(const Box& box, Axis axis) { return axis == Axis::all ? kEverything : box[static_cast<int>(axis)]; }
+Range along(const Box& box, Axis axis) {
+  return axis == Axis::all ? kEverything : box[static_cast<int>(axis)];
+}
 
 Range clipped(Range range, Index elements) {
   return {range.first, std::max<Index>(0, std::min(range.end(), tiles_in(elements)) - range.first)};
@@ -24,7 +26,9 @@ Axis task_axis(const Plan& plan, KernelId kernel, Axis axis) {
 
 Box kernel_box(const Plan& plan, KernelId kernel, const Box& box) {
   const Kernel& work = plan.graph.kernels[kernel];
-  const auto range = [&](Axis axis, Index extent) { return clipped(along(box, task_axis(plan, kernel, axis)), extent); };
+  const auto range = [&](Axis axis, Index extent) {
+    return clipped(along(box, task_axis(plan, kernel, axis)), extent);
+  };
   return {range(Axis::rows, work.rows), range(Axis::columns, work.columns), range(Axis::depth, work.depth)};
 }
 
@@ -59,12 +63,14 @@ double task_microseconds(const Plan& plan, const Machine& machine, const Group& 
     const auto filled = [](Range range, Index extent) {
       return static_cast<double>(std::min(range.end() * kTile, extent) - range.first * kTile) / kTile;
     };
-    const double width = kernel.domain == Domain::rows ? static_cast<double>(columns.count) : filled(columns, kernel.columns);
+    const double width =
+        kernel.domain == Domain::rows ? static_cast<double>(columns.count) : filled(columns, kernel.columns);
     const double area = static_cast<double>(rows.count) * width / group.team;
     products += std::max<double>(area, machine.parallel_tiles) * filled(depth, kernel.depth);
   }
   const Costs& costs = machine.costs;
-  return costs.task + costs.tile_product * products + costs.tile_move * tiles_moved(plan, group, box) / group.team;
+  return costs.task + costs.tile_product * products +
+         costs.tile_move * tiles_moved(plan, group, box) / group.team;
 }
 
 }  // namespace sprintnn

@@ -19,16 +19,21 @@ std::vector<Range> even_parts(Range whole, Index parts) {
   return result;
 }
 
-std::vector<Range> pieces(Range whole, Index longest) { return even_parts(whole, ceil_div(whole.count, longest)); }
+std::vector<Range> pieces(Range whole, Index longest) {
+  return even_parts(whole, ceil_div(whole.count, longest));
+}
 
 void cut(Group& group, const Kernel& kernel, Index height, Index width) {
   const Range columns{0, tiles_in(kernel.columns)};
-  group.cuts = {pieces({0, tiles_in(kernel.rows)}, height), pieces(columns, kernel.whole_rows ? columns.count : width),
+  group.cuts = {pieces({0, tiles_in(kernel.rows)}, height),
+                pieces(columns, kernel.whole_rows ? columns.count : width),
                 even_parts({0, tiles_in(kernel.depth)}, kernel.depth_parts)};
 }
 
 /// The last cut along each axis is as long as any.
-Box largest_box(const Group& group) { return {group.cuts[0].back(), group.cuts[1].back(), group.cuts[2].back()}; }
+Box largest_box(const Group& group) {
+  return {group.cuts[0].back(), group.cuts[1].back(), group.cuts[2].back()};
+}
 
 template <class Visit>
 void for_each_box(const Group& group, Visit visit) {
@@ -37,16 +42,6 @@ void for_each_box(const Group& group, Visit visit) {
       for (const Range depth : group.cuts[2]) visit(Box{rows, columns, depth});
     }
   }
-}
-
-/// Teams grow only into idle workers, and only while the first product gives every member two tiles.
-int team_size(const Plan& plan, const Group& chain, const Machine& machine, Index row_tiles) {
-  const auto first = std::ranges::find_if(chain.kernels, [&](KernelId id) { return !plan.graph.kernels[id].reads.empty(); });
-  if (first == chain.kernels.end()) return 1;
-  const Index most = std::min({Index{machine.max_team}, machine.workers / row_tiles, tiles_in(plan.graph.kernels[*first].columns) / 2});
-  int team = 1;
-  while (Index{2} * team <= most) team *= 2;
-  return team;
 }
 
 /// Each team gets an even, contiguous share of the rows. A chain that keeps a sum has a task for each part.
@@ -58,7 +53,10 @@ void cut_chain(const Plan& plan, Group& chain, const Machine& machine) {
     chain.cuts[0] = even_parts(all, parts);
     return;
   }
-  chain.team = team_size(plan, chain, machine, all.count);
+  const auto product =
+      std::ranges::find_if(chain.kernels, [&](KernelId id) { return !plan.graph.kernels[id].reads.empty(); });
+  if (product != chain.kernels.end())
+    chain.team = team_size(machine, all.count, tiles_in(plan.graph.kernels[*product].columns));
   const Index teams = std::min<Index>(machine.workers / chain.team, all.count);
   const Index each = ceil_div(ceil_div(all.count, teams), machine.max_row_tiles);
   chain.cuts[0] = even_parts(all, std::min(teams * each, all.count));
@@ -69,9 +67,12 @@ double cut_row_kernel(const Plan& plan, Group& group, const Machine& machine, In
   const Kernel& kernel = plan.first_kernel(group);
   double best = std::numeric_limits<double>::infinity();
   Group trial = group;
-  for (Index width = 1; width <= machine.max_side && width < 2 * tiles_in(kernel.columns); width *= 2) {
+  const Index widest =
+      std::min<Index>(machine.max_side, std::max<Index>(1, machine.max_patch_tiles / height));
+  for (Index width = 1; width <= widest && width < 2 * tiles_in(kernel.columns); width *= 2) {
     cut(trial, kernel, height, width);
-    const double time = ceil_div(trial.task_count(), machine.workers) * task_microseconds(plan, machine, trial, largest_box(trial));
+    const double time = ceil_div(trial.task_count(), machine.workers) *
+                        task_microseconds(plan, machine, trial, largest_box(trial));
     if (time > best) continue;
     best = time;
     group.cuts = trial.cuts;
@@ -84,7 +85,8 @@ void cut_row_kernels(Plan& plan, const Machine& machine) {
   const auto cut_all = [&](Index height) {
     double time = 0;
     for (Group& group : plan.groups) {
-      if (plan.first_kernel(group).domain == Domain::rows) time += cut_row_kernel(plan, group, machine, height);
+      if (plan.first_kernel(group).domain == Domain::rows)
+        time += cut_row_kernel(plan, group, machine, height);
     }
     return time;
   };
@@ -121,7 +123,9 @@ double least_capacity(const std::vector<double>& costs, int workers) {
   return high;
 }
 
-bool sums_over_depth(const Kernel& kernel) { return std::ranges::count(kernel.reads, Axis::depth, &Access::rows) > 0; }
+bool sums_over_depth(const Kernel& kernel) {
+  return std::ranges::count(kernel.reads, Axis::depth, &Access::rows) > 0;
+}
 
 /// Tries every shape of patch on all the groups at once.
 void cut_patches(const Plan& plan, std::span<Group> groups, const Machine& machine) {
@@ -131,7 +135,8 @@ void cut_patches(const Plan& plan, std::span<Group> groups, const Machine& machi
     for (Group& group : groups) {
       cut(group, plan.first_kernel(group), height, width);
       const Kernel& kernel = plan.first_kernel(group);
-      if (machine.slivers_ride && sums_over_depth(kernel) && kernel.columns > kTile && kernel.columns % kTile == 1) {
+      if (machine.slivers_ride && sums_over_depth(kernel) && kernel.columns > kTile &&
+          kernel.columns % kTile == 1) {
         group.cuts[1] = pieces({0, kernel.columns / kTile}, width);
         ++group.cuts[1].back().count;
       }
@@ -151,7 +156,8 @@ void cut_patches(const Plan& plan, std::span<Group> groups, const Machine& machi
       if (cut_all(height, width) > most_tasks) continue;
       std::vector<double> costs;
       for (const Group& group : groups) {
-        for_each_box(group, [&](const Box& box) { costs.push_back(task_microseconds(plan, machine, group, box)); });
+        for_each_box(group,
+                     [&](const Box& box) { costs.push_back(task_microseconds(plan, machine, group, box)); });
       }
       if (const double time = least_capacity(costs, machine.workers); time < best) {
         best = time;
@@ -165,17 +171,21 @@ void cut_patches(const Plan& plan, std::span<Group> groups, const Machine& machi
 }  // namespace
 
 std::span<Group> phase_at(Plan& plan, int first) {
-  const auto is_patches = [&](int index) { return plan.first_kernel(plan.groups[index]).domain == Domain::patches; };
+  const auto is_patches = [&](int index) {
+    return plan.first_kernel(plan.groups[index]).domain == Domain::patches;
+  };
   const auto waits_for_phase = [&](Predecessor before) { return before.lag == 0 && before.index >= first; };
   int end = first + 1;
-  while (plan.schedule != Schedule::sequential && is_patches(first) && end < std::ssize(plan.groups) && is_patches(end) &&
-         std::ranges::none_of(plan.groups[end].after, waits_for_phase)) {
+  while (plan.schedule != Schedule::sequential && is_patches(first) && end < std::ssize(plan.groups) &&
+         is_patches(end) && std::ranges::none_of(plan.groups[end].after, waits_for_phase)) {
     ++end;
   }
   return std::span(plan.groups).subspan(first, end - first);
 }
 
-std::vector<int> deal_in_runs(const std::vector<double>& costs, int workers) { return fill(costs, least_capacity(costs, workers)); }
+std::vector<int> deal_in_runs(const std::vector<double>& costs, int workers) {
+  return fill(costs, least_capacity(costs, workers));
+}
 
 Index wave_row_tiles(const Plan& plan, const Machine& machine) {
   return Index{machine.workers} * machine.interleave * plan.groups.front().cuts[0].back().count;

@@ -15,6 +15,7 @@ struct MeasuredSchedule {
 };
 
 /// A page that compares the schedules and draws each one's timeline. `chosen` is the one that would be used.
-std::string plan_report(const std::string& title, const std::string& device, std::span<const MeasuredSchedule> schedules, Schedule chosen);
+std::string plan_report(const std::string& title, const std::string& device,
+                        std::span<const MeasuredSchedule> schedules, Schedule chosen);
 
 }  // namespace sprintnn::report

@@ -34,7 +34,11 @@ FittedModel untrained_model(const Table& table, const TrainOptions& options, con
   model.targets = TargetEncoding::fit(table, settings.task, settings.training.loss);
   for (const auto* names : {&model.schema.header.names, &model.targets.names, &model.targets.classes})
     require_utf8(table, *names);
-  model.network = make_mlp(table.features(), options.hidden, model.targets.outputs(), {.activation = options.activation, .dropout = static_cast<float>(options.dropout), .normalize = options.layer_norm, .residual = options.residual});
+  model.network = make_mlp(table.features(), options.hidden, model.targets.outputs(),
+                           {.activation = options.activation,
+                            .dropout = static_cast<float>(options.dropout),
+                            .normalize = options.layer_norm,
+                            .residual = options.residual});
   model.parameters = initial_parameters(model.network, options.seed);
   return model;
 }
@@ -84,7 +88,8 @@ class TrainingRun {
     for (int epoch = 0; epoch < settings_.epochs;) {
       // Validation looks at every epoch, and the result gives the loss of the last one alone.
       const int most = validation_rows_.count > 0 ? 1 : std::max(1, settings_.epochs - epoch - 1);
-      const double loss = runner.run_epochs(most, [&](double so_far) { report(progress(runner, epoch + 1, so_far)); });
+      const double loss =
+          runner.run_epochs(most, [&](double so_far) { report(progress(runner, epoch + 1, so_far)); });
       epoch = static_cast<int>(runner.epochs_done());
       if (!(loss < kDivergedLoss)) fail_diverged(epoch);
       Progress ended = progress(runner, epoch, loss);

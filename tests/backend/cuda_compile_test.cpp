@@ -31,7 +31,8 @@ cuda::Path compile_case(const Case& c, bool training, Precision precision, Sched
   EngineSpec spec = problem.spec;
   spec.precision = precision;
   spec.schedule = schedule;
-  const cuda::Request request{spec, training ? spec.training : std::nullopt, c.batch, gpu, [](int) { return 128; }};
+  const cuda::Request request{spec, training ? spec.training : std::nullopt, c.batch, gpu,
+                              [](int) { return 128; }};
   const cuda::PlannedPath planned = cuda::plan_path(request, path);
   check_plan(planned.plan);
   expect_compiles_cleanly(cuda::source_for(planned, request), gpu.target);
@@ -43,8 +44,9 @@ struct Way {
   cuda::Path path;
 };
 
-constexpr std::array kWays{Way{Schedule::fused, cuda::Path::resident}, Way{Schedule::tiles, cuda::Path::tiled},
-                           Way{Schedule::sequential, cuda::Path::library}, Way{Schedule::fused, cuda::Path::streaming}};
+constexpr std::array kWays{
+    Way{Schedule::fused, cuda::Path::resident}, Way{Schedule::tiles, cuda::Path::tiled},
+    Way{Schedule::sequential, cuda::Path::library}, Way{Schedule::fused, cuda::Path::streaming}};
 
 const Case& case_named(const std::string& name) { return *std::ranges::find(cases(), name, &Case::name); }
 
@@ -70,12 +72,16 @@ TEST(CudaPaths, EachCompilesBothJobs) {
 
 TEST(CudaPaths, BranchingNetworksCompileWithoutHopper) {
   const Case& c = case_named("ResidualBlocks");
-  EXPECT_EQ(compile_case(c, true, Precision::bf16, Schedule::fused, cuda::Path::by_cost, kRtx3090), cuda::Path::resident);
-  EXPECT_EQ(compile_case(c, true, Precision::fp32, Schedule::graph, cuda::Path::by_cost, kRtx3090), cuda::Path::tiled);
+  EXPECT_EQ(compile_case(c, true, Precision::bf16, Schedule::fused, cuda::Path::by_cost, kRtx3090),
+            cuda::Path::resident);
+  EXPECT_EQ(compile_case(c, true, Precision::fp32, Schedule::graph, cuda::Path::by_cost, kRtx3090),
+            cuda::Path::tiled);
 }
 
 TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToTiles) {
-  EXPECT_EQ(compile_case(case_named("TooWideForOneBlock"), false, Precision::bf16, Schedule::fused, cuda::Path::by_cost), cuda::Path::tiled);
+  EXPECT_EQ(compile_case(case_named("TooWideForOneBlock"), false, Precision::bf16, Schedule::fused,
+                         cuda::Path::by_cost),
+            cuda::Path::tiled);
 }
 
 class KernelCache : public testing::Test {

@@ -105,6 +105,47 @@ def test_bench_prints_what_the_peers_print(sprintnn, device):
     assert all(float(row[3]) > 0 for row in rows)
 
 
+def test_every_schedule_gives_the_same_model_on_the_cpu(sprintnn, flowers):
+    train = ["train", "flowers.csv", "--target", "kind", "--hidden", "90,90", "--residual", "--layer-norm"]
+    models = set()
+    for schedule in ("sequential", "graph", "tiles", "fused"):
+        assert (
+            sprintnn.json(*train, "--epochs", "4", "--batch", "99", "--schedule", schedule, "-o", "m")[
+                "schedule"
+            ]
+            == schedule
+        )
+        models.add(Path("m").read_bytes())
+    assert len(models) == 1
+    assert sprintnn.json("eval", "m", "flowers.csv")["accuracy"] > 0.95
+    assert "normalized residual" in sprintnn("inspect", "m").stdout
+
+
+def test_plan_explains_and_draws(sprintnn, flowers, device):
+    Path("model").rename("<script>")
+    text = sprintnn(
+        "plan", "<script>", "--device", device, "--report", "plan.html", "--dot", "plan.dot"
+    ).stdout
+    assert "Fused, since" in text
+    assert "never stored" in text
+    assert 'forward0 -> forward1 [label="output0"]' in Path("plan.dot").read_text()
+    page = Path("plan.html").read_text()
+    assert page.count("<svg") == 4
+    assert "<script" not in page
+    assert "http" not in page
+
+
+def test_bench_schedules_times_each_and_auto(sprintnn, device):
+    results = sprintnn.json("bench", "schedules", "9-20-3@40", "--device", device)["results"]
+    assert [r["peer"] for r in results if r["job"] == "train"] == [
+        "sequential",
+        "graph",
+        "tiles",
+        "fused",
+        "auto",
+    ]
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
@@ -113,6 +154,8 @@ def test_bench_prints_what_the_peers_print(sprintnn, device):
         ("train flowers.csv -o model --activation swish", 2, "leaky-relu"),
         ("train flowers.csv -o model --hidden 8,x", 2, "--hidden"),
         ("train flowers.csv -o flowers.csv", 2, "overwrite"),
+        ("train flowers.csv -o model --hidden 8,9 --residual", 2, "one width"),
+        ("plan", 2, "--workload"),
         ("bench networks nothing", 2, "recipe"),
         ("train absent.csv -o model", 1, "absent.csv"),
         ("train flowers.csv -o absent/model", 1, "create its folder"),

@@ -30,9 +30,12 @@ template <class T>
 T __shfl_xor_sync(unsigned lanes, T value, int distance);
 template <class T>
 T min(T a, T b);
-template <class T> T max(T a, T b);
-template <class T> T atomicAdd(T* address, T value);
-template <class T> void __stcs(T* address, T value);
+template <class T>
+T max(T a, T b);
+template <class T>
+T atomicAdd(T* address, T value);
+template <class T>
+void __stcs(T* address, T value);
 [[gnu::const]] bool __isGlobal(const void* pointer);
 void __threadfence_block();
 void __syncwarp();

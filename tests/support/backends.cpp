@@ -30,7 +30,8 @@ std::vector<Backend> every_backend() {
   }
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
     const auto add = [&](std::string_view name, Schedule schedule, cuda::Path path) {
-      backends.push_back({fmt::format("cuda_{}_{}", name_of(precision), name), "cuda", precision, 1, 0, schedule, path});
+      backends.push_back(
+          {fmt::format("cuda_{}_{}", name_of(precision), name), "cuda", precision, 1, 0, schedule, path});
     };
     add("resident", Schedule::fused, cuda::Path::resident);
     add("library", Schedule::sequential, cuda::Path::library);

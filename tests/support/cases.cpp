@@ -26,9 +26,22 @@ std::vector<Case> shape_cases() {
       {.name = "Rows10AtBatch1024", .widths = {5, 17, 3}, .rows = 10, .batch = 1024},
       {.name = "BatchOfOne", .widths = {5, 17, 3}, .rows = 7, .batch = 1},
       {.name = "MoreTilesThanWorkers", .widths = {9, 40, 4}, .rows = 9000, .batch = 5000, .dropout = 0.2F},
-      {.name = "Field", .widths = {32, 128, 128, 128, 128, 16}, .rows = 2500, .batch = 2200, .activation = relu, .loss = Loss::squared, .optimizer = Optimizer::adam, .numeric_targets = true},
-{.name = "NarrowField", .widths = {3, 50, 64, 30, 20}, .rows = 40000, .batch = 36000, .activation = relu, .dropout = 0.1F, .row_weights = true},
-{.name = "TeamsOfTwo", .widths = {50, 80, 90, 40}, .rows = 1100, .batch = 800},
+      {.name = "Field",
+       .widths = {32, 128, 128, 128, 128, 16},
+       .rows = 2500,
+       .batch = 2200,
+       .activation = relu,
+       .loss = Loss::squared,
+       .optimizer = Optimizer::adam,
+       .numeric_targets = true},
+      {.name = "NarrowField",
+       .widths = {3, 50, 64, 30, 20},
+       .rows = 40000,
+       .batch = 36000,
+       .activation = relu,
+       .dropout = 0.1F,
+       .row_weights = true},
+      {.name = "TeamsOfTwo", .widths = {50, 80, 90, 40}, .rows = 1100, .batch = 800},
       {.name = "Deep", .widths = {10, 130, 24, 140, 24, 24, 150, 24, 4}},
       {.name = "SeveralPatchesEach", .widths = {30, 900, 850, 7}, .rows = 40, .batch = 24},
       {.name = "StateOffChip",
@@ -44,10 +57,17 @@ std::vector<Case> option_cases() {
   const std::vector<int> widths{7, 19, 18, 3};
   std::vector<Case> list{
       {.name = "Residual", .widths = {7, 130, 130, 130, 20, 3}, .residual = true},
-{.name = "LayerNorm", .widths = {7, 130, 21, 3}, .layer_norm = true},
-{.name = "ResidualBlocks", .widths = {7, 70, 70, 70, 3}, .rows = 300, .batch = 200, .activation = Activation::relu, .dropout = 0.1F, .residual = true, .layer_norm = true},
-{.name = "ReluWithDropout", .widths = {7, 50, 18, 3}, .activation = Activation::relu, .dropout = 0.3F},
-{.name = "Dropout", .widths = {7, 150, 18, 3}, .dropout = 0.3F},
+      {.name = "LayerNorm", .widths = {7, 130, 21, 3}, .layer_norm = true},
+      {.name = "ResidualBlocks",
+       .widths = {7, 70, 70, 70, 3},
+       .rows = 300,
+       .batch = 200,
+       .activation = Activation::relu,
+       .dropout = 0.1F,
+       .residual = true,
+       .layer_norm = true},
+      {.name = "ReluWithDropout", .widths = {7, 50, 18, 3}, .activation = Activation::relu, .dropout = 0.3F},
+      {.name = "Dropout", .widths = {7, 150, 18, 3}, .dropout = 0.3F},
       {.name = "SmoothingAndRowWeights", .widths = widths, .label_smoothing = 0.2F, .row_weights = true},
       {.name = "TwoClassesOneOutput",
        .widths = {7, 19, 1},
@@ -103,8 +123,9 @@ Problem::Problem(const Case& c)
   const int inputs = c.widths.front();
   const int outputs = c.widths.back();
   const float spread = c.byte_features ? 127 : 3;
-  spec.network =
-      make_mlp(inputs, std::span(c.widths).subspan(1, c.widths.size() - 2), outputs, {.activation = c.activation, .dropout = c.dropout, .normalize = c.layer_norm, .residual = c.residual});
+  spec.network = make_mlp(
+      inputs, std::span(c.widths).subspan(1, c.widths.size() - 2), outputs,
+      {.activation = c.activation, .dropout = c.dropout, .normalize = c.layer_norm, .residual = c.residual});
   spec.scaling = {uniform(inputs, 0, spread, 0.1F * spread),
                   uniform(inputs, 1, 1.5F / spread, 0.5F / spread)};
   spec.training = training;

@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "backend/cpu/tile_kernels.hpp"
-#include "core/environment.hpp"
 
 namespace sprintnn::cpu {
 namespace {
-int knob(const char* name, int value) { return environment(name).empty() ? value : std::stoi(environment(name)); }
 
 /// A thread is worth its hand-overs only with a few microseconds of work in each phase.
 constexpr double kLeastMultiplyAddsPerThread = 4e5;
@@ -17,7 +15,7 @@ constexpr Index kMostPartialSums = Index{8} << 20U;
 
 Machine machine_for(const EngineSpec& spec, int threads) {
   // Among many cores, a tile comes from further away.
-  const double tile_move = threads <= 2 ? 0.02 : knob("K_MOVE", 60) / 1000.0;
+  const double tile_move = threads <= 2 ? 0.02 : 0.06;
   return {.workers = threads,
           .max_row_tiles = kMostRowTiles,
           .max_patch_tiles = 48,
@@ -31,7 +29,8 @@ Machine machine_for(const EngineSpec& spec, int threads) {
 
 Plan plan_training(const EngineSpec& spec, const Training& training) {
   // The parts decide the order of the sums, so they must not depend on the threads or the schedule.
-  const Index parts = std::min(training.batch / kRowsPerGradientPart, kMostPartialSums / spec.network.parameter_count());
+  const Index parts =
+      std::min(training.batch / kRowsPerGradientPart, kMostPartialSums / spec.network.parameter_count());
   KernelGraph graph = training_graph(spec.network, training, static_cast<int>(std::max<Index>(parts, 1)));
   double work = 0;
   for (const Kernel& kernel : graph.kernels) work += kernel.multiply_adds();
@@ -44,9 +43,11 @@ Plan plan_training(const EngineSpec& spec, const Training& training) {
 }
 
 Plan plan_prediction(const EngineSpec& spec) {
-  // Each worker takes one task of each batch. Many workers take short tasks, so that a few rows reach them all.
+  // Each worker takes one task of each batch. Many workers take short tasks, so that a few rows reach them
+  // all.
   const Index row_tiles = std::clamp(16 / spec.threads, 1, kMostRowTiles);
-  return make_plan(prediction_graph(spec.network, spec.threads * row_tiles * kTile), machine_for(spec, spec.threads),
+  return make_plan(prediction_graph(spec.network, spec.threads * row_tiles * kTile),
+                   machine_for(spec, spec.threads),
                    spec.schedule == Schedule::automatic ? Schedule::fused : spec.schedule);
 }
 

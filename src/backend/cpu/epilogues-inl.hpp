@@ -30,8 +30,8 @@ struct Activate {
   }
 };
 
-inline void drop_units(DropoutMask mask, unsigned first_row, unsigned first_column, float* HWY_RESTRICT values,
-                float* HWY_RESTRICT slopes) {
+inline void drop_units(DropoutMask mask, unsigned first_row, unsigned first_column,
+                       float* HWY_RESTRICT values, float* HWY_RESTRICT slopes) {
   for (unsigned i = 0; i < kTileArea; ++i) {
     const float kept = mask.factor(first_row + i / kTile, first_column + i % kTile);
     values[i] *= kept;
@@ -104,7 +104,8 @@ inline void apply_slope(float* values, const float* slopes) {
 }
 
 inline void apply_gate(float* values, const float* outputs, float gate) {
-  for (int i = 0; i < kTileArea; i += kLanes) store(select(load(outputs + i) > 0.0F, gate * load(values + i), 0.0F), values + i);
+  for (int i = 0; i < kTileArea; i += kLanes)
+    store(select(load(outputs + i) > 0.0F, gate * load(values + i), 0.0F), values + i);
 }
 
 /// One row of a tensor, with its mean and deviation.
@@ -112,18 +113,22 @@ class NormalizedRow {
  public:
   NormalizedRow(TileView input, int row, int columns) : input_(input), row_(row), columns_(columns) {
     mean_ = mean_of([&](int column) HWY_ATTR { return at(input_, column); });
-    const float variance = mean_of([&](int column) HWY_ATTR { return (at(input_, column) - mean_) * (at(input_, column) - mean_); });
+    const float variance = mean_of(
+        [&](int column) HWY_ATTR { return (at(input_, column) - mean_) * (at(input_, column) - mean_); });
     inverse_deviation_ = 1 / std::sqrt(variance + kNormalizeEpsilon);
   }
 
   [[nodiscard]] Real at(TileView tensor, int column) const { return load(&tensor.element(row_, column)); }
-  [[nodiscard]] Real normalized(int column) const { return (at(input_, column) - mean_) * inverse_deviation_; }
+  [[nodiscard]] Real normalized(int column) const {
+    return (at(input_, column) - mean_) * inverse_deviation_;
+  }
   [[nodiscard]] float inverse_deviation() const { return inverse_deviation_; }
 
   template <class Term>
   [[nodiscard]] float mean_of(Term term) const {
     Real sum = 0.0F;
-    for (int column = 0; column < columns_; column += kLanes) sum = sum + select(inside(column, columns_), term(column), 0.0F);
+    for (int column = 0; column < columns_; column += kLanes)
+      sum = sum + select(inside(column, columns_), term(column), 0.0F);
     return sum_of(sum) / static_cast<float>(columns_);
   }
 
@@ -148,7 +153,8 @@ inline void normalize_row(const NormalizedRow& row, TileView output) {
 
 inline void normalize_row_backward(const NormalizedRow& row, TileView delta, TileView result) {
   const float mean = row.mean_of([&](int column) HWY_ATTR { return row.at(delta, column); });
-  const float along = row.mean_of([&](int column) HWY_ATTR { return row.at(delta, column) * row.normalized(column); });
+  const float along =
+      row.mean_of([&](int column) HWY_ATTR { return row.at(delta, column) * row.normalized(column); });
   row.write(result, [&](int column) HWY_ATTR {
     return (row.at(delta, column) - mean - along * row.normalized(column)) * row.inverse_deviation();
   });

@@ -25,17 +25,21 @@ Executor::Executor(Plan plan)
       const bool owns = placement.buffer == write.tensor;
       const bool local = placement.place == Place::on_chip;
       // A gradient's parts lie as the weights do, a row for each input, and side by side.
-      if (owns && kernel.domain == Domain::patches) memory_.emplace_back(tensor.columns, round_up(tensor.rows, kTile) * tensor.planes);
+      if (owns && kernel.domain == Domain::patches)
+        memory_.emplace_back(tensor.columns, round_up(tensor.rows, kTile) * tensor.planes);
       if (owns && kernel.domain == Domain::rows && !local) memory_.emplace_back(tensor.rows, tensor.columns);
       for (std::vector<PlacedTensor>& own : tensors_) {
         if (owns && local) memory_.emplace_back(task_rows, tensor.columns);
-        own[write.tensor] = owns ? PlacedTensor{memory_.back().view(), static_cast<int>(tensor.columns), local} : own[placement.buffer];
+        own[write.tensor] = owns
+                                ? PlacedTensor{memory_.back().view(), static_cast<int>(tensor.columns), local}
+                                : own[placement.buffer];
       }
     }
   }
 }
 
-double Executor::run(const StepContext& context, Index batches, std::span<const StepValues> values, Timeline* timeline) {
+double Executor::run(const StepContext& context, Index batches, std::span<const StepValues> values,
+                     Timeline* timeline) {
   board_.reset();
   std::ranges::fill(losses_, 0.0);
   if (timeline != nullptr) timeline->resize(plan_.tasks.size());
@@ -53,9 +57,11 @@ double Executor::run(const StepContext& context, Index batches, std::span<const 
       const double start = timeline != nullptr ? stopwatch.seconds() : 0;
       own.tensors = tensors_[task.worker];
       (plan_.first_kernel(plan_.groups[task.group]).domain == Domain::rows ? run_rows : run_patch)(own, task);
-      if (timeline != nullptr) (*timeline)[&task - plan_.tasks.data()] = {task.worker, task.group, 1e6 * start, 1e6 * stopwatch.seconds()};
+      if (timeline != nullptr)
+        (*timeline)[&task - plan_.tasks.data()] = {task.worker, task.group, 1e6 * start,
+                                                   1e6 * stopwatch.seconds()};
     };
-    for (int step = 0; step < batches; ++step, own.first += own.order.count > batch ? batch : 0) {
+    for (int step = 0; step<batches; ++step, own.first += own.order.count> batch ? batch : 0) {
       own.rows = std::min(batch, own.order.count - own.first);
       if (!values.empty()) own.step = values[step];
       if (omp_get_num_threads() == plan_.workers()) {

@@ -16,7 +16,8 @@ class Executor {
 
   /// Runs `batches` batches of `context.order` from position `context.first`. `values` has an entry for each,
   /// or none when predicting. Returns the sum of the losses. `timeline` gets the last step's tasks.
-  double run(const StepContext& context, Index batches, std::span<const StepValues> values, Timeline* timeline = nullptr);
+  double run(const StepContext& context, Index batches, std::span<const StepValues> values,
+             Timeline* timeline = nullptr);
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
 

@@ -13,7 +13,8 @@ namespace sprintnn::cpu {
 class ProgressBoard {
  public:
   /// Threads that do not each own a core must not `spin`.
-  ProgressBoard(const Plan& plan, bool spin) : plan_(plan), counters_(plan.workers()), spins_(spin ? kSpinsBeforeSleep : 0) {}
+  ProgressBoard(const Plan& plan, bool spin)
+      : plan_(plan), counters_(plan.workers()), spins_(spin ? kSpinsBeforeSleep : 0) {}
 
   /// Must come between runs.
   void reset() {
@@ -44,7 +45,9 @@ class ProgressBoard {
     std::atomic<int> finished;
   };
 
-  [[nodiscard]] int tasks_before(int worker, int step) const { return step * static_cast<int>(plan_.lists[worker].size()); }
+  [[nodiscard]] int tasks_before(int worker, int step) const {
+    return step * static_cast<int>(plan_.lists[worker].size());
+  }
 
   void await(int worker, int count) const {
     const std::atomic<int>& finished = counters_[worker].finished;

@@ -90,7 +90,8 @@ class RowTask {
     const TileView weights = context_.layers[backward.layer].transposed.view();
     const TileView result = view(backward.input_delta);
     const bool gated = context_.plan->is_recomputed(backward.slope);
-    const TileView slope = stored_view(gated ? context_.plan->graph.tensors[backward.slope].derivable_from : backward.slope);
+    const TileView slope =
+        stored_view(gated ? context_.plan->graph.tensors[backward.slope].derivable_from : backward.slope);
     for_each_product(backward.delta, weights, nullptr, backward.input_delta, [&](int row, int column) {
       if (gated) {
         apply_gate(result.tile(row, column), slope.tile(row, column), backward.gate);
@@ -106,7 +107,8 @@ class RowTask {
       const float* const right = view(combine.right).tile(0, strip);
       float* const result = view(combine.result).tile(0, strip);
       for (int i = 0; i < tiles_ * kTileArea; i += kLanes) {
-        store(combine.multiply ? load(left + i) * load(right + i) : load(left + i) + load(right + i), result + i);
+        store(combine.multiply ? load(left + i) * load(right + i) : load(left + i) + load(right + i),
+              result + i);
       }
     }
   }
@@ -119,7 +121,8 @@ class RowTask {
 
   void operator()(const op::NormalizeBackward& backward) const {
     for (int row = 0; row < tiles_ * kTile; ++row) {
-      normalize_row_backward({view(backward.input), row, columns(backward.input)}, view(backward.delta), view(backward.input_delta));
+      normalize_row_backward({view(backward.input), row, columns(backward.input)}, view(backward.delta),
+                             view(backward.input_delta));
     }
   }
 
@@ -136,10 +139,14 @@ class RowTask {
 
   /// The rest are patches.
   template <class Other>
-  void operator()(const Other& /*operation*/) const { HWY_DASSERT(false); }
+  void operator()(const Other& /*operation*/) const {
+    HWY_DASSERT(false);
+  }
 
  private:
-  [[nodiscard]] Index source(int row) const { return context_.order[context_.first + first_tile_ * kTile + row]; }
+  [[nodiscard]] Index source(int row) const {
+    return context_.order[context_.first + first_tile_ * kTile + row];
+  }
 
   [[nodiscard]] TileView stored_view(TensorId id) const {
     return id == kNoTensor || context_.plan->is_recomputed(id) ? TileView{} : view(id);
@@ -193,7 +200,8 @@ class RowTask {
       if (row >= 0) scale_row(sources[row], first, end, &inputs.element(row, first), inputs.strip_stride);
     }
     for (int row = rows_; row < tiles_ * kTile; ++row) {
-      for (int column = first; column < end; column += kTile) std::fill_n(&inputs.element(row, column), kTile, 0.0F);
+      for (int column = first; column < end; column += kTile)
+        std::fill_n(&inputs.element(row, column), kTile, 0.0F);
     }
   }
 
@@ -229,7 +237,8 @@ class RowTask {
 void run_rows_here(const StepContext& context, const TileTask& task) {
   if (task.box[0].first * kTile >= context.rows) return;
   for (const KernelId id : context.plan->groups[task.group].kernels) {
-    std::visit(RowTask(context, kernel_box(*context.plan, id, task.box)), context.plan->graph.kernels[id].operation);
+    std::visit(RowTask(context, kernel_box(*context.plan, id, task.box)),
+               context.plan->graph.kernels[id].operation);
   }
 }
 

@@ -77,19 +77,26 @@ void sum_rows(const float* strip, Index rows, float* sums) {
 class PatchTask {
  public:
   PatchTask(const StepContext& context, const TileTask& task)
-      : context_(context), group_(context.plan->groups[task.group]), outputs_(task.box[0]), inputs_(task.box[1]), depth_(task.box[2]) {}
+      : context_(context),
+        group_(context.plan->groups[task.group]),
+        outputs_(task.box[0]),
+        inputs_(task.box[1]),
+        depth_(task.box[2]) {}
 
   void operator()(const op::Update& update) const {
-    sum_gradient(update.layer, update.input, update.delta, [&](Index input, Index output, const float* gradient) HWY_ATTR {
-      advance(update.layer, update.optimizer, input, output, gradient);
-    });
+    sum_gradient(update.layer, update.input, update.delta,
+                 [&](Index input, Index output, const float* gradient)
+                     HWY_ATTR { advance(update.layer, update.optimizer, input, output, gradient); });
   }
 
   void operator()(const op::Gradient& gradient) const {
-    const Index part = std::ranges::lower_bound(group_.cuts[2], depth_.first, {}, &Range::first) - group_.cuts[2].begin();
-    sum_gradient(gradient.layer, gradient.input, gradient.delta, [&](Index input, Index output, const float* sums) HWY_ATTR {
-      std::copy_n(sums, values_in(gradient.layer, input), part_tile(gradient.parts, part, input, output));
-    });
+    const Index part =
+        std::ranges::lower_bound(group_.cuts[2], depth_.first, {}, &Range::first) - group_.cuts[2].begin();
+    sum_gradient(gradient.layer, gradient.input, gradient.delta,
+                 [&](Index input, Index output, const float* sums) HWY_ATTR {
+                   std::copy_n(sums, values_in(gradient.layer, input),
+                               part_tile(gradient.parts, part, input, output));
+                 });
   }
 
   void operator()(const op::Apply& apply) const {
@@ -109,13 +116,18 @@ class PatchTask {
 
   /// The rest work by rows.
   template <class Other>
-  void operator()(const Other& /*operation*/) const { HWY_DASSERT(false); }
+  void operator()(const Other& /*operation*/) const {
+    HWY_DASSERT(false);
+  }
 
  private:
-  [[nodiscard]] int values_in(int layer, Index input) const { return input == context_.layers[layer].bias_tile() ? kTile : kTileArea; }
+  [[nodiscard]] int values_in(int layer, Index input) const {
+    return input == context_.layers[layer].bias_tile() ? kTile : kTileArea;
+  }
 
   [[nodiscard]] float* part_tile(TensorId parts, Index part, Index input, Index output) const {
-    return context_.tensors[parts].view.tile(input, part * tiles_in(context_.plan->graph.tensors[parts].rows) + output);
+    return context_.tensors[parts].view.tile(
+        input, part * tiles_in(context_.plan->graph.tensors[parts].rows) + output);
   }
 
   /// Calls `consume(input, output, sums)` on each tile of the patch.
@@ -140,7 +152,8 @@ class PatchTask {
                                   static_cast<int>(taken));
         }
         for (Index output = first; output < first + taken; ++output) {
-          if (input == bias_tile) sum_rows(deltas.tile(0, output), round_up(rows, 4), sums.tile(0, output - first));
+          if (input == bias_tile)
+            sum_rows(deltas.tile(0, output), round_up(rows, 4), sums.tile(0, output - first));
           consume(input, output, sums.tile(0, output - first));
         }
       }
@@ -167,7 +180,8 @@ class PatchTask {
 }  // namespace
 
 void run_patch_here(const StepContext& context, const TileTask& patch) {
-  std::visit(PatchTask(context, patch), context.plan->first_kernel(context.plan->groups[patch.group]).operation);
+  std::visit(PatchTask(context, patch),
+             context.plan->first_kernel(context.plan->groups[patch.group]).operation);
 }
 
 }  // namespace sprintnn::cpu::HWY_NAMESPACE

@@ -9,7 +9,8 @@ namespace sprintnn::cuda {
 
 struct Target {
   int capability = 0;  ///< 90 for compute capability 9.0.
-  /// Use clusters, bulk copies, wgmma and early launches. Without them, only the instructions of capability 8.0 are used.
+  /// Use clusters, bulk copies, wgmma and early launches. Without them, only the instructions of
+  /// capability 8.0 are used.
   bool hopper = false;
 };
 

@@ -19,8 +19,12 @@ class CudaEngine final : public Engine {
         gpu_(gpu),
         preferred_(preferred),
         feed_(gpu, spec_.scaling),
-        state_{make_state(true), make_state(spec_.training.has_value()), make_state(spec_.training.has_value())},
-        workspace_{gpu, spec_.network, spec_.precision, {state_[0].as<float>(), state_[1].as<float>(), state_[2].as<float>()}} {
+        state_{make_state(true), make_state(spec_.training.has_value()),
+               make_state(spec_.training.has_value())},
+        workspace_{gpu,
+                   spec_.network,
+                   spec_.precision,
+                   {state_[0].as<float>(), state_[1].as<float>(), state_[2].as<float>()}} {
     // With a cold cache each program takes over a second to compile.
     auto predictor = std::async(std::launch::async, [this] { prepare_prediction(spec_.prediction_rows); });
     if (spec_.training) trainer_.program = program_for(spec_.training, spec_.training->batch);
@@ -58,9 +62,11 @@ class CudaEngine final : public Engine {
     if (rows.count == 0) return;
     outputs_.reserve(output_count_ * sizeof(float));
     prepare_prediction(std::min(rows.count, feed_.piece_rows()));
-    feed_.feed(rows, 0, rows.count, prediction_batch_, [&](const DeviceSamples& samples, const RowList& list, Index position) {
-      predictor_.ready().launch({samples, list, nullptr, outputs_.as<float>() + position * width, nullptr, 1, static_cast<int>(prediction_batch_), 0, 0});
-    });
+    feed_.feed(rows, 0, rows.count, prediction_batch_,
+               [&](const DeviceSamples& samples, const RowList& list, Index position) {
+                 predictor_.ready().launch({samples, list, nullptr, outputs_.as<float>() + position * width,
+                                            nullptr, 1, static_cast<int>(prediction_batch_), 0, 0});
+               });
   }
 
   void finish() override { gpu_.synchronize(); }
@@ -85,8 +91,12 @@ class CudaEngine final : public Engine {
     }
   };
 
-  [[nodiscard]] Buffer make_state(bool needed) const { return Buffer(gpu_, needed ? spec_.network.parameter_count() * sizeof(float) : 0); }
-  [[nodiscard]] const Program& main_program() const { return *(spec_.training ? trainer_ : predictor_).program; }
+  [[nodiscard]] Buffer make_state(bool needed) const {
+    return Buffer(gpu_, needed ? spec_.network.parameter_count() * sizeof(float) : 0);
+  }
+  [[nodiscard]] const Program& main_program() const {
+    return *(spec_.training ? trainer_ : predictor_).program;
+  }
 
   template <class Run>
   void for_each_job(const Steps& steps, Run run) {
@@ -97,10 +107,12 @@ class CudaEngine final : public Engine {
     const Index count = std::min(std::ssize(steps.values) * batch, steps.order.count - first);
     const StepValues* const values = values_.upload(steps.values);
     predictor_.stale = true;
-    feed_.feed(steps.order, first, count, round_up(feed_.piece_rows(), batch), [&](const DeviceSamples& samples, const RowList& list, Index position) {
-      const Index length = repeats ? std::ssize(steps.values) : ceil_div(list.count, batch);
-      run({samples, list, values + position / batch, nullptr, nullptr, static_cast<int>(length), static_cast<int>(batch), training.label_smoothing, 0});
-    });
+    feed_.feed(steps.order, first, count, round_up(feed_.piece_rows(), batch),
+               [&](const DeviceSamples& samples, const RowList& list, Index position) {
+                 const Index length = repeats ? std::ssize(steps.values) : ceil_div(list.count, batch);
+                 run({samples, list, values + position / batch, nullptr, nullptr, static_cast<int>(length),
+                      static_cast<int>(batch), training.label_smoothing, 0});
+               });
   }
 
   void prepare_prediction(Index rows) {
@@ -112,12 +124,16 @@ class CudaEngine final : public Engine {
     prediction_batch_ = rows;
   }
 
-  [[nodiscard]] std::unique_ptr<Program> program_for(const std::optional<Training>& training, Index batch) const {
+  [[nodiscard]] std::unique_ptr<Program> program_for(const std::optional<Training>& training,
+                                                     Index batch) const {
     const auto blocks_in_teams = [&](int team) {
       // A block that takes all the shared memory has a multiprocessor to itself, whichever kernel it runs.
-      return gpu_.resident_blocks(feed_.any_kernel(), {.blocks = team, .shared_bytes = gpu_.properties().shared_bytes, .cluster = team});
+      return gpu_.resident_blocks(
+          feed_.any_kernel(),
+          {.blocks = team, .shared_bytes = gpu_.properties().shared_bytes, .cluster = team});
     };
-    return make_program(plan_path({spec_, training, batch, gpu_.properties(), blocks_in_teams}, preferred_), workspace_);
+    return make_program(plan_path({spec_, training, batch, gpu_.properties(), blocks_in_teams}, preferred_),
+                        workspace_);
   }
 
   EngineSpec spec_;

@@ -12,7 +12,13 @@ using Handle = void*;
 
 enum class Status { success = 0, out_of_memory = 2, no_device = 100 };
 
-enum class DeviceAttribute { multiprocessors = 16, cache_bytes = 38, major = 75, minor = 76, shared_bytes_per_block = 97 };
+enum class DeviceAttribute {
+  multiprocessors = 16,
+  cache_bytes = 38,
+  major = 75,
+  minor = 76,
+  shared_bytes_per_block = 97
+};
 
 enum class FunctionAttribute { max_dynamic_shared_bytes = 8 };
 
@@ -69,8 +75,10 @@ struct Driver {
   Status (*launch)(const LaunchConfig*, Handle, void**, void**) = library["cuLaunchKernelEx"];
   Status (*begin_capture)(Handle, unsigned) = library["cuStreamBeginCapture_v2"];
   Status (*end_capture)(Handle, Handle*) = library["cuStreamEndCapture"];
-  Status (*capture_info)(Handle, int*, unsigned long long*, Handle*, const Handle**, std::size_t*) = library["cuStreamGetCaptureInfo_v2"];
-  Status (*set_capture_tail)(Handle, Handle*, std::size_t, unsigned) = library["cuStreamUpdateCaptureDependencies"];
+  Status (*capture_info)(Handle, int*, unsigned long long*, Handle*, const Handle**,
+                         std::size_t*) = library["cuStreamGetCaptureInfo_v2"];
+  Status (*set_capture_tail)(Handle, Handle*, std::size_t,
+                             unsigned) = library["cuStreamUpdateCaptureDependencies"];
   Status (*instantiate)(Handle*, Handle, unsigned long long) = library["cuGraphInstantiateWithFlags"];
   Status (*launch_graph)(Handle, Handle) = library["cuGraphLaunch"];
   Status (*destroy_graph)(Handle) = library["cuGraphDestroy"];

@@ -81,7 +81,8 @@ GpuProperties gpu_properties(int ordinal) {
   GpuProperties properties{.name = name.data(),
                            .target = {capability, hopper},
                            .multiprocessors = attribute(DeviceAttribute::multiprocessors),
-                           .shared_bytes = attribute(DeviceAttribute::shared_bytes_per_block), .cache_bytes = attribute(DeviceAttribute::cache_bytes)};
+                           .shared_bytes = attribute(DeviceAttribute::shared_bytes_per_block),
+                           .cache_bytes = attribute(DeviceAttribute::cache_bytes)};
   check(driver().device_memory(&properties.memory_bytes, device), "describe the GPU");
   return properties;
 }
@@ -155,9 +156,7 @@ int Gpu::resident_blocks(Handle function, const Grid& grid) const {
   return std::min(clusters, properties_.multiprocessors / grid.cluster) * grid.cluster;
 }
 
-Buffer::Buffer(const Gpu& gpu, std::size_t bytes) : gpu_(&gpu) {
-  reserve(bytes);
-}
+Buffer::Buffer(const Gpu& gpu, std::size_t bytes) : gpu_(&gpu) { reserve(bytes); }
 
 void Buffer::reserve(std::size_t bytes) {
   if (bytes <= bytes_) return;
@@ -171,7 +170,8 @@ void Buffer::reserve(std::size_t bytes) {
     fail<DeviceError>(
         "cuda:{} is full: {} more is needed, and {} of {} is free; free some GPU memory, choose a smaller "
         "batch or network, or use --device cpu",
-        gpu_->ordinal(), format_bytes(bytes), format_bytes(gpu_->free_bytes()), format_bytes(gpu_->properties().memory_bytes));
+        gpu_->ordinal(), format_bytes(bytes), format_bytes(gpu_->free_bytes()),
+        format_bytes(gpu_->properties().memory_bytes));
   }
   check(status, "allocate memory");
   memory_ = gpu_->own(memory, driver().free);

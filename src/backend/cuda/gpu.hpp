@@ -81,7 +81,9 @@ class Gpu {
   void synchronize() const;
   [[nodiscard]] std::size_t free_bytes() const;
 
-  [[nodiscard]] Owned own(Handle handle, Status (*destroy)(Handle)) const { return {handle, Release{this, destroy}}; }
+  [[nodiscard]] Owned own(Handle handle, Status (*destroy)(Handle)) const {
+    return {handle, Release{this, destroy}};
+  }
   [[nodiscard]] Owned create_stream() const;
   [[nodiscard]] Owned allocate_pinned(std::size_t bytes) const;
 

@@ -15,7 +15,8 @@ bool GraphRecorder::follow(std::vector<int> after) {
     for (int i = 0; i < node; ++i) ancestors[i] = ancestors[i] || ancestors_[node][i];
   }
   ancestors_.push_back(std::move(ancestors));
-  check(driver().set_capture_tail(stream_, direct.data(), direct.size(), kReplaceCaptureTail), "record a graph");
+  check(driver().set_capture_tail(stream_, direct.data(), direct.size(), kReplaceCaptureTail),
+        "record a graph");
   return !direct.empty();
 }
 

@@ -17,7 +17,9 @@ PackedLayout::PackedLayout(const Network& network, bool backward) {
   }
 }
 
-std::string pack_kernel(Precision precision) { return "pack_weights<" + formula_name(name_of(precision)) + ">"; }
+std::string pack_kernel(Precision precision) {
+  return "pack_weights<" + formula_name(name_of(precision)) + ">";
+}
 
 PackedWeights::PackedWeights(const Workspace& workspace, PackedLayout layout, const Module& module)
     : workspace_(workspace),
@@ -27,7 +29,8 @@ PackedWeights::PackedWeights(const Workspace& workspace, PackedLayout layout, co
 
 void PackedWeights::load() const {
   for (const LayerLayout& layer : layout_.layers) {
-    const Grid grid{.blocks = Index{tiles_in(layer.outputs)} * (tiles_in(layer.inputs) + 1), .threads = kLanes};
+    const Grid grid{.blocks = Index{tiles_in(layer.outputs)} * (tiles_in(layer.inputs) + 1),
+                    .threads = kLanes};
     workspace_.gpu.launch(kernel_, grid, layer, workspace_.state.weights, tiles());
   }
 }

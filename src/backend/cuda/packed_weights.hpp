@@ -10,7 +10,9 @@ namespace sprintnn::cuda {
 
 constexpr int kFragmentBytes = kTileArea * sizeof(float);
 
-inline int operand_bytes(Precision precision) { return precision == Precision::bf16 ? kFragmentBytes / 2 : kFragmentBytes; }
+inline int operand_bytes(Precision precision) {
+  return precision == Precision::bf16 ? kFragmentBytes / 2 : kFragmentBytes;
+}
 
 struct PackedLayout {
   std::vector<LayerLayout> layers;

@@ -4,11 +4,12 @@
 
 namespace sprintnn::cuda {
 
-/// The microseconds that each path should take for a step, from its shape alone. The paths round differently, so
-/// choosing by timing would make the model depend on the moment.
+/// The microseconds that each path should take for a step, from its shape alone. The paths round differently,
+/// so choosing by timing would make the model depend on the moment.
 class PathCosts {
  public:
-  PathCosts(const Network& network, bool training, Index batch, Precision precision, const GpuProperties& gpu);
+  PathCosts(const Network& network, bool training, Index batch, Precision precision,
+            const GpuProperties& gpu);
 
   [[nodiscard]] double resident() const;
   [[nodiscard]] double streaming(const streaming::Layout& layout) const;
@@ -17,14 +18,14 @@ class PathCosts {
 
  private:
   bool training_;
-  bool bf16_;
+  int variant_;  ///< The row of each table of coefficients.
   double multiprocessors_;
-  double row_tiles_;
   double layers_;
-  double first_width_;      ///< The rest are counted in tiles.
+  int team_ = 1;
+  // The rest are counted in tiles.
+  double rows_;
   double weights_ = 0;
-  double activations_ = 0;  ///< Of one tile of rows.
-  int max_team_;
+  double activations_;  ///< Of one tile of rows.
 };
 
 }  // namespace sprintnn::cuda

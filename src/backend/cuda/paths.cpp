@@ -10,14 +10,14 @@
 #include "backend/cuda/streaming/program.hpp"
 #include "backend/cuda/tiled/program.hpp"
 #include "backend/cuda/tiled/source.hpp"
-#include "core/environment.hpp"
 
 namespace sprintnn::cuda {
 namespace {
 
 KernelGraph graph_for(const Request& request, int gradient_parts = 1) {
   const Network& network = request.spec.network;
-  return request.training ? training_graph(network, *request.training, gradient_parts) : prediction_graph(network, request.batch);
+  return request.training ? training_graph(network, *request.training, gradient_parts)
+                          : prediction_graph(network, request.batch);
 }
 
 std::optional<PlannedPath> plan_resident(const Request& request) {
@@ -29,14 +29,16 @@ std::optional<PlannedPath> plan_resident(const Request& request) {
     machine.max_team = team;
     plan = make_plan(std::move(plan.graph), machine, Schedule::fused);
   }
-  auto layout = resident::lay_out(plan, request.spec.network, request.spec.precision, request.gpu.shared_bytes);
+  auto layout =
+      resident::lay_out(plan, request.spec.network, request.spec.precision, request.gpu.shared_bytes);
   if (!layout) return std::nullopt;
   return PlannedPath{Path::resident, std::move(plan), std::move(*layout)};
 }
 
 std::optional<streaming::Layout> streaming_layout(const Request& request) {
   auto layout = streaming::lay_out(request.spec.network, request.training.has_value(), request.gpu);
-  const bool usable = layout && request.spec.precision == Precision::bf16 && (!request.training || request.batch > layout->rows());
+  const bool usable = layout && request.spec.precision == Precision::bf16 &&
+                      (!request.training || request.batch > layout->rows());
   return usable ? layout : std::nullopt;
 }
 
@@ -44,12 +46,15 @@ PlannedPath plan_tiled(const Request& request, Schedule schedule) {
   const Network& network = request.spec.network;
   Index largest = 0;
   for (int layer = 0; layer < network.depth(); ++layer) {
-    largest = std::max(largest, Index{tiles_in(network.shape(layer).inputs)} * tiles_in(network.layers[layer].units));
+    largest = std::max(largest,
+                       Index{tiles_in(network.shape(layer).inputs)} * tiles_in(network.layers[layer].units));
   }
   Machine machine = tiled::machine_for(request.gpu, request.spec.precision);
   machine.affinity = request.spec.ablation.affinity;
   if (!request.spec.ablation.write_policies) machine.cache_tiles = 0;
-  return {Path::tiled, make_plan(graph_for(request, tiled::gradient_parts(request.gpu, largest, request.batch)), machine, schedule)};
+  return {Path::tiled,
+          make_plan(graph_for(request, tiled::gradient_parts(request.gpu, largest, request.batch)), machine,
+                    schedule)};
 }
 
 struct Candidate {
@@ -59,10 +64,13 @@ struct Candidate {
 };
 
 std::vector<Candidate> candidates_for(const Request& request) {
-  const PathCosts costs(request.spec.network, request.training.has_value(), request.batch, request.spec.precision, request.gpu);
+  const PathCosts costs(request.spec.network, request.training.has_value(), request.batch,
+                        request.spec.precision, request.gpu);
   std::vector<Candidate> candidates{{Path::resident, Schedule::fused, costs.resident()}};
-  if (const auto layout = streaming_layout(request)) candidates.push_back({Path::streaming, Schedule::fused, costs.streaming(*layout)});
-  if (library::supports(request.spec.network)) candidates.push_back({Path::library, Schedule::sequential, costs.library()});
+  if (const auto layout = streaming_layout(request))
+    candidates.push_back({Path::streaming, Schedule::fused, costs.streaming(*layout)});
+  if (library::supports(request.spec.network))
+    candidates.push_back({Path::library, Schedule::sequential, costs.library()});
   for (const Schedule schedule : {Schedule::sequential, Schedule::graph, Schedule::tiles}) {
     candidates.push_back({Path::tiled, schedule, costs.tiled(schedule)});
   }
@@ -72,7 +80,6 @@ std::vector<Candidate> candidates_for(const Request& request) {
 }  // namespace
 
 PlannedPath plan_path(const Request& request, Path preferred) {
-  if (!environment("K_PATH").empty()) preferred = static_cast<Path>(std::stoi(environment("K_PATH")));
   const Schedule wanted = request.spec.schedule;
   std::vector<Candidate> candidates = candidates_for(request);
   std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
@@ -84,7 +91,10 @@ PlannedPath plan_path(const Request& request, Path preferred) {
     if (candidate.path == Path::tiled) return plan_tiled(request, candidate.schedule);
     if (candidate.path == Path::library) return {Path::library, library::plan_for(graph_for(request))};
     if (const auto layout = candidate.path == Path::streaming ? streaming_layout(request) : std::nullopt) {
-      return {Path::streaming, streaming::plan_for(*layout, request.spec.network, request.training, request.batch, request.gpu), *layout};
+      return {
+          Path::streaming,
+          streaming::plan_for(*layout, request.spec.network, request.training, request.batch, request.gpu),
+          *layout};
     }
     if (auto planned = plan_resident(request)) return std::move(*planned);
   }
@@ -93,7 +103,8 @@ PlannedPath plan_path(const Request& request, Path preferred) {
 
 Source source_for(const PlannedPath& planned, const Request& request) {
   const Precision precision = request.spec.precision;
-  if (const auto* layout = std::get_if<resident::Layout>(&planned.layout)) return resident::source_for(planned.plan, *layout);
+  if (const auto* layout = std::get_if<resident::Layout>(&planned.layout))
+    return resident::source_for(planned.plan, *layout);
   if (const auto* layout = std::get_if<streaming::Layout>(&planned.layout)) {
     return streaming::source_for(planned.plan, *layout, request.spec.network, request.gpu);
   }
@@ -102,9 +113,12 @@ Source source_for(const PlannedPath& planned, const Request& request) {
 }
 
 std::unique_ptr<Program> make_program(PlannedPath planned, const Workspace& workspace) {
-  if (const auto* layout = std::get_if<resident::Layout>(&planned.layout)) return resident::make_program(workspace, std::move(planned.plan), *layout);
-  if (const auto* layout = std::get_if<streaming::Layout>(&planned.layout)) return streaming::make_program(workspace, std::move(planned.plan), *layout);
-  return (planned.path == Path::library ? library::make_program : tiled::make_program)(workspace, std::move(planned.plan));
+  if (const auto* layout = std::get_if<resident::Layout>(&planned.layout))
+    return resident::make_program(workspace, std::move(planned.plan), *layout);
+  if (const auto* layout = std::get_if<streaming::Layout>(&planned.layout))
+    return streaming::make_program(workspace, std::move(planned.plan), *layout);
+  return (planned.path == Path::library ? library::make_program : tiled::make_program)(
+      workspace, std::move(planned.plan));
 }
 
 }  // namespace sprintnn::cuda

@@ -33,8 +33,9 @@ struct PlannedPath {
   std::variant<std::monostate, resident::Layout, streaming::Layout> layout = {};
 };
 
-/// The quickest path, by the cost model, that has the spec's schedule and can hold the network. If no fused path
-/// can, the schedule becomes `tiles`. Tests name a `preferred` path, which is taken if it can hold the network.
+/// The quickest path, by the cost model, that has the spec's schedule and can hold the network. If no fused
+/// path can, the schedule becomes `tiles`. Tests name a `preferred` path, which is taken if it can hold the
+/// network.
 PlannedPath plan_path(const Request& request, Path preferred = Path::by_cost);
 
 Source source_for(const PlannedPath& planned, const Request& request);

@@ -22,10 +22,14 @@ Timeline Program::trace(Job job) {
 
   // The clock counts from 1970, which a double cannot hold to the nanosecond.
   const auto latest = stamps.empty() ? 0 : std::ranges::max(stamps, {}, &TaskStamp::end).end;
-  const auto microseconds = [&](unsigned long long time) { return -1e-3 * static_cast<double>(latest - time); };
+  const auto microseconds = [&](unsigned long long time) {
+    return -1e-3 * static_cast<double>(latest - time);
+  };
   Timeline timeline;
   for (std::size_t i = 0; i < stamps.size(); ++i) {
-    if (stamps[i].end != 0) timeline.push_back({stamps[i].multiprocessor, groups[i], microseconds(stamps[i].start), microseconds(stamps[i].end)});
+    if (stamps[i].end != 0)
+      timeline.push_back(
+          {stamps[i].multiprocessor, groups[i], microseconds(stamps[i].start), microseconds(stamps[i].end)});
   }
   return timeline;
 }

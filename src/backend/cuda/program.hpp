@@ -20,7 +20,8 @@ struct Workspace {
 /// One way to run a training or a prediction plan on the GPU. It keeps the weights in a form of its own.
 class Program {
  public:
-  Program(const Workspace& workspace, Plan plan) : workspace_(workspace), plan_(std::move(plan)), losses_(workspace.gpu) {}
+  Program(const Workspace& workspace, Plan plan)
+      : workspace_(workspace), plan_(std::move(plan)), losses_(workspace.gpu) {}
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
   virtual ~Program() = default;

@@ -32,14 +32,17 @@ std::size_t data_limit(const Gpu& gpu) {
   const std::string text = environment("SPRINTNN_CUDA_DATA_BYTES");
   if (text.empty()) return gpu.free_bytes() / 4 * 3;
   const std::optional<double> bytes = parse_number(text);
-  if (!bytes || *bytes < 0 || *bytes > 1e18) fail<OptionError>("SPRINTNN_CUDA_DATA_BYTES is {}; give bytes, such as 4e9", in_quotes(text));
+  if (!bytes || *bytes < 0 || *bytes > 1e18)
+    fail<OptionError>("SPRINTNN_CUDA_DATA_BYTES is {}; give bytes, such as 4e9", in_quotes(text));
   return static_cast<std::size_t>(*bytes);
 }
 
 }  // namespace
 
 SampleFeed::SampleFeed(const Gpu& gpu, Scaling scaling)
-    : gpu_(gpu), module_(gpu, {"#include \"backend/cuda/kernels/order.cuh\"\n", {kListRows}}), list_rows_(module_[kListRows]) {
+    : gpu_(gpu),
+      module_(gpu, {"#include \"backend/cuda/kernels/order.cuh\"\n", {kListRows}}),
+      list_rows_(module_[kListRows]) {
   scaling.shift.resize(round_up(scaling.shift.size(), kTile));
   scaling.scale.resize(scaling.shift.size());
   on_device_.shift = shift_.upload<float>(scaling.shift);
@@ -56,16 +59,19 @@ void SampleFeed::bind(const Samples& samples) {
   piece_rows_ = samples.rows;
   if (streams_) {
     row_bytes_ = bytes / samples.rows;
-    piece_rows_ = static_cast<Index>(std::max<std::size_t>(1, std::min(kPieceBytes, limit / stages_.size()) / row_bytes_));
+    piece_rows_ = static_cast<Index>(
+        std::max<std::size_t>(1, std::min(kPieceBytes, limit / stages_.size()) / row_bytes_));
     copy_stream_ = gpu_.create_stream();
   } else {
-    for_each_array(samples, on_device_, [&](auto array, auto& pointer) { pointer = arrays_.emplace_back(gpu_).upload(array); });
+    for_each_array(samples, on_device_,
+                   [&](auto array, auto& pointer) { pointer = arrays_.emplace_back(gpu_).upload(array); });
   }
 }
 
 void SampleFeed::feed(const RowOrder& order, Index first, Index count, Index piece, const Consumer& consume) {
   if (!streams_) {
-    for (Index done = 0; done < count; done += piece) consume(on_device_, list_rows(order, first + done, std::min(piece, count - done)), done);
+    for (Index done = 0; done < count; done += piece)
+      consume(on_device_, list_rows(order, first + done, std::min(piece, count - done)), done);
     return;
   }
   const std::size_t bytes = std::min(piece, count) * row_bytes_ + kArrays * kAlignment;
@@ -75,7 +81,9 @@ void SampleFeed::feed(const RowOrder& order, Index first, Index count, Index pie
   const auto start = [&](Index done) {
     // The stage is free once the piece before last is finished.
     gpu_.synchronize();
-    return std::async(std::launch::async, [&, done] { return send_piece(stages_[done / piece % 2], order, first + done, std::min(piece, count - done)); });
+    return std::async(std::launch::async, [&, done] {
+      return send_piece(stages_[done / piece % 2], order, first + done, std::min(piece, count - done));
+    });
   };
   std::future<DeviceSamples> next = start(0);
   for (Index done = 0; done < count; done += piece) {
@@ -101,11 +109,13 @@ DeviceSamples SampleFeed::send_piece(Stage& stage, const RowOrder& order, Index 
     if (width == 0) return;
     T* const to = reinterpret_cast<T*>(static_cast<char*>(stage.host.get()) + end);
 #pragma omp parallel for num_threads(std::min(thread_count(0), kMostGatherThreads))
-    for (Index row = 0; row < count; ++row) std::memcpy(to + row * width, &array[order[first + row] * width], width * sizeof(T));
+    for (Index row = 0; row < count; ++row)
+      std::memcpy(to + row * width, &array[order[first + row] * width], width * sizeof(T));
     end += round_up(count * width * sizeof(T), kAlignment);
   });
   const Gpu::Scope scope(gpu_);
-  check(driver().upload(stage.device.as<void>(), stage.host.get(), end, copy_stream_.get()), "copy to the GPU");
+  check(driver().upload(stage.device.as<void>(), stage.host.get(), end, copy_stream_.get()),
+        "copy to the GPU");
   check(driver().synchronize(copy_stream_.get()), "copy to the GPU");
   return piece;
 }

@@ -34,12 +34,14 @@ struct RowStatistics {
 template <class Real>
 ReferenceEngine<Real>::ReferenceEngine(EngineSpec spec)
     : spec_(std::move(spec)),
-      prediction_plan_(make_plan(prediction_graph(spec_.network, kPredictionBatch), kOneWorker, Schedule::sequential)) {
+      prediction_plan_(
+          make_plan(prediction_graph(spec_.network, kPredictionBatch), kOneWorker, Schedule::sequential)) {
   if (spec_.training) {
     training_ = *spec_.training;
     training_plan_ = make_plan(training_graph(spec_.network, training_), kOneWorker, Schedule::sequential);
   }
-  for (int part = 0; part < (spec_.training ? kStateParts : 1); ++part) state_[part].resize(spec_.network.parameter_count());
+  for (int part = 0; part < (spec_.training ? kStateParts : 1); ++part)
+    state_[part].resize(spec_.network.parameter_count());
 }
 
 template <class Real>
@@ -99,7 +101,8 @@ void ReferenceEngine<Real>::run(const Plan& plan) {
   timeline_.clear();
   for (int group = 0; group < std::ssize(plan.groups); ++group) {
     const double start = 1e6 * stopwatch.seconds();
-    std::visit([this](const auto& operation) { this->run(operation); }, plan.first_kernel(plan.groups[group]).operation);
+    std::visit([this](const auto& operation) { this->run(operation); },
+               plan.first_kernel(plan.groups[group]).operation);
     timeline_.push_back({0, group, start, 1e6 * stopwatch.seconds()});
   }
 }
@@ -188,8 +191,9 @@ void ReferenceEngine<Real>::run(const op::DenseBackward& backward) {
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::Combine& combine) {
-  std::ranges::transform(tensors_[combine.left].values, tensors_[combine.right].values, tensors_[combine.result].values.begin(),
-                         [&](Real left, Real right) { return combine.multiply ? left * right : left + right; });
+  std::ranges::transform(
+      tensors_[combine.left].values, tensors_[combine.right].values, tensors_[combine.result].values.begin(),
+      [&](Real left, Real right) { return combine.multiply ? left * right : left + right; });
 }
 
 template <class Real>
@@ -197,7 +201,8 @@ void ReferenceEngine<Real>::run(const op::Normalize& normalize) {
   Matrix& input = tensors_[normalize.input];
   for (Index row = 0; row < batch_.rows; ++row) {
     const RowStatistics statistics(input.row(row));
-    for (Index i = 0; i < input.columns; ++i) tensors_[normalize.output](row, i) = static_cast<Real>(statistics.normalized(input(row, i)));
+    for (Index i = 0; i < input.columns; ++i)
+      tensors_[normalize.output](row, i) = static_cast<Real>(statistics.normalized(input(row, i)));
   }
 }
 

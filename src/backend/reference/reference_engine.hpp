@@ -21,7 +21,9 @@ class ReferenceEngine final : public Engine {
   double train(const Steps& steps) override;
   void predict(const RowOrder& rows) override;
   std::span<const float> outputs() override { return outputs_; }
-  [[nodiscard]] const Plan& plan() const override { return spec_.training ? training_plan_ : prediction_plan_; }
+  [[nodiscard]] const Plan& plan() const override {
+    return spec_.training ? training_plan_ : prediction_plan_;
+  }
   Timeline trace(const Steps& steps) override;
 
   /// The state at full precision, which finite differences need.

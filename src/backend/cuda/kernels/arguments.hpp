@@ -49,7 +49,9 @@ struct Job {
   int first_step;
 
   /// A batch that holds the whole list is the same in every step.
-  [[nodiscard]] Index start(int step) const { return list.count <= batch ? 0 : static_cast<Index>(step) * batch; }
+  [[nodiscard]] Index start(int step) const {
+    return list.count <= batch ? 0 : static_cast<Index>(step) * batch;
+  }
   [[nodiscard]] int rows(int step) const {
     return list.count - start(step) < batch ? static_cast<int>(list.count - start(step)) : batch;
   }

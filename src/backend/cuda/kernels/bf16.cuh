@@ -1,8 +1,9 @@
 // Tile products on the tensor cores. Bf16 and Fp32 have one interface:
 //   an operand tile holds 16 vectors of length 16, which `rows_of` or `columns_of` takes from a fragment;
 //   `Sum::add(a, b)` adds to element (i, j) the dot product of a's vector i and b's vector j;
-//   `multiply_add` does the same for every pair of several tiles, each read `offset` bytes on;
-//   `unpack` reverses `rows_of` if kUnpacksRows, and otherwise `columns_of`.
+//   `store` and `load` use a form that serves for both rows and columns, which halves the traffic to memory;
+//   `multiply_add` sums every pair of several tiles, each read `offset` bytes on: the rows of stored tiles
+//   with operands, or if OverRows the columns of stored tiles on both sides.
 #pragma once
 
 #include "backend/cuda/kernels/fragment.cuh"
@@ -32,43 +33,79 @@ struct Bf16 {
             16 * lane()};
   }
 
-  static constexpr bool kUnpacksRows = true;
-  static Fragment unpack(const char* tile) { return widen(load(tile)); }
+  /// Four 8 × 8 blocks, which ldmatrix reads either way round.
+  static __forceinline__ void store(const Fragment& f, char* tile, auto write) {
+    const uint4 pairs = rows_of(f).pieces[0];
+    auto* place = reinterpret_cast<unsigned*>(tile) + lane();
+    write(place, pairs.x);
+    write(place + kLanes, pairs.y);
+    write(place + 2 * kLanes, pairs.z);
+    write(place + 3 * kLanes, pairs.w);
+  }
+
+  static Fragment load(const char* tile) {
+    const auto* place = reinterpret_cast<const unsigned*>(tile) + lane();
+    return widen({place[0], place[kLanes], place[2 * kLanes], place[3 * kLanes]});
+  }
 
   static Fragment widen(uint4 bits) {
     const auto low = [](unsigned pair) { return __uint_as_float(pair << 16U); };
     const auto high = [](unsigned pair) { return __uint_as_float(pair & 0xffff0000U); };
-    return {{low(bits.x), high(bits.x), low(bits.y), high(bits.y), low(bits.z), high(bits.z), low(bits.w), high(bits.w)}};
+    return {{low(bits.x), high(bits.x), low(bits.y), high(bits.y), low(bits.z), high(bits.z), low(bits.w),
+             high(bits.w)}};
   }
 
-  template <int Down, int Across>
+  template <bool OverRows, int Down, int Across>
   static __forceinline__ void multiply_add(Fragment (&sums)[Down][Across], const char* const (&a)[Down],
                                            const char* const (&b)[Across], int offset) {
-    uint4 columns[Across];
+    uint4 right[Across];
 #pragma unroll
-    for (int n = 0; n < Across; ++n) columns[n] = load(b[n] + offset);
+    for (int n = 0; n < Across; ++n)
+      right[n] = OverRows ? load_stored<true>(b[n] + offset) : load_operand(b[n] + offset);
 #pragma unroll
     for (int m = 0; m < Down; ++m) {
-      const uint4 rows = load(a[m] + offset);
+      const uint4 left = load_stored<OverRows>(a[m] + offset);
 #pragma unroll
-      for (int n = 0; n < Across; ++n) {
-        multiply_half(&sums[m][n][0], rows, columns[n].x, columns[n].z);
-        multiply_half(&sums[m][n][4], rows, columns[n].y, columns[n].w);
-      }
+      for (int n = 0; n < Across; ++n) multiply_tiles(sums[m][n], left, right[n]);
     }
   }
 
   class Sum {
    public:
-    void add(const char* a_tile, const char* b_tile) { multiply_add(sum_, {a_tile}, {b_tile}, 0); }
-    [[nodiscard]] Fragment finish() const { return sum_[0][0]; }
+    void add(const char* a_tile, const char* b_tile) {
+      multiply_tiles(sum_, load_operand(a_tile), load_operand(b_tile));
+    }
+    [[nodiscard]] Fragment finish() const { return sum_; }
 
    private:
-    Fragment sum_[1][1]{};
+    Fragment sum_{};
   };
 
  private:
-  static uint4 load(const char* tile) { return reinterpret_cast<const uint4*>(tile)[lane()]; }
+  static uint4 load_operand(const char* tile) { return reinterpret_cast<const uint4*>(tile)[lane()]; }
+
+  template <bool Columns>
+  static uint4 load_stored(const char* tile) {
+    const unsigned line = shared_address(tile) + 16 * lane();
+    uint4 r{};
+    if constexpr (Columns) {
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(r.x), "=r"(r.z), "=r"(r.y), "=r"(r.w)
+                   : "r"(line)
+                   : "memory");
+    } else {
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(r.x), "=r"(r.y), "=r"(r.z), "=r"(r.w)
+                   : "r"(line)
+                   : "memory");
+    }
+    return r;
+  }
+
+  static void multiply_tiles(Fragment& sum, uint4 a, uint4 b) {
+    multiply_half(&sum[0], a, b.x, b.z);
+    multiply_half(&sum[4], a, b.y, b.w);
+  }
 
   static void multiply_half(float* c, uint4 a, unsigned b0, unsigned b1) {
     asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "

@@ -19,32 +19,80 @@ struct Fp32 {
 
   static Operand rows_of(const Fragment& f) { return columns_of(transposed(f)); }
 
-  static constexpr bool kUnpacksRows = false;
-  static Fragment unpack(const char* tile) {
-    const auto* pieces = reinterpret_cast<const float4*>(tile) + piece_index(lane() % 4);
-    const float4 top = pieces[0];
-    const float4 bottom = pieces[kLanes];
-    return {{top.x, top.z, bottom.x, bottom.z, top.y, top.w, bottom.y, bottom.w}};
+  /// The stored form is that of `rows_of`, in which a lane's two rows are neighbours.
+  static int stored_offset(int i) {
+    return 64 * Fragment::column(i) + 16 * (lane() / 8 ^ lane() % 4) + lane() / 4 % 2 * 8;
+  }
+
+  static __forceinline__ void store(const Fragment& f, char* tile, auto write) {
+    for_each_value([&](int i) {
+      if (Fragment::half(i) == 0)
+        write(reinterpret_cast<float2*>(tile + stored_offset(i)), float2{f[i], f[i + 2]});
+    });
+  }
+
+  static Fragment load(const char* tile) {
+    Fragment f;
+    for_each_value([&](int i) {
+      const float2 rows = *reinterpret_cast<const float2*>(tile + stored_offset(i));
+      f[i] = Fragment::half(i) == 0 ? rows.x : rows.y;
+    });
+    return f;
   }
 
   /// With several tiles each way, a lane has enough results of its own to sum.
-  template <int Down, int Across>
+  template <bool OverRows, int Down, int Across>
   static __forceinline__ void multiply_add(Fragment (&sums)[Down][Across], const char* const (&a)[Down],
                                            const char* const (&b)[Across], int offset) {
 #pragma unroll
-    for (int term = 0; term < kTile; ++term) {
-      const auto piece = [&](int q) { return offset + 16 * (4 * term + (q ^ (term / 2 % 4))); };
-      float4 columns[Across];
+    for (int term = 0; term < kTile; term += OverRows ? 2 : 1) {
+      if constexpr (OverRows) {
+        add_two_rows(sums, a, b, offset, term);
+      } else {
+        add_column(sums, a, b, offset, term);
+      }
+    }
+  }
+
+  template <int Down, int Across>
+  static __forceinline__ void add_column(Fragment (&sums)[Down][Across], const char* const (&a)[Down],
+                                         const char* const (&b)[Across], int offset, int term) {
+    const auto piece = [&](int q) { return offset + 16 * (4 * term + (q ^ (term / 2 % 4))); };
+    float4 right[Across];
 #pragma unroll
-      for (int n = 0; n < Across; ++n) columns[n] = *reinterpret_cast<const float4*>(b[n] + piece(lane() % 4));
+    for (int n = 0; n < Across; ++n) right[n] = *reinterpret_cast<const float4*>(b[n] + piece(lane() % 4));
 #pragma unroll
-      for (int m = 0; m < Down; ++m) {
-        const float2 rows = *reinterpret_cast<const float2*>(a[m] + piece(lane() / 8) + lane() / 4 % 2 * 8);
+    for (int m = 0; m < Down; ++m) {
+      const float2 left = *reinterpret_cast<const float2*>(a[m] + piece(lane() / 8) + lane() / 4 % 2 * 8);
 #pragma unroll
-        for (int n = 0; n < Across; ++n) {
-          add_row(sums[m][n], 0, rows.x, columns[n]);
-          add_row(sums[m][n], 1, rows.y, columns[n]);
-        }
+      for (int n = 0; n < Across; ++n) {
+        add_row(sums[m][n], 0, left.x, right[n]);
+        add_row(sums[m][n], 1, left.y, right[n]);
+      }
+    }
+  }
+
+  template <int Down, int Across>
+  static __forceinline__ void add_two_rows(Fragment (&sums)[Down][Across], const char* const (&a)[Down],
+                                           const char* const (&b)[Across], int offset, int term) {
+    // Column `low + high` of a tile; `low / 2` is `swizzle`.
+    const auto rows = [&](const char* tile, int low, int swizzle, int high) {
+      return *reinterpret_cast<const float2*>(tile + offset + 64 * low + 16 * (term / 4 ^ swizzle) +
+                                              (64 * high + term % 4 * 4));
+    };
+    float2 right[Across][4];
+#pragma unroll
+    for (int n = 0; n < Across; ++n) {
+#pragma unroll
+      for (int i = 0; i < 4; ++i) right[n][i] = rows(b[n], lane() % 4 * 2, lane() % 4, i % 2 * 8 + i / 2);
+    }
+#pragma unroll
+    for (int m = 0; m < 2 * Down; ++m) {
+      const float2 left = rows(a[m / 2], lane() / 4, lane() / 8, m % 2 * 8);
+#pragma unroll
+      for (int n = 0; n < Across; ++n) {
+        add_row(sums[m / 2][n], m % 2, left.x, {right[n][0].x, right[n][1].x, right[n][2].x, right[n][3].x});
+        add_row(sums[m / 2][n], m % 2, left.y, {right[n][0].y, right[n][1].y, right[n][2].y, right[n][3].y});
       }
     }
   }

@@ -14,15 +14,14 @@ struct Packed {
   uint4 pieces[Pieces];
   int offset;  ///< Of this lane's first piece.
 
-  void store(char* tile) const {
+  __forceinline__ void store(char* tile, auto write) const {
 #pragma unroll
-    for (int i = 0; i < Pieces; ++i) *reinterpret_cast<uint4*>(tile + offset + i * kPieceBytes) = pieces[i];
+    for (int i = 0; i < Pieces; ++i)
+      write(reinterpret_cast<uint4*>(tile + offset + i * kPieceBytes), pieces[i]);
   }
 
-  /// To global memory, marked as the first to leave the cache.
-  void stream(char* tile) const {
-#pragma unroll
-    for (int i = 0; i < Pieces; ++i) __stcs(reinterpret_cast<uint4*>(tile + offset + i * kPieceBytes), pieces[i]);
+  void store(char* tile) const {
+    store(tile, [](uint4* place, uint4 piece) { *place = piece; });
   }
 
   void send(char* tile, Barrier barrier, int rank) const {

@@ -31,15 +31,27 @@ class Ring {
   void fetch(const char* strip, int strips, int depth, int stretch) {
 #pragma unroll 1
     for (int done = 0; done < depth; done += stretch) {
-      emptied().await(parity_ ^ 1U);
-      copy(strip + static_cast<Index>(done) * kTileBytes, strips, min(stretch, depth - done) * kTileBytes,
-           stretch * kTileBytes);
-      advance();
+      const int bytes = min(stretch, depth - done) * kTileBytes;
+      fetch_slot({strip + static_cast<Index>(done) * kTileBytes, lane() * stretch * kTileBytes, bytes},
+                 strips, strips * bytes);
     }
   }
 
+  struct Copy {
+    const char* source;
+    int place;  ///< In the slot.
+    int bytes;
+  };
+
+  /// For the fetching warp. Each of the first `copies` lanes passes one.
+  void fetch_slot(const Copy& own, int copies, int total_bytes) {
+    emptied().await(parity_ ^ 1U);
+    copy(own, copies, total_bytes);
+    advance();
+  }
+
   /// For the fetching warp: an empty slot, which tells the others to go ahead.
-  void pass() { fetch(nullptr, 0, 1, 1); }
+  void pass() { fetch_slot({}, 0, 0); }
 
   void await() const { filled().await(parity_); }
 
@@ -77,23 +89,26 @@ class Ring {
     }
   }
 
-  void copy(const char* source, int strips, int bytes, int pitch) const {
+  void copy(const Copy& own, int copies, [[maybe_unused]] int total_bytes) const {
 #if SPRINTNN_HOPPER
-    if (lane() == 0) filled().arrive_expecting(strips * bytes);
+    if (lane() == 0) filled().arrive_expecting(total_bytes);
     __syncwarp();
-    if (lane() < strips) {
+    if (lane() < copies) {
       asm volatile(
           "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
-              shared_address(slot()) + lane() * pitch),
-          "l"(source), "r"(bytes), "r"(filled().address)
+              shared_address(slot()) + own.place),
+          "l"(own.source), "r"(own.bytes), "r"(filled().address)
           : "memory");
     }
 #else
+    // This kind of arrival does not release the warp's ordinary stores.
+    __threadfence_block();
 #pragma unroll 1
-    for (int strip = 0; strip < strips; ++strip) {
+    for (int i = 0; i < copies; ++i) {
       const unsigned long long from =
-          __shfl_sync(kAllLanes, reinterpret_cast<unsigned long long>(source), strip);
-      const unsigned to = shared_address(slot()) + strip * pitch;
+          __shfl_sync(kAllLanes, reinterpret_cast<unsigned long long>(own.source), i);
+      const unsigned to = shared_address(slot()) + __shfl_sync(kAllLanes, own.place, i);
+      const int bytes = __shfl_sync(kAllLanes, own.bytes, i);
 #pragma unroll 1
       for (int offset = 16 * lane(); offset < bytes; offset += 16 * kLanes) {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + offset), "l"(from + offset)

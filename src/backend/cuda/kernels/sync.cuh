@@ -56,7 +56,8 @@ inline void await_counter(const unsigned* counter, unsigned count) {
 
 inline void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-/// Lets the next kernel start its set-up, once the kernels before this one have finished and their stores show.
+/// Lets the next kernel start its set-up, once the kernels before this one have finished and their stores
+/// show.
 inline void follow_earlier_kernels() {
 #if SPRINTNN_HOPPER
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");

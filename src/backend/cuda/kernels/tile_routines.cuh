@@ -57,7 +57,8 @@ struct TileRows {
     Fragment result{};
 #pragma unroll
     for (int i = 0; i < Fragment::kValues; i += 2) {
-      const Element* pair = data + static_cast<Index>(sources[Fragment::half(i)]) * columns + tile * kTile + Fragment::column(i);
+      const Element* pair = data + static_cast<Index>(sources[Fragment::half(i)]) * columns + tile * kTile +
+                            Fragment::column(i);
       if (sources[Fragment::half(i)] < 0 || !is_real_column(tile, i, columns)) continue;
       if (sizeof(Element) == sizeof(float) && columns % 2 == 0) {
         const float2 both = __ldg(reinterpret_cast<const float2*>(pair));
@@ -79,18 +80,23 @@ struct TileRows {
   }
 };
 
-__forceinline__ Fragment load_inputs(const DeviceSamples& samples, const TileRows& rows, int tile, int columns) {
-  return samples.bytes != nullptr ? rows.load(samples.bytes, tile, columns) : rows.load(samples.floats, tile, columns);
+__forceinline__ Fragment load_inputs(const DeviceSamples& samples, const TileRows& rows, int tile,
+                                     int columns) {
+  return samples.bytes != nullptr ? rows.load(samples.bytes, tile, columns)
+                                  : rows.load(samples.floats, tile, columns);
 }
 
-__forceinline__ Fragment scale_inputs(Fragment x, const DeviceSamples& samples, const TileRows& rows, int tile) {
+__forceinline__ Fragment scale_inputs(Fragment x, const DeviceSamples& samples, const TileRows& rows,
+                                      int tile) {
   const Fragment shift = spread_row(samples.shift, tile);
   const Fragment scale = spread_row(samples.scale, tile);
-  for_each_value([&](int i) { x[i] = rows.sources[Fragment::half(i)] >= 0 ? (x[i] - shift[i]) * scale[i] : 0; });
+  for_each_value(
+      [&](int i) { x[i] = rows.sources[Fragment::half(i)] >= 0 ? (x[i] - shift[i]) * scale[i] : 0; });
   return x;
 }
 
-__forceinline__ Fragment gather_inputs(const DeviceSamples& samples, const TileRows& rows, int tile, int columns) {
+__forceinline__ Fragment gather_inputs(const DeviceSamples& samples, const TileRows& rows, int tile,
+                                       int columns) {
   return scale_inputs(load_inputs(samples, rows, tile, columns), samples, rows, tile);
 }
 
@@ -103,7 +109,8 @@ __forceinline__ Fragment gather_targets(const Job& job, const TileRows& rows, in
   if (job.samples.classes == nullptr) return rows.load(job.samples.targets, tile, columns);
   Fragment targets;
   for_each_value([&](int i) {
-    targets[i] = class_target(rows.labels[Fragment::half(i)], tile * kTile + Fragment::column(i), columns, job.label_smoothing);
+    targets[i] = class_target(rows.labels[Fragment::half(i)], tile * kTile + Fragment::column(i), columns,
+                              job.label_smoothing);
   });
   return targets;
 }
@@ -114,7 +121,8 @@ __forceinline__ Fragment activate(Fragment& values, const DropoutMask& dropout, 
   Fragment slopes;
   for_each_value([&](int i) {
     const formula::Sloped result = Activation::at(values[i]);
-    const float kept = Drops ? dropout.factor(first_row + Fragment::row(i), tile * kTile + Fragment::column(i)) : 1;
+    const float kept =
+        Drops ? dropout.factor(first_row + Fragment::row(i), tile * kTile + Fragment::column(i)) : 1;
     values[i] = Drops ? kept * result.value : result.value;
     slopes[i] = Drops ? kept * result.slope : result.slope;
   });
@@ -135,8 +143,8 @@ struct PerRow {
   float operator()(int i) const { return values[Fragment::half(i)]; }
 };
 
-/// Folds `terms(tile)` over the whole of each row, which four neighbouring lanes share. Tiles held in registers
-/// need `Unroll` to cover them all.
+/// Folds `terms(tile)` over the whole of each row, which four neighbouring lanes share. Tiles held in
+/// registers need `Unroll` to cover them all.
 template <int Unroll, class Terms, class Fold>
 __forceinline__ PerRow reduce_rows(int columns, float start, Terms terms, Fold fold) {
   PerRow result{{start, start}};
@@ -144,7 +152,8 @@ __forceinline__ PerRow reduce_rows(int columns, float start, Terms terms, Fold f
   for (int tile = 0; tile < tiles_in(columns); ++tile) {
     const Fragment fragment = terms(tile);
     for_each_value([&](int i) {
-      result.values[Fragment::half(i)] = is_real_column(tile, i, columns) ? fold(result(i), fragment[i]) : result(i);
+      result.values[Fragment::half(i)] =
+          is_real_column(tile, i, columns) ? fold(result(i), fragment[i]) : result(i);
     });
   }
 #pragma unroll
@@ -171,7 +180,8 @@ template <class Loss, int Unroll>
 class RowLoss {
  public:
   template <class Outputs>
-  __forceinline__ RowLoss(int columns, const TileRows& rows, float per_row, Outputs outputs) : columns_(columns), per_row_(per_row) {
+  __forceinline__ RowLoss(int columns, const TileRows& rows, float per_row, Outputs outputs)
+      : columns_(columns), per_row_(per_row) {
     const float share = Loss::kSoftmax ? 1 : 1 / static_cast<float>(columns);
     weights_ = {{rows.weights[0] * share, rows.weights[1] * share}};
     if constexpr (Loss::kSoftmax) {
@@ -184,7 +194,8 @@ class RowLoss {
   }
 
   /// Returns the tile's delta, and adds the lane's share of its loss to `sum`.
-  __forceinline__ Fragment delta(int tile, const Fragment& outputs, const Fragment& targets, float& sum) const {
+  __forceinline__ Fragment delta(int tile, const Fragment& outputs, const Fragment& targets,
+                                 float& sum) const {
     return changed(outputs, [&](float z, int i) {
       const formula::Sloped term = Loss::at(Loss::kSoftmax ? z - largest_(i) - log_sums_(i) : z, targets[i]);
       sum += is_real_column(tile, i, columns_) ? weights_(i) * term.value : 0;
@@ -209,7 +220,8 @@ class Normalization {
     const PerRow variance = mean_of([&](int tile) {
       return changed(input(tile), [&](float x, int i) { return (x - mean_(i)) * (x - mean_(i)); });
     });
-    inverse_deviation_ = {{rsqrtf(variance.values[0] + kNormalizeEpsilon), rsqrtf(variance.values[1] + kNormalizeEpsilon)}};
+    inverse_deviation_ = {
+        {rsqrtf(variance.values[0] + kNormalizeEpsilon), rsqrtf(variance.values[1] + kNormalizeEpsilon)}};
   }
 
   [[nodiscard]] Fragment forward(const Fragment& input) const {
@@ -223,7 +235,9 @@ class Normalization {
     const PerRow along = mean_of([&](int tile) { return combine<true>(delta(tile), forward(input(tile))); });
     return [=, *this](int tile) {
       const Fragment output = forward(input(tile));
-      return changed(delta(tile), [&](float d, int i) { return (d - mean(i) - along(i) * output[i]) * inverse_deviation_(i); });
+      return changed(delta(tile), [&](float d, int i) {
+        return (d - mean(i) - along(i) * output[i]) * inverse_deviation_(i);
+      });
     };
   }
 
@@ -240,7 +254,8 @@ class Normalization {
 };
 
 /// `outputs` starts at the batch's first row, and rows from `end` on are padding.
-__forceinline__ void store_outputs(float* outputs, const Fragment& values, int first_row, int end, int tile, int columns) {
+__forceinline__ void store_outputs(float* outputs, const Fragment& values, int first_row, int end, int tile,
+                                   int columns) {
 #pragma unroll
   for (int i = 0; i < Fragment::kValues; i += 2) {
     const int row = first_row + Fragment::row(i);
@@ -257,7 +272,8 @@ __forceinline__ void store_outputs(float* outputs, const Fragment& values, int f
 
 template <class Number>
 Number sum_lanes(Number value) {
-  for (int distance = kLanes / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(kAllLanes, value, distance);
+  for (int distance = kLanes / 2; distance > 0; distance /= 2)
+    value += __shfl_xor_sync(kAllLanes, value, distance);
   return value;
 }
 

@@ -15,10 +15,14 @@ struct WeightTile {
 
   [[nodiscard]] bool is_biases() const { return input == tiles_in(layer.inputs); }
 
-  [[nodiscard]] StepValues own(const StepValues& values) const { return is_biases() ? values.without_decay() : values; }
+  [[nodiscard]] StepValues own(const StepValues& values) const {
+    return is_biases() ? values.without_decay() : values;
+  }
 
   /// Among a layer's tiles, in the order of the packed weights and of a gradient's parts.
-  [[nodiscard]] Index index() const { return static_cast<Index>(output) * (tiles_in(layer.inputs) + 1) + input; }
+  [[nodiscard]] Index index() const {
+    return static_cast<Index>(output) * (tiles_in(layer.inputs) + 1) + input;
+  }
 
   /// Calls `visit(i, place)` for each value that is not padding, with its place in the flat state.
   template <class Visit>
@@ -47,8 +51,7 @@ struct WeightTile {
   template <class Math>
   void publish(const Fragment& weights, char* packed) const {
     constexpr int kTileBytes = Math::Operand::kBytes;
-    char* forward =
-        packed + (layer.forward_tiles + index()) * kTileBytes;
+    char* forward = packed + (layer.forward_tiles + index()) * kTileBytes;
     if (is_biases()) {
       if (Fragment::column(0) != 0) return;
       reinterpret_cast<float*>(forward)[Fragment::row(0)] = weights[0];
@@ -83,7 +86,8 @@ struct TileState {
   template <class Optimizer>
   __forceinline__ void advance(const Fragment& gradient, const StepValues& values) {
     for_each_value([&](int i) {
-      const formula::Parameter next = Optimizer::advance({weights[i], first[i], second[i]}, gradient[i], values);
+      const formula::Parameter next =
+          Optimizer::advance({weights[i], first[i], second[i]}, gradient[i], values);
       weights[i] = next.weight;
       first[i] = next.first;
       second[i] = next.second;

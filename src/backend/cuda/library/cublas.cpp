@@ -54,7 +54,8 @@ LtHandle create(int (*make)(Handle*, Parameters...), int (*destroy)(Handle), Arg
 }
 
 LtHandle layout_of(const Factor& factor) {
-  const lt::DataType type = factor.precision == Precision::bf16 ? lt::DataType::bfloat16 : lt::DataType::float32;
+  const lt::DataType type =
+      factor.precision == Precision::bf16 ? lt::DataType::bfloat16 : lt::DataType::float32;
   return create(api().create_layout, api().destroy_layout, type, factor.columns, factor.rows, factor.pitch);
 }
 
@@ -67,7 +68,8 @@ LtHandle start_library(const Gpu& gpu) {
 
 Cublas::Cublas(const Gpu& gpu) : gpu_(gpu), handle_(start_library(gpu)), workspace_(gpu, kWorkspaceBytes) {}
 
-MatrixProduct::MatrixProduct(const Cublas& cublas, const Factor& left, const Factor& right, const Factor& result, const Epilogue& epilogue)
+MatrixProduct::MatrixProduct(const Cublas& cublas, const Factor& left, const Factor& right,
+                             const Factor& result, const Epilogue& epilogue)
     : cublas_(&cublas),
       left_(left.values),
       right_(right.values),

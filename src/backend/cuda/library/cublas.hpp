@@ -65,7 +65,8 @@ class Cublas {
 /// result = left × right, summed in float32. The algorithm is chosen once.
 class MatrixProduct {
  public:
-  MatrixProduct(const Cublas& cublas, const Factor& left, const Factor& right, const Factor& result, const Epilogue& epilogue = {});
+  MatrixProduct(const Cublas& cublas, const Factor& left, const Factor& right, const Factor& result,
+                const Epilogue& epilogue = {});
 
   void run() const;
 

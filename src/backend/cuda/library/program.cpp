@@ -29,7 +29,8 @@ class LibraryProgram final : public Program {
   }
 
   void load_weights() override {
-    for (int layer = 0; layer < workspace_.network.depth(); ++layer) update(module_[routines_.updates[layer]], layer, {}, {});
+    for (int layer = 0; layer < workspace_.network.depth(); ++layer)
+      update(module_[routines_.updates[layer]], layer, {}, {});
   }
 
   void launch(const Job& job) override {
@@ -42,7 +43,9 @@ class LibraryProgram final : public Program {
   }
 
   [[nodiscard]] std::vector<std::string> notes() const override {
-    return {"cuBLASLt does the products, adding biases and applying ReLU in its epilogues; one kernel for each layer applies the optimiser."};
+    return {
+        "cuBLASLt does the products, adding biases and applying ReLU in its epilogues; one kernel for each "
+        "layer applies the optimiser."};
   }
 
  private:
@@ -67,10 +70,14 @@ class LibraryProgram final : public Program {
     for (const Kernel& kernel : plan_.graph.kernels) {
       most_sums = std::max(most_sums, round_up(kernel.rows, kTile) * pitch_for(kernel.columns));
       // The loss gathers its own targets.
-      if (kernel.domain != Domain::rows || std::holds_alternative<op::GatherTargets>(kernel.operation)) continue;
+      if (kernel.domain != Domain::rows || std::holds_alternative<op::GatherTargets>(kernel.operation))
+        continue;
       for (const Access& write : kernel.writes) {
-        const Matrix matrix = tensors_[write.tensor] = allocate(padded_rows_, kernel.columns, routines_.is_operand[write.tensor]);
-        if (routines_.is_operand[write.tensor]) workspace_.gpu.launch(module_[routines_.mark_biases], Grid::covering(padded_rows_), matrix, padded_rows_);
+        const Matrix matrix = tensors_[write.tensor] =
+            allocate(padded_rows_, kernel.columns, routines_.is_operand[write.tensor]);
+        if (routines_.is_operand[write.tensor])
+          workspace_.gpu.launch(module_[routines_.mark_biases], Grid::covering(padded_rows_), matrix,
+                                padded_rows_);
       }
     }
     sums_.reserve(most_sums * sizeof(float));
@@ -82,7 +89,8 @@ class LibraryProgram final : public Program {
   }
 
   [[nodiscard]] Factor factor(const Matrix& matrix, Index rows, bool operand = true) const {
-    return {matrix.values, operand ? workspace_.precision : Precision::fp32, round_up(rows, kTile), round_up(matrix.columns, kTile), matrix.pitch};
+    return {matrix.values, operand ? workspace_.precision : Precision::fp32, round_up(rows, kTile),
+            round_up(matrix.columns, kTile), matrix.pitch};
   }
 
   [[nodiscard]] Launch prepare(KernelId id) const {
@@ -90,15 +98,24 @@ class LibraryProgram final : public Program {
     Launch launch;
     launch.sums = {sums_.as<void>(), static_cast<int>(kernel.columns), pitch_for(kernel.columns)};
     if (!routines_.names[id].empty()) launch.routine = module_[routines_.names[id]];
-    const auto rows = [&](TensorId tensor) { return factor(tensors_[tensor], padded_rows_, routines_.is_operand[tensor]); };
-    const auto weights = [&](int layer) { return factor(weights_[layer], workspace_.network.layers[layer].units); };
+    const auto rows = [&](TensorId tensor) {
+      return factor(tensors_[tensor], padded_rows_, routines_.is_operand[tensor]);
+    };
+    const auto weights = [&](int layer) {
+      return factor(weights_[layer], workspace_.network.layers[layer].units);
+    };
     const Factor sums = factor(launch.sums, kernel.rows, false);
     std::visit(Overloaded{[&](const op::Dense& o) {
                             const bool finished = finishes_in_product(plan_, o);
-                            launch.product.emplace(cublas_, rows(o.input), weights(o.layer).transpose(), finished ? rows(o.output) : sums,
-                                                   Epilogue{biases_[o.layer], finished && o.activation == Activation::relu});
+                            launch.product.emplace(
+                                cublas_, rows(o.input), weights(o.layer).transpose(),
+                                finished ? rows(o.output) : sums,
+                                Epilogue{biases_[o.layer], finished && o.activation == Activation::relu});
                           },
-                          [&](const op::DenseBackward& o) { launch.product.emplace(cublas_, rows(o.delta), weights(o.layer), rows(o.input_delta)); },
+                          [&](const op::DenseBackward& o) {
+                            launch.product.emplace(cublas_, rows(o.delta), weights(o.layer),
+                                                   rows(o.input_delta));
+                          },
                           [&](const op::Update& o) {
                             Factor with_ones = rows(o.input);
                             with_ones.columns += kTile;
@@ -113,24 +130,31 @@ class LibraryProgram final : public Program {
     const LayerShape shape = workspace_.network.shape(layer);
     const DeviceState& all = workspace_.state;
     const DeviceState own{all.weights + shape.weights, all.first + shape.weights, all.second + shape.weights};
-    workspace_.gpu.launch(routine, Grid::covering(Index{shape.outputs} * (shape.inputs + 1)), batch, gradient, shape.outputs, own, weights_[layer], biases_[layer]);
+    workspace_.gpu.launch(routine, Grid::covering(Index{shape.outputs} * (shape.inputs + 1)), batch, gradient,
+                          shape.outputs, own, weights_[layer], biases_[layer]);
   }
 
   void run_routine(KernelId id, const Batch& batch) const {
     const Kernel& kernel = plan_.graph.kernels[id];
     const Launch& launch = launches_[id];
     const auto over = [&](Index threads_per_row, auto... arguments) {
-      workspace_.gpu.launch(launch.routine, Grid::covering(padded_rows_ * threads_per_row), batch, arguments...);
+      workspace_.gpu.launch(launch.routine, Grid::covering(padded_rows_ * threads_per_row), batch,
+                            arguments...);
     };
     const Index runs = ceil_div(kernel.columns, kRun);
     std::visit(Overloaded{[&](const op::GatherInputs& o) { over(runs, tensors_[o.inputs]); },
                           [&](const op::Dense& o) {
-                            over(runs, launch.sums, o.layer, o.dropout, tensors_[o.output], o.slope != kNoTensor ? tensors_[o.slope] : Matrix{});
+                            over(runs, launch.sums, o.layer, o.dropout, tensors_[o.output],
+                                 o.slope != kNoTensor ? tensors_[o.slope] : Matrix{});
                           },
-                          [&](const op::LossGradient& o) { over(kLanes, tensors_[o.outputs], tensors_[o.delta], losses_); },
+                          [&](const op::LossGradient& o) {
+                            over(kLanes, tensors_[o.outputs], tensors_[o.delta], losses_);
+                          },
                           [&](const op::DenseBackward& o) {
                             const bool gated = plan_.is_recomputed(o.slope);
-                            over(runs, tensors_[o.input_delta], tensors_[gated ? plan_.graph.tensors[o.slope].derivable_from : o.slope], gated ? o.gate : 0.0F);
+                            over(runs, tensors_[o.input_delta],
+                                 tensors_[gated ? plan_.graph.tensors[o.slope].derivable_from : o.slope],
+                                 gated ? o.gate : 0.0F);
                           },
                           [&](const op::Update& o) { update(launch.routine, o.layer, batch, launch.sums); },
                           [&](const op::StoreOutputs& o) { over(kernel.columns, tensors_[o.outputs]); },
@@ -153,6 +177,8 @@ class LibraryProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan) { return std::make_unique<LibraryProgram>(workspace, std::move(plan)); }
+std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan) {
+  return std::make_unique<LibraryProgram>(workspace, std::move(plan));
+}
 
 }  // namespace sprintnn::cuda::library

@@ -10,7 +10,8 @@
 namespace sprintnn::cuda::library {
 
 bool supports(const Network& network) {
-  return std::ranges::none_of(network.layers, [](const Layer& layer) { return layer.normalize || layer.residual; });
+  return std::ranges::none_of(network.layers,
+                              [](const Layer& layer) { return layer.normalize || layer.residual; });
 }
 
 Plan plan_for(KernelGraph graph) {
@@ -20,8 +21,8 @@ Plan plan_for(KernelGraph graph) {
 }
 
 bool finishes_in_product(const Plan& plan, const op::Dense& dense) {
-  return (dense.activation == Activation::identity || dense.activation == Activation::relu) && dense.dropout == 0 &&
-         (dense.slope == kNoTensor || plan.is_recomputed(dense.slope));
+  return (dense.activation == Activation::identity || dense.activation == Activation::relu) &&
+         dense.dropout == 0 && (dense.slope == kNoTensor || plan.is_recomputed(dense.slope));
 }
 
 Routines::Routines(const Plan& plan, Precision precision) {
@@ -36,10 +37,15 @@ Routines::Routines(const Plan& plan, Precision precision) {
         const bool finished = finishes_in_product(plan, o);
         // cuBLASLt takes the biases in the type of its result.
         updates.push_back(fmt::format("update<{}, {}, {}>", optimizer, operand, finished ? output : "float"));
-        return finished ? std::string() : fmt::format("library::activate<{}, {}>", formula_type(o.activation), output);
+        return finished ? std::string()
+                        : fmt::format("library::activate<{}, {}>", formula_type(o.activation), output);
       },
-      [&](const op::LossGradient& o) { return fmt::format("loss_gradient<{}, {}>", formula_type(o.loss), operand); },
-      [&](const op::DenseBackward& o) { return fmt::format("apply_slope<{}, {}>", operand, plan.is_recomputed(o.slope) ? operand : "float"); },
+      [&](const op::LossGradient& o) {
+        return fmt::format("loss_gradient<{}, {}>", formula_type(o.loss), operand);
+      },
+      [&](const op::DenseBackward& o) {
+        return fmt::format("apply_slope<{}, {}>", operand, plan.is_recomputed(o.slope) ? operand : "float");
+      },
       [&](const op::Update& o) { return updates[o.layer]; },
       [](const op::StoreOutputs&) { return std::string("store"); },
       [](const auto&) { return std::string(); }};

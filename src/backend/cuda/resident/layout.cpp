@@ -5,13 +5,12 @@
 
 #include "backend/cuda/kernels/resident/arguments.hpp"
 #include "backend/cuda/tensor_forms.hpp"
-#include "core/environment.hpp"
 
 namespace sprintnn::cuda::resident {
 namespace {
-int knob(const char* name, int value) { return environment(name).empty() ? value : std::stoi(environment(name)); }
 
 constexpr int kBarrierBytes = 1024;
+constexpr int kSlotBytes = 18 * 1024;
 constexpr int kMostSlots = 16;
 constexpr int kMostExchanges = kBarrierBytes / 8 - 2 * kMostSlots;
 /// Two slots keep a copy in flight; the optimiser's state may not squeeze the ring below three.
@@ -34,12 +33,14 @@ Index place_tensors(const Plan& plan, Layout& layout) {
       const int ways = tiles >= chain.team ? chain.team : 1;
       tensor.whole = form.across;
       if (form.rows) tensor.operands = take(tiles * operand_bytes(layout.precision));
-      if (form.fragments) tensor.fragments = take((tensor.whole ? tiles : ceil_div(tiles, ways)) * kFragmentBytes);
+      if (form.fragments)
+        tensor.fragments = take((tensor.whole ? tiles : ceil_div(tiles, ways)) * kFragmentBytes);
       if ((form.rows || tensor.whole) && ways > 1) tensor.barrier = layout.exchanges++;
       if (plan.placements[write.tensor].place != Place::on_chip) {
         // A kernel that reads nothing runs ahead of the phase's wait, while the last step's copy is in use.
         tensor.odd_shift = kernel.reads.empty() ? static_cast<int>(tiles) : 0;
-        tensor.strip = std::exchange(layout.strips, layout.strips + static_cast<int>(tiles) + tensor.odd_shift);
+        tensor.strip =
+            std::exchange(layout.strips, layout.strips + static_cast<int>(tiles) + tensor.odd_shift);
       }
     }
   }
@@ -51,28 +52,33 @@ Index place_tensors(const Plan& plan, Layout& layout) {
 Machine machine_for(const GpuProperties& gpu, Precision precision) {
   const bool bf16 = precision == Precision::bf16;
   return {.workers = gpu.multiprocessors,
-          .max_team = gpu.target.hopper ? knob("K_TEAM", 4) : 1,
+          .max_team = gpu.target.hopper ? 4 : 1,
           .max_patch_tiles = kComputeWarps,
           .parallel_tiles = 4,
-          .costs = {.tile_product = bf16 ? 0.005 : 0.024, .tile_move = bf16 ? 0.005 : 0.006, .task = 1, .hand_over = 1}};
+          .costs = {.tile_product = bf16 ? 0.005 : 0.024,
+                    .tile_move = bf16 ? 0.005 : 0.006,
+                    .task = 1,
+                    .hand_over = 1}};
 }
 
-std::optional<Layout> lay_out(const Plan& plan, const Network& network, Precision precision, int shared_bytes) {
+std::optional<Layout> lay_out(const Plan& plan, const Network& network, Precision precision,
+                              int shared_bytes) {
   const bool training = plan.groups.size() > 1;
   Layout layout{.precision = precision, .weights = {network, training}};
   layout.tensors.resize(plan.graph.tensors.size());
   Index end = place_tensors(plan, layout);
-  // Long slots mean fewer waits; short ones let more networks fit.
-  layout.slot_bytes = (shared_bytes - end > 140 * 1024 ? knob("K_SLOT", 18) : 18) * 1024;
+  layout.slot_bytes = kSlotBytes;
   const auto slots_after = [&](Index used) { return (shared_bytes - used) / layout.slot_bytes; };
   if (slots_after(end) < kFewestSlots || layout.exchanges > kMostExchanges) return std::nullopt;
 
   Index most_patches = 0;
   for (const std::vector<int>& list : plan.lists) {
-    most_patches = std::max<Index>(most_patches, std::ranges::count_if(list, [&](int task) { return plan.tasks[task].group > 0; }));
+    most_patches = std::max<Index>(
+        most_patches, std::ranges::count_if(list, [&](int task) { return plan.tasks[task].group > 0; }));
   }
   const Index state_bytes = most_patches * kComputeWarps * kStateParts * kFragmentBytes;
-  if (training && slots_after(end + state_bytes) >= kSlotsBeforeState) layout.state_offset = static_cast<int>(std::exchange(end, end + state_bytes));
+  if (training && slots_after(end + state_bytes) >= kSlotsBeforeState)
+    layout.state_offset = static_cast<int>(std::exchange(end, end + state_bytes));
   layout.ring_offset = static_cast<int>(end);
   layout.slots = static_cast<int>(std::min<Index>(slots_after(end), kMostSlots));
   return layout;

@@ -1,5 +1,5 @@
-// Fits a fused plan to the resident kernel: gives every tensor its place in shared memory and in the published
-// strips. Pure host code.
+// Fits a fused plan to the resident kernel: gives every tensor its place in shared memory and in the
+// published strips. Pure host code.
 #pragma once
 
 #include <optional>
@@ -41,6 +41,7 @@ struct Layout {
 Machine machine_for(const GpuProperties& gpu, Precision precision);
 
 /// Empty if a tile of rows does not fit in a block's shared memory.
-std::optional<Layout> lay_out(const Plan& plan, const Network& network, Precision precision, int shared_bytes);
+std::optional<Layout> lay_out(const Plan& plan, const Network& network, Precision precision,
+                              int shared_bytes);
 
 }  // namespace sprintnn::cuda::resident

@@ -51,11 +51,13 @@ class ResidentProgram final : public Program {
   }
 
   [[nodiscard]] std::vector<std::string> notes() const override {
-    std::vector notes{fmt::format("The resident kernel runs it: {} blocks carry rows in teams of {}, and weights reach each through {} of shared memory.",
-                                  arguments_.carriers, grid_.cluster, format_bytes(Index{layout_.slots} * layout_.slot_bytes))};
+    std::vector notes{fmt::format(
+        "The resident kernel runs it: {} blocks carry rows in teams of {}, and weights reach each through {} "
+        "of shared memory.",
+        arguments_.carriers, grid_.cluster, format_bytes(Index{layout_.slots} * layout_.slot_bytes))};
     if (arguments_.owners == 0) return notes;
-    notes.push_back(fmt::format("{} blocks own the weights, and keep the optimiser's state in {} memory.", arguments_.owners,
-                                layout_.state_offset >= 0 ? "shared" : "global"));
+    notes.push_back(fmt::format("{} blocks own the weights, and keep the optimiser's state in {} memory.",
+                                arguments_.owners, layout_.state_offset >= 0 ? "shared" : "global"));
     return notes;
   }
 
@@ -98,7 +100,8 @@ class ResidentProgram final : public Program {
   /// A block's patches are timed together, under the group of its last.
   [[nodiscard]] std::vector<int> stamp_groups() const override {
     std::vector<int> groups;
-    for (const std::vector<int>& list : plan_.lists) groups.insert(groups.end(), {0, list.empty() ? 0 : plan_.tasks[list.back()].group});
+    for (const std::vector<int>& list : plan_.lists)
+      groups.insert(groups.end(), {0, list.empty() ? 0 : plan_.tasks[list.back()].group});
     return groups;
   }
 

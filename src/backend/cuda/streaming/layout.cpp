@@ -5,11 +5,9 @@
 
 #include "backend/cuda/kernels/streaming/arguments.hpp"
 #include "backend/cuda/tiled/source.hpp"
-#include "core/environment.hpp"
 
 namespace sprintnn::cuda::streaming {
 namespace {
-int knob(const char* name, int value) { return environment(name).empty() ? value : std::stoi(environment(name)); }
 
 constexpr int kTileBytes = kTileArea * 2;
 /// A thread's registers for a tile of sums, and for that and its bfloat16 form.
@@ -24,7 +22,8 @@ constexpr int kReservedBytes = 1024;
 
 class Placer {
  public:
-  Placer(const Network& network, Layout& layout) : network_(network), layout_(layout), warps_(layout.groups * kGroupWarps) {}
+  Placer(const Network& network, Layout& layout)
+      : network_(network), layout_(layout), warps_(layout.groups * kGroupWarps) {}
 
   int take(int bytes) { return std::exchange(end_, end_ + round_up(bytes, 128)); }
 
@@ -34,7 +33,8 @@ class Placer {
       LayerPlaces& places = layout_.layers.emplace_back();
       places.weights = take(inputs(layer) * outputs(layer) * kTileBytes);
       places.biases = take(outputs(layer) * kTile * static_cast<int>(sizeof(float)));
-      const bool keeps_slopes = training && layer + 1 < network_.depth() && network_.layers[layer].activation != Activation::relu;
+      const bool keeps_slopes =
+          training && layer + 1 < network_.depth() && network_.layers[layer].activation != Activation::relu;
       if (keeps_slopes) places.slopes = take(outputs(layer) * warps_ * kTileBytes);
     }
     layout_.shared_bytes = end_;
@@ -51,7 +51,9 @@ class Placer {
       places.swapped = swapped < upright;
       const int needed = kSumRegisters * (std::min(upright, swapped) + ceil_div(outputs(layer), warps_));
       // A product reads whole blocks of 64 columns, even past a tensor's end.
-      const int reach = std::max(inputs(layer) + round_up(outputs(layer), kGroupWarps), round_up(inputs(layer), kGroupWarps)) * warps_ * kTileBytes;
+      const int reach = std::max(inputs(layer) + round_up(outputs(layer), kGroupWarps),
+                                 round_up(inputs(layer), kGroupWarps)) *
+                        warps_ * kTileBytes;
       if (layer == 0 || used + needed > registers || end_ + reach > shared_bytes) {
         ++layout_.passes;
         used = 0;
@@ -87,13 +89,16 @@ std::optional<Layout> lay_out(const Network& network, bool training, const GpuPr
     if (layer.normalize || layer.residual) return std::nullopt;
     widest = std::max(widest, tiles_in(layer.units));
   }
-  if (!gpu.target.hopper || widest > (training ? kMostTrainingTiles : kMostPredictionTiles)) return std::nullopt;
+  if (!gpu.target.hopper || widest > (training ? kMostTrainingTiles : kMostPredictionTiles))
+    return std::nullopt;
   if (training && tiles_in(network.outputs()) > kMostTargetTiles) return std::nullopt;
 
-  // As many warpgroups on a multiprocessor as the registers allow, so that one multiplies while another activates.
+  // As many warpgroups on a multiprocessor as the registers allow, so that one multiplies while another
+  // activates.
   const bool narrow = widest <= kGroupWarps;
-  Layout layout = training ? Layout{.groups = narrow ? 1 : 2, .blocks = narrow ? knob("K_TB", 2) : 1}
-                           : Layout{.groups = widest <= kMostTrainingTiles && !narrow ? knob("K_PG", 3) : 2, .blocks = narrow ? knob("K_PB", 2) : 1};
+  Layout layout{.groups = 2, .blocks = narrow ? 2 : 1};
+  if (training && narrow) layout.groups = 1;
+  if (!training && !narrow && widest <= kMostTrainingTiles) layout.groups = 3;
   const int shared_bytes = (gpu.shared_bytes + kReservedBytes) / layout.blocks - kReservedBytes;
   Placer placer(network, layout);
   placer.place_weights(training);
@@ -102,14 +107,17 @@ std::optional<Layout> lay_out(const Network& network, bool training, const GpuPr
   return layout.shared_bytes <= shared_bytes ? std::optional(layout) : std::nullopt;
 }
 
-Plan plan_for(const Layout& layout, const Network& network, const std::optional<Training>& training, Index batch, const GpuProperties& gpu) {
+Plan plan_for(const Layout& layout, const Network& network, const std::optional<Training>& training,
+              Index batch, const GpuProperties& gpu) {
   Machine machine = tiled::machine_for(gpu, Precision::bf16);
-  machine.workers = static_cast<int>(std::min<Index>(Index{gpu.multiprocessors} * layout.blocks, ceil_div(batch, layout.rows())));
+  machine.workers = static_cast<int>(
+      std::min<Index>(Index{gpu.multiprocessors} * layout.blocks, ceil_div(batch, layout.rows())));
   machine.max_row_tiles = static_cast<int>(tiles_in(batch));
   machine.accumulates = true;
   machine.recomputes = machine.reuses_buffers = false;
   machine.cache_tiles = 0;
-  KernelGraph graph = training ? training_graph(network, *training, machine.workers) : prediction_graph(network, batch);
+  KernelGraph graph =
+      training ? training_graph(network, *training, machine.workers) : prediction_graph(network, batch);
   if (training) machine.workers = std::max(machine.workers, gpu.multiprocessors);
   return make_plan(std::move(graph), machine, Schedule::fused);
 }

@@ -33,10 +33,12 @@ struct Layout {
   [[nodiscard]] int rows() const;
 };
 
-/// Empty unless the GPU is a Hopper and the network is a plain chain that fits its registers and shared memory.
+/// Empty unless the GPU is a Hopper and the network is a plain chain that fits its registers and shared
+/// memory.
 std::optional<Layout> lay_out(const Network& network, bool training, const GpuProperties& gpu);
 
 /// A fused plan with a task for each block. A training batch must exceed one block's rows.
-Plan plan_for(const Layout& layout, const Network& network, const std::optional<Training>& training, Index batch, const GpuProperties& gpu);
+Plan plan_for(const Layout& layout, const Network& network, const std::optional<Training>& training,
+              Index batch, const GpuProperties& gpu);
 
 }  // namespace sprintnn::cuda::streaming

@@ -8,13 +8,18 @@ namespace {
 
 constexpr const char* kKernelName = "streaming::stream_rows<StreamingConfig>";
 
-void describe_layer(SourceText& text, const op::Dense& dense, const LayerLayout& layer, const LayerPlaces& places) {
-  text.line("template <> struct StreamedLayer<{}> {{\n  using Activation = {};", dense.layer, formula_type(dense.activation));
+void describe_layer(SourceText& text, const op::Dense& dense, const LayerLayout& layer,
+                    const LayerPlaces& places) {
+  text.line("template <> struct StreamedLayer<{}> {{\n  using Activation = {};", dense.layer,
+            formula_type(dense.activation));
   text.line("  static constexpr float kDropout = {:a}F;", dense.dropout);
-  text.line("  static constexpr bool kRelu = {}, kSwapped = {};", dense.activation == Activation::relu, places.swapped);
-  text.line("  static constexpr int kInputs = {}, kOutputs = {}, kFirstTile = {}, kPass = {};", layer.inputs, layer.outputs, layer.forward_tiles, places.pass);
-  text.line("  static constexpr int kWeights = {}, kBiases = {}, kSlopes = {}, kInput = {}, kDelta = {};\n}};", places.weights,
-            places.biases, places.slopes, places.input, places.delta);
+  text.line("  static constexpr bool kRelu = {}, kSwapped = {};", dense.activation == Activation::relu,
+            places.swapped);
+  text.line("  static constexpr int kInputs = {}, kOutputs = {}, kFirstTile = {}, kPass = {};", layer.inputs,
+            layer.outputs, layer.forward_tiles, places.pass);
+  text.line(
+      "  static constexpr int kWeights = {}, kBiases = {}, kSlopes = {}, kInput = {}, kDelta = {};\n}};",
+      places.weights, places.biases, places.slopes, places.input, places.delta);
 }
 
 class StreamingProgram final : public Program {
@@ -40,7 +45,8 @@ class StreamingProgram final : public Program {
     apply_ = module_[routines_.kernel_name(plan_.groups.back().kernels.front())];
     std::vector<char*> parts(workspace.network.depth());
     for (const Kernel& kernel : plan_.graph.kernels) {
-      if (const auto* apply = std::get_if<op::Apply>(&kernel.operation)) parts[apply->layer] = table_->tensor(apply->parts).fragments;
+      if (const auto* apply = std::get_if<op::Apply>(&kernel.operation))
+        parts[apply->layer] = table_->tensor(apply->parts).fragments;
     }
     arguments_.parts = parts_.upload<char*>(parts);
     arguments_.losses = allocate_losses(grid_.blocks * layout_.groups * kGroupWarps);
@@ -58,11 +64,16 @@ class StreamingProgram final : public Program {
   }
 
   [[nodiscard]] std::vector<std::string> notes() const override {
-    std::vector notes{fmt::format("The streaming kernel runs it: {} blocks keep the weights in shared memory, and take {} rows at a time through wgmma.",
-                                  grid_.blocks, layout_.rows())};
+    std::vector notes{
+        fmt::format("The streaming kernel runs it: {} blocks keep the weights in shared memory, and take {} "
+                    "rows at a time through wgmma.",
+                    grid_.blocks, layout_.rows())};
     if (layout_.passes == 1) notes.emplace_back("Each block sums its part of the gradient in registers.");
     if (layout_.passes > 1) {
-      notes.push_back(fmt::format("The gradient outgrows the registers, so it is summed in {} passes, each of which recomputes the activations.", layout_.passes));
+      notes.push_back(
+          fmt::format("The gradient outgrows the registers, so it is summed in {} passes, each of which "
+                      "recomputes the activations.",
+                      layout_.passes));
     }
     return notes;
   }
@@ -73,7 +84,10 @@ class StreamingProgram final : public Program {
     arguments.first = plan_.groups[1].first_task;
     arguments.end = static_cast<int>(plan_.tasks.size());
     arguments.step = arguments_.step;
-    const Grid grid{.blocks = arguments.end - arguments.first, .threads = tiled::kThreads, .shared_bytes = sizeof(tiled::SharedHeader), .starts_early = true};
+    const Grid grid{.blocks = arguments.end - arguments.first,
+                    .threads = tiled::kThreads,
+                    .shared_bytes = sizeof(tiled::SharedHeader),
+                    .starts_early = true};
     workspace_.gpu.launch(apply_, grid, arguments);
   }
 
@@ -99,12 +113,15 @@ Source source_for(const Plan& plan, const Layout& layout, const Network& network
   const PackedLayout packed(network, false);
   Loss loss = Loss::squared;
   for (const Kernel& kernel : plan.graph.kernels) {
-    if (const auto* dense = std::get_if<op::Dense>(&kernel.operation)) describe_layer(text, *dense, packed.layers[dense->layer], layout.layers[dense->layer]);
+    if (const auto* dense = std::get_if<op::Dense>(&kernel.operation))
+      describe_layer(text, *dense, packed.layers[dense->layer], layout.layers[dense->layer]);
     if (const auto* gradient = std::get_if<op::LossGradient>(&kernel.operation)) loss = gradient->loss;
   }
-  text.line("struct StreamingConfig {{\n  template <int L> using Layer = StreamedLayer<L>;\n  using Loss = {};", formula_type(loss));
-  text.line("  static constexpr int kLayers = {}, kPasses = {}, kGroups = {}, kBlocks = {}, kOnes = {};\n}};", network.depth(),
-            layout.passes, layout.groups, layout.blocks, layout.ones);
+  text.line(
+      "struct StreamingConfig {{\n  template <int L> using Layer = StreamedLayer<L>;\n  using Loss = {};",
+      formula_type(loss));
+  text.line("  static constexpr int kLayers = {}, kPasses = {}, kGroups = {}, kBlocks = {}, kOnes = {};\n}};",
+            network.depth(), layout.passes, layout.groups, layout.blocks, layout.ones);
   std::vector<std::string> kernels{kKernelName};
   tiled::Routines(plan, Precision::bf16, gpu.shared_bytes).write(text, kernels);
   return {std::move(text.text), std::move(kernels)};

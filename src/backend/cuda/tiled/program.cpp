@@ -17,10 +17,14 @@ class TiledProgram final : public Program {
       : Program(workspace, std::move(plan)),
         routines_(plan_, workspace.precision, workspace.gpu.properties().shared_bytes),
         module_(workspace.gpu, source_for(routines_)),
-        weights_(workspace, {workspace.network, plan_.graph.kernels.back().domain == Domain::patches}, module_),
+        weights_(workspace, {workspace.network, plan_.graph.kernels.back().domain == Domain::patches},
+                 module_),
         table_(workspace, plan_, routines_, weights_),
         losses_(allocate_losses(tiles_in(plan_.graph.batch()) * kComputeWarps)) {
-    for (const Group& group : plan_.groups) kernels_.push_back(module_[routines_.kernel_name(group.kernels.front())]);
+    for (const Group& group : plan_.groups) {
+      kernels_.push_back(module_[routines_.kernel_name(group.kernels.front())]);
+      grids_.push_back(routines_.grid(plan_, group));
+    }
   }
 
   void load_weights() override { weights_.load(); }
@@ -29,31 +33,25 @@ class TiledProgram final : public Program {
     table_.set_job(job);
     if (plan_.schedule == Schedule::tiles) {
       table_.reset_progress();
-      Grid grid = grid_of(plan_.workers());
-      grid.cooperative = true;
-      workspace_.gpu.launch(kernels_.front(), grid, arguments_for(plan_.groups.front(), 0));
+      launch_group(0, 0);
     } else if (plan_.schedule == Schedule::graph) {
       replay_graphs(job.steps);
     } else {
       for (int step = 0; step < job.steps; ++step) {
-        for (std::size_t i = 0; i < kernels_.size(); ++i) {
-          workspace_.gpu.launch(kernels_[i], grid_of(plan_.groups[i].task_count()), arguments_for(plan_.groups[i], step));
-        }
+        for (int group = 0; group < std::ssize(kernels_); ++group) launch_group(group, step);
       }
     }
   }
 
   [[nodiscard]] std::vector<std::string> notes() const override {
-    if (plan_.schedule == Schedule::tiles) return {"One persistent kernel runs it, with a counter of finished tasks for each block."};
+    if (plan_.schedule == Schedule::tiles)
+      return {"One persistent kernel runs it, with a counter of finished tasks for each block."};
     if (plan_.schedule == Schedule::sequential) return {"Each kernel is a launch of its own."};
-    return {fmt::format("A CUDA graph runs it, {} programmatic dependent launch.", workspace_.gpu.properties().target.hopper ? "with" : "without")};
+    return {fmt::format("A CUDA graph runs it, {} programmatic dependent launch.",
+                        workspace_.gpu.properties().target.hopper ? "with" : "without")};
   }
 
  private:
-  [[nodiscard]] Grid grid_of(int tasks) const {
-    return {.blocks = std::min(tasks, plan_.workers()), .threads = kThreads, .shared_bytes = routines_.shared_bytes()};
-  }
-
   [[nodiscard]] Arguments arguments_for(const Group& group, int step) const {
     Arguments arguments = table_.arguments();
     arguments.first = group.first_task;
@@ -63,11 +61,16 @@ class TiledProgram final : public Program {
     return arguments;
   }
 
+  void launch_group(int group, int step) const {
+    workspace_.gpu.launch(kernels_[group], grids_[group], arguments_for(plan_.groups[group], step));
+  }
+
   void replay_graphs(int steps) {
     for (int done = 0, length = kStepsPerGraph; done < steps; done += length) {
       while (length > steps - done) length /= 4;
       if (done > 0) table_.set_first_step(done);
-      graphs_.try_emplace(length, workspace_.gpu, [&](GraphRecorder& recorder) { record(recorder, length); }).first->second.launch();
+      graphs_.try_emplace(length, workspace_.gpu, [&](GraphRecorder& recorder) { record(recorder, length); })
+          .first->second.launch();
     }
   }
 
@@ -82,7 +85,7 @@ class TiledProgram final : public Program {
         }
         // The plan takes it for granted that a task runs once at a time.
         if (step > 0) after.push_back((step - 1) * groups + index);
-        recorder.add(after, kernels_[index], grid_of(group.task_count()), arguments_for(group, step));
+        recorder.add(after, kernels_[index], grids_[index], arguments_for(group, step));
       }
     }
   }
@@ -93,11 +96,14 @@ class TiledProgram final : public Program {
   TaskTable table_;
   double* losses_;
   std::vector<Handle> kernels_;  ///< By group.
+  std::vector<Grid> grids_;
   std::map<int, LaunchGraph> graphs_;
 };
 
 }  // namespace
 
-std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan) { return std::make_unique<TiledProgram>(workspace, std::move(plan)); }
+std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan) {
+  return std::make_unique<TiledProgram>(workspace, std::move(plan));
+}
 
 }  // namespace sprintnn::cuda::tiled

@@ -6,29 +6,30 @@
 
 #include "backend/cuda/kernels/tiled/arguments.hpp"
 #include "backend/cuda/packed_weights.hpp"
-#include "core/environment.hpp"
 #include "core/overloaded.hpp"
 
 namespace sprintnn::cuda::tiled {
 namespace {
-int knob(const char* name, int value) { return environment(name).empty() ? value : std::stoi(environment(name)); }
 
-constexpr int kSlotBytes = 32 * 1024;
+constexpr int kSlotBytes = 40 * 1024;
 constexpr int kSide = 8;
 /// Leaves room for a second block, so that a dependent kernel can set up while this one runs.
-constexpr int kSlotsForFewTasks = 3;
+constexpr int kSlotsForFewTasks = 2;
 
-/// The grid of warps that covers a patch with the fewest sums each, and then the fewest loads.
-std::string warp_grid(const Group& group, Index most_columns) {
+/// The grid of warps that covers a patch with the fewest sums each, and then the fewest loads. In float32 a
+/// tile of the right factor takes four times as long to load as one of the left.
+std::string warp_grid(const Group& group, Index most_columns, Precision precision) {
   const Index rows = std::ranges::max(group.cuts[0], {}, &Range::count).count;
   Index columns = 1;
-  for (const Range cut : group.cuts[1]) columns = std::max(columns, std::min(cut.end(), most_columns) - cut.first);
+  for (const Range cut : group.cuts[1])
+    columns = std::max(columns, std::min(cut.end(), most_columns) - cut.first);
   std::string best;
   Index least = std::numeric_limits<Index>::max();
   for (Index warps_down = 1; warps_down <= kComputeWarps; warps_down *= 2) {
     const Index down = ceil_div(rows, warps_down);
     const Index across = ceil_div(columns, kComputeWarps / warps_down);
-    if (const Index cost = 16 * down * across + 2 * down + 3 * across; cost < least) {
+    if (const Index cost = 32 * down * across + down + (precision == Precision::fp32 ? 4 : 1) * across;
+        cost < least) {
       least = cost;
       best = fmt::format("WarpGrid<{}, {}, {}>", warps_down, down, across);
     }
@@ -36,26 +37,34 @@ std::string warp_grid(const Group& group, Index most_columns) {
   return best;
 }
 
-std::string routine_type(const Plan& plan, const Group& group) {
+std::string routine_type(const Plan& plan, const Group& group, Precision precision) {
   const Kernel& kernel = plan.first_kernel(group);
   // A gradient's last column, the biases, takes no part in the product.
-  const std::string grid = warp_grid(group, tiles_in(kernel.domain == Domain::rows ? kernel.columns : kernel.columns - 1));
+  const std::string grid = warp_grid(
+      group, tiles_in(kernel.domain == Domain::rows ? kernel.columns : kernel.columns - 1), precision);
   return std::visit(
-      Overloaded{[&](const op::Dense& o) { return fmt::format("Dense<{}, {}, {}>", grid, formula_type(o.activation), o.dropout > 0); },
-                 [&](const op::DenseBackward& o) {
-                   const char* slope = o.slope == kNoTensor ? "none" : plan.is_recomputed(o.slope) ? "recomputed" : "stored";
-                   return fmt::format("DenseBackward<{}, Slope::{}>", grid, slope);
-                 },
-                 [&](const op::Update& o) { return fmt::format("Gradient<{}, Advance<{}>>", grid, formula_type(o.optimizer)); },
-                 [&](const op::Gradient&) { return fmt::format("Gradient<{}, KeepPart>", grid); },
-                 [](const op::Apply& o) { return fmt::format("Apply<{}>", formula_type(o.optimizer)); },
-                 [](const op::LossGradient& o) { return fmt::format("LossGradient<{}>", formula_type(o.loss)); },
-                 [](const op::Combine& o) { return fmt::format("Combine<{}>", o.multiply); },
-                 [](const op::Normalize&) { return std::string("Normalize"); },
-                 [](const op::NormalizeBackward&) { return std::string("NormalizeBackward"); },
-                 [](const op::GatherInputs&) { return std::string("GatherInputs"); },
-                 [](const op::GatherTargets&) { return std::string("GatherTargets"); },
-                 [](const op::StoreOutputs&) { return std::string("StoreOutputs"); }},
+      Overloaded{
+          [&](const op::Dense& o) {
+            return fmt::format("Dense<{}, {}, {}>", grid, formula_type(o.activation), o.dropout > 0);
+          },
+          [&](const op::DenseBackward& o) {
+            const char* slope = o.slope == kNoTensor          ? "none"
+                                : plan.is_recomputed(o.slope) ? "recomputed"
+                                                              : "stored";
+            return fmt::format("DenseBackward<{}, Slope::{}>", grid, slope);
+          },
+          [&](const op::Update& o) {
+            return fmt::format("Gradient<{}, Advance<{}>>", grid, formula_type(o.optimizer));
+          },
+          [&](const op::Gradient&) { return fmt::format("Gradient<{}, KeepPart>", grid); },
+          [](const op::Apply& o) { return fmt::format("Apply<{}>", formula_type(o.optimizer)); },
+          [](const op::LossGradient& o) { return fmt::format("LossGradient<{}>", formula_type(o.loss)); },
+          [](const op::Combine& o) { return fmt::format("Combine<{}>", o.multiply); },
+          [](const op::Normalize&) { return std::string("Normalize"); },
+          [](const op::NormalizeBackward&) { return std::string("NormalizeBackward"); },
+          [](const op::GatherInputs&) { return std::string("GatherInputs"); },
+          [](const op::GatherTargets&) { return std::string("GatherTargets"); },
+          [](const op::StoreOutputs&) { return std::string("StoreOutputs"); }},
       kernel.operation);
 }
 
@@ -64,22 +73,25 @@ std::string routine_type(const Plan& plan, const Group& group) {
 Machine machine_for(const GpuProperties& gpu, Precision precision) {
   const bool bf16 = precision == Precision::bf16;
   return {.workers = gpu.multiprocessors,
-          .max_row_tiles = kSide,
+          .max_row_tiles = 2 * kSide,
           .max_side = kSide,
           .max_patch_tiles = kSide * kSide,
           .slivers_ride = true,
           .parallel_tiles = kComputeWarps,
-          .interleave = knob("K_INTER", 2),
+          .interleave = 4,
           .recomputes = true,
           .reuses_buffers = true,
-          // A stored tile has up to two forms.
-          .cache_tiles = static_cast<double>(gpu.cache_bytes) / (1.5 * operand_bytes(precision)),
-          .costs = {.tile_product = bf16 ? 0.002 : 0.022, .tile_move = bf16 ? 0.012 : 0.016, .task = 0.8, .hand_over = 1.5}};
+          .cache_tiles = static_cast<double>(gpu.cache_bytes) / operand_bytes(precision),
+          .costs = {.tile_product = bf16 ? 0.002 : 0.022,
+                    .tile_move = bf16 ? 0.012 : 0.016,
+                    .task = 0.8,
+                    .hand_over = 1.5}};
 }
 
 int gradient_parts(const GpuProperties& gpu, Index largest_layer_tiles, Index batch) {
   constexpr Index kFewestRows = 256;
-  const Index parts = std::min(gpu.multiprocessors / ceil_div(largest_layer_tiles, kSide * kSide), batch / kFewestRows);
+  const Index parts =
+      std::min(gpu.multiprocessors / ceil_div(largest_layer_tiles, kSide * kSide), batch / kFewestRows);
   return parts < 3 ? 1 : static_cast<int>(parts);
 }
 
@@ -92,7 +104,7 @@ Routines::Routines(const Plan& plan, Precision precision, int shared_bytes)
   for (const Group& group : plan.groups) {
     if (group.kernels.size() > 1) continue;
     few_tasks = few_tasks && group.task_count() <= plan.workers();
-    const std::string type = routine_type(plan, group);
+    const std::string type = routine_type(plan, group, precision);
     indices_[group.kernels.front()] = static_cast<int>(std::ranges::find(types_, type) - types_.begin());
     if (indices_[group.kernels.front()] == std::ssize(types_)) types_.push_back(type);
   }
@@ -100,7 +112,8 @@ Routines::Routines(const Plan& plan, Precision precision, int shared_bytes)
 }
 
 void Routines::write(SourceText& text, std::vector<std::string>& kernels) const {
-  text.line("namespace sprintnn::cuda::tiled {{\nstruct Config {{\n  using Math = {};", formula_name(name_of(precision_)));
+  text.line("namespace sprintnn::cuda::tiled {{\nstruct Config {{\n  using Math = {};",
+            formula_name(name_of(precision_)));
   text.line("  static constexpr int kWarps = kComputeWarps, kRingOffset = sizeof(SharedHeader);");
   text.line("  static constexpr int kSlots = {}, kSlotBytes = {};\n}};", slots_, kSlotBytes);
   text.line("using All = Routine<{}>;", fmt::join(types_, ", "));
@@ -114,10 +127,20 @@ void Routines::write(SourceText& text, std::vector<std::string>& kernels) const 
 }
 
 std::string Routines::kernel_name(KernelId kernel) const {
-  return fmt::format("tiled::run_tasks<tiled::Config, tiled::{}, {}>", persistent_ ? "All" : fmt::format("Only{}", indices_[kernel]), persistent_);
+  return fmt::format("tiled::run_tasks<tiled::Config, tiled::{}, {}>",
+                     persistent_ ? "All" : fmt::format("Only{}", indices_[kernel]), persistent_);
 }
 
-int Routines::shared_bytes() const { return static_cast<int>(sizeof(SharedHeader)) + slots_ * kSlotBytes; }
+Grid Routines::grid(const Plan& plan, const Group& group) const {
+  const bool multiplies = types_[indices_[group.kernels.front()]].find("WarpGrid") != std::string::npos;
+  // A kernel that only moves data needs no ring, and hides its latency with more blocks.
+  if (!persistent_ && !multiplies)
+    return {.blocks = group.task_count(), .threads = kThreads, .shared_bytes = sizeof(SharedHeader)};
+  return {.blocks = persistent_ ? plan.workers() : std::min(group.task_count(), plan.workers()),
+          .threads = kThreads,
+          .shared_bytes = static_cast<int>(sizeof(SharedHeader)) + slots_ * kSlotBytes,
+          .cooperative = persistent_};
+}
 
 Source source_for(const Routines& routines) {
   SourceText text("tiled");

@@ -23,7 +23,7 @@ class Routines {
   [[nodiscard]] int index_of(KernelId kernel) const { return indices_[kernel]; }
   /// A persistent kernel has every routine, and otherwise each has a kernel of its own.
   [[nodiscard]] std::string kernel_name(KernelId kernel) const;
-  [[nodiscard]] int shared_bytes() const;
+  [[nodiscard]] Grid grid(const Plan& plan, const Group& group) const;
 
  private:
   Precision precision_;

@@ -8,7 +8,8 @@
 
 namespace sprintnn::cuda::tiled {
 
-TaskTable::TaskTable(const Workspace& workspace, const Plan& plan, const Routines& routines, const PackedWeights& weights)
+TaskTable::TaskTable(const Workspace& workspace, const Plan& plan, const Routines& routines,
+                     const PackedWeights& weights)
     : workspace_(workspace), plan_(plan), tensors_(plan.graph.tensors.size()) {
   allocate_tensors();
   std::vector<KernelArguments> kernels;
@@ -19,7 +20,6 @@ TaskTable::TaskTable(const Workspace& workspace, const Plan& plan, const Routine
   upload_tasks();
   arguments_.job = job_.as<Job>();
   arguments_.kernels = kernels_.upload<KernelArguments>(kernels);
-  arguments_.row_tiles = static_cast<int>(tiles_in(plan.graph.batch()));
   arguments_.packed_weights = weights.tiles();
   arguments_.state = workspace.state;
 }
@@ -44,13 +44,16 @@ void TaskTable::allocate_tensors() {
     if (placement.place == Place::persistent || placement.place == Place::on_chip) continue;
     const auto form = [&](bool needed, char*& shared, int tile_bytes) -> char* {
       if (needed && shared == nullptr) {
-        shared = memory_.emplace_back(workspace_.gpu, tiles_in(tensor.rows) * tiles_in(tensor.columns) * tensor.planes * tile_bytes).as<char>();
+        shared = memory_
+                     .emplace_back(workspace_.gpu, tiles_in(tensor.rows) * tiles_in(tensor.columns) *
+                                                       tensor.planes * tile_bytes)
+                     .as<char>();
       }
       return needed ? shared : nullptr;
     };
     StoredTensor& buffer = buffers[placement.buffer];
-    tensors_[id] = {.rows = form(forms[id].rows, buffer.rows, operand_bytes(workspace_.precision)),
-                    .columns = form(forms[id].columns, buffer.columns, operand_bytes(workspace_.precision)),
+    tensors_[id] = {.operands = form(forms[id].rows || forms[id].columns, buffer.operands,
+                                     operand_bytes(workspace_.precision)),
                     .fragments = form(forms[id].fragments, buffer.fragments, kFragmentBytes),
                     .width = static_cast<int>(tensor.columns),
                     .streamed = placement.place == Place::streamed,
@@ -63,7 +66,8 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
   const auto stored = [&](TensorId tensor) {
     if (tensor == kNoTensor) return StoredTensor{};
     StoredTensor result = tensors_[tensor];
-    result.discarded = plan_.placements[tensor].place == Place::discarded && plan_.placements[tensor].last_reader == id;
+    result.discarded =
+        plan_.placements[tensor].place == Place::discarded && plan_.placements[tensor].last_reader == id;
     return result;
   };
   const auto set = [&](TensorId first, TensorId second, TensorId result, int layer = 0) {
@@ -73,29 +77,32 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
     kernel.layer = weights.layer(layer);
     kernel.layer_index = layer;
   };
-  std::visit(Overloaded{[&](const op::GatherInputs& o) { set(kNoTensor, kNoTensor, o.inputs); },
-                        [&](const op::GatherTargets& o) { set(kNoTensor, kNoTensor, o.targets); },
-                        [&](const op::Dense& o) {
-                          set(o.input, kNoTensor, o.output, o.layer);
-                          kernel.slope = stored(o.slope);
-                          kernel.dropout_or_gate = o.dropout;
-                        },
-                        [&](const op::LossGradient& o) { set(o.outputs, o.targets, o.delta); },
-                        [&](const op::DenseBackward& o) {
-                          set(o.delta, plan_.is_recomputed(o.slope) ? plan_.graph.tensors[o.slope].derivable_from : o.slope, o.input_delta, o.layer);
-                          kernel.dropout_or_gate = o.gate;
-                        },
-                        [&](const op::Combine& o) { set(o.left, o.right, o.result); },
-                        [&](const op::Normalize& o) { set(o.input, kNoTensor, o.output); },
-                        [&](const op::NormalizeBackward& o) { set(o.input, o.delta, o.input_delta); },
-                        [&](const op::Update& o) { set(o.input, o.delta, kNoTensor, o.layer); },
-                        [&](const op::Gradient& o) { set(o.input, o.delta, o.parts, o.layer); },
-                        [&](const op::Apply& o) {
-                          set(o.parts, kNoTensor, kNoTensor, o.layer);
-                          kernel.parts = plan_.graph.tensors[o.parts].planes;
-                        },
-                        [&](const op::StoreOutputs& o) { set(o.outputs, kNoTensor, kNoTensor); }},
-             plan_.graph.kernels[id].operation);
+  std::visit(
+      Overloaded{[&](const op::GatherInputs& o) { set(kNoTensor, kNoTensor, o.inputs); },
+                 [&](const op::GatherTargets& o) { set(kNoTensor, kNoTensor, o.targets); },
+                 [&](const op::Dense& o) {
+                   set(o.input, kNoTensor, o.output, o.layer);
+                   kernel.slope = stored(o.slope);
+                   kernel.dropout_or_gate = o.dropout;
+                 },
+                 [&](const op::LossGradient& o) { set(o.outputs, o.targets, o.delta); },
+                 [&](const op::DenseBackward& o) {
+                   set(o.delta,
+                       plan_.is_recomputed(o.slope) ? plan_.graph.tensors[o.slope].derivable_from : o.slope,
+                       o.input_delta, o.layer);
+                   kernel.dropout_or_gate = o.gate;
+                 },
+                 [&](const op::Combine& o) { set(o.left, o.right, o.result); },
+                 [&](const op::Normalize& o) { set(o.input, kNoTensor, o.output); },
+                 [&](const op::NormalizeBackward& o) { set(o.input, o.delta, o.input_delta); },
+                 [&](const op::Update& o) { set(o.input, o.delta, kNoTensor, o.layer); },
+                 [&](const op::Gradient& o) { set(o.input, o.delta, o.parts, o.layer); },
+                 [&](const op::Apply& o) {
+                   set(o.parts, kNoTensor, kNoTensor, o.layer);
+                   kernel.parts = plan_.graph.tensors[o.parts].planes;
+                 },
+                 [&](const op::StoreOutputs& o) { set(o.outputs, kNoTensor, kNoTensor); }},
+      plan_.graph.kernels[id].operation);
   return kernel;
 }
 
@@ -109,10 +116,12 @@ void TaskTable::upload_tasks() {
     const Group& group = plan_.groups[task.group];
     const auto narrow = [](Index value) { return static_cast<int>(value); };
     const auto [rows, columns, depth] = task.box;
-    tasks.push_back({group.kernels.front(), narrow(rows.first), narrow(rows.count), narrow(columns.first), narrow(columns.count),
-                     narrow(depth.first), narrow(depth.count), narrow((index - group.first_task) % std::ssize(group.cuts[2])),
+    tasks.push_back({group.kernels.front(), narrow(rows.first), narrow(rows.count), narrow(columns.first),
+                     narrow(columns.count), narrow(depth.first), narrow(depth.count),
+                     narrow((index - group.first_task) % std::ssize(group.cuts[2])),
                      narrow(std::ssize(waits)), narrow(std::ssize(task.waits)), task.signals ? 1 : 0, index});
-    for (const sprintnn::Wait& wait : persistent ? std::span(task.waits) : std::span<const sprintnn::Wait>()) {
+    for (const sprintnn::Wait& wait :
+         persistent ? std::span(task.waits) : std::span<const sprintnn::Wait>()) {
       waits.push_back({wait.worker, narrow(std::ssize(plan_.lists[wait.worker])), wait.count});
     }
   };

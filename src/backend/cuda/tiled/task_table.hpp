@@ -9,7 +9,8 @@ namespace sprintnn::cuda::tiled {
 /// A plan on the device: its stored tensors, and the tables that `run_tasks` reads.
 class TaskTable {
  public:
-  TaskTable(const Workspace& workspace, const Plan& plan, const Routines& routines, const PackedWeights& weights);
+  TaskTable(const Workspace& workspace, const Plan& plan, const Routines& routines,
+            const PackedWeights& weights);
 
   /// For the launches that follow.
   void set_job(const Job& job);

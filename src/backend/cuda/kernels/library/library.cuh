@@ -1,5 +1,5 @@
-// The kernels between the cuBLASLt products of wide networks. They only move memory, so each thread takes a run
-// of columns in one access. `Operand` is the type in which the products read: float or Bfloat16.
+// The kernels between the cuBLASLt products of wide networks. They only move memory, so each thread takes a
+// run of columns in one access. `Operand` is the type in which the products read: float or Bfloat16.
 #pragma once
 
 #include "backend/cuda/kernels/bf16.cuh"
@@ -89,7 +89,9 @@ __global__ void gather(Batch batch, Matrix inputs) {
   const Index source = source_row(batch, cursor.row);
   const Run<float> shift = cursor.load(samples.shift, 0);
   const Run<float> scale = cursor.load(samples.scale, 0);
-  const auto store = [&](auto x) { cursor.store<Operand>(inputs, [&](int i) { return (x[i] - shift[i]) * scale[i]; }); };
+  const auto store = [&](auto x) {
+    cursor.store<Operand>(inputs, [&](int i) { return (x[i] - shift[i]) * scale[i]; });
+  };
   if (source < 0) {
     store(shift);
   } else if (samples.bytes != nullptr) {
@@ -104,7 +106,8 @@ template <class Activation, class Output>
 __global__ void activate(Batch batch, Matrix sums, int layer, float share, Matrix output, Matrix slope) {
   const Cursor cursor = Cursor::of_thread(output.columns);
   if (cursor.row >= batch.padded_rows) return;
-  const DropoutMask dropout(share > 0 ? batch.job.values[batch.step].dropout_key : 0, layer, output.columns, share);
+  const DropoutMask dropout(share > 0 ? batch.job.values[batch.step].dropout_key : 0, layer, output.columns,
+                            share);
   const Run<float> z = cursor.load<float>(sums);
   formula::Sloped results[kRun];
 #pragma unroll
@@ -117,7 +120,8 @@ __global__ void activate(Batch batch, Matrix sums, int layer, float share, Matri
   if (slope.values != nullptr) cursor.store<float>(slope, [&](int i) { return results[i].slope; });
 }
 
-/// A warp for each row, which also gathers its targets. Each row's place in `losses` accumulates over the steps.
+/// A warp for each row, which also gathers its targets. Each row's place in `losses` accumulates over the
+/// steps.
 template <class Loss, class Operand>
 __global__ void loss_gradient(Batch batch, Matrix outputs, Matrix delta, double* losses) {
   Cursor cursor = Cursor::of_thread(kLanes, 1);
@@ -125,7 +129,8 @@ __global__ void loss_gradient(Batch batch, Matrix outputs, Matrix delta, double*
   cursor.columns = outputs.columns;
   const auto for_runs = [&](auto visit) {
 #pragma unroll 2
-    for (cursor.column = kRun * lane(); cursor.column < outputs.columns; cursor.column += kRun * kLanes) visit(cursor.load<float>(outputs));
+    for (cursor.column = kRun * lane(); cursor.column < outputs.columns; cursor.column += kRun * kLanes)
+      visit(cursor.load<float>(outputs));
   };
   const auto for_outputs = [&](auto visit) {
     for_runs([&](Run<float> z) {
@@ -138,7 +143,8 @@ __global__ void loss_gradient(Batch batch, Matrix outputs, Matrix delta, double*
   if constexpr (Loss::kSoftmax) {
     largest = kLowest;
     for_outputs([&](float z) { largest = fmaxf(largest, z); });
-    for (int distance = kLanes / 2; distance > 0; distance /= 2) largest = fmaxf(largest, __shfl_xor_sync(kAllLanes, largest, distance));
+    for (int distance = kLanes / 2; distance > 0; distance /= 2)
+      largest = fmaxf(largest, __shfl_xor_sync(kAllLanes, largest, distance));
     for_outputs([&](float z) { log_sum += expf(z - largest); });
     log_sum = logf(sum_lanes(log_sum));
   }
@@ -154,7 +160,9 @@ __global__ void loss_gradient(Batch batch, Matrix outputs, Matrix delta, double*
   for_runs([&](Run<float> z) {
     const Run<float> targets = numeric ? cursor.load(samples.targets, source) : Run<float>{};
     cursor.store<Operand>(delta, [&](int i) {
-      const float target = numeric ? targets[i] : class_target(label, cursor.column + i, outputs.columns, batch.job.label_smoothing);
+      const float target =
+          numeric ? targets[i]
+                  : class_target(label, cursor.column + i, outputs.columns, batch.job.label_smoothing);
       const formula::Sloped term = Loss::at(z[i] - largest - log_sum, target);
       loss += weight * term.value;
       return weight * per_row * term.slope;
@@ -171,22 +179,27 @@ __global__ void apply_slope(Batch batch, Matrix delta, Matrix slope, float gate)
   if (cursor.row >= batch.padded_rows) return;
   const Run<Operand> sums = cursor.load<Operand>(delta);
   const Run<Slope> slopes = cursor.load<Slope>(slope);
-  cursor.store<Operand>(delta, [&](int i) { return sums[i] * (gate == 0 ? slopes[i] : slopes[i] > 0 ? gate : 0); });
+  cursor.store<Operand>(delta, [&](int i) {
+    return sums[i] * (gate == 0 ? slopes[i] : slopes[i] > 0 ? gate : 0);
+  });
 }
 
-/// Applies the optimiser, if there is a gradient, and rewrites the copies that the products read. The grid has
-/// one column more than the weights, for the biases. `state` starts at this layer.
+/// Applies the optimiser, if there is a gradient, and rewrites the copies that the products read. The grid
+/// has one column more than the weights, for the biases. `state` starts at this layer.
 template <class Optimizer, class Operand, class Bias>
-__global__ void update(Batch batch, Matrix gradient, int rows, DeviceState state, Matrix weights, Bias* biases) {
+__global__ void update(Batch batch, Matrix gradient, int rows, DeviceState state, Matrix weights,
+                       Bias* biases) {
   Cursor cursor = Cursor::of_thread(weights.columns + 1, 1);
   if (cursor.row >= rows) return;
   const bool is_bias = cursor.column == weights.columns;
-  const Index i = is_bias ? static_cast<Index>(rows) * weights.columns + cursor.row : cursor.row * weights.columns + cursor.column;
+  const Index i = is_bias ? static_cast<Index>(rows) * weights.columns + cursor.row
+                          : cursor.row * weights.columns + cursor.column;
   if (is_bias) cursor.column = round_up(weights.columns, kTile);
   formula::Parameter next{state.weights[i], 0, 0};
   if (gradient.values != nullptr) {
     const StepValues step = batch.job.values[batch.step];
-    next = Optimizer::advance({next.weight, state.first[i], state.second[i]}, cursor.at<float>(gradient), is_bias ? step.without_decay() : step);
+    next = Optimizer::advance({next.weight, state.first[i], state.second[i]}, cursor.at<float>(gradient),
+                              is_bias ? step.without_decay() : step);
     state.weights[i] = next.weight;
     state.first[i] = next.first;
     state.second[i] = next.second;
@@ -201,7 +214,8 @@ __global__ void update(Batch batch, Matrix gradient, int rows, DeviceState state
 extern "C" __global__ void store(Batch batch, Matrix outputs) {
   const Cursor cursor = Cursor::of_thread(outputs.columns, 1);
   if (cursor.row >= batch.job.rows(batch.step)) return;
-  batch.job.outputs[(batch.job.start(batch.step) + cursor.row) * outputs.columns + cursor.column] = cursor.at<float>(outputs);
+  batch.job.outputs[(batch.job.start(batch.step) + cursor.row) * outputs.columns + cursor.column] =
+      cursor.at<float>(outputs);
 }
 
 }  // namespace sprintnn::cuda::library

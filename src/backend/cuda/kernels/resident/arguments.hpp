@@ -27,7 +27,8 @@ struct WorkerTasks {
   int patches;
 };
 
-/// How many blocks have finished each phase, over all steps. Apart, so that polling one does not slow the other.
+/// How many blocks have finished each phase, over all steps. Apart, so that polling one does not slow the
+/// other.
 struct PhaseCounters {
   alignas(256) unsigned rows;
   alignas(256) unsigned patches;

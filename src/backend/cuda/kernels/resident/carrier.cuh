@@ -11,8 +11,8 @@
 #pragma once
 
 #include "backend/cuda/kernels/resident/arguments.hpp"
-#include "backend/cuda/kernels/tile_routines.cuh"
 #include "backend/cuda/kernels/ring.cuh"
+#include "backend/cuda/kernels/tile_routines.cuh"
 
 namespace sprintnn::cuda::resident {
 
@@ -103,9 +103,9 @@ struct Carrier {
   template <class Tensor>
   void await() const {
     if constexpr (Tensor::kBarrier >= 0) {
-      constexpr int kTileBytes = (Tensor::kOperands >= 0 ? Math::Operand::kBytes : 0) + (Tensor::kWhole ? Fragment::kBytes : 0);
-      if (threadIdx.x == 0)
-        barrier<Tensor>().arrive_expecting(tiles_in(Tensor::kColumns) * kTileBytes);
+      constexpr int kTileBytes =
+          (Tensor::kOperands >= 0 ? Math::Operand::kBytes : 0) + (Tensor::kWhole ? Fragment::kBytes : 0);
+      if (threadIdx.x == 0) barrier<Tensor>().arrive_expecting(tiles_in(Tensor::kColumns) * kTileBytes);
       barrier<Tensor>().await(parity);
     } else {
       sync_warps(Config::kWarps);
@@ -115,7 +115,8 @@ struct Carrier {
  private:
   template <class Tensor>
   static char* fragment_place(int tile) {
-    return shared_memory() + Tensor::kFragments + (Tensor::kWhole ? tile : tile / Share<Config, Tensor>::kWays) * Fragment::kBytes;
+    return shared_memory() + Tensor::kFragments +
+           (Tensor::kWhole ? tile : tile / Share<Config, Tensor>::kWays) * Fragment::kBytes;
   }
 
   template <class Tensor>

@@ -46,8 +46,7 @@ struct Owner {
         continue;
       }
       const WeightTile tile = own_tile(patch);
-      const StepValues values =
-          tile.own(arguments.job.values[step]);
+      const StepValues values = tile.own(arguments.job.values[step]);
       const Fragment gradient = sum_gradient(patch);
       TileState state = kStateOnChip ? TileState::load(place(index)) : TileState::load(tile, arguments.state);
       state.advance<typename Config::Optimizer>(gradient, values);

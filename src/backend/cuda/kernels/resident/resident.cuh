@@ -49,7 +49,9 @@ __forceinline__ void compute_steps(const Arguments& arguments, const WorkerTasks
     // The last warp signals: it is the likeliest to have nothing else to do.
     const bool signals = threadIdx.x == (Config::kWarps - 1) * kLanes;
     const auto timed = [&](int phase, auto work) {
-      TaskStamp* const stamp = threadIdx.x == 0 && arguments.job.stamps != nullptr ? arguments.job.stamps + 2 * blockIdx.x + phase : nullptr;
+      TaskStamp* const stamp = threadIdx.x == 0 && arguments.job.stamps != nullptr
+                                   ? arguments.job.stamps + 2 * blockIdx.x + phase
+                                   : nullptr;
       // A phase starts when its first operands arrive.
       if (stamp != nullptr) ring.await();
       stamp_start(stamp);

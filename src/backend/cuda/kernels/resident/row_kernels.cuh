@@ -29,7 +29,8 @@ struct TileByTile : RowKernel {
   static __forceinline__ void run(Carrier<Config>& carrier) {
     if (carrier.warp >= Share<Config, Output>::count()) return;
     const auto compute = Self::tiles(carrier);
-    carrier.template for_own_tiles<Output>([&](int tile) { carrier.template put<Output>(tile, compute(tile)); });
+    carrier.template for_own_tiles<Output>(
+        [&](int tile) { carrier.template put<Output>(tile, compute(tile)); });
   }
 };
 
@@ -37,19 +38,24 @@ template <class Inputs>
 struct GatherInputs : TileByTile<GatherInputs<Inputs>, Inputs> {
   template <class Config>
   static void prefetch(const Carrier<Config>& carrier) {
-    carrier.template for_own_tiles<Inputs>(
-        [&](int tile) { prefetch_inputs(carrier.arguments.job.samples, carrier.rows, tile, Inputs::kColumns); });
+    carrier.template for_own_tiles<Inputs>([&](int tile) {
+      prefetch_inputs(carrier.arguments.job.samples, carrier.rows, tile, Inputs::kColumns);
+    });
   }
 
   static __forceinline__ auto tiles(const auto& carrier) {
-    return [&](int tile) { return gather_inputs(carrier.arguments.job.samples, carrier.rows, tile, Inputs::kColumns); };
+    return [&](int tile) {
+      return gather_inputs(carrier.arguments.job.samples, carrier.rows, tile, Inputs::kColumns);
+    };
   }
 };
 
 template <class Targets>
 struct GatherTargets : TileByTile<GatherTargets<Targets>, Targets> {
   static __forceinline__ auto tiles(const auto& carrier) {
-    return [&](int tile) { return gather_targets(carrier.arguments.job, carrier.rows, tile, Targets::kColumns); };
+    return [&](int tile) {
+      return gather_targets(carrier.arguments.job, carrier.rows, tile, Targets::kColumns);
+    };
   }
 };
 
@@ -61,7 +67,9 @@ auto reader(const auto& carrier) {
 template <bool Multiply, class Left, class Right, class Result>
 struct Combine : TileByTile<Combine<Multiply, Left, Right, Result>, Result> {
   static __forceinline__ auto tiles(const auto& carrier) {
-    return [&](int tile) { return combine<Multiply>(carrier.template get<Left>(tile), carrier.template get<Right>(tile)); };
+    return [&](int tile) {
+      return combine<Multiply>(carrier.template get<Left>(tile), carrier.template get<Right>(tile));
+    };
   }
 };
 
@@ -69,7 +77,8 @@ template <class Input, class Output>
 struct Normalize : TileByTile<Normalize<Input, Output>, Output> {
   static __forceinline__ auto tiles(const auto& carrier) {
     const auto input = reader<Input>(carrier);
-    return [input, rows = Normalization(Input::kColumns, input)](int tile) { return rows.forward(input(tile)); };
+    return
+        [input, rows = Normalization(Input::kColumns, input)](int tile) { return rows.forward(input(tile)); };
   }
 };
 
@@ -157,7 +166,8 @@ struct Dense : Product<typename Spec::Input, typename Spec::Output, Spec::kFirst
     using Output = typename Spec::Output;
     Dense::multiply(carrier, [&](int tile, Fragment values) {
       const DropoutMask dropout(carrier.dropout_key, Spec::kLayer, Output::kColumns, Spec::kDropout);
-      const Fragment slopes = activate<typename Spec::Activation, (Spec::kDropout > 0)>(values, dropout, carrier.rows.first, tile);
+      const Fragment slopes = activate<typename Spec::Activation, (Spec::kDropout > 0)>(
+          values, dropout, carrier.rows.first, tile);
       carrier.template put<Output>(tile, values);
       if constexpr (Spec::Slope::kColumns > 0) carrier.template put<typename Spec::Slope>(tile, slopes);
     });
@@ -185,7 +195,8 @@ struct LossGradient : RowKernel {
     const RowLoss<Loss, 1> loss(Outputs::kColumns, carrier.rows, carrier.per_row, outputs);
     float sum = 0;
     carrier.template for_own_tiles<Outputs>([&](int tile) {
-      carrier.template put<Delta>(tile, loss.delta(tile, outputs(tile), carrier.template get<Targets>(tile), sum));
+      carrier.template put<Delta>(tile,
+                                  loss.delta(tile, outputs(tile), carrier.template get<Targets>(tile), sum));
     });
     if (Mine::reports()) carrier.loss += sum;
   }
@@ -198,7 +209,8 @@ struct StoreOutputs : RowKernel {
     if (!Share<Config, Outputs>::reports()) return;
     const Job& job = carrier.arguments.job;
     carrier.template for_own_tiles<Outputs>([&](int tile) {
-      store_outputs(job.outputs, carrier.template get<Outputs>(tile), carrier.rows.first, job.rows(0), tile, Outputs::kColumns);
+      store_outputs(job.outputs, carrier.template get<Outputs>(tile), carrier.rows.first, job.rows(0), tile,
+                    Outputs::kColumns);
     });
   }
 };

@@ -1,13 +1,14 @@
-// The streaming kernel, for narrow networks at large batches on Hopper. The weights stay in shared memory, rows
-// stream past in registers, and each block sums its part of the gradient in registers too. Global memory sees
-// only the rows and the finished parts.
+// The streaming kernel, for narrow networks at large batches on Hopper. The weights stay in shared memory,
+// rows stream past in registers, and each block sums its part of the gradient in registers too. Global memory
+// sees only the rows and the finished parts.
 //
 // Where the whole gradient does not fit in registers, the layers are divided among several passes over the
 // rows. Recomputing the activations for each pass costs less than storing them would.
 //
-// `Config` is generated. For each layer it has a struct `Layer<L>` with the Activation, and the constants kInputs,
-// kOutputs, kDropout, kRelu, kFirstTile (of the packed weights), kPass, kSwapped (the gradient is summed
-// transposed), and places in shared memory: kWeights, kBiases, kSlopes, and in its pass kInput and kDelta.
+// `Config` is generated. For each layer it has a struct `Layer<L>` with the Activation, and the constants
+// kInputs, kOutputs, kDropout, kRelu, kFirstTile (of the packed weights), kPass, kSwapped (the gradient is
+// summed transposed), and places in shared memory: kWeights, kBiases, kSlopes, and in its pass kInput and
+// kDelta.
 #pragma once
 
 #include "backend/cuda/kernels/bf16.cuh"
@@ -45,12 +46,14 @@ struct LayerOnChip : Config::template Layer<L> {
     const uint4* tiles = reinterpret_cast<const uint4*>(packed_weights) + Spec::kFirstTile * kLanes + lane();
     constexpr int kCount = kOut * (kIn + 1);
     uint4 loaded[ceil_div(kCount, kWarps)];
-    unrolled<ceil_div(kCount, kWarps)>([&](int i) { loaded[i] = tiles[min(warp + i * kWarps, kCount - 1) * kLanes]; });
+    unrolled<ceil_div(kCount, kWarps)>(
+        [&](int i) { loaded[i] = tiles[min(warp + i * kWarps, kCount - 1) * kLanes]; });
     unrolled<ceil_div(kCount, kWarps)>([&](int i) {
       const int output = (warp + i * kWarps) / (kIn + 1);
       const int input = (warp + i * kWarps) % (kIn + 1);
       if (output < kOut && input < kIn) Weights::store(output, input, loaded[i]);
-      if (output < kOut && input == kIn && lane() < 4) reinterpret_cast<uint4*>(biases())[4 * output + lane()] = loaded[i];
+      if (output < kOut && input == kIn && lane() < 4)
+        reinterpret_cast<uint4*>(biases())[4 * output + lane()] = loaded[i];
     });
     if constexpr (L + 1 < Config::kLayers) LayerOnChip<Config, L + 1>::bring(packed_weights, warp);
   }
@@ -66,8 +69,8 @@ struct LayerOnChip : Config::template Layer<L> {
   }
 };
 
-/// The gradients of the layers from `L` on that belong to `Pass`. A warpgroup takes every kGroups-th block of 64
-/// outputs, or of 64 inputs if swapped. One without a block repeats the last, and stores nothing.
+/// The gradients of the layers from `L` on that belong to `Pass`. A warpgroup takes every kGroups-th block of
+/// 64 outputs, or of 64 inputs if swapped. One without a block repeats the last, and stores nothing.
 template <class Config, int Pass, int L = 0>
 struct Gradients {
   static void pin_sums() {}
@@ -99,19 +102,24 @@ struct Gradients<Config, Pass, L> {
   }
 
   __forceinline__ void start(int warp) {
-    const auto first_tile = [&](int block, int tiles) { return min(block * Layer::kWarps + warp, tiles - 1) / kGroupWarps * kGroupWarps; };
+    const auto first_tile = [&](int block, int tiles) {
+      return min(block * Layer::kWarps + warp, tiles - 1) / kGroupWarps * kGroupWarps;
+    };
     using Input = typename Layer::Input;
     using Delta = typename Layer::Delta;
     unrolled<Layer::kWarps>([&](int term) {
       unrolled<kBlocks>([&](int block) {
         if constexpr (Layer::kSwapped) {
-          start_products<Delta, true>(weights[block], Input::template factor<true>(first_tile(block, kDown), term), term);
+          start_products<Delta, true>(weights[block],
+                                      Input::template factor<true>(first_tile(block, kDown), term), term);
         } else {
-          start_products<Input, true>(weights[block], Delta::template factor<true>(first_tile(block, kDown), term), term);
+          start_products<Input, true>(weights[block],
+                                      Delta::template factor<true>(first_tile(block, kDown), term), term);
         }
       });
       unrolled<kBiasBlocks>([&](int block) {
-        start_products<SharedMatrix<Config::kOnes, 1>, true>(biases[block], Delta::template factor<true>(first_tile(block, Layer::kOut), term), 0);
+        start_products<SharedMatrix<Config::kOnes, 1>, true>(
+            biases[block], Delta::template factor<true>(first_tile(block, Layer::kOut), term), 0);
       });
     });
     rest.start(warp);
@@ -134,7 +142,8 @@ struct Gradients<Config, Pass, L> {
       });
     });
     unrolled<kBiasBlocks>([&](int block) {
-      if (block * Layer::kWarps + warp < Layer::kOut) store_tile(block * Layer::kWarps + warp, Layer::kIn, biases[block][0]);
+      if (block * Layer::kWarps + warp < Layer::kOut)
+        store_tile(block * Layer::kWarps + warp, Layer::kIn, biases[block][0]);
     });
     rest.store(arguments, warp);
   }
@@ -145,7 +154,8 @@ struct Gradients<Config, Pass, L> {
 template <class Layer, bool KeepsSlopes>
 class Activations {
  public:
-  __forceinline__ Operands<Layer::kOut> forward(Fragment (&sums)[Layer::kOut], const DropoutMask& dropout, int first_row) {
+  __forceinline__ Operands<Layer::kOut> forward(Fragment (&sums)[Layer::kOut], const DropoutMask& dropout,
+                                                int first_row) {
     Operands<Layer::kOut> outputs;
     unrolled<Layer::kOut>([&](int tile) {
       Fragment& values = sums[tile];
@@ -154,7 +164,8 @@ class Activations {
         const auto pair = [&](int i) { return rectify(values[2 * i], values[2 * i + 1], 4 * tile + i); };
         outputs.tiles[tile] = {pair(0), pair(1), pair(2), pair(3)};
       } else {
-        const Fragment slopes = activate<typename Layer::Activation, (Layer::kDropout > 0)>(values, dropout, first_row, tile);
+        const Fragment slopes =
+            activate<typename Layer::Activation, (Layer::kDropout > 0)>(values, dropout, first_row, tile);
         clear_padding(values, tile, Layer::kOutputs);
         outputs.tiles[tile] = Bf16::rows_of(values).pieces[0];
         if constexpr (KeepsSlopes) slope_place(tile) = Bf16::rows_of(slopes).pieces[0];
@@ -165,8 +176,11 @@ class Activations {
 
   [[nodiscard]] __forceinline__ uint4 backward(const Fragment& sums, int tile) const {
     if constexpr (Layer::kRelu) {
-      const uint4 all = Bf16::rows_of(changed(sums, [](float x, int) { return Layer::kDropout > 0 ? x / (1 - Layer::kDropout) : x; })).pieces[0];
-      return {all.x & gate(4 * tile), all.y & gate(4 * tile + 1), all.z & gate(4 * tile + 2), all.w & gate(4 * tile + 3)};
+      const uint4 all = Bf16::rows_of(changed(sums, [](float x, int) {
+                          return Layer::kDropout > 0 ? x / (1 - Layer::kDropout) : x;
+                        })).pieces[0];
+      return {all.x & gate(4 * tile), all.y & gate(4 * tile + 1), all.z & gate(4 * tile + 2),
+              all.w & gate(4 * tile + 3)};
     } else {
       return Bf16::rows_of(combine<true>(sums, Bf16::widen(slope_place(tile)))).pieces[0];
     }
@@ -174,7 +188,8 @@ class Activations {
 
  private:
   static uint4& slope_place(int tile) {
-    return reinterpret_cast<uint4*>(shared_memory() + Layer::kSlopes)[tile * Layer::kWarps * kLanes + threadIdx.x];
+    return reinterpret_cast<uint4*>(shared_memory() +
+                                    Layer::kSlopes)[tile * Layer::kWarps * kLanes + threadIdx.x];
   }
 
   __forceinline__ unsigned rectify(float low, float high, int index) {
@@ -212,7 +227,8 @@ class Block {
         end_(min(end_tile_ * kTile, job_.rows(arguments.step))) {}
 
   __forceinline__ void run() {
-    if constexpr (Config::kPasses > 0) reinterpret_cast<unsigned*>(shared_memory() + Config::kOnes)[threadIdx.x % 128] = 0x3f803f80;
+    if constexpr (Config::kPasses > 0)
+      reinterpret_cast<unsigned*>(shared_memory() + Config::kOnes)[threadIdx.x % 128] = 0x3f803f80;
     follow_earlier_kernels();
     TaskStamp* const stamp = threadIdx.x == 0 && job_.stamps != nullptr ? job_.stamps + blockIdx.x : nullptr;
     stamp_start(stamp);
@@ -238,7 +254,8 @@ class Block {
 
   __forceinline__ void prefetch(const TileRows& rows) const {
     unrolled<Layer<0>::kIn>([&](int tile) { prefetch_inputs(job_.samples, rows, tile, Layer<0>::kInputs); });
-    if constexpr (Config::kPasses > 0) unrolled<Last::kOut>([&](int tile) { rows.prefetch(job_.samples.targets, tile, Last::kOutputs); });
+    if constexpr (Config::kPasses > 0)
+      unrolled<Last::kOut>([&](int tile) { rows.prefetch(job_.samples.targets, tile, Last::kOutputs); });
   }
 
   __forceinline__ void for_each_tile(auto visit) {
@@ -247,12 +264,15 @@ class Block {
     for (int tile = first_; tile < end_tile_; tile += kWarps) {
       rows_ = next;
       Fragment raw[Layer<0>::kIn];
-      unrolled<Layer<0>::kIn>([&](int i) { raw[i] = load_inputs(job_.samples, rows_, i, Layer<0>::kInputs); });
+      unrolled<Layer<0>::kIn>(
+          [&](int i) { raw[i] = load_inputs(job_.samples, rows_, i, Layer<0>::kInputs); });
       if constexpr (Config::kPasses > 0) rows_.load_labels(job_.samples);
       next = TileRows::locate(job_, arguments_.step, tile + kWarps + warp_, end_);
       prefetch(next);
       Operands<Layer<0>::kIn> inputs;
-      unrolled<Layer<0>::kIn>([&](int i) { inputs.tiles[i] = Bf16::rows_of(scale_inputs(raw[i], job_.samples, rows_, i)).pieces[0]; });
+      unrolled<Layer<0>::kIn>([&](int i) {
+        inputs.tiles[i] = Bf16::rows_of(scale_inputs(raw[i], job_.samples, rows_, i)).pieces[0];
+      });
       visit(inputs);
     }
   }
@@ -280,7 +300,8 @@ class Block {
   __forceinline__ Operands<Layer<L>::kOut> carry(const Operands<Layer<L>::kIn>& input) {
     using Own = Layer<L>;
     constexpr bool kComesBack = Pass >= 0 && Own::kPass >= Pass;
-    if constexpr (Own::kPass == Pass) unrolled<Own::kIn>([&](int tile) { Own::Input::store(warp_, tile, input.tiles[tile]); });
+    if constexpr (Own::kPass == Pass)
+      unrolled<Own::kIn>([&](int tile) { Own::Input::store(warp_, tile, input.tiles[tile]); });
     Fragment sums[Own::kOut];
     unrolled<Own::kOut>([&](int tile) { sums[tile] = spread_row(Own::biases(), tile); });
     Operands<Own::kOut> delta{};
@@ -290,22 +311,27 @@ class Block {
     } else {
       Own::template multiply<false>(input, sums);
       Activations<Own, kComesBack> activations;
-      const auto above = carry<L + 1, Pass>(activations.forward(sums, {dropout_key_, L, Own::kOutputs, Own::kDropout}, rows_.first));
+      const auto above = carry<L + 1, Pass>(
+          activations.forward(sums, {dropout_key_, L, Own::kOutputs, Own::kDropout}, rows_.first));
       if constexpr (kComesBack) {
         unrolled<Own::kOut>([&](int tile) { sums[tile] = {}; });
         Layer<L + 1>::template multiply<true>(above, sums);
         unrolled<Own::kOut>([&](int tile) { delta.tiles[tile] = activations.backward(sums[tile], tile); });
       }
     }
-    if constexpr (Own::kPass == Pass) unrolled<Own::kOut>([&](int tile) { Own::Delta::store(warp_, tile, delta.tiles[tile]); });
+    if constexpr (Own::kPass == Pass)
+      unrolled<Own::kOut>([&](int tile) { Own::Delta::store(warp_, tile, delta.tiles[tile]); });
     return delta;
   }
 
   /// The last layer, and then the outputs or the loss.
   template <int Pass>
-  __forceinline__ void finish(const Operands<Last::kIn>& input, Fragment (&sums)[Last::kOut], Operands<Last::kOut>& delta) {
+  __forceinline__ void finish(const Operands<Last::kIn>& input, Fragment (&sums)[Last::kOut],
+                              Operands<Last::kOut>& delta) {
     Fragment targets[Last::kOut];
-    if constexpr (Pass >= 0) unrolled<Last::kOut>([&](int tile) { targets[tile] = gather_targets(job_, rows_, tile, Last::kOutputs); });
+    if constexpr (Pass >= 0)
+      unrolled<Last::kOut>(
+          [&](int tile) { targets[tile] = gather_targets(job_, rows_, tile, Last::kOutputs); });
     Last::template multiply<false>(input, sums);
     if constexpr (Pass < 0) {
       unrolled<Last::kOut>([&](int tile) {
@@ -313,8 +339,9 @@ class Block {
         store_outputs(job_.outputs, sums[tile], rows_.first, end_, tile, Last::kOutputs);
       });
     } else {
-      const RowLoss<typename Config::Loss, Last::kOut> loss(Last::kOutputs, rows_, 1 / static_cast<float>(job_.rows(arguments_.step)),
-                                                            [&](int tile) { return sums[tile]; });
+      const RowLoss<typename Config::Loss, Last::kOut> loss(
+          Last::kOutputs, rows_, 1 / static_cast<float>(job_.rows(arguments_.step)),
+          [&](int tile) { return sums[tile]; });
       float sum = 0;
       unrolled<Last::kOut>([&](int tile) {
         Fragment slopes = loss.delta(tile, sums[tile], targets[tile], sum);
@@ -337,7 +364,7 @@ class Block {
 };
 
 template <class Config>
-__global__ void __launch_bounds__(Config::kGroups * kGroupWarps * kLanes, Config::kBlocks)
+__global__ void __launch_bounds__(Config::kGroups* kGroupWarps* kLanes, Config::kBlocks)
     stream_rows(const __grid_constant__ Arguments arguments) {
   Block<Config>(arguments).run();
 }

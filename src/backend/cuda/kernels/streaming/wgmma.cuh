@@ -19,32 +19,47 @@ struct SharedMatrix {
   /// Takes a tile as `Bf16::rows_of` packs it.
   static void store(int row, int column, uint4 tile) {
     const unsigned line = address(row, column) + lane() % 16 * 16 + lane() / 16 * kAcross;
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(line), "r"(tile.x), "r"(tile.y), "r"(tile.z), "r"(tile.w) : "memory");
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(line), "r"(tile.x),
+                 "r"(tile.y), "r"(tile.z), "r"(tile.w)
+                 : "memory");
   }
 
-  /// Describes the factor whose vectors are the matrix's rows, or its columns, from tile `vector` on, over the
-  /// 16 terms of tile `term`. Blocks are the "leading" offset apart along the terms, and the "stride" across.
+  /// Describes the factor whose vectors are the matrix's rows, or its columns, from tile `vector` on, over
+  /// the 16 terms of tile `term`. Blocks are the "leading" offset apart along the terms, and the "stride"
+  /// across.
   template <bool ByColumns>
   static unsigned long long factor(int vector, int term) {
-    const unsigned start = (address(0, 0) & 0x3ffffU) / 16 + (ByColumns ? term * kDown + vector * kAcross : vector * kDown + term * kAcross) / 8;
+    const unsigned start =
+        (address(0, 0) & 0x3ffffU) / 16 +
+        (ByColumns ? term * kDown + vector * kAcross : vector * kDown + term * kAcross) / 8;
     constexpr unsigned kLeading = (ByColumns ? kDown : kAcross) / 16;
     constexpr unsigned long long kStride = (ByColumns ? kAcross : kDown) / 16;
     return kStride << 32U | (start + (kLeading << 16U));
   }
 };
 
-#define SPRINTNN_SUMS(f) \
-  "+f"((f)[0]), "+f"((f)[1]), "+f"((f)[2]), "+f"((f)[3]), "+f"((f)[4]), "+f"((f)[5]), "+f"((f)[6]), "+f"((f)[7])
+#define SPRINTNN_SUMS(f)                                                                            \
+  "+f"((f)[0]), "+f"((f)[1]), "+f"((f)[2]), "+f"((f)[3]), "+f"((f)[4]), "+f"((f)[5]), "+f"((f)[6]), \
+      "+f"((f)[7])
 
 /// Starts d += a × b for one tile or four, with the left factor in registers.
 template <int Tiles, bool ByColumns>
 __forceinline__ void start_product(Fragment* d, uint4 a, unsigned long long b) {
   if constexpr (Tiles == 4) {
-asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 "
- "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, " "{%32, %33, %34, %35}, %36, 1, 1, 1, %37;" : SPRINTNN_SUMS(d[0]), SPRINTNN_SUMS(d[1]), SPRINTNN_SUMS(d[2]), SPRINTNN_SUMS(d[3]) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "n"(int{ByColumns}));
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 "
+        "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, "
+        "%21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "
+        "{%32, %33, %34, %35}, %36, 1, 1, 1, %37;"
+        : SPRINTNN_SUMS(d[0]), SPRINTNN_SUMS(d[1]), SPRINTNN_SUMS(d[2]), SPRINTNN_SUMS(d[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "n"(int{ByColumns}));
   } else {
-asm volatile("wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 "
- "{%0, %1, %2, %3, %4, %5, %6, %7}, " "{%8, %9, %10, %11}, %12, 1, 1, 1, %13;" : SPRINTNN_SUMS(d[0]) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "n"(int{ByColumns}));
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 "
+        "{%0, %1, %2, %3, %4, %5, %6, %7}, "
+        "{%8, %9, %10, %11}, %12, 1, 1, 1, %13;"
+        : SPRINTNN_SUMS(d[0])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "n"(int{ByColumns}));
   }
 }
 
@@ -53,11 +68,20 @@ template <int Tiles, bool ByColumns>
 __forceinline__ void start_product(Fragment* d, unsigned long long a, unsigned long long b) {
   static_assert(ByColumns);
   if constexpr (Tiles == 4) {
-asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 "
- "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, " "%32, %33, 1, 1, 1, 1, 1;" : SPRINTNN_SUMS(d[0]), SPRINTNN_SUMS(d[1]), SPRINTNN_SUMS(d[2]), SPRINTNN_SUMS(d[3]) : "l"(a), "l"(b));
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n64k16.f32.bf16.bf16 "
+        "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, "
+        "%21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "
+        "%32, %33, 1, 1, 1, 1, 1;"
+        : SPRINTNN_SUMS(d[0]), SPRINTNN_SUMS(d[1]), SPRINTNN_SUMS(d[2]), SPRINTNN_SUMS(d[3])
+        : "l"(a), "l"(b));
   } else {
-asm volatile("wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 "
- "{%0, %1, %2, %3, %4, %5, %6, %7}, " "%8, %9, 1, 1, 1, 1, 1;" : SPRINTNN_SUMS(d[0]) : "l"(a), "l"(b));
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n16k16.f32.bf16.bf16 "
+        "{%0, %1, %2, %3, %4, %5, %6, %7}, "
+        "%8, %9, 1, 1, 1, 1, 1;"
+        : SPRINTNN_SUMS(d[0])
+        : "l"(a), "l"(b));
   }
 }
 

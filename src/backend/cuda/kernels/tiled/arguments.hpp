@@ -8,11 +8,10 @@ constexpr int kComputeWarps = 8;
 /// One more warp fetches, and another signals.
 constexpr int kThreads = (kComputeWarps + 2) * kLanes;
 
-/// A tensor in global memory, in each form that a reader needs; the others are null.
+/// A tensor in global memory, a row of tiles after another. A form that no reader needs is null.
 struct StoredTensor {
-  char* rows;       ///< Operands for a product over its columns: a strip for each tile of rows.
-  char* columns;    ///< Operands for a product over the batch: a strip for each tile of columns.
-  char* fragments;  ///< Float32, laid out as `rows`; a gradient's parts follow each other.
+  char* operands;   ///< In the product's precision.
+  char* fragments;  ///< In float32. A gradient's parts follow each other.
   int width;
   bool streamed;
   bool discarded;  ///< By this kernel, once it has read it.
@@ -59,8 +58,8 @@ struct alignas(32) Progress {
   unsigned finished;
 };
 
-/// A kernel launch goes through tasks [first, end), each block taking its share; a persistent one gives worker
-/// w those from `starts[w]` to `starts[w + 1]`.
+/// A kernel launch goes through tasks [first, end), each block taking its share; a persistent one gives
+/// worker w those from `starts[w]` to `starts[w + 1]`.
 struct Arguments {
   const Job* job;
   const KernelArguments* kernels;
@@ -68,7 +67,6 @@ struct Arguments {
   int first;
   int end;
   int step;
-  int row_tiles;
   char* packed_weights;
   DeviceState state;
   double* losses;  ///< For each tile of rows, one for each warp.
@@ -83,12 +81,16 @@ struct Assignment {
   KernelArguments kernel;
 };
 
-/// The start of shared memory. The queue is as long as the fetching warp can be ahead.
 constexpr int kMostSlots = 6;
+/// As far as the fetching warp can be ahead: a task for each slot, one being finished, one being fetched and
+/// one being looked up.
+constexpr int kQueueLength = kMostSlots + 3;
+
+/// The start of shared memory.
 struct alignas(128) SharedHeader {
   unsigned long long barriers[2 * kMostSlots];  // NOLINT(modernize-avoid-c-arrays): shared with device code.
   Job job;
-  Assignment queue[kMostSlots + 2];                    // NOLINT(modernize-avoid-c-arrays)
+  Assignment queue[kQueueLength];                            // NOLINT(modernize-avoid-c-arrays)
   alignas(16) float partial_sums[kComputeWarps][kTileArea];  // NOLINT(modernize-avoid-c-arrays)
 };
 

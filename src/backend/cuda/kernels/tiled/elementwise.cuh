@@ -23,7 +23,9 @@ struct TileByTile {
 
   /// Writes `compute(column)` to the result.
   static auto writer(const auto& worker, int row, auto compute) {
-    return [&worker, row, compute](int column) { worker.put(worker.kernel.result, row, column, compute(column)); };
+    return [&worker, row, compute](int column) {
+      worker.put(worker.kernel.result, row, column, compute(column));
+    };
   }
 };
 
@@ -32,8 +34,11 @@ struct GatherInputs : TileByTile<GatherInputs> {
     const TileRows rows = worker.locate(row);
     const int width = worker.kernel.result.width;
     // The tiles are taken one by one, so ask for all of them first.
-    for (int i = 0; i < worker.task.columns; ++i) prefetch_inputs(worker.job().samples, rows, worker.task.column + i, width);
-    return writer(worker, row, [&worker, rows, width](int column) { return gather_inputs(worker.job().samples, rows, column, width); });
+    for (int i = 0; i < worker.task.columns; ++i)
+      prefetch_inputs(worker.job().samples, rows, worker.task.column + i, width);
+    return writer(worker, row, [&worker, rows, width](int column) {
+      return gather_inputs(worker.job().samples, rows, column, width);
+    });
   }
 };
 
@@ -41,7 +46,9 @@ struct GatherTargets : TileByTile<GatherTargets> {
   static __forceinline__ auto tiles(const auto& worker, int row) {
     TileRows rows = worker.locate(row);
     rows.load_labels(worker.job().samples);
-    return writer(worker, row, [&worker, rows](int column) { return gather_targets(worker.job(), rows, column, worker.kernel.result.width); });
+    return writer(worker, row, [&worker, rows](int column) {
+      return gather_targets(worker.job(), rows, column, worker.kernel.result.width);
+    });
   }
 };
 
@@ -49,7 +56,8 @@ template <bool Multiply>
 struct Combine : TileByTile<Combine<Multiply>> {
   static __forceinline__ auto tiles(const auto& worker, int row) {
     return Combine::writer(worker, row, [&worker, row](int column) {
-      return combine<Multiply>(worker.get(worker.kernel.first, row, column), worker.get(worker.kernel.second, row, column));
+      return combine<Multiply>(worker.get(worker.kernel.first, row, column),
+                               worker.get(worker.kernel.second, row, column));
     });
   }
 };
@@ -65,7 +73,9 @@ struct Normalize : TileByTile<Normalize> {
 struct NormalizeBackward : TileByTile<NormalizeBackward> {
   static __forceinline__ auto tiles(const auto& worker, int row) {
     const auto input = reader(worker, worker.kernel.first, row);
-    return writer(worker, row, Normalization(worker.kernel.first.width, input).backward(input, reader(worker, worker.kernel.second, row)));
+    return writer(worker, row,
+                  Normalization(worker.kernel.first.width, input)
+                      .backward(input, reader(worker, worker.kernel.second, row)));
   }
 };
 
@@ -75,13 +85,16 @@ struct LossGradient : TileByTile<LossGradient<Loss>> {
     TileRows rows = worker.locate(row);
     rows.load_labels(worker.job().samples);
     const auto outputs = LossGradient::reader(worker, worker.kernel.first, row);
-    const RowLoss<Loss, 2> loss(worker.kernel.first.width, rows, 1 / static_cast<float>(worker.job().rows(worker.step)), outputs);
+    const RowLoss<Loss, 2> loss(worker.kernel.first.width, rows,
+                                1 / static_cast<float>(worker.job().rows(worker.step)), outputs);
     return LossGradient::writer(worker, row, [&worker, row, outputs, loss](int column) {
       float sum = 0;
-      const Fragment delta = loss.delta(column, outputs(column), worker.get(worker.kernel.second, row, column), sum);
+      const Fragment delta =
+          loss.delta(column, outputs(column), worker.get(worker.kernel.second, row, column), sum);
       sum = sum_lanes(sum);
       // Only this warp adds to this place, so the order is fixed; an atomic merely saves waiting for a load.
-      if (lane() == 0) atomicAdd(worker.arguments.losses + row * kComputeWarps + worker.warp, static_cast<double>(sum));
+      if (lane() == 0)
+        atomicAdd(worker.arguments.losses + row * kComputeWarps + worker.warp, static_cast<double>(sum));
       return delta;
     });
   }
@@ -92,8 +105,8 @@ struct StoreOutputs : TileByTile<StoreOutputs> {
     return [&worker, row](int column) {
       const Job& job = worker.job();
       const StoredTensor& outputs = worker.kernel.first;
-      store_outputs(job.outputs + job.start(worker.step) * outputs.width, worker.get(outputs, row, column), row * kTile,
-                    job.rows(worker.step), column, outputs.width);
+      store_outputs(job.outputs + job.start(worker.step) * outputs.width, worker.get(outputs, row, column),
+                    row * kTile, job.rows(worker.step), column, outputs.width);
     };
   }
 };

@@ -1,4 +1,4 @@
-// The kernels that multiply. A task is a patch of up to 8 × 8 tiles, whose operands come through the ring. The
+// The kernels that multiply. A task is a patch of up to 64 tiles, whose operands come through the ring. The
 // warps form a grid, and each keeps Down × Across tiles of sums in registers until its epilogue.
 #pragma once
 
@@ -16,55 +16,64 @@ struct WarpGrid {
   static int column(int warp, int n) { return warp / WarpsDown * Across + n; }
 };
 
-/// The strips of one product: `rows` of the left factor, then `columns` of the right.
+/// The operands of one product: `rows` strips of the left factor, then `columns` of the right. In a slot they
+/// lie as they do in memory: strip after strip, or term after term where the terms are the batch's rows.
+template <bool OverRows>
 struct Strips {
   int rows;
   int columns;
   int depth;
+  int stretch;  ///< The terms in one slot.
 
   template <class Config>
-  [[nodiscard]] int stretch(const Worker<Config>& /*worker*/) const {
-    return Ring<Config>::stretch(rows + columns, depth);
-  }
+  Strips(const Worker<Config>& /*worker*/, int left, int right, int terms)
+      : rows(left),
+        columns(right),
+        depth(terms),
+        stretch(min(Ring<Config>::stretch(left + right, terms), kLanes / 2)) {}
 
-  /// `left(i)` and `right(i)` give the start of a strip.
-  void fetch(const auto& worker, auto left, auto right) const {
-    worker.ring.fetch(lane() < rows ? left(lane()) : right(lane() - rows), rows + columns, depth, stretch(worker));
+  /// In tiles from the start of the slot.
+  [[nodiscard]] int place(int strip, int term) const {
+    return OverRows ? term * (rows + columns) + strip : strip * stretch + term;
   }
 };
 
-template <class Grid>
+template <class Grid, bool OverRows = false>
 class Sums {
  public:
   /// Also calls `also(slot, terms)` on each stretch.
   template <class Config>
-  __forceinline__ Sums(const Worker<Config>& worker, const Strips& strips, auto also) : warp_(worker.warp), strips_(strips) {
+  __forceinline__ Sums(const Worker<Config>& worker, const Strips<OverRows>& strips, auto also)
+      : warp_(worker.warp), strips_(strips) {
     constexpr int kTileBytes = Worker<Config>::kTileBytes;
     constexpr int kUnroll = Config::Math::kUnroll > 2 ? 2 : 1;
-    const int stretch = strips.stretch(worker);
 #pragma unroll 1
-    for (int done = 0; done < strips.depth; done += stretch) {
+    for (int done = 0; done < strips.depth; done += strips.stretch) {
       const char* slot = worker.ring.acquire();
-      const int terms = min(stretch, strips.depth - done);
+      const int terms = min(strips.stretch, strips.depth - done);
       // A warp at the patch's edge repeats its last strip, and ignores those sums.
       const char* left[Grid::kDown];
       const char* right[Grid::kAcross];
 #pragma unroll
-      for (int m = 0; m < Grid::kDown; ++m) left[m] = slot + min(Grid::row(warp_, m), strips.rows - 1) * stretch * kTileBytes;
+      for (int m = 0; m < Grid::kDown; ++m)
+        left[m] = slot + strips.place(min(Grid::row(warp_, m), strips.rows - 1), 0) * kTileBytes;
 #pragma unroll
       for (int n = 0; n < Grid::kAcross; ++n) {
-        right[n] = slot + (strips.rows + min(Grid::column(warp_, n), strips.columns - 1)) * stretch * kTileBytes;
+        right[n] = slot + strips.place(strips.rows + min(Grid::column(warp_, n), strips.columns - 1), 0) *
+                              kTileBytes;
       }
       if (has(0, 0)) {
 #pragma unroll kUnroll
-        for (int k = 0; k < terms; ++k) Config::Math::multiply_add(sums_, left, right, k * kTileBytes);
+        for (int k = 0; k < terms; ++k)
+          Config::Math::template multiply_add<OverRows>(sums_, left, right, strips.place(0, k) * kTileBytes);
       }
       also(slot, terms);
       worker.ring.release();
     }
   }
 
-  __forceinline__ Sums(const auto& worker, const Strips& strips) : Sums(worker, strips, [](const char*, int) {}) {}
+  __forceinline__ Sums(const auto& worker, const Strips<OverRows>& strips)
+      : Sums(worker, strips, [](const char*, int) {}) {}
 
   /// Calls `visit(row, column, sums)` on each of the warp's tiles, counted from the patch's corner.
   __forceinline__ void for_each(auto visit) {
@@ -77,44 +86,54 @@ class Sums {
     }
   }
 
-  /// As `for_each`, with no branch between the tiles, so that loads in `change` overlap. Those at the edge repeat.
+  /// As `for_each`, with no branch between the tiles, so that loads in `change` overlap. Those at the edge
+  /// repeat.
   __forceinline__ void change_each(auto change) {
 #pragma unroll
     for (int m = 0; m < Grid::kDown; ++m) {
 #pragma unroll
       for (int n = 0; n < Grid::kAcross; ++n) {
-        sums_[m][n] = change(min(Grid::row(warp_, m), strips_.rows - 1), min(Grid::column(warp_, n), strips_.columns - 1), sums_[m][n]);
+        sums_[m][n] = change(min(Grid::row(warp_, m), strips_.rows - 1),
+                             min(Grid::column(warp_, n), strips_.columns - 1), sums_[m][n]);
       }
     }
   }
 
  private:
-  [[nodiscard]] bool has(int m, int n) const { return Grid::row(warp_, m) < strips_.rows && Grid::column(warp_, n) < strips_.columns; }
+  [[nodiscard]] bool has(int m, int n) const {
+    return Grid::row(warp_, m) < strips_.rows && Grid::column(warp_, n) < strips_.columns;
+  }
 
   int warp_;
-  Strips strips_;
+  Strips<OverRows> strips_;
   Fragment sums_[Grid::kDown][Grid::kAcross]{};
 };
 
 /// A product of rows with packed weights, whose strips start at tile `first` and are `pitch` tiles apart.
 struct RowProduct {
-  static Strips strips(const auto& worker) { return {worker.task.rows, worker.task.columns, tiles_in(worker.kernel.first.width)}; }
+  static Strips<false> strips(const auto& worker) {
+    return {worker, worker.task.rows, worker.task.columns, tiles_in(worker.kernel.first.width)};
+  }
 
   static void fetch_weights(const auto& worker, Index first, Index pitch) {
-    const StoredTensor& input = worker.kernel.first;
-    strips(worker).fetch(
-        worker, [&](int i) { return input.rows + worker.by_rows(input, worker.task.row + i, 0) * worker.kTileBytes; },
-        [&](int i) { return worker.arguments.packed_weights + (first + (worker.task.column + i) * pitch) * worker.kTileBytes; });
+    const Strips<false> shape = strips(worker);
+    const Index weights = first + (worker.task.column + lane() - shape.rows) * pitch;
+    worker.ring.fetch(lane() < shape.rows ? worker.operand(worker.kernel.first, worker.task.row + lane(), 0)
+                                          : worker.arguments.packed_weights + weights * worker.kTileBytes,
+                      shape.rows + shape.columns, shape.depth, shape.stretch);
   }
 
   static void finish_input(const auto& worker) {
-    worker.finish_reading(worker.kernel.first, worker.task.row, worker.task.rows, 0, tiles_in(worker.kernel.first.width));
+    worker.finish_reading(worker.kernel.first, worker.task.row, worker.task.rows, 0,
+                          tiles_in(worker.kernel.first.width));
   }
 };
 
 template <class Grid, class Activation, bool Drops>
 struct Dense : RowProduct {
-  static void fetch(const auto& worker) { fetch_weights(worker, worker.kernel.layer.forward_tiles, tiles_in(worker.kernel.layer.inputs) + 1); }
+  static void fetch(const auto& worker) {
+    fetch_weights(worker, worker.kernel.layer.forward_tiles, tiles_in(worker.kernel.layer.inputs) + 1);
+  }
 
   static __forceinline__ void run(const auto& worker) {
     const KernelArguments& kernel = worker.kernel;
@@ -124,18 +143,20 @@ struct Dense : RowProduct {
     Fragment biases[Grid::kAcross];
 #pragma unroll
     for (int n = 0; n < Grid::kAcross; ++n) {
-      const WeightTile tile{kernel.layer, task.column + min(Grid::column(worker.warp, n), task.columns - 1), tiles_in(kernel.layer.inputs)};
-      const char* place = worker.arguments.packed_weights + (kernel.layer.forward_tiles + tile.index()) * worker.kTileBytes;
+      const WeightTile tile{kernel.layer, task.column + min(Grid::column(worker.warp, n), task.columns - 1),
+                            tiles_in(kernel.layer.inputs)};
+      const char* place =
+          worker.arguments.packed_weights + (kernel.layer.forward_tiles + tile.index()) * worker.kTileBytes;
       biases[n] = spread_row(reinterpret_cast<const float*>(place), 0);
     }
     Sums<Grid> sums(worker, strips(worker));
     sums.for_each([&](int row, int column, const Fragment& sum) {
       Fragment values = combine<false>(sum, biases[column - Grid::column(worker.warp, 0)]);
-      const Fragment slopes = activate<Activation, Drops>(values, dropout, (task.row + row) * kTile, task.column + column);
+      const Fragment slopes =
+          activate<Activation, Drops>(values, dropout, (task.row + row) * kTile, task.column + column);
       worker.put(kernel.result, task.row + row, task.column + column, values);
-      if (kernel.slope.fragments != nullptr) {
-        worker.store(kernel.slope, slopes.packed(), kernel.slope.fragments, worker.by_rows(kernel.slope, task.row + row, task.column + column));
-      }
+      if (kernel.slope.fragments != nullptr)
+        worker.put(kernel.slope, task.row + row, task.column + column, slopes);
     });
     finish_input(worker);
   }
@@ -145,9 +166,13 @@ enum class Slope { none, stored, recomputed };
 
 template <class Grid, Slope kSlope>
 struct DenseBackward : RowProduct {
-  static void fetch(const auto& worker) { fetch_weights(worker, worker.kernel.layer.backward_tiles, tiles_in(worker.kernel.layer.outputs)); }
+  static void fetch(const auto& worker) {
+    fetch_weights(worker, worker.kernel.layer.backward_tiles, tiles_in(worker.kernel.layer.outputs));
+  }
 
-  static __forceinline__ void run(const auto& worker) {
+  template <class Config>
+  static __forceinline__ void run(const Worker<Config>& worker) {
+    prefetch_slopes(worker);
     const KernelArguments& kernel = worker.kernel;
     const Task& task = worker.task;
     Sums<Grid> sums(worker, strips(worker));
@@ -155,49 +180,78 @@ struct DenseBackward : RowProduct {
       if constexpr (kSlope == Slope::stored) {
         return combine<true>(sum, worker.get(kernel.second, task.row + row, task.column + column));
       } else if constexpr (kSlope == Slope::recomputed) {
-        const Fragment outputs = worker.get_rounded(kernel.second, task.row + row, task.column + column);
-        return changed(sum, [&](float value, int i) { return outputs[i] > 0 ? kernel.dropout_or_gate * value : 0; });
+        const Fragment outputs =
+            Config::Math::load(worker.operand(kernel.second, task.row + row, task.column + column));
+        return changed(
+            sum, [&](float value, int i) { return outputs[i] > 0 ? kernel.dropout_or_gate * value : 0; });
       } else {
         return sum;
       }
     });
-    sums.for_each([&](int row, int column, const Fragment& sum) { worker.put(kernel.result, task.row + row, task.column + column, sum); });
+    sums.for_each([&](int row, int column, const Fragment& sum) {
+      worker.put(kernel.result, task.row + row, task.column + column, sum);
+    });
     finish_input(worker);
     worker.finish_reading(kernel.second);
   }
+
+ private:
+  /// They were written long ago, and the epilogue should not wait for memory.
+  static void prefetch_slopes(const auto& worker) {
+    const Task& task = worker.task;
+    const int bytes = task.columns * (kSlope == Slope::stored ? Fragment::kBytes : worker.kTileBytes);
+    for (int row = worker.warp; kSlope != Slope::none && row < task.rows; row += kComputeWarps) {
+      const char* start = (kSlope == Slope::stored ? worker.fragment : worker.operand)(
+          worker.kernel.second, task.row + row, task.column);
+      for (int offset = 128 * lane(); offset < bytes; offset += 128 * kLanes) prefetch_to_l2(start + offset);
+    }
+  }
 };
 
-/// Sums a patch of a layer's gradient over the task's rows, and gives each tile to `Consumer::take`. The biases
-/// ride along with the last patch of inputs, as plain sums of the deltas.
+/// Sums a patch of a layer's gradient over the task's rows, and gives each tile to `Consumer::take`. The
+/// biases ride along with the last patch of inputs, as plain sums of the deltas.
 template <class Grid, class Consumer>
 struct Gradient {
-  static Strips strips(const auto& worker) {
+  static Strips<true> strips(const auto& worker) {
     const Task& task = worker.task;
-    return {task.rows, min(task.columns, tiles_in(worker.kernel.layer.inputs) - task.column), task.depths};
+    return {worker, task.rows, min(task.columns, tiles_in(worker.kernel.layer.inputs) - task.column),
+            task.depths};
   }
 
+  /// For each tile of rows, an even lane copies the deltas and an odd one the inputs.
   static void fetch(const auto& worker) {
-    const auto from = [&](const StoredTensor& tensor, int first) {
-      return [&, first](int i) { return tensor.columns + worker.by_columns(worker.task.depth, first + i) * worker.kTileBytes; };
-    };
-    strips(worker).fetch(worker, from(worker.kernel.second, worker.task.row), from(worker.kernel.first, worker.task.column));
+    const Task& task = worker.task;
+    const Strips<true> shape = strips(worker);
+    const bool deltas = lane() % 2 == 0;
+#pragma unroll 1
+    for (int done = 0; done < shape.depth; done += shape.stretch) {
+      const int terms = min(shape.stretch, shape.depth - done);
+      const char* source = worker.operand(deltas ? worker.kernel.second : worker.kernel.first,
+                                          task.depth + done + lane() / 2, deltas ? task.row : task.column);
+      worker.ring.fetch_slot({source, shape.place(deltas ? 0 : shape.rows, lane() / 2) * worker.kTileBytes,
+                              (deltas ? shape.rows : shape.columns) * worker.kTileBytes},
+                             2 * terms, shape.place(0, terms) * worker.kTileBytes);
+    }
   }
 
   template <class Config>
   static __forceinline__ void run(const Worker<Config>& worker) {
     using Math = typename Config::Math;
     const Task& task = worker.task;
-    const Strips shape = strips(worker);
+    const Strips<true> shape = strips(worker);
     const bool sums_biases = shape.columns < task.columns && worker.warp < task.rows;
-    const int own_strip = worker.warp * shape.stretch(worker);
     Fragment deltas{};
-    Sums<Grid> sums(worker, shape, [&](const char* slot, int terms) {
-      for (int k = 0; sums_biases && k < terms; ++k) deltas = combine<false>(deltas, Math::unpack(slot + (own_strip + k) * worker.kTileBytes));
+    Sums<Grid, true> sums(worker, shape, [&](const char* slot, int terms) {
+      for (int k = 0; sums_biases && k < terms; ++k)
+        deltas = combine<false>(deltas, Math::load(slot + shape.place(worker.warp, k) * worker.kTileBytes));
     });
-    sums.for_each([&](int row, int column, const Fragment& sum) { Consumer::take(worker, task.row + row, task.column + column, sum); });
+    sums.for_each([&](int row, int column, const Fragment& sum) {
+      Consumer::take(worker, task.row + row, task.column + column, sum);
+    });
     if (sums_biases) {
-      const PerRow biases = sum_rows<1>(kTile, [&](int) { return Math::kUnpacksRows ? deltas : transposed(deltas); });
-      Consumer::take(worker, task.row + worker.warp, task.column + shape.columns, changed({}, [&](float, int i) { return biases(i); }));
+      const PerRow biases = sum_rows<1>(kTile, [&](int) { return transposed(deltas); });
+      Consumer::take(worker, task.row + worker.warp, task.column + shape.columns,
+                     changed({}, [&](float, int i) { return biases(i); }));
     }
     worker.finish_reading(worker.kernel.first, task.depth, task.depths, task.column, shape.columns);
     worker.finish_reading(worker.kernel.second, task.depth, task.depths, task.row, task.rows);
@@ -211,19 +265,23 @@ inline char* part_place(const StoredTensor& parts, const WeightTile& tile, int p
 
 struct KeepPart {
   static void take(const auto& worker, int output, int input, const Fragment& sum) {
-    sum.packed().store(part_place(worker.kernel.result, {worker.kernel.layer, output, input}, worker.task.part));
+    sum.packed().store(
+        part_place(worker.kernel.result, {worker.kernel.layer, output, input}, worker.task.part));
   }
 };
 
 template <class Optimizer>
 struct Advance {
   template <class Config>
-  static __forceinline__ void take(const Worker<Config>& worker, int output, int input, const Fragment& gradient) {
-    advance<typename Config::Math>(worker.arguments, worker.kernel.layer, output, input, worker.step, gradient);
+  static __forceinline__ void take(const Worker<Config>& worker, int output, int input,
+                                   const Fragment& gradient) {
+    advance<typename Config::Math>(worker.arguments, worker.kernel.layer, output, input, worker.step,
+                                   gradient);
   }
 
   template <class Math>
-  __noinline__ static void advance(const Arguments& arguments, const LayerLayout& shared_layer, int output, int input, int step, Fragment gradient) {
+  __noinline__ static void advance(const Arguments& arguments, const LayerLayout& shared_layer, int output,
+                                   int input, int step, Fragment gradient) {
     const LayerLayout layer = shared_layer;
     const WeightTile tile{layer, output, input};
     const StepValues values = tile.own(header().job.values[step]);
@@ -263,7 +321,8 @@ struct Apply {
     sum.packed().store(place(warp));
     sync_warps(kComputeWarps);
     sum = {};
-    for (int other = 0; warp == taker && other < kComputeWarps; ++other) sum = combine<false>(sum, Fragment::load(place(other)));
+    for (int other = 0; warp == taker && other < kComputeWarps; ++other)
+      sum = combine<false>(sum, Fragment::load(place(other)));
     // The next tile reuses the places.
     sync_warps(kComputeWarps);
     return warp == taker;

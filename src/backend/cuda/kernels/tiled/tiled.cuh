@@ -21,14 +21,25 @@ struct Routine {
   }
 };
 
+/// A struct held by a warp, eight bytes to a lane, so that its load can be in flight while the warp works.
 template <class T>
-void copy_by_lanes(T& to, const T& from) {
-  static_assert(sizeof(T) % sizeof(unsigned long long) == 0 && sizeof(T) <= kLanes * sizeof(unsigned long long));
-  if (lane() * sizeof(unsigned long long) < sizeof(T)) {
-    reinterpret_cast<unsigned long long*>(&to)[lane()] = reinterpret_cast<const unsigned long long*>(&from)[lane()];
+class Spread {
+ public:
+  Spread() = default;
+  explicit Spread(const T* from) : word_(holds() ? reinterpret_cast<const Word*>(from)[lane()] : 0) {}
+
+  void store(T& to) const {
+    if (holds()) reinterpret_cast<Word*>(&to)[lane()] = word_;
+    __syncwarp();
   }
-  __syncwarp();
-}
+
+ private:
+  using Word = unsigned long long;
+  static_assert(sizeof(T) % sizeof(Word) == 0 && sizeof(T) <= kLanes * sizeof(Word));
+  static bool holds() { return lane() * sizeof(Word) < sizeof(T); }
+
+  Word word_ = 0;
+};
 
 template <class Config, class Routines, bool Persistent>
 class Block {
@@ -41,8 +52,11 @@ class Block {
   __forceinline__ void run() {
     const int role = warp();
     Ring<Config>::initialise();
-    if (role == 0) copy_by_lanes(header().job, *arguments_.job);
-    if (role == kComputeWarps && first_ < end_) look_up(first_, header().queue[0]);
+    if (role == 0) Spread<Job>(arguments_.job).store(header().job);
+    if (role == kComputeWarps && first_ < end_) {
+      coming_ = Spread<Task>(arguments_.tasks + first_);
+      look_ahead(first_, header().queue[0]);
+    }
     __syncthreads();
     if constexpr (!Persistent) follow_earlier_kernels();
     if (role < kComputeWarps) {
@@ -61,23 +75,32 @@ class Block {
 #pragma unroll 1
     for (int step = first_step; step < end_step; ++step) {
 #pragma unroll 1
-      for (int task = first_; task < end_; task += Persistent ? 1 : static_cast<int>(gridDim.x), ++done_) {
-        visit(step, task, header().queue[done_ % (kMostSlots + 2)]);
+      for (int task = first_; task < end_; task += stride(), ++done_) {
+        visit(step, task, header().queue[done_ % kQueueLength]);
       }
     }
   }
 
-  void look_up(int task, Assignment& assignment) const {
-    copy_by_lanes(assignment.task, arguments_.tasks[task]);
-    copy_by_lanes(assignment.kernel, arguments_.kernels[assignment.task.kernel]);
-    __threadfence_block();
+  static int stride() { return Persistent ? 1 : static_cast<int>(gridDim.x); }
+  [[nodiscard]] int after(int task) const { return task + stride() < end_ ? task + stride() : first_; }
+
+  /// Starts the loads that `task` will need, and that of the task after it. Waiting for them one after
+  /// another would take longer than a small task does.
+  void look_ahead(int task, Assignment& assignment) {
+    coming_.store(assignment.task);
+    coming_ = Spread<Task>(arguments_.tasks + after(task));
+    kernel_ = Spread<KernelArguments>(arguments_.kernels + assignment.task.kernel);
+    if (Persistent && lane() < assignment.task.waits)
+      wait_ = arguments_.waits[assignment.task.first_wait + lane()];
   }
 
   __forceinline__ void fetch(int step, int task, Assignment& assignment) {
-    if (done_ > 0) look_up(task, assignment);
+    kernel_.store(assignment.kernel);
+    Wait wait = wait_;
+    look_ahead(after(task), header().queue[(done_ + 1) % kQueueLength]);
     if constexpr (Persistent) {
       for (int i = lane(); i < assignment.task.waits; i += kLanes) {
-        const Wait wait = arguments_.waits[assignment.task.first_wait + i];
+        if (i >= kLanes) wait = arguments_.waits[assignment.task.first_wait + i];
         await_counter(&arguments_.progress[wait.worker].finished, step * wait.per_step + wait.count);
       }
       __syncwarp();
@@ -90,7 +113,8 @@ class Block {
     // The assignment is valid once the task's first slot is.
     ring_.await();
     const Task task = assignment.task;
-    TaskStamp* const stamp = threadIdx.x == 0 && header().job.stamps != nullptr ? header().job.stamps + task.index : nullptr;
+    TaskStamp* const stamp =
+        threadIdx.x == 0 && header().job.stamps != nullptr ? header().job.stamps + task.index : nullptr;
     stamp_start(stamp);
     const Worker<Config> worker{arguments_, ring_, task, assignment.kernel, role, step};
     Routines::with(assignment.kernel.routine, [&](auto routine) { routine.run(worker); });
@@ -102,19 +126,26 @@ class Block {
     if (arguments_.tasks[task].signals == 0) return;
     meet_signaller();
     if (lane() == 0) {
-      asm volatile("st.release.gpu.global.u32 [%0], %1;" ::"l"(&arguments_.progress[blockIdx.x].finished), "r"(done_ + 1) : "memory");
+      asm volatile("st.release.gpu.global.u32 [%0], %1;" ::"l"(&arguments_.progress[blockIdx.x].finished),
+                   "r"(done_ + 1)
+                   : "memory");
     }
     __syncwarp();
   }
 
   /// Orders every computing warp's stores before the signal.
-  static void meet_signaller() { asm volatile("bar.sync 2, %0;" ::"n"((kComputeWarps + 1) * kLanes) : "memory"); }
+  static void meet_signaller() {
+    asm volatile("bar.sync 2, %0;" ::"n"((kComputeWarps + 1) * kLanes) : "memory");
+  }
 
   const Arguments& arguments_;
   int first_;
   int end_;
   unsigned done_ = 0;
   Ring<Config> ring_;
+  Spread<Task> coming_;
+  Spread<KernelArguments> kernel_;
+  Wait wait_{};
 };
 
 template <class Config, class Routines, bool Persistent>
