@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <cstdio>
 
 #include "cli/common.hpp"
@@ -48,7 +49,7 @@ void ProgressDisplay::draw_bar(const Progress& progress) {
   if (now - last_drawn_ < kRedrawSeconds || progress.steps_done == steps_before) return;
   last_drawn_ = now;
   const double rate = static_cast<double>(progress.steps_done - steps_before) / (now - start);
-  const auto left = static_cast<long>(static_cast<double>(progress.steps - progress.steps_done) / rate + 0.5);
+  const auto left = std::lround(static_cast<double>(progress.steps - progress.steps_done) / rate);
   const std::string line =
       fmt::format("[{:<{}}] epoch {}/{}  loss {:.4f}  {:.0f} steps/s  {}:{:02} left",
                   std::string(kBarWidth * progress.steps_done / progress.steps, '='), kBarWidth,

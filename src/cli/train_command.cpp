@@ -28,7 +28,7 @@ Dataset load_while_starting_device(const Arguments& arguments) {
   std::error_code error;
   const bool large = std::filesystem::file_size(arguments.data, error) >= kLargeFileBytes && !error;
   // If this fails, training reports it or takes the CPU, whichever was asked for.
-  const auto starting =
+  [[maybe_unused]] const auto starting =
       std::async(std::launch::async, start_device, device == "auto" && large ? "cuda" : device);
   return Dataset::load(arguments.data, arguments.load);
 }
@@ -55,10 +55,11 @@ void print_result(const TrainResult& result, const Arguments& arguments) {
     print_json(object);
     return;
   }
-  fmt::print("Trained to {} {} in {:.2f} s: {} steps on {} in {}.\n",
-             result.model.task() == Task::classify ? "classify" : "predict",
-             fmt::join(result.model.targets(), ", "), result.seconds, result.steps, result.device,
-             name_of(result.precision));
+  const std::size_t classes = Json::parse(result.model.describe()).value("classes", Json::array()).size();
+  fmt::print("Trained to predict {} ({}) in {:.2f} s: {} steps on {} in {}.\n",
+             fmt::join(result.model.targets(), ", "),
+             classes > 0 ? fmt::format("{} classes", classes) : "regression", result.seconds, result.steps,
+             result.device, name_of(result.precision));
   if (result.validation) {
     fmt::print("Kept epoch {} of {}: {} on {} held-out rows.\n", result.best_epoch, result.epochs,
                format_metrics(*result.validation), result.validation->rows);

@@ -17,11 +17,15 @@ std::string list_columns(const Header& header) {
   constexpr int kShown = 12;
   if (header.names.empty())
     return fmt::format("it has no header, so use a number from 1 to {}", header.columns);
-  std::vector<std::string> shown;
-  for (int column = 0; column < std::min(header.columns, kShown); ++column)
-    shown.push_back(in_quotes(header.names[column]));
+  std::vector<std::string> shown(std::min(header.columns, kShown));
+  std::ranges::transform(std::span(header.names).first(shown.size()), shown.begin(), in_quotes);
   return fmt::format("its {} columns are {}{}", header.columns, fmt::join(shown, ", "),
                      header.columns > kShown ? ", ..." : "");
+}
+
+/// Data frames are saved with their row numbers under an empty name, and a trailing separator makes another.
+bool is_nameless(const Header& header, int column) {
+  return !header.names.empty() && header.names[column].empty();
 }
 
 int find_column(const Header& header, const std::string& source, const std::string& wanted) {
@@ -29,7 +33,8 @@ int find_column(const Header& header, const std::string& source, const std::stri
     return static_cast<int>(named - header.names.begin());
   }
   if (wanted == "first") return 0;
-  if (wanted == "last") return header.columns - 1;
+  if (wanted == "last")
+    return header.columns - (header.columns > 1 && is_nameless(header, header.columns - 1) ? 2 : 1);
   int number = 0;
   const char* const end = wanted.data() + wanted.size();
   if (std::from_chars(wanted.data(), end, number).ptr == end && number >= 1 && number <= header.columns)
@@ -86,11 +91,10 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
   for (const std::string& target : options.target) roles.targets.push_back(take(target));
   if (roles.targets.empty() && options.labels.empty() && !header.image) roles.targets.push_back(take("last"));
   if (!options.weight.empty()) roles.weight = take(options.weight);
-  // Data frames are saved with their row numbers under an empty name.
-  if (!header.names.empty() && header.names.front().empty()) taken.front() = true;
 
   for (int column = 0; column < header.columns; ++column) {
-    if (!taken[column]) roles.features.push_back(column);
+    if (!taken[column] && !((column == 0 || column + 1 == header.columns) && is_nameless(header, column)))
+      roles.features.push_back(column);
   }
   if (roles.features.empty()) {
     fail<DataError>(

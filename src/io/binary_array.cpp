@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <ranges>
 
 #include "core/fail.hpp"
 
@@ -59,9 +60,9 @@ std::vector<Value> to_row_major(const std::vector<Value>& values, const std::vec
   for (Index target = 0; target < std::ssize(values); ++target) {
     Index source = 0;
     Index rest = target;
-    for (auto extent = shape.rbegin(); extent != shape.rend(); ++extent) {
-      source = source * *extent + rest % *extent;
-      rest /= *extent;
+    for (const Index extent : std::views::reverse(shape)) {
+      source = source * extent + rest % extent;
+      rest /= extent;
     }
     reordered[target] = values[source];
   }

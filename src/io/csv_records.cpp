@@ -96,8 +96,13 @@ void CsvRecords::split() {
 std::size_t CsvRecords::unquote(std::size_t at) {
   const std::size_t start = at;
   std::size_t written = start;
-  for (++at; at < record_.size() && (record_[at] != '"' || record_[++at] == '"'); ++at)
+  for (++at; at < record_.size(); ++at) {
+    if (record_[at] == '"') {
+      ++at;
+      if (record_[at] != '"') break;
+    }
     record_[written++] = record_[at];
+  }
   cells_.push_back(trim(std::string_view(record_).substr(start, written - start)));
   while (record_[at] == ' ') ++at;
   if (at < record_.size() && record_[at] != separator_) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <cstring>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -63,8 +64,7 @@ std::optional<ArrayHeader> read_npy_header(InputStream& stream) {
   if (version < 1 || version > 3) fail_header(stream, fmt::format("is of the unknown version {}", version));
   const std::string_view digits = stream.take(version == 1 ? 2 : 4, "its .npy header");
   std::size_t length = 0;
-  for (auto byte = digits.rbegin(); byte != digits.rend(); ++byte)
-    length = length * 256 + static_cast<unsigned char>(*byte);
+  std::memcpy(&length, digits.data(), digits.size());
   if (length > kLongestHeader) fail_header(stream, "is too long");
 
   const std::string_view dictionary = stream.take(length, "its .npy header");

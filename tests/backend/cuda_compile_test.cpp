@@ -56,7 +56,7 @@ class CudaCompile : public testing::TestWithParam<Case> {};
 TEST_P(CudaCompile, Training) {
   const std::size_t turn = &case_named(GetParam().name) - cases().data();
   const auto [schedule, path] = kWays[turn % kWays.size()];
-  const bool bf16 = path == cuda::Path::streaming || turn / kWays.size() % 2 == 0;
+  const bool bf16 = turn / kWays.size() % 2 == 0;
   compile_case(GetParam(), true, bf16 ? Precision::bf16 : Precision::fp32, schedule, path);
 }
 
@@ -65,8 +65,15 @@ INSTANTIATE_TEST_SUITE_P(, CudaCompile, testing::ValuesIn(cases()), testing::Pri
 TEST(CudaPaths, EachCompilesBothJobs) {
   for (const auto [schedule, path] : kWays) {
     EXPECT_EQ(compile_case(case_named("Field"), true, Precision::bf16, schedule, path), path);
-    const Precision precision = path == cuda::Path::streaming ? Precision::bf16 : Precision::fp32;
-    EXPECT_EQ(compile_case(case_named("Field"), false, precision, schedule, path), path);
+    EXPECT_EQ(compile_case(case_named("Field"), false, Precision::fp32, schedule, path), path);
+  }
+}
+
+TEST(CudaPaths, ANarrowNetworkStreamsInFloat32Too) {
+  for (const bool training : {true, false}) {
+    EXPECT_EQ(compile_case(case_named("NarrowField"), training, Precision::fp32, Schedule::automatic,
+                           cuda::Path::streaming),
+              cuda::Path::streaming);
   }
 }
 

@@ -26,12 +26,12 @@ auto reading(std::string_view text, const LoadOptions& options = {}) {
 TEST(Csv, OrdinarySpellingsGiveTheSameTable) {
   for (const std::string_view text : {
            "a,b,kind\n1,2.5,cat\n-3,400,dog\n",
-           "\xef\xbb\xbf"
-           "a,b,kind\r\n1,2.5,cat\r\n\r\n,,\r\n-3,400,dog",
+           "\357\273\277a,b,kind\r\n1,2.5,cat\r\n\r\n,,\r\n-3,400,dog",
            "a,b,kind\r1,2.5,cat\r-3,400,dog\r",
            "\"a\";\"b\";\"kind\"\n\"1\";2.5;\"cat\"\n-3;4e2;dog\n",
            "a\tb\tkind\n+1\t2.50\tcat\n-3.\t4E+2\tdog\n",
            "\na , b , kind\n 1 , 2.5 , \"cat\" \n-3, 400, dog\n",
+           "a,b,kind,\n1,2.5,cat,\n-3,400,dog,\n",
            ",a,b,kind\n0,1,2.5,cat\n1,-3,400,dog\n",
        }) {
     SCOPED_TRACE(text);

@@ -35,7 +35,7 @@ std::vector<Backend> every_backend() {
     };
     add("resident", Schedule::fused, cuda::Path::resident);
     add("library", Schedule::sequential, cuda::Path::library);
-    if (precision == Precision::bf16) add("streaming", Schedule::fused, cuda::Path::streaming);
+    add("streaming", Schedule::fused, cuda::Path::streaming);
     for (const Schedule schedule : kUnfused) add(name_of(schedule), schedule, cuda::Path::tiled);
   }
   return backends;

@@ -113,7 +113,7 @@ class Buffer {
   /// The host's copy may change as soon as this returns. Returns the device's, or null if it is empty.
   template <class T>
   const T* upload(std::span<const T> values) {
-    upload_bytes(values.data(), values.size_bytes());
+    upload_bytes(static_cast<const void*>(values.data()), values.size_bytes());
     return values.empty() ? nullptr : as<T>();
   }
 

@@ -74,6 +74,10 @@ double PathCosts::resident() const {
 
 double PathCosts::streaming(const streaming::Layout& layout) const {
   const double tiles = rows_ * activations_ / multiprocessors_;
+  if (layout.precision == Precision::fp32) {
+    const double turns = std::ceil(rows_ * kTile / layout.rows() / multiprocessors_);
+    return training_ ? 18 + turns * (3 + 0.68 * weights_) : 6 + turns * (3 + 0.18 * weights_);
+  }
   if (!training_) return 3.4 + 0.021 * weights_ + 0.0115 * tiles;
   // Each block's part of the gradient must be stored and added, and a block takes at least one turn of each
   // pass.

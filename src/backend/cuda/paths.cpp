@@ -36,9 +36,9 @@ std::optional<PlannedPath> plan_resident(const Request& request) {
 }
 
 std::optional<streaming::Layout> streaming_layout(const Request& request) {
-  auto layout = streaming::lay_out(request.spec.network, request.training.has_value(), request.gpu);
-  const bool usable = layout && request.spec.precision == Precision::bf16 &&
-                      (!request.training || request.batch > layout->rows());
+  auto layout = streaming::lay_out(request.spec.network, request.training.has_value(), request.spec.precision,
+                                   request.gpu);
+  const bool usable = layout && (!request.training || request.batch > layout->rows());
   return usable ? layout : std::nullopt;
 }
 

@@ -111,8 +111,7 @@ class Ring {
       const int bytes = __shfl_sync(kAllLanes, own.bytes, i);
 #pragma unroll 1
       for (int offset = 16 * lane(); offset < bytes; offset += 16 * kLanes) {
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to + offset), "l"(from + offset)
-                     : "memory");
+        copy_async(to + offset, reinterpret_cast<const char*>(from) + offset);
       }
     }
     asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(filled().address) : "memory");

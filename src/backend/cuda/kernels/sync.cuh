@@ -54,6 +54,11 @@ inline void await_counter(const unsigned* counter, unsigned count) {
 #endif
 }
 
+/// Starts copying 16 bytes to shared memory.
+inline void copy_async(unsigned to, const char* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+}
+
 inline void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
 /// Lets the next kernel start its set-up, once the kernels before this one have finished and their stores

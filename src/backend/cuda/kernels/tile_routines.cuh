@@ -175,6 +175,12 @@ __forceinline__ Fragment changed(Fragment fragment, Change change) {
   return fragment;
 }
 
+/// A tile whose row r holds, throughout, the sum of column r.
+inline Fragment column_sums(const Fragment& tile) {
+  const PerRow sums = sum_rows<1>(kTile, [&](int) { return transposed(tile); });
+  return changed({}, [&](float, int i) { return sums(i); });
+}
+
 /// The loss of one tile of rows. `outputs(tile)` gives the network's outputs.
 template <class Loss, int Unroll>
 class RowLoss {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/cuda/kernels/streaming/arguments.hpp"
+#include "backend/cuda/kernels/warp_cover.hpp"
 #include "backend/cuda/tiled/source.hpp"
 
 namespace sprintnn::cuda::streaming {
@@ -13,7 +14,8 @@ constexpr int kTileBytes = kTileArea * 2;
 /// A thread's registers for a tile of sums, and for that and its bfloat16 form.
 constexpr int kSumRegisters = 8;
 constexpr int kChainRegisters = 12;
-constexpr int kFreeRegisters = 255 - 40;
+constexpr int kAllRegisters = 255;
+constexpr int kFreeRegisters = kAllRegisters - 40;
 constexpr int kMostTrainingTiles = 8;
 constexpr int kMostPredictionTiles = 16;
 constexpr int kMostTargetTiles = 4;
@@ -79,11 +81,53 @@ class Placer {
   int end_ = 0;
 };
 
+/// Training keeps every layer's activations, and a prediction takes turns between two places.
+std::optional<Layout> lay_out_fp32(const Network& network, bool training, const GpuProperties& gpu) {
+  // For the sums and factors of the product in hand.
+  constexpr int kProductRegisters = 50;
+  Layout layout{
+      .precision = Precision::fp32, .groups = kPatchWarps / kGroupWarps, .passes = training ? 1 : 0};
+  const PackedLayout weights = layout.weights(network);
+  int end = static_cast<int>(weights.tiles) * kFragmentBytes;
+  const auto take = [&](int columns) {
+    return std::exchange(end, end + kPatchWarps * tiles_in(columns) * kFragmentBytes);
+  };
+  const int widest = std::max(network.inputs, std::ranges::max(network.layers, {}, &Layer::units).units);
+  if (!training && end + 2 * kPatchWarps * tiles_in(widest) * kFragmentBytes > gpu.shared_bytes) {
+    for (const LayerLayout& layer : weights.layers) {
+      layout.stage_bytes = std::max(layout.stage_bytes,
+                                    tiles_in(layer.outputs) * (tiles_in(layer.inputs) + 1) * kFragmentBytes);
+    }
+    end = 2 * layout.stage_bytes;
+  }
+  std::array places{take(training ? network.inputs : widest), 0};
+  if (!training) places[1] = layout.stage_bytes > 0 ? places[0] : take(widest);
+  int registers = 0;
+  for (int layer = 0; layer < network.depth(); ++layer) {
+    const LayerShape shape = network.shape(layer);
+    if (training) places[1] = take(shape.outputs);
+    layout.layers.push_back({.input = places[0], .delta = places[1]});
+    std::swap(places[0], places[1]);
+    const WarpCover slopes = cover_patch(kPatchWarps, tiles_in(shape.outputs), true);
+    const WarpCover gradient = cover_patch(tiles_in(shape.outputs), tiles_in(shape.inputs), true);
+    registers += kSumRegisters * ((layer + 1 < network.depth() ? slopes.down * slopes.across : 0) +
+                                  gradient.down * gradient.across + 1);
+  }
+  if (end > gpu.shared_bytes || (training && registers + kProductRegisters > kAllRegisters))
+    return std::nullopt;
+  layout.shared_bytes = end;
+  // A second block computes while the first gathers.
+  if (!training && widest <= kGroupRows && 2 * (end + kReservedBytes) <= gpu.shared_bytes + kReservedBytes)
+    layout.blocks = 2;
+  return layout;
+}
+
 }  // namespace
 
 int Layout::rows() const { return groups * kGroupRows; }
 
-std::optional<Layout> lay_out(const Network& network, bool training, const GpuProperties& gpu) {
+std::optional<Layout> lay_out(const Network& network, bool training, Precision precision,
+                              const GpuProperties& gpu) {
   int widest = tiles_in(network.inputs);
   for (const Layer& layer : network.layers) {
     if (layer.normalize || layer.residual) return std::nullopt;
@@ -92,6 +136,9 @@ std::optional<Layout> lay_out(const Network& network, bool training, const GpuPr
   if (!gpu.target.hopper || widest > (training ? kMostTrainingTiles : kMostPredictionTiles))
     return std::nullopt;
   if (training && tiles_in(network.outputs()) > kMostTargetTiles) return std::nullopt;
+
+  if (precision == Precision::fp32)
+    return widest <= kMostTrainingTiles ? lay_out_fp32(network, training, gpu) : std::nullopt;
 
   // As many warpgroups on a multiprocessor as the registers allow, so that one multiplies while another
   // activates.
@@ -109,7 +156,7 @@ std::optional<Layout> lay_out(const Network& network, bool training, const GpuPr
 
 Plan plan_for(const Layout& layout, const Network& network, const std::optional<Training>& training,
               Index batch, const GpuProperties& gpu) {
-  Machine machine = tiled::machine_for(gpu, Precision::bf16);
+  Machine machine = tiled::machine_for(gpu, layout.precision);
   machine.workers = static_cast<int>(
       std::min<Index>(Index{gpu.multiprocessors} * layout.blocks, ceil_div(batch, layout.rows())));
   machine.max_row_tiles = static_cast<int>(tiles_in(batch));

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "backend/cuda/gpu.hpp"
+#include "backend/cuda/packed_weights.hpp"
 #include "graph/step_graph.hpp"
 #include "plan/plan.hpp"
 
@@ -22,20 +22,26 @@ struct LayerPlaces {
 };
 
 struct Layout {
+  Precision precision = Precision::bf16;
   int groups = 1;  ///< Warpgroups in a block.
   int blocks = 1;  ///< On each multiprocessor.
   int passes = 0;  ///< None for a prediction.
   int ones = 0;
+  int stage_bytes = 0;
   int shared_bytes = 0;
   std::vector<LayerPlaces> layers = {};
 
+  [[nodiscard]] PackedLayout weights(const Network& network) const {
+    return {network, precision == Precision::fp32 && passes > 0};
+  }
   /// That a block takes at once.
   [[nodiscard]] int rows() const;
 };
 
 /// Empty unless the GPU is a Hopper and the network is a plain chain that fits its registers and shared
 /// memory.
-std::optional<Layout> lay_out(const Network& network, bool training, const GpuProperties& gpu);
+std::optional<Layout> lay_out(const Network& network, bool training, Precision precision,
+                              const GpuProperties& gpu);
 
 /// A fused plan with a task for each block. A training batch must exceed one block's rows.
 Plan plan_for(const Layout& layout, const Network& network, const std::optional<Training>& training,

@@ -6,7 +6,10 @@
 namespace sprintnn::cuda::streaming {
 namespace {
 
-constexpr const char* kKernelName = "streaming::stream_rows<StreamingConfig>";
+std::string kernel_name(const Layout& layout) {
+  return fmt::format("streaming::stream_rows<streaming::{}Block<StreamingConfig>, StreamingConfig>",
+                     formula_name(name_of(layout.precision)));
+}
 
 void describe_layer(SourceText& text, const op::Dense& dense, const LayerLayout& layer,
                     const LayerPlaces& places) {
@@ -17,6 +20,7 @@ void describe_layer(SourceText& text, const op::Dense& dense, const LayerLayout&
             places.swapped);
   text.line("  static constexpr int kInputs = {}, kOutputs = {}, kFirstTile = {}, kPass = {};", layer.inputs,
             layer.outputs, layer.forward_tiles, places.pass);
+  text.line("  static constexpr int kFirstBackwardTile = {};", layer.backward_tiles);
   text.line(
       "  static constexpr int kWeights = {}, kBiases = {}, kSlopes = {}, kInput = {}, kDelta = {};\n}};",
       places.weights, places.biases, places.slopes, places.input, places.delta);
@@ -27,10 +31,10 @@ class StreamingProgram final : public Program {
   StreamingProgram(const Workspace& workspace, Plan plan, Layout layout)
       : Program(workspace, std::move(plan)),
         layout_(std::move(layout)),
-        routines_(plan_, Precision::bf16, workspace.gpu.properties().shared_bytes),
+        routines_(plan_, layout_.precision, workspace.gpu.properties().shared_bytes),
         module_(workspace.gpu, source_for(plan_, layout_, workspace.network, workspace.gpu.properties())),
-        kernel_(module_[kKernelName]),
-        weights_(workspace, {workspace.network, false}, module_),
+        kernel_(module_[kernel_name(layout_)]),
+        weights_(workspace, layout_.weights(workspace.network), module_),
         grid_{.blocks = plan_.groups.front().task_count(),
               .threads = layout_.groups * kGroupWarps * kLanes,
               .shared_bytes = layout_.shared_bytes,
@@ -66,8 +70,10 @@ class StreamingProgram final : public Program {
   [[nodiscard]] std::vector<std::string> notes() const override {
     std::vector notes{
         fmt::format("The streaming kernel runs it: {} blocks keep the weights in shared memory, and take {} "
-                    "rows at a time through wgmma.",
+                    "rows at a time.",
                     grid_.blocks, layout_.rows())};
+    if (layout_.stage_bytes > 0)
+      notes.emplace_back("The weights do not fit at once, so they pass through a layer at a time.");
     if (layout_.passes == 1) notes.emplace_back("Each block sums its part of the gradient in registers.");
     if (layout_.passes > 1) {
       notes.push_back(
@@ -110,7 +116,7 @@ Source source_for(const Plan& plan, const Layout& layout, const Network& network
   SourceText text("streaming");
   text.include("tiled");
   text.line("template <int> struct StreamedLayer;");
-  const PackedLayout packed(network, false);
+  const PackedLayout packed = layout.weights(network);
   Loss loss = Loss::squared;
   for (const Kernel& kernel : plan.graph.kernels) {
     if (const auto* dense = std::get_if<op::Dense>(&kernel.operation))
@@ -120,10 +126,11 @@ Source source_for(const Plan& plan, const Layout& layout, const Network& network
   text.line(
       "struct StreamingConfig {{\n  template <int L> using Layer = StreamedLayer<L>;\n  using Loss = {};",
       formula_type(loss));
+  text.line("  static constexpr int kPackedTiles = {}, kStageBytes = {};", packed.tiles, layout.stage_bytes);
   text.line("  static constexpr int kLayers = {}, kPasses = {}, kGroups = {}, kBlocks = {}, kOnes = {};\n}};",
             network.depth(), layout.passes, layout.groups, layout.blocks, layout.ones);
-  std::vector<std::string> kernels{kKernelName};
-  tiled::Routines(plan, Precision::bf16, gpu.shared_bytes).write(text, kernels);
+  std::vector<std::string> kernels{kernel_name(layout)};
+  tiled::Routines(plan, layout.precision, gpu.shared_bytes).write(text, kernels);
   return {std::move(text.text), std::move(kernels)};
 }
 

@@ -1,7 +1,6 @@
 #include "backend/cuda/tiled/source.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <set>
 
 #include "backend/cuda/kernels/tiled/arguments.hpp"
@@ -16,25 +15,14 @@ constexpr int kSide = 8;
 /// Leaves room for a second block, so that a dependent kernel can set up while this one runs.
 constexpr int kSlotsForFewTasks = 2;
 
-/// The grid of warps that covers a patch with the fewest sums each, and then the fewest loads. In float32 a
-/// tile of the right factor takes four times as long to load as one of the left.
 std::string warp_grid(const Group& group, Index most_columns, Precision precision) {
   const Index rows = std::ranges::max(group.cuts[0], {}, &Range::count).count;
   Index columns = 1;
   for (const Range cut : group.cuts[1])
     columns = std::max(columns, std::min(cut.end(), most_columns) - cut.first);
-  std::string best;
-  Index least = std::numeric_limits<Index>::max();
-  for (Index warps_down = 1; warps_down <= kComputeWarps; warps_down *= 2) {
-    const Index down = ceil_div(rows, warps_down);
-    const Index across = ceil_div(columns, kComputeWarps / warps_down);
-    if (const Index cost = 32 * down * across + down + (precision == Precision::fp32 ? 4 : 1) * across;
-        cost < least) {
-      least = cost;
-      best = fmt::format("WarpGrid<{}, {}, {}>", warps_down, down, across);
-    }
-  }
-  return best;
+  const WarpCover cover =
+      cover_patch(static_cast<int>(rows), static_cast<int>(columns), precision == Precision::fp32);
+  return fmt::format("WarpGrid<{}, {}, {}>", cover.warps_down, cover.down, cover.across);
 }
 
 std::string routine_type(const Plan& plan, const Group& group, Precision precision) {

@@ -1,10 +1,11 @@
 #pragma once
 
 #include "backend/cuda/kernels/arguments.hpp"
+#include "backend/cuda/kernels/warp_cover.hpp"
 
 namespace sprintnn::cuda::tiled {
 
-constexpr int kComputeWarps = 8;
+constexpr int kComputeWarps = kPatchWarps;
 /// One more warp fetches, and another signals.
 constexpr int kThreads = (kComputeWarps + 2) * kLanes;
 

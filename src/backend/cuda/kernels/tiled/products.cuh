@@ -7,15 +7,6 @@
 
 namespace sprintnn::cuda::tiled {
 
-template <int WarpsDown, int Down, int Across>
-struct WarpGrid {
-  static constexpr int kDown = Down;
-  static constexpr int kAcross = Across;
-
-  static int row(int warp, int m) { return warp % WarpsDown * Down + m; }
-  static int column(int warp, int n) { return warp / WarpsDown * Across + n; }
-};
-
 /// The operands of one product: `rows` strips of the left factor, then `columns` of the right. In a slot they
 /// lie as they do in memory: strip after strip, or term after term where the terms are the batch's rows.
 template <bool OverRows>
@@ -248,11 +239,8 @@ struct Gradient {
     sums.for_each([&](int row, int column, const Fragment& sum) {
       Consumer::take(worker, task.row + row, task.column + column, sum);
     });
-    if (sums_biases) {
-      const PerRow biases = sum_rows<1>(kTile, [&](int) { return transposed(deltas); });
-      Consumer::take(worker, task.row + worker.warp, task.column + shape.columns,
-                     changed({}, [&](float, int i) { return biases(i); }));
-    }
+    if (sums_biases)
+      Consumer::take(worker, task.row + worker.warp, task.column + shape.columns, column_sums(deltas));
     worker.finish_reading(worker.kernel.first, task.depth, task.depths, task.column, shape.columns);
     worker.finish_reading(worker.kernel.second, task.depth, task.depths, task.row, task.rows);
   }
