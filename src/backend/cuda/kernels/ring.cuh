@@ -17,7 +17,7 @@ class Ring {
 
   static void initialise() {
     if (threadIdx.x < Config::kSlots) {
-      Barrier::at(threadIdx.x).initialise(SPRINTNN_HOPPER ? 1 : kLanes);
+      Barrier::at(threadIdx.x).initialise(kLanes);
       Barrier::at(Config::kSlots + threadIdx.x).initialise(Config::kWarps);
     }
   }
@@ -33,7 +33,7 @@ class Ring {
     for (int done = 0; done < depth; done += stretch) {
       const int bytes = min(stretch, depth - done) * kTileBytes;
       fetch_slot({strip + static_cast<Index>(done) * kTileBytes, lane() * stretch * kTileBytes, bytes},
-                 strips, strips * bytes);
+                 strips);
     }
   }
 
@@ -44,14 +44,14 @@ class Ring {
   };
 
   /// For the fetching warp. Each of the first `copies` lanes passes one.
-  void fetch_slot(const Copy& own, int copies, int total_bytes) {
+  void fetch_slot(const Copy& own, int copies) {
     emptied().await(parity_ ^ 1U);
-    copy(own, copies, total_bytes);
+    copy(own, copies);
     advance();
   }
 
   /// For the fetching warp: an empty slot, which tells the others to go ahead.
-  void pass() { fetch_slot({}, 0, 0); }
+  void pass() { fetch_slot({}, 0); }
 
   void await() const { filled().await(parity_); }
 
@@ -89,10 +89,10 @@ class Ring {
     }
   }
 
-  void copy(const Copy& own, int copies, [[maybe_unused]] int total_bytes) const {
+  void copy(const Copy& own, int copies) const {
 #if SPRINTNN_HOPPER
-    if (lane() == 0) filled().arrive_expecting(total_bytes);
-    __syncwarp();
+    // Every lane arrives, which also hands over whatever it has stored in shared memory itself.
+    filled().arrive_expecting(lane() < copies ? own.bytes : 0);
     if (lane() < copies) {
       asm volatile(
           "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(

@@ -221,7 +221,7 @@ struct Gradient {
                                           task.depth + done + lane() / 2, deltas ? task.row : task.column);
       worker.ring.fetch_slot({source, shape.place(deltas ? 0 : shape.rows, lane() / 2) * worker.kTileBytes,
                               (deltas ? shape.rows : shape.columns) * worker.kTileBytes},
-                             2 * terms, shape.place(0, terms) * worker.kTileBytes);
+                             2 * terms);
     }
   }
 
