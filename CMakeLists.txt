@@ -22,6 +22,7 @@ find_package(OpenMP REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(CLI11 REQUIRED)
 
+include(cmake/sources_by_folder.cmake)
 add_subdirectory(src)
 
 if(SPRINTNN_BUILD_TESTS)

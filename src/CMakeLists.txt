@@ -13,9 +13,8 @@ add_custom_command(
   COMMENT "Embedding the device headers"
   VERBATIM)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
-  backend/*.cpp bench/*.cpp core/*.cpp data/*.cpp graph/*.cpp io/*.cpp plan/*.cpp report/*.cpp train/*.cpp)
-add_library(sprintnn ${library_sources} ${embedded_source})
+add_library(sprintnn ${embedded_source})
+add_sources_by_folder(sprintnn backend bench core data graph io plan report train)
 add_library(sprintnn::sprintnn ALIAS sprintnn)
 target_compile_features(sprintnn PUBLIC cxx_std_20)
 target_include_directories(sprintnn PUBLIC ${PROJECT_SOURCE_DIR}/include)
@@ -31,13 +30,15 @@ target_compile_definitions(sprintnn_internals INTERFACE
 target_link_libraries(sprintnn PRIVATE sprintnn_internals)
 
 # Contraction turns the formulas' a * b + c into one instruction; ISO mode has it off. GCC's temporary
-# expression replacement reorders the unrolled products until their sums spill.
-file(GLOB simd_sources CONFIGURE_DEPENDS backend/cpu/*_kernel*.cpp)
-set_source_files_properties(${simd_sources} PROPERTIES COMPILE_OPTIONS 
+# expression replacement reorders the unrolled products until their sums spill. Highway has each of these files
+# include itself, so each is a unit of its own.
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS *_kernel*.cpp)
+set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
   "-ffp-contract=fast;$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>")
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(sprintnn_command ${command_sources})
+add_executable(sprintnn_command)
+add_sources_by_folder(sprintnn_command cli)
+set_source_files_properties(cli/parser.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
 target_link_libraries(sprintnn_command PRIVATE sprintnn sprintnn_internals CLI11::CLI11)
 target_compile_definitions(sprintnn_command PRIVATE SPRINTNN_VERSION="${PROJECT_VERSION}")
 set_target_properties(sprintnn_command PROPERTIES

@@ -1,8 +1,8 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-add_executable(sprintnn_tests ${test_sources})
+add_executable(sprintnn_tests)
+add_sources_by_folder(sprintnn_tests .)
 target_include_directories(sprintnn_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sprintnn_tests PRIVATE sprintnn sprintnn_internals GTest::gmock_main rapidcheck)
 # The tests' own code is not worth the optimiser's time.
@@ -24,7 +24,7 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   target_link_libraries(race_tests PRIVATE sprintnn_internals GTest::gtest_main rapidcheck)
   target_compile_options(race_tests PRIVATE -O1 -g1 -fsanitize=thread)
   target_link_options(race_tests PRIVATE -fsanitize=thread)
-  set_target_properties(race_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  set_target_properties(race_tests PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   # Older sanitizers fail to start under a recent kernel's address randomisation, so drop it where we may.
   execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed ERROR_QUIET)
   if(NOT setarch_failed)

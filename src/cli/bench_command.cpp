@@ -7,7 +7,7 @@
 namespace sprintnn::cli {
 namespace {
 
-struct Arguments {
+struct BenchArguments {
   std::vector<bench::Workload> workloads;
   Execution execution;
   Ablation ablation;
@@ -41,7 +41,7 @@ class Results {
 };
 
 /// The large workloads would take minutes on a CPU, so there they run only when named.
-std::vector<bench::Workload> workloads_for(const Arguments& arguments, const ChosenDevice& device) {
+std::vector<bench::Workload> workloads_for(const BenchArguments& arguments, const ChosenDevice& device) {
   std::vector<bench::Workload> workloads = arguments.workloads;
   if (!workloads.empty()) return workloads;
   std::ranges::copy_if(bench::standard_workloads(), std::back_inserter(workloads),
@@ -51,14 +51,14 @@ std::vector<bench::Workload> workloads_for(const Arguments& arguments, const Cho
   return workloads;
 }
 
-ChosenDevice best_device(const Arguments& arguments) {
+ChosenDevice best_device(const BenchArguments& arguments) {
   const ChosenDevice device = choose_device(arguments.execution, kLongTraining);
   if (!arguments.style.quiet)
     fmt::print(stderr, "Timing on {}; the columns are peer,workload,job,microseconds\n", device.name());
   return device;
 }
 
-void run_networks(const Arguments& arguments) {
+void run_networks(const BenchArguments& arguments) {
   ChosenDevice device = best_device(arguments);
   std::vector precisions{device.precision};
   if (arguments.execution.precision == Precision::automatic && device.precision != Precision::fp32) {
@@ -76,7 +76,7 @@ void run_networks(const Arguments& arguments) {
   results.finish(device);
 }
 
-void run_schedules(const Arguments& arguments) {
+void run_schedules(const BenchArguments& arguments) {
   using enum Schedule;
   ChosenDevice device = best_device(arguments);
   const std::vector schedules = device.schedule == automatic
@@ -99,8 +99,8 @@ void run_schedules(const Arguments& arguments) {
 }
 
 Command workload_command(std::string name, std::string summary, std::string examples,
-                         void (*run)(const Arguments&)) {
-  const auto arguments = std::make_shared<Arguments>();
+                         void (*run)(const BenchArguments&)) {
+  const auto arguments = std::make_shared<BenchArguments>();
   const auto add_workload = [arguments](const std::string& text) {
     arguments->workloads.push_back(bench::find_workload(text));
   };

@@ -6,7 +6,7 @@
 namespace sprintnn::cli {
 namespace {
 
-struct Arguments {
+struct EvalArguments {
   std::filesystem::path model;
   std::filesystem::path data;
   ReadOptions read{.targets = true};
@@ -14,7 +14,7 @@ struct Arguments {
   OutputStyle style;
 };
 
-void run(const Arguments& arguments) {
+void run(const EvalArguments& arguments) {
   const Model model = Model::load(arguments.model);
   const Metrics metrics = model.evaluate(model.read(arguments.data, arguments.read), arguments.execution);
   if (arguments.style.json) {
@@ -29,7 +29,7 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command eval_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<EvalArguments>();
   Command command{
       .name = "eval",
       .summary = "Score a model on rows whose targets are known",

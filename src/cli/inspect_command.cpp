@@ -9,7 +9,7 @@
 namespace sprintnn::cli {
 namespace {
 
-struct Arguments {
+struct InspectArguments {
   std::filesystem::path file;
   LoadOptions load;
   OutputStyle style;
@@ -28,7 +28,7 @@ std::string as_text(const Json& value) {
   return fmt::format("{}", fmt::join(items, value.is_array() ? ", " : " "));
 }
 
-void run(const Arguments& arguments) {
+void run(const InspectArguments& arguments) {
   const Json description = Json::parse(looks_like_safetensors(arguments.file)
                                            ? Model::load(arguments.file).describe()
                                            : Dataset::load(arguments.file, arguments.load).describe());
@@ -46,7 +46,7 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command inspect_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<InspectArguments>();
   Command command{
       .name = "inspect",
       .summary = "Describe a model, or show how a data file is understood",

@@ -10,7 +10,7 @@
 namespace sprintnn::cli {
 namespace {
 
-struct Arguments {
+struct PlanArguments {
   std::filesystem::path model;
   std::string workload;
   std::optional<int> batch;
@@ -20,7 +20,7 @@ struct Arguments {
   OutputStyle style;
 };
 
-bench::Workload workload_for(const Arguments& arguments) {
+bench::Workload workload_for(const PlanArguments& arguments) {
   if (arguments.model.empty() == arguments.workload.empty())
     fail<OptionError>("give a model or --workload, and not both");
   if (arguments.batch.value_or(1) < 1) fail<OptionError>("--batch must be above 0");
@@ -53,7 +53,7 @@ std::string measure_schedules(const bench::Workload& workload, const bench::Synt
                              measured, chosen);
 }
 
-void run(const Arguments& arguments) {
+void run(const PlanArguments& arguments) {
   for (const std::filesystem::path& output : {arguments.report, arguments.dot}) {
     if (!output.empty()) check_output(output, {arguments.model});
   }
@@ -84,7 +84,7 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command plan_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<PlanArguments>();
   Command command{
       .name = "plan",
       .summary = "Show how a training step is scheduled, and where its tensors live",

@@ -11,7 +11,7 @@
 namespace sprintnn::cli {
 namespace {
 
-struct Arguments {
+struct PredictArguments {
   std::filesystem::path model;
   std::filesystem::path data;
   std::filesystem::path output;
@@ -83,7 +83,7 @@ Json to_json(const Model& model, const Predictions& predictions, bool scores) {
   return object;
 }
 
-void run(const Arguments& arguments) {
+void run(const PredictArguments& arguments) {
   if (!arguments.output.empty()) check_output(arguments.output, {arguments.model, arguments.data});
   const Model model = Model::load(arguments.model);
   const Predictions predictions = model.predict(model.read(arguments.data), arguments.execution);
@@ -106,7 +106,7 @@ void run(const Arguments& arguments) {
 }  // namespace
 
 Command predict_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<PredictArguments>();
   Command command{
       .name = "predict",
       .summary = "Write a model's prediction for each row",

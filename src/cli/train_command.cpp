@@ -15,7 +15,7 @@ namespace {
 /// From about this size, `auto` usually chooses the GPU, so it is worth starting one while the file is read.
 constexpr std::uintmax_t kLargeFileBytes = 8U << 20U;
 
-struct Arguments {
+struct TrainArguments {
   std::filesystem::path data;
   std::filesystem::path output;
   LoadOptions load;
@@ -23,7 +23,7 @@ struct Arguments {
   OutputStyle style;
 };
 
-Dataset load_while_starting_device(const Arguments& arguments) {
+Dataset load_while_starting_device(const TrainArguments& arguments) {
   const std::string& device = arguments.train.execution.device;
   std::error_code error;
   const bool large = std::filesystem::file_size(arguments.data, error) >= kLargeFileBytes && !error;
@@ -39,7 +39,7 @@ TrainResult train_with_progress(const Dataset& data, TrainOptions options) {
   return train(data, options);
 }
 
-void print_result(const TrainResult& result, const Arguments& arguments) {
+void print_result(const TrainResult& result, const TrainArguments& arguments) {
   if (arguments.style.json) {
     Json object{{"device", result.device},
                 {"precision", name_of(result.precision)},
@@ -67,7 +67,7 @@ void print_result(const TrainResult& result, const Arguments& arguments) {
   fmt::print("Saved {}\n", arguments.output.string());
 }
 
-void run(const Arguments& arguments) {
+void run(const TrainArguments& arguments) {
   check_options(arguments.train);
   check_output(arguments.output, {arguments.data, arguments.load.labels});
   const Dataset data = load_while_starting_device(arguments);
@@ -90,7 +90,7 @@ Flag choice(std::string names, Enum& target) {
 }  // namespace
 
 Command train_command() {
-  const auto arguments = std::make_shared<Arguments>();
+  const auto arguments = std::make_shared<TrainArguments>();
   LoadOptions& load = arguments->load;
   TrainOptions& train = arguments->train;
   Command command{
