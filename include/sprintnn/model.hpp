@@ -49,6 +49,8 @@ class Model {
   [[nodiscard]] Task task() const;
   /// The names of the columns that the model predicts.
   [[nodiscard]] const std::vector<std::string>& targets() const;
+  /// Empty for regression.
+  [[nodiscard]] const std::vector<std::string>& classes() const;
 
   /// The network, its inputs and its outputs, as a JSON object.
   [[nodiscard]] std::string describe() const;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,6 +27,13 @@ std::string_view name_of(Enum value);
 template <class Enum>
 Enum from_name(std::string_view name);
 
+/// How many rows of one class were taken for one class. Both index `Model::classes`.
+struct Confusion {
+  int actual = 0;
+  int predicted = 0;
+  std::size_t rows = 0;
+};
+
 /// How well a model fits some rows. Classification sets the first pair of figures, regression the second.
 struct Metrics {
   std::size_t rows = 0;
@@ -33,6 +41,8 @@ struct Metrics {
   std::optional<double> log_loss = {};
   std::optional<double> rmse = {};
   std::optional<double> r2 = {};
+  /// For classification, the pairs that occur, in order.
+  std::vector<Confusion> confusion = {};
 };
 
 struct Progress {
@@ -49,6 +59,11 @@ struct Progress {
 struct TrainOptions {
   Task task = Task::automatic;
   std::vector<int> hidden = {256, 256};
+  /// In place of `hidden`, `activation`, `residual`, `layer_norm` and `dropout`: "digits", a JSON file, or
+  /// layers such as "conv:16:3,relu,maxpool:2,dense:64,relu". The output layer is added to fit the target.
+  std::string network = {};
+  /// Each step moves each picture by up to this many pixels. Unset: 1 for "digits", 0 otherwise.
+  std::optional<int> shift = {};
   Activation activation = Activation::relu;
   /// Adds each hidden layer's input to its output, where the layer before is hidden too and as wide.
   bool residual = false;

@@ -9,6 +9,7 @@
 #include "backend/cpu/tile_kernels.hpp"
 #include "backend/cuda/cuda_engine.hpp"
 #include "backend/cuda/gpu.hpp"
+#include "backend/expanding_engine.hpp"
 #include "backend/reference/reference_engine.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -44,6 +45,10 @@ void start_gpu(int ordinal) {
   } catch (const DeviceError& error) {
     fail<DeviceError>("cannot use cuda:{}: {}", ordinal, error.what());
   }
+}
+
+void require_on_gpu(std::string_view missing) {
+  if (!missing.empty()) fail<DeviceError>("{} do not run on a GPU yet; use --device cpu, in fp32", missing);
 }
 
 bool first_gpu_starts() {
@@ -82,6 +87,17 @@ std::string ChosenDevice::name() const {
   return kind == Kind::cpu ? "cpu" : "reference";
 }
 
+std::string_view missing_on_gpu(const Network& network, const std::optional<Training>& training,
+                                Prediction prediction) {
+  if (!network.layers.front().is_dense()) return "convolutions and pooling";
+  if (!network.embeddings.empty()) return "embeddings";
+  if (network.layers.back().activation != Activation::identity) return "activations after the last layer";
+  if (network.layers.front().normalize || network.layers.front().residual || network.layers.back().residual)
+    return "normalised features, and residual first or last layers,";
+  if (training && training->shift > 0) return "random shifts";
+  return prediction == Prediction::input_gradient ? "input gradients" : "";
+}
+
 bool gpu_pays(const JobSize& job, int threads) {
   // Round figures from docs/performance.md. Beyond a few threads, small batches scale poorly.
   constexpr double kThreadMultiplyAdds = 4e10;
@@ -102,9 +118,11 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
   const int threads = thread_count(execution.threads);
   const bool needs_gpu = execution.precision == Precision::bf16;
   const std::optional<ChosenDevice> named = parse_device(execution.device);
-  const bool prefers_gpu = !named && (needs_gpu || (gpu_pays(job, threads) && first_gpu_starts()));
+  const bool prefers_gpu =
+      !named && (needs_gpu || (job.cpu_only.empty() && gpu_pays(job, threads) && first_gpu_starts()));
   ChosenDevice device = named.value_or(ChosenDevice{.kind = prefers_gpu ? Kind::cuda : Kind::cpu});
   if (device.kind == Kind::cuda) {
+    require_on_gpu(job.cpu_only);
     start_gpu(device.ordinal);
   } else if (needs_gpu) {
     fail<OptionError>("bf16 needs a GPU; use --precision fp32 with --device {}", device.name());
@@ -121,7 +139,12 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
   spec.precision = device.precision;
   spec.threads = device.threads;
   spec.schedule = device.schedule;
-  if (device.kind == Kind::cuda) return cuda::make_cuda_engine(std::move(spec), device.ordinal);
+  if (device.kind == Kind::cuda) {
+    require_on_gpu(missing_on_gpu(spec.network, spec.training, spec.prediction));
+    return with_expanded_inputs(std::move(spec), [&](EngineSpec plain) {
+      return cuda::make_cuda_engine(std::move(plain), device.ordinal);
+    });
+  }
   if (device.kind == Kind::cpu) return cpu::make_cpu_engine(std::move(spec));
   return std::make_unique<reference::ReferenceEngine<float>>(std::move(spec));
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/input_map.hpp"
 #include "core/random.hpp"
 #include "core/samples.hpp"
 #include "graph/step_graph.hpp"
@@ -22,7 +23,7 @@ struct Ablation {
 
 struct EngineSpec {
   Network network;
-  Scaling scaling;
+  InputMap input_map;
   std::optional<Training> training = {};
   /// The rows that `predict` will be given, if known, so that a back end can prepare for both jobs at once.
   Index prediction_rows = 0;
@@ -30,6 +31,12 @@ struct EngineSpec {
   int threads = 1;
   Schedule schedule = Schedule::automatic;
   Ablation ablation = {};
+  Prediction prediction = Prediction::outputs;
+
+  /// The values that `predict` gives for each row.
+  [[nodiscard]] int predicted_columns() const {
+    return prediction == Prediction::outputs ? network.outputs() : network.inputs;
+  }
 };
 
 /// Consecutive steps of one pass over `order`, whose last batch may be short. If one batch holds all of

@@ -12,13 +12,20 @@ namespace sprintnn::bench {
 namespace {
 
 constexpr int kBlocks = 5;
-constexpr Index kCheckedMultiplyAdds = 20'000'000;
+constexpr double kCheckedMultiplyAdds = 2e7;
 constexpr OptimizerSchedule kOptimizer{.peak_rate = 1e-4};
 
+/// An embedding takes a synthetic value for a code.
+InputMap plain_inputs(const Network& network) {
+  if (network.embeddings.empty()) return InputMap::identity(network.inputs);
+  InputMap map{.shift = {}, .scale = {}, .columns = network.inputs};
+  for (int column = network.embedded_inputs(); column < network.inputs; ++column)
+    map.add(column, InputShape::linear);
+  return map;
+}
+
 EngineSpec spec_for(const Workload& workload) {
-  const int inputs = workload.network.inputs;
-  return {.network = workload.network,
-          .scaling = {std::vector<float>(inputs, 0), std::vector<float>(inputs, 1)}};
+  return {.network = workload.network, .input_map = plain_inputs(workload.network)};
 }
 
 template <class Block>
@@ -58,7 +65,7 @@ NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData
     : workload_(workload), samples_(data.samples()), precision_(device.precision) {
   EngineSpec spec = spec_for(workload);
   spec.training = {.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch};
-  spec.prediction_rows = workload.batch;
+  spec.prediction_rows = workload.prediction_batch;
   spec.ablation = ablation;
   engine_ = make_engine(std::move(spec), device);
   engine_->write(State::weights, initial_parameters(workload.network, 0));
@@ -80,8 +87,9 @@ double NetworkBenchmark::time_training() {
 }
 
 double NetworkBenchmark::time_prediction() {
-  const double time = median_microseconds(workload_.steps, [&] {
-    for (Index call = 0; call < workload_.steps; ++call) engine_->predict({.count = workload_.batch});
+  const Index calls = ceil_div(workload_.steps * workload_.batch, workload_.prediction_batch);
+  const double time = median_microseconds(calls, [&] {
+    for (Index call = 0; call < calls; ++call) engine_->predict({.count = workload_.prediction_batch});
     engine_->finish();
   });
   check_outputs();
@@ -101,8 +109,9 @@ void NetworkBenchmark::check_outputs() {
   reference->write(State::weights, engine_->read(State::weights));
   reference->bind(samples_);
   const Index rows =
-      std::clamp<Index>(kCheckedMultiplyAdds / workload_.network.parameter_count(), 1, workload_.batch);
-  reference->predict({.first = workload_.batch - rows, .count = rows});
+      std::clamp<Index>(static_cast<Index>(kCheckedMultiplyAdds / workload_.network.multiply_adds()), 1,
+                        workload_.prediction_batch);
+  reference->predict({.first = workload_.prediction_batch - rows, .count = rows});
   const std::span<const float> expected = reference->outputs();
   const std::span<const float> actual = engine_->outputs().last(expected.size());
   double error = 0;

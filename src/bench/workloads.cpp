@@ -8,6 +8,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "io/network_spec.hpp"
 
 namespace sprintnn::bench {
 namespace {
@@ -16,6 +17,11 @@ namespace {
 Network relu_network(const std::vector<int>& widths) {
   return make_mlp(widths.front(), std::span(widths).subspan(1, widths.size() - 2), widths.back(),
                   {.activation = Activation::relu});
+}
+
+Network picture_network(const MapShape& picture, const std::string& layers) {
+  return build_network(layers, {.inputs = static_cast<int>(picture.size()), .layers = {}, .picture = picture},
+                       0);
 }
 
 std::optional<Workload> parse_shape(std::string_view name) {
@@ -46,7 +52,17 @@ std::span<const Workload> standard_workloads() {
       {"mnist", relu_network({784, 256, 256, 10}), 256, true, 65536, 256},
       {"field64", relu_network({32, 64, 64, 64, 16}), 262144, false, 262144, 20},
       {"field128", relu_network({32, 128, 128, 128, 128, 16}), 262144, false, 262144, 20},
-      {"wide", relu_network({4096, 4096, 4096, 4096, 4096}), 8192, false, 8192, 5}};
+      {"wide", relu_network({4096, 4096, 4096, 4096, 4096}), 8192, false, 8192, 5},
+      {"digits",
+       picture_network(
+           {1, 29, 29},
+           "conv:6:5:2,scaled-tanh,conv:50:5:2,scaled-tanh,dense:100,scaled-tanh,dense:10,scaled-tanh"),
+       128, true, 32768, 256, 10000},
+      {"colour",
+       picture_network({3, 32, 32},
+                       "conv:64:3:pad=1,relu,maxpool:2,conv:128:3:pad=1,relu,maxpool:2,conv:128:3:pad=1,relu,"
+                       "globalpool,dense:10"),
+       128, true, 512, 4}};
   return workloads;
 }
 

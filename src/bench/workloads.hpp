@@ -18,9 +18,9 @@ struct Workload {
   bool classify = false;  ///< Softmax cross-entropy, or else squared error.
   Index rows = 0;         ///< Held on the device.
   Index steps = 0;        ///< In one timed block.
+  Index prediction_batch = batch;
 };
 
-/// Their hidden layers use ReLU.
 std::span<const Workload> standard_workloads();
 
 /// Any network, with enough rows and steps to time it.

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/common.hpp"
+#include "report/class_figures.hpp"
 #include "sprintnn/model.hpp"
 
 namespace sprintnn::cli {
@@ -20,9 +21,13 @@ void run(const EvalArguments& arguments) {
   if (arguments.style.json) {
     Json object;
     add_metrics(object, metrics);
+    if (model.task() == Task::classify)
+      object.update(report::classes_as_json(model.classes(), metrics.confusion));
     print_json(object);
   } else {
     fmt::print("{} rows: {}\n", metrics.rows, format_metrics(metrics));
+    if (model.task() == Task::classify && !arguments.style.quiet)
+      fmt::print("{}", report::classes_as_text(model.classes(), metrics.confusion));
   }
 }
 

@@ -58,7 +58,8 @@ void run(const PlanArguments& arguments) {
     if (!output.empty()) check_output(output, {arguments.model});
   }
   const bench::Workload workload = workload_for(arguments);
-  const ChosenDevice device = choose_device(arguments.execution, kLongTraining);
+  const ChosenDevice device =
+      choose_device(arguments.execution, long_training(missing_on_gpu(workload.network)));
   const bench::SyntheticData data(workload);
   Schedule chosen{};
   {

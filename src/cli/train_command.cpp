@@ -55,7 +55,7 @@ void print_result(const TrainResult& result, const TrainArguments& arguments) {
     print_json(object);
     return;
   }
-  const std::size_t classes = Json::parse(result.model.describe()).value("classes", Json::array()).size();
+  const std::size_t classes = result.model.classes().size();
   fmt::print("Trained to predict {} ({}) in {:.2f} s: {} steps on {} in {}.\n",
              fmt::join(result.model.targets(), ", "),
              classes > 0 ? fmt::format("{} classes", classes) : "regression", result.seconds, result.steps,
@@ -109,6 +109,11 @@ Command train_command() {
            option("--weight", "COLUMN", "A column of per-row weights", load.weight),
            choice("--task", train.task),
            option("--hidden", "WIDTHS", "Hidden layers, or none (default: 256,256)", train.hidden),
+           option("--network", "SPEC",
+                  "Instead: digits, a JSON file, or such as conv:16:3,relu,maxpool:2,dense:64,relu",
+                  train.network),
+           option("--shift", "PIXELS",
+                  "Move pictures at random by up to this much (default: 0; 1 for digits)", train.shift),
            choice("--activation", train.activation),
            toggle("--residual", "Add each hidden layer's input to its output, between equal widths",
                   train.residual),

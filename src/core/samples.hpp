@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
 
 #include "core/arithmetic.hpp"
 
@@ -17,12 +16,16 @@ struct Samples {
   std::span<const int> classes = {};
   std::span<const float> targets = {};
   std::span<const float> weights = {};  ///< Empty if every row weighs 1.
-};
 
-/// Column i is used as (value - shift[i]) * scale[i].
-struct Scaling {
-  std::vector<float> shift;
-  std::vector<float> scale;
+  [[nodiscard]] float feature(Index index) const {
+    return bytes.empty() ? floats[index] : static_cast<float>(bytes[index]);
+  }
+
+  /// Calls `visit` with a pointer to the features, of whichever type they are.
+  template <class Visit>
+  void visit_features(Visit visit) const {
+    bytes.empty() ? visit(floats.data()) : visit(bytes.data());
+  }
 };
 
 }  // namespace sprintnn

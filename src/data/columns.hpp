@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/arithmetic.hpp"
+#include "core/map_shape.hpp"
 #include "sprintnn/dataset.hpp"
 
 namespace sprintnn {
@@ -16,6 +16,8 @@ struct Header {
   std::vector<std::string> names = {};  ///< Empty if the file has none.
   /// A row is a picture or another array, whose values share one scale and include no target.
   bool image = false;
+  /// If it is a picture; its values then lie channel after channel.
+  MapShape picture = {};
 
   /// The column's name, or "column N" if it has none.
   [[nodiscard]] std::string name(int column) const;

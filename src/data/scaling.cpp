@@ -59,12 +59,12 @@ bool looks_like_pixels(const Table& table) {
 
 Spread spread_of(std::span<const double> values) { return column_spreads(values, 1).front(); }
 
-Scaling fit_feature_scaling(const Table& table) {
+InputMap fit_feature_scaling(const Table& table) {
   std::vector<Spread> spreads = table.bytes.empty()
                                     ? column_spreads<float>(table.floats, table.features())
                                     : column_spreads<std::uint8_t>(table.bytes, table.features());
   if (table.header.image || looks_like_pixels(table)) std::ranges::fill(spreads, pooled(spreads));
-  Scaling scaling;
+  InputMap scaling;
   for (const Spread& spread : spreads) {
     scaling.shift.push_back(static_cast<float>(spread.mean));
     const bool constant = spread.deviation < std::numeric_limits<float>::min();

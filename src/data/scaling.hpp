@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/samples.hpp"
+#include "core/input_map.hpp"
 #include "data/table.hpp"
 
 namespace sprintnn {
@@ -16,6 +16,6 @@ Spread spread_of(std::span<const double> values);
 /// Brings features to mean 0 and variance 1: a table's each on its own, and an image's pixels all together,
 /// since a pixel that is nearly always blank would otherwise be magnified. A constant column gets scale 0, so
 /// that a new value in it cannot move a prediction.
-Scaling fit_feature_scaling(const Table& table);
+InputMap fit_feature_scaling(const Table& table);
 
 }  // namespace sprintnn

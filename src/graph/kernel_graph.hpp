@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/arithmetic.hpp"
+#include "core/map_shape.hpp"
 #include "graph/operations.hpp"
 
 namespace sprintnn {
@@ -20,6 +20,8 @@ struct Tensor {
   bool persistent = false;
   /// Its readers could as well work it out, element by element, from this tensor.
   TensorId derivable_from = kNoTensor;
+  /// If each row is feature maps. A device lays these out as it likes, so tasks take whole rows of them.
+  MapShape maps = {};
 };
 
 /// A kernel's work is a box of tiles: its result's rows and columns, and the depth of its sums.
@@ -52,12 +54,14 @@ struct Kernel {
   bool whole_rows = false;
   /// The depth is cut into exactly this many parts.
   int depth_parts = 1;
+  /// The product is taken this many times over, as a convolution's gradient is for each position.
+  Index repeats = 1;
   std::vector<Access> reads = {};
   /// Together, a kernel's tasks write each of these once and whole.
   std::vector<Access> writes = {};
 
   [[nodiscard]] double multiply_adds() const {
-    return static_cast<double>(rows) * static_cast<double>(columns) * static_cast<double>(depth);
+    return static_cast<double>(rows) * static_cast<double>(columns) * static_cast<double>(depth * repeats);
   }
 };
 

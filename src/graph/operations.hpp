@@ -12,7 +12,7 @@ constexpr TensorId kNoTensor = -1;
 
 namespace op {
 
-/// Copies the batch's rows from the data, scaled.
+/// Copies the batch's rows from the data, encoded, after the embeddings' rows for their codes.
 struct GatherInputs {
   TensorId inputs;
 };
@@ -95,6 +95,69 @@ struct Apply {
   TensorId parts;
 };
 
+/// The slope of the layer below, if it has one, by which a returned gradient is multiplied. One that the plan
+/// recomputes is `gate` where the tensor that it derives from is positive, and 0 elsewhere.
+struct Slope {
+  TensorId tensor = kNoTensor;
+  float gate = 1;
+};
+
+/// Moves each picture by up to `most` pixels along each axis, repeating its edge.
+struct Shift {
+  int most;
+  TensorId input;
+  TensorId output;
+};
+
+/// Copies rows into maps or maps into rows, which a device may lay out differently.
+struct Relayout {
+  TensorId input;
+  TensorId output;
+  Slope slope = {};
+};
+
+/// Adds the zeros around a convolution's input. With a smaller output, it takes them off the gradient again.
+struct Pad {
+  int layer;
+  TensorId input;
+  TensorId output;
+  Slope slope = {};
+};
+
+/// As `Dense`, for a convolution of padded maps or for pooling.
+struct SlideWindow {
+  int layer;
+  Activation activation;
+  float dropout;
+  TensorId input;
+  TensorId output;
+  TensorId slope;
+};
+
+/// Only max pooling has an `input`, in which it finds each window's first largest value again.
+struct SlideWindowBackward {
+  int layer;
+  TensorId input;
+  TensorId delta;
+  TensorId input_delta;
+  Slope slope = {};
+};
+
+/// As `Gradient`, summed over the positions too.
+struct ConvolutionGradient {
+  int layer;
+  TensorId input;
+  TensorId delta;
+  TensorId parts;
+};
+
+/// Sums each code's gradient in the batch's order, and applies the optimiser to those rows alone.
+struct UpdateEmbedding {
+  int embedding;
+  Optimizer optimizer;
+  TensorId input_delta;
+};
+
 /// Hands the outputs to the caller.
 struct StoreOutputs {
   TensorId outputs;
@@ -102,8 +165,10 @@ struct StoreOutputs {
 
 }  // namespace op
 
-using Operation = std::variant<op::GatherInputs, op::GatherTargets, op::Dense, op::LossGradient,
-                               op::DenseBackward, op::Combine, op::Normalize, op::NormalizeBackward,
-                               op::Update, op::Gradient, op::Apply, op::StoreOutputs>;
+using Operation =
+    std::variant<op::GatherInputs, op::GatherTargets, op::Dense, op::LossGradient, op::DenseBackward,
+                 op::Combine, op::Normalize, op::NormalizeBackward, op::Update, op::Gradient, op::Apply,
+                 op::StoreOutputs, op::Shift, op::Relayout, op::Pad, op::SlideWindow, op::SlideWindowBackward,
+                 op::ConvolutionGradient, op::UpdateEmbedding>;
 
 }  // namespace sprintnn

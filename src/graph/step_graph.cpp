@@ -1,202 +1,209 @@
-#include "graph/step_graph.hpp"
-
+// The order of a step's kernels. layer_passes.cpp has those of each kind of layer.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "graph/step_builder.hpp"
+
 namespace sprintnn {
 namespace {
 
-Access whole_row(TensorId tensor) { return {tensor, Axis::rows, Axis::all}; }
-
-class StepBuilder {
- public:
-  StepBuilder(const Network& network, Index batch)
-      : network_(network), batch_(batch), layers_(network.depth()) {
-    for (int layer = 0; layer < network.depth(); ++layer) {
-      const LayerShape shape = network.shape(layer);
-      layers_[layer].weights = add({.name = fmt::format("weights{}", layer),
-                                    .rows = shape.outputs,
-                                    .columns = round_up(shape.inputs, kTile) + 1,
-                                    .persistent = true});
-    }
-    latest_ = add_rows("inputs", network.inputs);
-    add_row_kernel("gather", op::GatherInputs{latest_}, {}, latest_);
-  }
-
-  KernelGraph training(const Training& training, int gradient_parts) && {
-    const TensorId targets = add_rows("targets", network_.outputs());
-    add_row_kernel("gather_targets", op::GatherTargets{targets}, {}, targets).whole_rows = true;
-    const int last = network_.depth() - 1;
-    for (int layer = 0; layer <= last; ++layer) forward(layer, true);
-
-    const TensorId delta = layers_[last].delta = add_rows(fmt::format("delta{}", last), network_.outputs());
-    add_row_kernel("loss", op::LossGradient{training.loss, latest_, targets, delta}, {{latest_}, {targets}},
-                   delta)
-        .whole_rows = true;
-    for (int layer = last; layer > 0; --layer) backward(layer);
-
-    const int parts = static_cast<int>(std::min<Index>(gradient_parts, tiles_in(batch_)));
-    for (int layer = last; layer >= 0; --layer) sum_gradient(layer, training.optimizer, parts);
-    for (int layer = last; layer >= 0 && parts > 1; --layer) apply(layer, training.optimizer);
-    return std::move(graph_);
-  }
-
-  KernelGraph prediction() && {
-    for (int layer = 0; layer < network_.depth(); ++layer) forward(layer, false);
-    graph_.kernels.push_back({.name = "store",
-                              .operation = op::StoreOutputs{latest_},
-                              .rows = batch_,
-                              .columns = network_.outputs(),
-                              .whole_rows = true,
-                              .reads = {{latest_}}});
-    return std::move(graph_);
-  }
-
- private:
-  struct LayerTensors {
-    TensorId weights = kNoTensor;
-    TensorId input = kNoTensor;
-    TensorId factor = kNoTensor;  ///< What the weights multiply: the input, or its normalised form.
-    TensorId slope = kNoTensor;
-    TensorId output_gradient = kNoTensor;  ///< Only where the slope is applied apart.
-    TensorId delta = kNoTensor;
-    TensorId parts = kNoTensor;
-  };
-
-  void forward(int index, bool training) {
-    const Layer& layer = network_.layers[index];
-    LayerTensors& own = layers_[index];
-    own.input = own.factor = latest_;
-    const int inputs = network_.shape(index).inputs;
-    if (layer.normalize) {
-      own.factor = add_rows(fmt::format("normalized{}", index), inputs);
-      add_row_kernel(fmt::format("normalize{}", index), op::Normalize{own.input, own.factor}, {{own.input}},
-                     own.factor)
-          .whole_rows = true;
-    }
-    latest_ = add_rows(fmt::format("output{}", index), layer.units);
-    if (training && index + 1 < network_.depth())
-      own.slope = add_rows(fmt::format("slope{}", index), layer.units);
-    const op::Dense dense{index,      layer.activation, training ? layer.dropout : 0,
-                          own.factor, latest_,          own.slope};
-    Kernel& kernel =
-        add_row_kernel(fmt::format("forward{}", index), dense,
-                       {whole_row(own.factor), {own.weights, Axis::columns, Axis::all}}, latest_);
-    kernel.depth = inputs;
-    if (own.slope != kNoTensor) kernel.writes.push_back({own.slope});
-    if (layer.residual) latest_ = combine(fmt::format("sum{}", index), false, own.input, latest_);
-  }
-
-  /// From this layer's delta to that of the layer below.
-  void backward(int index) {
-    const Layer& layer = network_.layers[index];
-    const Layer& layer_below = network_.layers[index - 1];
-    const LayerTensors& own = layers_[index];
-    LayerTensors& below = layers_[index - 1];
-    const bool direct = !layer.normalize && !layer.residual && !layer_below.residual;
-    TensorId result = add_rows(direct ? fmt::format("delta{}", index - 1) : fmt::format("returned{}", index),
-                               layer_below.units);
-    const op::DenseBackward product{index, 1 / (1 - layer_below.dropout), own.delta,
-                                    direct ? below.slope : kNoTensor, result};
-    Kernel& kernel = add_row_kernel(fmt::format("backward{}", index), product,
-                                    {whole_row(own.delta), {own.weights, Axis::all, Axis::columns}}, result);
-    kernel.depth = layer.units;
-    if (direct) {
-      kernel.reads.push_back({below.slope});
-      if (layer_below.activation == Activation::relu) graph_.tensors[below.slope].derivable_from = own.input;
-      below.delta = result;
-      return;
-    }
-    if (layer.normalize) {
-      const TensorId returned =
-          std::exchange(result, add_rows(fmt::format("denormalized{}", index), layer_below.units));
-      add_row_kernel(fmt::format("normalize_back{}", index),
-                     op::NormalizeBackward{own.input, returned, result}, {{own.input}, {returned}}, result)
-          .whole_rows = true;
-    }
-    if (layer.residual) result = combine(fmt::format("joined{}", index), false, result, own.output_gradient);
-    below.output_gradient = result;
-    below.delta = combine(fmt::format("delta{}", index - 1), true, result, below.slope);
-  }
-
-  void sum_gradient(int layer, Optimizer optimizer, int parts) {
-    LayerTensors& own = layers_[layer];
-    Kernel kernel = patch_kernel(fmt::format("update{}", layer),
-                                 op::Update{layer, optimizer, own.factor, own.delta}, layer);
-    kernel.depth = batch_;
-    if (parts > 1) {
-      own.parts = add({fmt::format("parts{}", layer), kernel.rows, kernel.columns, parts});
-      kernel.name = fmt::format("gradient{}", layer);
-      kernel.operation = op::Gradient{layer, own.factor, own.delta, own.parts};
-      kernel.depth_parts = parts;
-      kernel.reads = {};
-      kernel.writes = {{.tensor = own.parts, .planes = Axis::depth}};
-    }
-    kernel.reads.push_back({own.factor, Axis::depth, Axis::columns});
-    kernel.reads.push_back({own.delta, Axis::depth, Axis::rows});
-    graph_.kernels.push_back(std::move(kernel));
-  }
-
-  void apply(int layer, Optimizer optimizer) {
-    const TensorId parts = layers_[layer].parts;
-    graph_.kernels.push_back(
-        patch_kernel(fmt::format("apply{}", layer), op::Apply{layer, optimizer, parts}, layer));
-    graph_.kernels.back().reads.push_back({parts});
-  }
-
-  [[nodiscard]] Kernel patch_kernel(std::string name, const Operation& operation, int layer) const {
-    const TensorId weights = layers_[layer].weights;
-    return {.name = std::move(name),
-            .operation = operation,
-            .domain = Domain::patches,
-            .rows = graph_.tensors[weights].rows,
-            .columns = graph_.tensors[weights].columns,
-            .reads = {{weights}},
-            .writes = {{weights}}};
-  }
-
-  TensorId combine(const std::string& name, bool multiply, TensorId left, TensorId right) {
-    const TensorId result = add_rows(name, graph_.tensors[left].columns);
-    add_row_kernel((multiply ? "multiply_" : "add_") + name, op::Combine{multiply, left, right, result},
-                   {{left}, {right}}, result);
-    return result;
-  }
-
-  TensorId add(Tensor tensor) {
-    graph_.tensors.push_back(std::move(tensor));
-    return static_cast<TensorId>(graph_.tensors.size() - 1);
-  }
-
-  TensorId add_rows(std::string name, Index columns) { return add({std::move(name), batch_, columns}); }
-
-  Kernel& add_row_kernel(std::string name, const Operation& operation, std::vector<Access> reads,
-                         TensorId result) {
-    graph_.kernels.push_back({.name = std::move(name),
-                              .operation = operation,
-                              .rows = batch_,
-                              .columns = graph_.tensors[result].columns,
-                              .reads = std::move(reads),
-                              .writes = {{result}}});
-    return graph_.kernels.back();
-  }
-
-  const Network& network_;
-  Index batch_;
-  KernelGraph graph_;
-  std::vector<LayerTensors> layers_;
-  TensorId latest_ = kNoTensor;  ///< The forward pass's result so far.
-};
+/// A convolution has few weights and much work for each, so its gradient is shared out by rows.
+int convolution_parts(const LayerShape& shape, Index batch) {
+  constexpr Index kRowsPerPart = 32;
+  constexpr Index kMostPartialSums = Index{1} << 21U;
+  const Index affordable = std::max<Index>(1, kMostPartialSums / (shape.biases - shape.weights));
+  return static_cast<int>(std::min(ceil_div(batch, kRowsPerPart), affordable));
+}
 
 }  // namespace
+
+StepBuilder::StepBuilder(const Network& network, Index batch)
+    : network_(network), batch_(batch), layers_(network.depth()) {
+  for (int layer = 0; layer < network.depth(); ++layer) {
+    if (!network.layers[layer].has_weights()) continue;
+    const LayerShape shape = network.shape(layer);
+    layers_[layer].weights = add({.name = fmt::format("weights{}", layer),
+                                  .rows = shape.outputs,
+                                  .columns = round_up(shape.inputs, kTile) + 1,
+                                  .persistent = true});
+  }
+  std::vector<Access> tables;
+  for (const Embedding& embedding : network.embeddings) {
+    // The rows that one batch can touch stand for the table.
+    tables_.push_back(add({.name = fmt::format("embedding{}", tables_.size()),
+                           .rows = std::min<Index>(embedding.categories, batch),
+                           .columns = embedding.width,
+                           .persistent = true}));
+    tables.push_back({tables_.back(), Axis::all, Axis::all});
+  }
+  latest_ = add_rows("inputs", network.inputs);
+  add_row_kernel("gather", op::GatherInputs{latest_}, std::move(tables), latest_);
+}
+
+KernelGraph StepBuilder::training(const Training& training, int gradient_parts) && {
+  const TensorId targets = gather_targets();
+  if (training.shift > 0) {
+    const TensorId input = std::exchange(latest_, add_rows("shifted", network_.inputs));
+    add_map_kernel("shift", op::Shift{training.shift, input, latest_}, {input}, latest_);
+  }
+  forward(Pass::training);
+
+  const int last = network_.depth() - 1;
+  const bool direct = network_.layers[last].is_dense() && layers_[last].slope.tensor == kNoTensor;
+  const TensorId delta =
+      add_rows(direct ? fmt::format("delta{}", last) : "output_gradient", network_.outputs());
+  add_row_kernel("loss", op::LossGradient{training.loss, latest_, targets, delta}, {{latest_}, {targets}},
+                 delta)
+      .whole_rows = true;
+  start_backward(delta);
+  const auto first_learning = std::ranges::find_if(network_.layers, &Layer::has_weights);
+  for (int layer = last; layer > first_learning - network_.layers.begin(); --layer)
+    layers_[layer - 1].delta = backward(layer);
+  if (!network_.embeddings.empty()) update_embeddings(training.optimizer);
+
+  const int parts = static_cast<int>(std::min<Index>(gradient_parts, tiles_in(batch_)));
+  for (int layer = last; layer >= 0; --layer) {
+    if (!network_.layers[layer].has_weights()) continue;
+    sum_gradient(
+        layer, training.optimizer,
+        network_.layers[layer].is_dense() ? parts : convolution_parts(network_.shape(layer), batch_));
+  }
+  for (int layer = last; layer >= 0; --layer) {
+    if (layers_[layer].parts != kNoTensor) apply(layer, training.optimizer);
+  }
+  return std::move(graph_);
+}
+
+KernelGraph StepBuilder::prediction() && {
+  forward(Pass::prediction);
+  store(latest_);
+  return std::move(graph_);
+}
+
+KernelGraph StepBuilder::input_gradient() && {
+  const TensorId seeds = gather_targets();
+  forward(Pass::slopes);
+  start_backward(seeds);
+  for (int layer = network_.depth() - 1; layer > 0; --layer) layers_[layer - 1].delta = backward(layer);
+  const TensorId gradient = backward(0);
+  store(network_.layers[0].is_dense() ? gradient : relayout("input_gradient", gradient, {}));
+  return std::move(graph_);
+}
+
+TensorId StepBuilder::gather_targets() {
+  const TensorId targets = add_rows("targets", network_.outputs());
+  add_row_kernel("gather_targets", op::GatherTargets{targets}, {}, targets).whole_rows = true;
+  return targets;
+}
+
+void StepBuilder::sum_gradient(int layer, Optimizer optimizer, int parts) {
+  LayerTensors& own = layers_[layer];
+  const bool dense = network_.layers[layer].is_dense();
+  Kernel kernel = patch_kernel(fmt::format("update{}", layer),
+                               op::Update{layer, optimizer, own.factor, own.delta}, layer);
+  kernel.depth = batch_;
+  if (parts > 1 || !dense) {
+    own.parts = add({fmt::format("parts{}", layer), kernel.rows, kernel.columns, parts});
+    kernel.name = fmt::format("gradient{}", layer);
+    kernel.operation = dense ? Operation(op::Gradient{layer, own.factor, own.delta, own.parts})
+                             : op::ConvolutionGradient{layer, own.factor, own.delta, own.parts};
+    kernel.depth_parts = parts;
+    kernel.repeats = network_.shape(layer).gives.positions();
+    kernel.reads = {};
+    kernel.writes = {{.tensor = own.parts, .planes = Axis::depth}};
+  }
+  kernel.reads.push_back({own.factor, Axis::depth, dense ? Axis::columns : Axis::all});
+  kernel.reads.push_back({own.delta, Axis::depth, dense ? Axis::rows : Axis::all});
+  graph_.kernels.push_back(std::move(kernel));
+}
+
+void StepBuilder::apply(int layer, Optimizer optimizer) {
+  const TensorId parts = layers_[layer].parts;
+  graph_.kernels.push_back(
+      patch_kernel(fmt::format("apply{}", layer), op::Apply{layer, optimizer, parts}, layer));
+  graph_.kernels.back().reads.push_back({parts});
+}
+
+/// One task takes a whole table, since any two rows of the batch may share a code.
+void StepBuilder::update_embeddings(Optimizer optimizer) {
+  const TensorId delta = dense_backward(0, network_.embedded_inputs());
+  for (int index = 0; index < std::ssize(tables_); ++index) {
+    const Access table{tables_[index], Axis::all, Axis::all};
+    graph_.kernels.push_back({.name = fmt::format("update_embedding{}", index),
+                              .operation = op::UpdateEmbedding{index, optimizer, delta},
+                              .domain = Domain::patches,
+                              .rows = 1,
+                              .columns = kTile,
+                              .depth = batch_,
+                              .reads = {table, {delta, Axis::all, Axis::all}},
+                              .writes = {table}});
+  }
+}
+
+void StepBuilder::store(TensorId tensor) {
+  graph_.kernels.push_back({.name = "store",
+                            .operation = op::StoreOutputs{tensor},
+                            .rows = batch_,
+                            .columns = graph_.tensors[tensor].columns,
+                            .whole_rows = true,
+                            .reads = {{tensor}}});
+}
+
+Kernel StepBuilder::patch_kernel(std::string name, const Operation& operation, int layer) const {
+  const TensorId weights = layers_[layer].weights;
+  return {.name = std::move(name),
+          .operation = operation,
+          .domain = Domain::patches,
+          .rows = graph_.tensors[weights].rows,
+          .columns = graph_.tensors[weights].columns,
+          .reads = {{weights}},
+          .writes = {{weights}}};
+}
+
+TensorId StepBuilder::add(Tensor tensor) {
+  graph_.tensors.push_back(std::move(tensor));
+  return static_cast<TensorId>(graph_.tensors.size() - 1);
+}
+
+TensorId StepBuilder::add_rows(std::string name, Index columns) {
+  return add({std::move(name), batch_, columns});
+}
+
+TensorId StepBuilder::add_maps(std::string name, const MapShape& maps) {
+  return add({.name = std::move(name), .rows = batch_, .columns = maps.size(), .maps = maps});
+}
+
+Kernel& StepBuilder::add_row_kernel(std::string name, const Operation& operation, std::vector<Access> reads,
+                                    TensorId result) {
+  graph_.kernels.push_back({.name = std::move(name),
+                            .operation = operation,
+                            .rows = batch_,
+                            .columns = graph_.tensors[result].columns,
+                            .reads = std::move(reads),
+                            .writes = {{result}}});
+  return graph_.kernels.back();
+}
+
+Kernel& StepBuilder::add_map_kernel(std::string name, const Operation& operation,
+                                    std::initializer_list<TensorId> reads, TensorId result) {
+  Kernel& kernel = add_row_kernel(std::move(name), operation, {}, result);
+  kernel.whole_rows = true;
+  for (const TensorId tensor : reads) {
+    if (tensor == kNoTensor) continue;
+    kernel.reads.push_back({tensor, graph_.tensors[tensor].persistent ? Axis::all : Axis::rows, Axis::all});
+  }
+  return kernel;
+}
 
 KernelGraph training_graph(const Network& network, const Training& training, int gradient_parts) {
   return StepBuilder(network, training.batch).training(training, gradient_parts);
 }
 
-KernelGraph prediction_graph(const Network& network, Index batch) {
-  return StepBuilder(network, batch).prediction();
+KernelGraph prediction_graph(const Network& network, Index batch, Prediction what) {
+  StepBuilder builder(network, batch);
+  return what == Prediction::outputs ? std::move(builder).prediction() : std::move(builder).input_gradient();
 }
 
 }  // namespace sprintnn

@@ -11,12 +11,18 @@ struct Training {
   Optimizer optimizer = Optimizer::adam;
   float label_smoothing = 0;
   Index batch = 0;
+  /// Pictures are moved by up to this many pixels.
+  int shift = 0;
 };
 
-/// The network's last layer must be linear: the loss includes its own softmax or sigmoid. Gradients
+/// What a prediction gives for each row. The gradient is that of the outputs' sum, each times the row's
+/// target for it, by the network's inputs.
+enum class Prediction { outputs, input_gradient };
+
+/// The loss includes its own softmax or sigmoid. Gradients
 /// are summed over `gradient_parts` parts of the batch at once, which a large batch needs to occupy a device.
 KernelGraph training_graph(const Network& network, const Training& training, int gradient_parts = 1);
 
-KernelGraph prediction_graph(const Network& network, Index batch);
+KernelGraph prediction_graph(const Network& network, Index batch, Prediction what = Prediction::outputs);
 
 }  // namespace sprintnn

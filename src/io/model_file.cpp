@@ -6,6 +6,7 @@
 
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
+#include "io/network_spec.hpp"
 #include "io/safetensors.hpp"
 
 namespace sprintnn {
@@ -24,8 +25,6 @@ struct Malformed : std::runtime_error {
 void require(bool condition, const char* problem) {
   if (!condition) throw Malformed(problem);
 }
-
-std::string tensor_name(int layer, const char* part) { return fmt::format("layers.{}.{}", layer, part); }
 
 json describe_inputs(const FittedModel& model) {
   const auto& [header, roles] = model.schema;
@@ -74,41 +73,17 @@ TargetEncoding parse_outputs(const json& outputs) {
   return targets;
 }
 
-json describe_layers(const Network& network) {
-  json layers = json::array();
-  for (const Layer& layer : network.layers) {
-    layers.push_back({{"type", "dense"},
-                      {"units", layer.units},
-                      {"activation", name_of(layer.activation)},
-                      {"dropout", layer.dropout},
-                      {"normalize", layer.normalize},
-                      {"residual", layer.residual}});
-  }
-  return layers;
-}
-
-void parse_layers(const json& layers, const Safetensors& file, FittedModel& model) {
-  model.network.inputs = static_cast<int>(model.schema.roles.features.size());
-  const auto append = [&](const std::string& name, const std::vector<Index>& shape) {
-    const auto found = file.tensors.find(name);
-    require(found != file.tensors.end() && found->second.shape == shape,
+void parse_network(const json& description, const Safetensors& file, FittedModel& model) {
+  model.network = network_from_json(description);
+  require(
+      model.network.inputs == model.scaling.inputs() && model.network.outputs() == model.targets.outputs(),
+      "the network does not fit the features or the targets");
+  for (const ParameterBlock& block : parameter_blocks(model.network)) {
+    const auto found = file.tensors.find(block.name);
+    require(found != file.tensors.end() && found->second.shape == block.shape,
             "a tensor is missing or has the wrong shape");
     std::ranges::copy(found->second.values, std::back_inserter(model.parameters));
-  };
-  for (const json& layer : layers) {
-    require(layer.at("type") == "dense" && layer.at("units") > 0, "a layer is of an unknown kind");
-    const int index = model.network.depth();
-    model.network.layers.push_back({layer.at("units"),
-                                    from_name<Activation>(layer.at("activation").get<std::string>()),
-                                    layer.at("dropout"), layer.at("normalize"), layer.at("residual")});
-    const LayerShape shape = model.network.shape(index);
-    require(!model.network.layers.back().residual || shape.inputs == shape.outputs,
-            "a residual layer changes the width");
-    append(tensor_name(index, "weight"), {shape.outputs, shape.inputs});
-    append(tensor_name(index, "bias"), {shape.outputs});
   }
-  require(model.network.depth() > 0 && model.network.outputs() == model.targets.outputs(),
-          "the network does not fit the targets");
   require(std::ranges::all_of(model.parameters, [](float value) { return std::isfinite(value); }),
           "a weight is not finite");
 }
@@ -123,7 +98,7 @@ FittedModel parse_model(const Safetensors& file, const std::filesystem::path& pa
   FittedModel model;
   parse_inputs(description.at("inputs"), model);
   model.targets = parse_outputs(description.at("outputs"));
-  parse_layers(description.at("layers"), file, model);
+  parse_network(description.at("network"), file, model);
   return model;
 }
 
@@ -132,15 +107,12 @@ FittedModel parse_model(const Safetensors& file, const std::filesystem::path& pa
 void write_model(const std::filesystem::path& path, const FittedModel& model) {
   const json description{{"format", kFormat},
                          {"inputs", describe_inputs(model)},
-                         {"layers", describe_layers(model.network)},
+                         {"network", network_to_json(model.network)},
                          {"outputs", describe_outputs(model.targets)}};
   Safetensors file{.metadata = {{kMetadataKey, description.dump()}}, .tensors = {}};
-  for (int layer = 0; layer < model.network.depth(); ++layer) {
-    const LayerShape shape = model.network.shape(layer);
-    const auto biases = model.parameters.begin() + shape.biases;
-    file.tensors[tensor_name(layer, "weight")] = {{shape.outputs, shape.inputs},
-                                                  {model.parameters.begin() + shape.weights, biases}};
-    file.tensors[tensor_name(layer, "bias")] = {{shape.outputs}, {biases, biases + shape.outputs}};
+  for (const ParameterBlock& block : parameter_blocks(model.network)) {
+    const auto first = model.parameters.begin() + block.first;
+    file.tensors[block.name] = {block.shape, {first, first + block.count}};
   }
   write_file(path, encode_safetensors(file));
 }

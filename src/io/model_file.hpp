@@ -11,7 +11,7 @@ namespace sprintnn {
 
 struct FittedModel {
   Schema schema;
-  Scaling scaling;
+  InputMap scaling;
   Network network;
   std::vector<float> parameters;
   TargetEncoding targets;

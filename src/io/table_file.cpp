@@ -41,17 +41,47 @@ std::vector<Value> split_columns(std::vector<Value> values, Table& table) {
   return values;
 }
 
+/// Of rows × height × width, with channels before or after those two. Few values along the last axis are
+/// channels.
+bool has_channels_last(const ArrayHeader& array) {
+  constexpr Index kMostChannels = 4;
+  return array.shape.size() == 4 && array.shape[3] <= kMostChannels && array.shape[1] > kMostChannels;
+}
+
+MapShape picture_shape(const ArrayHeader& array) {
+  const auto side = [&](int axis) { return static_cast<int>(array.shape[axis]); };
+  if (array.shape.size() == 3) return {1, side(1), side(2)};
+  if (array.shape.size() != 4) return {};
+  return has_channels_last(array) ? MapShape{side(3), side(1), side(2)} : MapShape{side(1), side(2), side(3)};
+}
+
+template <class Value>
+std::vector<Value> read_rows(InputStream& stream, const ArrayHeader& array) {
+  std::vector<Value> values = read_elements<Value>(stream, array);
+  if (!has_channels_last(array)) return values;
+  const MapShape picture = picture_shape(array);
+  std::vector<Value> pixels(picture.size());
+  for (auto row = values.begin(); row != values.end(); row += picture.size()) {
+    std::copy_n(row, pixels.size(), pixels.begin());
+    for (Index i = 0; i < picture.size(); ++i)
+      row[i % picture.channels * picture.positions() + i / picture.channels] = pixels[i];
+  }
+  return values;
+}
+
 Table read_array(InputStream& stream, const ArrayHeader& array, const RoleChooser& choose_roles) {
   Table table;
   table.source = stream.name();
   table.format = array.format;
-  table.header = {.columns = checked_row_size(stream, array), .image = array.shape.size() > 2};
+  table.header = {.columns = checked_row_size(stream, array),
+                  .image = array.shape.size() > 2,
+                  .picture = picture_shape(array)};
   table.rows = array.shape.front();
   table.roles = choose_roles(table.header, table.source);
   if (array.holds_bytes()) {
-    table.bytes = split_columns(read_elements<std::uint8_t>(stream, array), table);
+    table.bytes = split_columns(read_rows<std::uint8_t>(stream, array), table);
   } else {
-    table.floats = split_columns(read_elements<float>(stream, array), table);
+    table.floats = split_columns(read_rows<float>(stream, array), table);
   }
   return table;
 }

@@ -32,7 +32,7 @@ std::vector<Lifetime> lifetimes_in(const KernelGraph& graph) {
 }
 
 bool same_shape(const Tensor& a, const Tensor& b) {
-  return a.rows == b.rows && a.columns == b.columns && a.planes == b.planes;
+  return a.rows == b.rows && a.columns == b.columns && a.planes == b.planes && a.maps == b.maps;
 }
 
 /// A task runs a whole group, so a buffer that other workers see is free only from the next group on.

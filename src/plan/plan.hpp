@@ -104,6 +104,10 @@ struct Plan {
   [[nodiscard]] bool is_recomputed(TensorId tensor) const {
     return tensor != kNoTensor && placements[tensor].place == Place::recomputed;
   }
+  /// The tensor itself, or the one from which it is recomputed.
+  [[nodiscard]] TensorId read_in_place_of(TensorId tensor) const {
+    return is_recomputed(tensor) ? graph.tensors[tensor].derivable_from : tensor;
+  }
   /// "forward0", or "gather..backward1" for a chain.
   [[nodiscard]] std::string name_of(const Group& group) const;
 };

@@ -65,8 +65,11 @@ double task_microseconds(const Plan& plan, const Machine& machine, const Group& 
     };
     const double width =
         kernel.domain == Domain::rows ? static_cast<double>(columns.count) : filled(columns, kernel.columns);
-    const double area = static_cast<double>(rows.count) * width / group.team;
-    products += std::max<double>(area, machine.parallel_tiles) * filled(depth, kernel.depth);
+    // Tiles are computed whole, but a convolution's gradient skips the channels that do not exist.
+    const double height = kernel.repeats > 1 ? filled(rows, kernel.rows) : static_cast<double>(rows.count);
+    const double area = height * width / group.team;
+    products += (kernel.repeats > 1 ? area : std::max<double>(area, machine.parallel_tiles)) *
+                filled(depth, kernel.depth) * static_cast<double>(kernel.repeats);
   }
   const Costs& costs = machine.costs;
   return costs.task + costs.tile_product * products +

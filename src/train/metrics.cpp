@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace sprintnn {
 namespace {
@@ -30,11 +31,16 @@ Metrics measure(const TargetEncoding& encoding, const Table& table, const Encode
   if (encoding.task() == Task::classify) {
     double right = 0;
     double loss = 0;
+    std::map<std::pair<int, int>, std::size_t> pairs;
     for_each_prediction(encoding, rows, outputs, [&](Index row, const std::vector<float>& probabilities) {
       const int label = encoded.classes[row];
-      right += std::ranges::max_element(probabilities) - probabilities.begin() == label ? 1 : 0;
+      const auto predicted =
+          static_cast<int>(std::ranges::max_element(probabilities) - probabilities.begin());
+      right += predicted == label ? 1 : 0;
+      ++pairs[{label, predicted}];
       loss -= std::log(std::max<double>(probabilities[label], kLeastProbability));
     });
+    for (const auto& [pair, times] : pairs) metrics.confusion.push_back({pair.first, pair.second, times});
     metrics.accuracy = right / count;
     metrics.log_loss = loss / count;
     return metrics;

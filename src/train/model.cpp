@@ -6,6 +6,7 @@
 
 #include "backend/devices.hpp"
 #include "core/fail.hpp"
+#include "io/network_spec.hpp"
 #include "io/table_file.hpp"
 #include "train/internals.hpp"
 #include "train/metrics.hpp"
@@ -17,6 +18,12 @@ void check_features(const FittedModel& model, const Table& table) {
   if (table.features() != model.network.inputs) {
     fail<DataError>("{}: it has {} features, but the model takes {}; read it with Model::read", table.source,
                     table.features(), model.network.inputs);
+  }
+  if (const MapShape& picture = table.header.picture;
+      !picture.empty() && !model.network.layers.front().is_dense() && model.schema.header.image &&
+      picture != model.network.picture) {
+    fail<DataError>("{}: its pictures are {}, but the model takes {}", table.source, picture.text(),
+                    model.network.picture.text());
   }
   const std::vector<std::string> given = table.header.names_of(table.roles.features);
   const std::vector<std::string> needed = model.schema.header.names_of(model.schema.roles.features);
@@ -30,8 +37,9 @@ void check_features(const FittedModel& model, const Table& table) {
 std::vector<float> network_outputs(const FittedModel& model, const Table& table, const Execution& execution) {
   check_features(model, table);
   const auto rows = static_cast<double>(table.rows);
-  const JobSize size{.multiply_adds = rows * static_cast<double>(model.parameters.size()),
-                     .bytes = table.feature_bytes() + rows * model.network.outputs() * sizeof(float)};
+  const JobSize size{.multiply_adds = rows * model.network.multiply_adds(),
+                     .bytes = table.feature_bytes() + rows * model.network.outputs() * sizeof(float),
+                     .cpu_only = missing_on_gpu(model.network)};
   const auto engine = make_engine({model.network, model.scaling}, choose_device(execution, size));
   engine->write(State::weights, model.parameters);
   engine->bind({.rows = table.rows, .floats = table.floats, .bytes = table.bytes});
@@ -87,21 +95,18 @@ Task Model::task() const { return fitted_->targets.task(); }
 
 const std::vector<std::string>& Model::targets() const { return fitted_->targets.names; }
 
+const std::vector<std::string>& Model::classes() const { return fitted_->targets.classes; }
+
 std::string Model::describe() const {
   using nlohmann::ordered_json;
   ordered_json description{{"kind", "model"},
                            {"task", name_of(task())},
                            {"features", fitted_->network.inputs},
                            {"feature_names", fitted_->schema.header.names_of(fitted_->schema.roles.features)},
-                           {"layers", ordered_json::array()},
+                           {"layers", describe_layers(fitted_->network)},
                            {"parameters", fitted_->parameters.size()},
                            {"targets", targets()}};
-  for (const Layer& layer : fitted_->network.layers) {
-    description["layers"].push_back(
-        {{"type", "dense"}, {"units", layer.units}, {"activation", name_of(layer.activation)}});
-    if (layer.normalize) description["layers"].back()["input"] = "normalized";
-    if (layer.residual) description["layers"].back()["connection"] = "residual";
-  }
+  if (!fitted_->network.picture.empty()) description["picture"] = fitted_->network.picture.text();
   if (task() == Task::classify) description["classes"] = fitted_->targets.classes;
   return description.dump();
 }

@@ -6,12 +6,14 @@
 
 #include "core/fail.hpp"
 #include "data/targets.hpp"
+#include "io/network_spec.hpp"
 
 namespace sprintnn {
 namespace {
 
-constexpr int kMostUnits = 1 << 20U;
-constexpr std::size_t kMostLayers = 1000;
+int shift_of(const TrainOptions& options) {
+  return options.shift.value_or(options.network == "digits" ? 1 : 0);
+}
 
 void require_share(const char* name, double value) {
   // In float32, as the kernels see it.
@@ -42,8 +44,8 @@ Index choose_validation_rows(const TrainOptions& options, Index rows) {
 }  // namespace
 
 void check_options(const TrainOptions& options) {
-  if (options.hidden.size() > kMostLayers)
-    fail<OptionError>("--hidden may name at most {} layers", kMostLayers);
+  if (std::ssize(options.hidden) >= kMostLayers)
+    fail<OptionError>("--hidden may name at most {} layers", kMostLayers - 1);
   for (const int units : options.hidden) {
     if (units < 1 || units > kMostUnits)
       fail<OptionError>("each width in --hidden must be from 1 to {}, not {}", kMostUnits, units);
@@ -51,6 +53,14 @@ void check_options(const TrainOptions& options) {
   if (options.residual && std::ranges::adjacent_find(options.hidden) == options.hidden.end()) {
     fail<OptionError>("--residual needs two hidden layers of one width in a row, as in --hidden 256,256");
   }
+  if (!options.network.empty() &&
+      (options.hidden != TrainOptions().hidden || options.activation != Activation::relu ||
+       options.residual || options.layer_norm || options.dropout > 0)) {
+    fail<OptionError>(
+        "--network describes every layer; drop --hidden, --activation, --residual, --layer-norm and "
+        "--dropout");
+  }
+  if (shift_of(options) < 0) fail<OptionError>("--shift must be 0 or more, not {}", shift_of(options));
   require_share("--dropout", options.dropout);
   require_share("--label-smoothing", options.label_smoothing);
   require_share("--momentum", options.momentum);
@@ -68,6 +78,30 @@ void check_options(const TrainOptions& options) {
     fail<OptionError>("the {} loss is for numbers; use --task regress, or --loss cross-entropy",
                       name_of(options.loss));
   }
+}
+
+Network network_for(const TrainOptions& options, const Table& table, int outputs) {
+  const MapShape picture =
+      table.header.picture.size() == table.features() ? table.header.picture : MapShape();
+  Network network =
+      options.network.empty()
+          ? make_mlp(table.features(), options.hidden, outputs,
+                     {.activation = options.activation,
+                      .dropout = static_cast<float>(options.dropout),
+                      .normalize = options.layer_norm,
+                      .residual = options.residual})
+          : build_network(options.network, {.inputs = table.features(), .layers = {}, .picture = picture},
+                          outputs);
+  if (network.picture.empty()) network.picture = picture;
+  if (const int shift = shift_of(options); shift > 0 && network.picture.empty()) {
+    fail<OptionError>(
+        "--shift moves pictures, and {} holds plain rows; begin --network with their shape, such as "
+        "input:1x28x28",
+        table.source);
+  } else if (shift > 0 && shift >= std::max(network.picture.height, network.picture.width)) {
+    fail<OptionError>("--shift {} is too far for pictures of {}", shift, network.picture.text());
+  }
+  return network;
 }
 
 Settings settle(const TrainOptions& options, const Table& table) {
@@ -93,7 +127,8 @@ Settings settle(const TrainOptions& options, const Table& table) {
           .training = {.loss = options.loss == Loss::automatic ? usual_loss : options.loss,
                        .optimizer = options.optimizer,
                        .label_smoothing = static_cast<float>(options.label_smoothing),
-                       .batch = batch},
+                       .batch = batch,
+                       .shift = shift_of(options)},
           .schedule = {.optimizer = options.optimizer,
                        .shape = options.rate_schedule,
                        .peak_rate =

@@ -19,6 +19,8 @@ struct Settings {
 /// Throws `OptionError` for an option that is wrong whatever the data.
 void check_options(const TrainOptions& options);
 
+Network network_for(const TrainOptions& options, const Table& table, int outputs);
+
 Settings settle(const TrainOptions& options, const Table& table);
 
 }  // namespace sprintnn

@@ -34,11 +34,7 @@ FittedModel untrained_model(const Table& table, const TrainOptions& options, con
   model.targets = TargetEncoding::fit(table, settings.task, settings.training.loss);
   for (const auto* names : {&model.schema.header.names, &model.targets.names, &model.targets.classes})
     require_utf8(table, *names);
-  model.network = make_mlp(table.features(), options.hidden, model.targets.outputs(),
-                           {.activation = options.activation,
-                            .dropout = static_cast<float>(options.dropout),
-                            .normalize = options.layer_norm,
-                            .residual = options.residual});
+  model.network = network_for(options, table, model.targets.outputs());
   model.parameters = initial_parameters(model.network, options.seed);
   return model;
 }
@@ -129,9 +125,10 @@ class TrainingRun {
     constexpr double kPasses = 3;  // Forward, backward, and the weights' gradient.
     const double rows = static_cast<double>(settings_.training_rows) * settings_.epochs;
     return {.training = true,
-            .multiply_adds = kPasses * rows * static_cast<double>(model_.parameters.size()),
+            .multiply_adds = kPasses * rows * model_.network.multiply_adds(),
             .steps = static_cast<double>(settings_.schedule.steps),
-            .bytes = table_.feature_bytes()};
+            .bytes = table_.feature_bytes(),
+            .cpu_only = missing_on_gpu(model_.network, settings_.training)};
   }
 
   [[nodiscard]] Progress progress(const EpochRunner& runner, int epoch, double loss) const {

@@ -3,7 +3,11 @@
 #include <map>
 #include <tuple>
 
+#include "backend/devices.hpp"
+#include "backend/expanding_engine.hpp"
 #include "backend/reference/reference_engine.hpp"
+#include "io/network_spec.hpp"
+#include "sprintnn/error.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
@@ -60,13 +64,9 @@ const Outcome& expected_outcome(const Case& c, const Problem& problem) {
 /// Weights and biases of each layer apart, so that a small one cannot hide behind a large one.
 void expect_close_by_layer(const Network& network, std::span<const float> actual,
                            std::span<const float> expected, double tolerance, const char* what) {
-  for (int layer = 0; layer < network.depth(); ++layer) {
-    const LayerShape shape = network.shape(layer);
-    const auto error = [&](Index first, Index count) {
-      return relative_error(actual.subspan(first, count), expected.subspan(first, count));
-    };
-    EXPECT_LT(error(shape.weights, shape.biases - shape.weights), tolerance) << what << ", weights " << layer;
-    EXPECT_LT(error(shape.biases, shape.outputs), tolerance) << what << ", biases " << layer;
+  for (const auto& [name, shape, first, count] : parameter_blocks(network)) {
+    EXPECT_LT(relative_error(actual.subspan(first, count), expected.subspan(first, count)), tolerance)
+        << what << ", " << name;
   }
 }
 
@@ -78,6 +78,10 @@ class Agreement : public OnBackend, public testing::WithParamInterface<std::tupl
 TEST_P(Agreement, MatchesTheReferenceAndRepeats) {
   const auto& [c, backend] = GetParam();
   const Problem problem(c);
+  if (backend.device == "cuda" && !missing_on_gpu(problem.spec.network, problem.training).empty()) {
+    EXPECT_THROW(make_engine(problem.spec, choose_device(backend.execution(), {})), DeviceError);
+    return;
+  }
   const Outcome& expected = expected_outcome(c, problem);
   const Outcome actual = exercise(*backend.make(problem.spec), problem);
 
@@ -107,6 +111,15 @@ INSTANTIATE_TEST_SUITE_P(, Agreement,
                            return std::get<Case>(instance.param).name + "_" +
                                   std::get<Backend>(instance.param).name;
                          });
+
+TEST(ExpandedInputs, GiveWhatAnEncodingGatherGives) {
+  const Problem problem({.name = "", .widths = {41, 19, 3}, .encoded = true});
+  const auto make = [](EngineSpec spec) {
+    return make_engine(std::move(spec), {.kind = ChosenDevice::Kind::reference});
+  };
+  EXPECT_TRUE(exercise(*with_expanded_inputs(problem.spec, make), problem) ==
+              exercise(*make(problem.spec), problem));
+}
 
 class EveryBackend : public PublicBackendTest {};
 
@@ -157,7 +170,7 @@ TEST_P(EveryBackend, AMomentThatDecaysNeverBecomesDenormal) {
   const Problem problem(
       {.name = "", .widths = {2, 8, 2}, .rows = kSteps, .batch = 1, .optimizer = Optimizer::adam});
   EngineSpec spec = problem.spec;
-  spec.scaling = {{0, 0}, {1, 1}};
+  spec.input_map = {{0, 0}, {1, 1}};
   std::vector<float> features(std::size_t{2} * kSteps);
   std::vector<int> classes(kSteps);
   features[0] = 1;

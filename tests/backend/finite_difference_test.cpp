@@ -1,4 +1,9 @@
+#include <numeric>
+#include <set>
+
+#include "backend/devices.hpp"
 #include "backend/reference/reference_engine.hpp"
+#include "io/network_spec.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
 
@@ -24,10 +29,10 @@ TEST_P(FiniteDifferences, MatchTheReferenceGradient) {
   const std::vector<double> gradient = engine.state(State::first_moments);
 
   constexpr double kNudge = 1e-6;
-  for (int layer = 0; layer < problem.spec.network.depth(); ++layer) {
-    const LayerShape shape = problem.spec.network.shape(layer);
-    for (const Index i : {shape.weights, (shape.weights + shape.biases) / 2, shape.biases - 1,
-                          shape.biases + shape.outputs - 1}) {
+  for (const auto& [name, shape, first, count] : parameter_blocks(problem.spec.network)) {
+    const auto own = std::span(gradient).subspan(first, count);
+    const Index steepest = first + (std::ranges::max_element(own) - own.begin());
+    for (const Index i : std::set{steepest, first, first + count / 2, first + count - 1}) {
       double& weight = engine.state(State::weights)[i];
       weight += kNudge;
       const double above = mean_loss();
@@ -37,6 +42,42 @@ TEST_P(FiniteDifferences, MatchTheReferenceGradient) {
       EXPECT_NEAR((above - below) / (2 * kNudge), gradient[i], 1e-8) << "parameter " << i;
     }
   }
+}
+
+TEST_P(FiniteDifferences, MatchTheGradientByTheInputs) {
+  Case c = GetParam();
+  c.embeddings = {};
+  const Problem problem(c);
+  const Index inputs = problem.spec.network.inputs;
+  const Index outputs = problem.spec.network.outputs();
+  constexpr Index kRows = 19;
+  std::vector<float> features(kRows * inputs);
+  std::vector<float> seeds(kRows * outputs);
+  for (unsigned i = 0; i < features.size(); ++i) features[i] = random_symmetric(1, i);
+  for (unsigned i = 0; i < seeds.size(); ++i) seeds[i] = random_symmetric(2, i);
+  const auto predict = [&](Engine& engine, const RowOrder& rows) {
+    engine.write(State::weights, problem.initial);
+    engine.bind({.rows = kRows, .floats = features, .targets = seeds});
+    engine.predict(rows);
+    return std::vector(engine.outputs().begin(), engine.outputs().end());
+  };
+  EngineSpec spec{problem.spec.network, InputMap::identity(problem.spec.network.inputs)};
+  reference::ReferenceEngine<double> forward(spec);
+  spec.prediction = Prediction::input_gradient;
+  reference::ReferenceEngine<double> backward(spec);
+  const std::vector<float> gradient = predict(backward, {.count = kRows});
+  EXPECT_LT(relative_error(predict(*make_engine(spec, {.threads = 2}), {.count = kRows}), gradient), 1e-4);
+
+  // Outputs are handed over in float32, so the nudge is large, and would cross a kink.
+  if (c.has_kinks()) return;
+  constexpr float kNudge = 1.0F / 64;
+  const auto seeded_sum = [&](float change) {
+    features[inputs / 2] += change;
+    const std::vector<float> values = predict(forward, {.count = 1});
+    return std::inner_product(values.begin(), values.end(), seeds.begin(), 0.0);
+  };
+  const double above = seeded_sum(kNudge);
+  EXPECT_NEAR((above - seeded_sum(-2 * kNudge)) / (2 * kNudge), gradient[inputs / 2], 5e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(, FiniteDifferences, testing::ValuesIn(cases()), testing::PrintToStringParamName());

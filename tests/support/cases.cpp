@@ -1,8 +1,10 @@
 #include "support/cases.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graph/names.hpp"
+#include "io/network_spec.hpp"
 
 namespace sprintnn::test {
 namespace {
@@ -91,6 +93,59 @@ std::vector<Case> option_cases() {
   return list;
 }
 
+std::vector<Case> picture_cases() {
+  const auto pictures = [](std::string name, int inputs, int outputs, std::string network) {
+    return Case{.name = std::move(name),
+                .widths = {inputs, outputs},
+                .rows = 50,
+                .batch = 35,
+                .network = std::move(network)};
+  };
+  std::vector<Case> list{
+      pictures("OddWindows", 3 * 11 * 9, 4,
+               "input:3x11x9,conv:7:3x2:stride=2x1:pad=2x0x1x3:dilation=1x2,tanh,conv:19:2:dilation=2:pad="
+               "same,gelu,dense:4"),
+      pictures("OneChannelOneTap", 25, 3, "conv:1:1,conv:35:5,sine,conv:2:1,dense:3"),
+      pictures("StrideSkipsPixels", 2 * 8 * 8, 3, "input:2x8x8,conv:5:1,tanh,conv:4:2:3,tanh,dense:3"),
+      pictures("Pools", 2 * 10 * 10, 5,
+               "input:2x10x10,avgpool:2:1,conv:6:3:pad=1,relu,maxpool:3:2:1,conv:17:2,avgpool:3:2:1,silu,"
+               "avgpool:2:1:1:count_padding=true,conv:5:1,globalpool"),
+      pictures("DropoutOnMaps", 64, 3,
+               "conv:8:3,relu,dropout:0.2,maxpool:2,dropout:0.3,conv:4:2,maxpool:2:1,relu,layernorm,dense:20,"
+               "relu,dense:3"),
+      pictures("ActivatedOutputs", 9, 4, "dense:20,tanh,dense:4,scaled-tanh"),
+      pictures("GlobalMaximum", 36, 4, "conv:4:3,globalmaxpool,tanh"),
+      pictures("ShiftedRows", 2 * 6 * 5, 3, "input:2x6x5,dense:20,tanh,dense:3"),
+      pictures("Digits", 784, 10, "digits")};
+  list[list.size() - 2].shift = list.back().shift = 2;
+  list.back().network = std::string(kDigitsLayers) + ",dense:10";
+  list.back().byte_features = true;
+  return list;
+}
+
+std::vector<Case> encoding_cases() {
+  return {{.name = "EncodedInputs", .widths = {41, 19, 3}, .encoded = true},
+          {.name = "Embeddings",
+           .widths = {50, 19, 3},
+           .weight_decay = 0.1,
+           .encoded = true,
+           .embeddings = {{0, 5, 3}, {2, 300, 18}}},
+          {.name = "EmbeddingsAlone",
+           .widths = {4, 3},
+           .optimizer = Optimizer::adam,
+           .encoded = true,
+           .embeddings = {{1, 6, 4}}}};
+}
+
+constexpr int kEncodedColumns = 4;
+
+InputMap every_input_shape(int inputs) {
+  InputMap map{.shift = {}, .scale = {}, .columns = kEncodedColumns};
+  for (int i = 0; i < inputs; ++i)
+    map.add(i * 7 / 6 % kEncodedColumns, static_cast<InputShape>(i % 6), static_cast<float>(i % 5), 0.6F);
+  return map;
+}
+
 std::vector<float> uniform(Index count, unsigned stream, float middle, float spread) {
   std::vector<float> values(count);
   const unsigned key = random_key(7, Stream::synthetic_data, stream);
@@ -101,20 +156,28 @@ std::vector<float> uniform(Index count, unsigned stream, float middle, float spr
 }  // namespace
 
 bool Case::has_kinks() const {
-  return activation == Activation::relu || activation == Activation::leaky_relu || loss == Loss::absolute;
+  return activation == Activation::relu || activation == Activation::leaky_relu || loss == Loss::absolute ||
+         network.find("relu") != std::string::npos || network.find("maxpool") != std::string::npos;
 }
 
 const std::vector<Case>& cases() {
   static const std::vector<Case> all = [] {
     std::vector<Case> list = shape_cases();
-    std::ranges::copy(option_cases(), std::back_inserter(list));
+    for (const auto& more : {option_cases(), encoding_cases(), picture_cases()})
+      list.insert(list.end(), more.begin(), more.end());
     return list;
   }();
   return all;
 }
 
+std::vector<Case> gpu_cases() {
+  std::vector<Case> list = cases();
+  std::erase_if(list, [](const Case& c) { return !c.network.empty() || !c.embeddings.empty(); });
+  return list;
+}
+
 Problem::Problem(const Case& c)
-    : training{c.loss, c.optimizer, c.label_smoothing, c.batch},
+    : training{c.loss, c.optimizer, c.label_smoothing, c.batch, c.shift},
       schedule{.optimizer = c.optimizer,
                .peak_rate = c.optimizer == Optimizer::sgd ? 3e-3 : 3e-4,
                .weight_decay = c.weight_decay,
@@ -126,12 +189,17 @@ Problem::Problem(const Case& c)
   spec.network = make_mlp(
       inputs, std::span(c.widths).subspan(1, c.widths.size() - 2), outputs,
       {.activation = c.activation, .dropout = c.dropout, .normalize = c.layer_norm, .residual = c.residual});
-  spec.scaling = {uniform(inputs, 0, spread, 0.1F * spread),
-                  uniform(inputs, 1, 1.5F / spread, 0.5F / spread)};
+  spec.input_map = {uniform(inputs, 0, spread, 0.1F * spread),
+                    uniform(inputs, 1, 1.5F / spread, 0.5F / spread)};
+  if (!c.network.empty()) spec.network = build_network(c.network, {.inputs = inputs, .layers = {}}, 0);
+  spec.network.embeddings = c.embeddings;
+  if (c.encoded) spec.input_map = every_input_shape(inputs - spec.network.embedded_inputs());
   spec.training = training;
   initial = initial_parameters(spec.network, 3);
 
-  floats_ = uniform(Index{c.rows} * inputs, 2, spread, spread);
+  floats_ = uniform(Index{c.rows} * spec.input_map.row_size(), 2, spread, spread);
+  for (std::size_t i = 0; c.encoded && i < floats_.size(); ++i)
+    floats_[i] = i % 11 == 3 ? std::nanf("") : i % 3 == 0 ? floats_[i] : std::floor(floats_[i]);
   if (c.byte_features) {
     bytes_.assign(floats_.begin(), floats_.end());
     floats_.clear();

@@ -28,12 +28,20 @@ struct Case {
   bool row_weights = false;
   bool residual = false;
   bool layer_norm = false;
+  /// In place of the hidden widths and their style; it ends in the last width.
+  std::string network = {};
+  int shift = 0;
+  /// Every shape of input, from a few columns with missing values.
+  bool encoded = false;
+  std::vector<Embedding> embeddings = {};
 
   /// Whether a rounding error can flip a slope, and so change a gradient by more than a rounding error.
   [[nodiscard]] bool has_kinks() const;
 };
 
 const std::vector<Case>& cases();
+/// Those whose every kernel the GPU back end has.
+std::vector<Case> gpu_cases();
 
 inline void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }  // NOLINT: GoogleTest's name.
 

@@ -15,17 +15,34 @@ class CpuEngine final : public Engine {
       trainer_.emplace(plan_training(spec_, *spec_.training));
       context_.label_smoothing = spec_.training->label_smoothing;
     }
+    const int parts = trainer_ ? kStateParts : 1;
     for (int index = 0; index < spec_.network.depth(); ++index) {
       PackedLayer& layer = layers_.emplace_back();
       layer.shape = spec_.network.shape(index);
-      for (int part = 0; part < (trainer_ ? kStateParts : 1); ++part) {
+      const Layer& description = spec_.network.layers[index];
+      if (!description.has_weights()) continue;
+      if (!description.is_dense()) layer.offsets = {description.window, layer.shape};
+      for (int part = 0; part < parts; ++part) {
         layer.state[part] = TileMatrix(layer.bias_tile() * kTile + 1, layer.shape.outputs);
       }
-      if (trainer_ && index > 0) layer.transposed = TileMatrix(layer.shape.outputs, layer.shape.inputs);
+      if (spec_.prediction == Prediction::input_gradient ||
+          (trainer_ && (index > 0 || !spec_.network.embeddings.empty())))
+        layer.transposed = TileMatrix(layer.shape.outputs, layer.shape.inputs);
     }
+    for (const Embedding& embedding : spec_.network.embeddings) {
+      PackedEmbedding& table = embeddings_.emplace_back();
+      table.embedding = embedding;
+      table.first_input = spec_.network.embedded_inputs(embeddings_.size() - 1);
+      for (int part = 0; part < parts; ++part)
+        table.state[part].resize(Index{embedding.categories} * table.stride());
+      table.uses.resize(trainer_ ? spec_.training->batch : 0);
+      table.gradient.resize(table.stride());
+    }
+    context_.network = &spec_.network;
+    context_.embeddings = embeddings_;
     context_.layers = layers_;
     context_.samples = &samples_;
-    context_.scaling = &spec_.scaling;
+    context_.input_map = &spec_.input_map;
   }
 
   void write(State part, std::span<const float> values) override {
@@ -57,7 +74,7 @@ class CpuEngine final : public Engine {
   }
 
   void predict(const RowOrder& rows) override {
-    outputs_.resize(rows.count * spec_.network.outputs());
+    outputs_.resize(rows.count * spec_.predicted_columns());
     context_.order = rows;
     context_.first = 0;
     context_.outputs = outputs_.data();
@@ -75,7 +92,7 @@ class CpuEngine final : public Engine {
   }
 
   template <class Visit>
-  void for_each_parameter(State part, Visit visit) const {
+  void for_each_parameter(State part, Visit visit) {
     for (const PackedLayer& layer : layers_) {
       const LayerShape& shape = layer.shape;
       const TileView packed = layer.view(part);
@@ -85,10 +102,17 @@ class CpuEngine final : public Engine {
         visit(shape.biases + out, packed.element(layer.bias_tile() * kTile, out));
       }
     }
+    Index flat = spec_.network.table_start(0);
+    for (PackedEmbedding& table : embeddings_) {
+      for (Index code = 0; code < table.embedding.categories; ++code) {
+        for (int i = 0; i < table.embedding.width; ++i) visit(flat++, table.row(part, code)[i]);
+      }
+    }
   }
 
   EngineSpec spec_;
   std::vector<PackedLayer> layers_;
+  std::vector<PackedEmbedding> embeddings_;
   Executor predictor_;
   std::optional<Executor> trainer_;
   Samples samples_;

@@ -13,11 +13,14 @@ constexpr double kLeastMultiplyAddsPerThread = 4e5;
 constexpr Index kRowsPerGradientPart = 512;
 constexpr Index kMostPartialSums = Index{8} << 20U;
 
+/// One tile's maps are all that a core's cache holds.
+int most_row_tiles(const Network& network) { return network.layers.front().is_dense() ? kMostRowTiles : 1; }
+
 Machine machine_for(const EngineSpec& spec, int threads) {
   // Among many cores, a tile comes from further away.
   const double tile_move = threads <= 2 ? 0.02 : 0.06;
   return {.workers = threads,
-          .max_row_tiles = kMostRowTiles,
+          .max_row_tiles = most_row_tiles(spec.network),
           .max_patch_tiles = 48,
           .recomputes = true,
           .reuses_buffers = true,
@@ -30,7 +33,7 @@ Machine machine_for(const EngineSpec& spec, int threads) {
 Plan plan_training(const EngineSpec& spec, const Training& training) {
   // The parts decide the order of the sums, so they must not depend on the threads or the schedule.
   const Index parts =
-      std::min(training.batch / kRowsPerGradientPart, kMostPartialSums / spec.network.parameter_count());
+      std::min(training.batch / kRowsPerGradientPart, kMostPartialSums / spec.network.table_start(0));
   KernelGraph graph = training_graph(spec.network, training, static_cast<int>(std::max<Index>(parts, 1)));
   double work = 0;
   for (const Kernel& kernel : graph.kernels) work += kernel.multiply_adds();
@@ -45,8 +48,8 @@ Plan plan_training(const EngineSpec& spec, const Training& training) {
 Plan plan_prediction(const EngineSpec& spec) {
   // Each worker takes one task of each batch. Many workers take short tasks, so that a few rows reach them
   // all.
-  const Index row_tiles = std::clamp(16 / spec.threads, 1, kMostRowTiles);
-  return make_plan(prediction_graph(spec.network, spec.threads * row_tiles * kTile),
+  const Index row_tiles = std::clamp(16 / spec.threads, 1, most_row_tiles(spec.network));
+  return make_plan(prediction_graph(spec.network, spec.threads * row_tiles * kTile, spec.prediction),
                    machine_for(spec, spec.threads),
                    spec.schedule == Schedule::automatic ? Schedule::fused : spec.schedule);
 }

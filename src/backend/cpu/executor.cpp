@@ -16,7 +16,11 @@ Executor::Executor(Plan plan)
       board_(plan_, plan_.workers() <= usable_cores()),
       tensors_(plan_.workers(), std::vector<PlacedTensor>(plan_.graph.tensors.size())),
       losses_(tiles_in(plan_.graph.batch())) {
-  const Index task_rows = std::min<Index>(plan_.graph.batch(), Index{kMostRowTiles} * kTile);
+  Index task_rows = 0;
+  for (const Group& group : plan_.groups) {
+    if (plan_.first_kernel(group).domain == Domain::rows)
+      task_rows = std::max(task_rows, group.cuts[0].back().count * kTile);
+  }
   for (const Kernel& kernel : plan_.graph.kernels) {
     for (const Access& write : kernel.writes) {
       const Tensor& tensor = plan_.graph.tensors[write.tensor];
@@ -27,9 +31,10 @@ Executor::Executor(Plan plan)
       // A gradient's parts lie as the weights do, a row for each input, and side by side.
       if (owns && kernel.domain == Domain::patches)
         memory_.emplace_back(tensor.columns, round_up(tensor.rows, kTile) * tensor.planes);
-      if (owns && kernel.domain == Domain::rows && !local) memory_.emplace_back(tensor.rows, tensor.columns);
+      const Index columns = tensor.maps.empty() ? tensor.columns : slots_in(tensor.maps);
+      if (owns && kernel.domain == Domain::rows && !local) memory_.emplace_back(tensor.rows, columns);
       for (std::vector<PlacedTensor>& own : tensors_) {
-        if (owns && local) memory_.emplace_back(task_rows, tensor.columns);
+        if (owns && local) memory_.emplace_back(task_rows, columns);
         own[write.tensor] = owns
                                 ? PlacedTensor{memory_.back().view(), static_cast<int>(tensor.columns), local}
                                 : own[placement.buffer];
@@ -61,7 +66,8 @@ double Executor::run(const StepContext& context, Index batches, std::span<const 
         (*timeline)[&task - plan_.tasks.data()] = {task.worker, task.group, 1e6 * start,
                                                    1e6 * stopwatch.seconds()};
     };
-    for (int step = 0; step<batches; ++step, own.first += own.order.count> batch ? batch : 0) {
+    const Index advance = own.order.count > batch ? batch : 0;
+    for (int step = 0; step < batches; ++step, own.first += advance) {
       own.rows = std::min(batch, own.order.count - own.first);
       if (!values.empty()) own.step = values[step];
       if (omp_get_num_threads() == plan_.workers()) {

@@ -24,11 +24,14 @@ class RowTask {
         strips_(box[1]) {}
 
   void operator()(const op::GatherInputs& gather) const {
-    if (context_.samples->bytes.empty()) {
-      gather_rows(context_.samples->floats.data(), gather.inputs);
+    if (context_.input_map->is_plain() && context_.embeddings.empty()) {
+      context_.samples->visit_features([&](const auto* data) HWY_ATTR { gather_rows(data, gather.inputs); });
     } else {
-      gather_rows(context_.samples->bytes.data(), gather.inputs);
+      context_.samples->visit_features([&](const auto* data) HWY_ATTR { encode_rows(data, gather.inputs); });
     }
+    const TileView inputs = view(gather.inputs);
+    for (Index strip = strips_.first; strip < strips_.end(); ++strip)
+      std::fill(inputs.tile(0, strip) + Index{rows_} * kTile, inputs.tile(tiles_, strip), 0.0F);
   }
 
   void operator()(const op::GatherTargets& gather) const {
@@ -90,14 +93,16 @@ class RowTask {
     const TileView weights = context_.layers[backward.layer].transposed.view();
     const TileView result = view(backward.input_delta);
     const bool gated = context_.plan->is_recomputed(backward.slope);
-    const TileView slope =
-        stored_view(gated ? context_.plan->graph.tensors[backward.slope].derivable_from : backward.slope);
+    const TileView slope = stored_view(context_.plan->read_in_place_of(backward.slope));
     for_each_product(backward.delta, weights, nullptr, backward.input_delta, [&](int row, int column) {
       if (gated) {
         apply_gate(result.tile(row, column), slope.tile(row, column), backward.gate);
       } else if (slope.data != nullptr) {
         apply_slope(result.tile(row, column), slope.tile(row, column));
       }
+      // Embeddings take only the first columns of the gradient.
+      if (const int real = columns(backward.input_delta) - column * kTile; real < kTile)
+        clear_padding(result.tile(row, column), real);
     });
   }
 
@@ -137,10 +142,9 @@ class RowTask {
     }
   }
 
-  /// The rest are patches.
   template <class Other>
-  void operator()(const Other& /*operation*/) const {
-    HWY_DASSERT(false);
+  void operator()(const Other& operation) const {
+    run_maps(context_, operation, {first_tile_, tiles_});
   }
 
  private:
@@ -199,9 +203,30 @@ class RowTask {
       }
       if (row >= 0) scale_row(sources[row], first, end, &inputs.element(row, first), inputs.strip_stride);
     }
-    for (int row = rows_; row < tiles_ * kTile; ++row) {
-      for (int column = first; column < end; column += kTile)
-        std::fill_n(&inputs.element(row, column), kTile, 0.0F);
+  }
+
+  template <class Element>
+  void encode_rows(const Element* data, TensorId id) const {
+    const InputMap& map = *context_.input_map;
+    const TileView inputs = view(id);
+    const int first = static_cast<int>(strips_.first) * kTile;
+    const int end = std::min(columns(id), static_cast<int>(strips_.end()) * kTile);
+    std::array<const Element*, std::size_t{kMostRowTiles} * kTile> sources{};
+    for (int row = 0; row < rows_; ++row) hwy::Prefetch(sources[row] = data + source(row) * map.row_size());
+    for (PackedEmbedding& table : context_.embeddings) {
+      const int table_end = std::min(end, table.first_input + table.embedding.width);
+      for (int row = 0; row < rows_; ++row) {
+        const int code = table.embedding.code(sources[row][table.embedding.source]);
+        for (int i = std::max(first, table.first_input); i < table_end; ++i)
+          inputs.element(row, i) = code < 0 ? 0 : table.row(State::weights, code)[i - table.first_input];
+      }
+    }
+    // Input by input, so that the choice of its shape is always foreseen.
+    const int embedded = columns(id) - map.inputs();
+    for (int i = std::max(first, embedded); i < end; ++i) {
+      float* const column = &inputs.element(0, i);
+      for (Index row = 0; row < rows_; ++row)
+        column[row * kTile] = map.encode<float>(sources[row], i - embedded);
     }
   }
 
@@ -214,8 +239,8 @@ class RowTask {
 
   template <class Element>
   void scale_row(const Element* from, int first, int end, float* to, Index strip_stride) const {
-    const float* const shift = context_.scaling->shift.data();
-    const float* const scale = context_.scaling->scale.data();
+    const float* const shift = context_.input_map->shift.data();
+    const float* const scale = context_.input_map->scale.data();
     int i = first;
     for (; i + kTile <= end; to += strip_stride) {
       for (int lane = 0; lane < kTile; lane += kLanes, i += kLanes) {

@@ -4,8 +4,10 @@
 
 #include <array>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "backend/cpu/map_view.hpp"
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/engine.hpp"
 #include "plan/plan.hpp"
@@ -21,9 +23,23 @@ struct PackedLayer {
   std::array<TileMatrix, kStateParts> state;
   /// The weights again, a row for each output; empty unless a backward pass reads them.
   TileMatrix transposed;
+  ConvolutionOffsets offsets;
 
   [[nodiscard]] TileView view(State part) const { return state[static_cast<int>(part)].view(); }
   [[nodiscard]] Index bias_tile() const { return tiles_in(shape.inputs); }
+};
+
+struct PackedEmbedding {
+  Embedding embedding;
+  int first_input = 0;
+  /// Weights and moments, a row for each code, padded to whole tiles.
+  std::array<std::vector<float>, kStateParts> state;
+  /// Scratch for the one task that updates the table: the batch's codes with their rows, and a gradient.
+  std::vector<std::pair<int, int>> uses;
+  std::vector<float> gradient;
+
+  [[nodiscard]] int stride() const { return round_up(embedding.width, kTile); }
+  [[nodiscard]] float* row(State part, Index code) { return &state[static_cast<int>(part)][code * stride()]; }
 };
 
 struct PlacedTensor {
@@ -36,10 +52,12 @@ struct PlacedTensor {
 /// What one worker's tasks read and write in one step.
 struct StepContext {
   const Plan* plan = nullptr;
+  const Network* network = nullptr;
   std::span<const PackedLayer> layers;
+  std::span<PackedEmbedding> embeddings;
   std::span<const PlacedTensor> tensors;
   const Samples* samples = nullptr;
-  const Scaling* scaling = nullptr;
+  const InputMap* input_map = nullptr;
   float label_smoothing = 0;
 
   RowOrder order;
@@ -50,10 +68,28 @@ struct StepContext {
   /// One for each tile of the batch's rows, so that their sum does not depend on the workers.
   double* losses = nullptr;
   float* outputs = nullptr;  ///< For all of `order`.
+
+  [[nodiscard]] MapView maps(TensorId id, Index tile) const {
+    const MapShape& shape = plan->graph.tensors[id].maps;
+    return {tensors[id].view.data + tile * slots_in(shape) * kTile, shape};
+  }
+  /// Of a row of the batch.
+  [[nodiscard]] int code(const Embedding& embedding, Index row) const {
+    return embedding.code(samples->feature(order[first + row] * input_map->row_size() + embedding.source));
+  }
 };
 
 void run_rows(const StepContext& context, const TileTask& task);
 void run_patch(const StepContext& context, const TileTask& patch);
+/// A kernel on pictures or maps, for the tiles of rows of one task.
+void run_maps(const StepContext& context, const Operation& operation, Range tiles);
+
+/// The input is padded already, and the output is not yet activated.
+void convolve(const PackedLayer& layer, const MapView& input, const MapView& output);
+void convolve_backward(const PackedLayer& layer, const MapView& delta, const MapView& result);
+/// `result` lies as the weights do.
+void sum_convolution_gradient(const StepContext& context, const op::ConvolutionGradient& gradient,
+                              const Box& patch, TileView result);
 
 /// The instruction set that the routines run, such as "AVX2".
 const char* instruction_set();

@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/product-inl.hpp"
+#include "backend/cpu/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {
@@ -17,10 +18,12 @@ struct StateTile {
   float* first;
   float* second;
 
-  StateTile(const PackedLayer& layer, Index input, Index output)
-      : weights(layer.view(State::weights).tile(input, output)),
-        first(layer.view(State::first_moments).tile(input, output)),
-        second(layer.view(State::second_moments).tile(input, output)) {}
+  /// `find(part)` gives the place in each part.
+  template <class Find>
+  explicit StateTile(Find find)
+      : weights(find(State::weights)),
+        first(find(State::first_moments)),
+        second(find(State::second_moments)) {}
 };
 
 template <class Formula>
@@ -35,27 +38,6 @@ struct Advance {
     }
   }
 };
-
-void transpose(const float* HWY_RESTRICT from, float* HWY_RESTRICT to) {
-#if HWY_TARGET == HWY_SCALAR
-  for (int i = 0; i < kTileArea; ++i) to[i % kTile * kTile + i / kTile] = from[i];
-#else
-  const hn::FixedTag<float, 4> four;
-  for (Index row = 0; row < kTile; row += 4) {
-    for (Index column = 0; column < kTile; column += 4) {
-      const auto line = [&](int i) HWY_ATTR { return hn::Load(four, from + (row + i) * kTile + column); };
-      const auto low_even = hn::InterleaveLower(four, line(0), line(2));
-      const auto low_odd = hn::InterleaveLower(four, line(1), line(3));
-      const auto high_even = hn::InterleaveUpper(four, line(0), line(2));
-      const auto high_odd = hn::InterleaveUpper(four, line(1), line(3));
-      hn::Store(hn::InterleaveLower(four, low_even, low_odd), four, to + column * kTile + row);
-      hn::Store(hn::InterleaveUpper(four, low_even, low_odd), four, to + (column + 1) * kTile + row);
-      hn::Store(hn::InterleaveLower(four, high_even, high_odd), four, to + (column + 2) * kTile + row);
-      hn::Store(hn::InterleaveUpper(four, high_even, high_odd), four, to + (column + 3) * kTile + row);
-    }
-  }
-#endif
-}
 
 /// `rows` is a multiple of 4; four chains of additions hide their latency.
 void sum_rows(const float* strip, Index rows, float* sums) {
@@ -90,13 +72,37 @@ class PatchTask {
   }
 
   void operator()(const op::Gradient& gradient) const {
-    const Index part =
-        std::ranges::lower_bound(group_.cuts[2], depth_.first, {}, &Range::first) - group_.cuts[2].begin();
+    const Index part = own_part();
     sum_gradient(gradient.layer, gradient.input, gradient.delta,
                  [&](Index input, Index output, const float* sums) HWY_ATTR {
                    std::copy_n(sums, values_in(gradient.layer, input),
                                part_tile(gradient.parts, part, input, output));
                  });
+  }
+
+  void operator()(const op::ConvolutionGradient& gradient) const {
+    sum_convolution_gradient(
+        context_, gradient, {outputs_, inputs_, depth_},
+        {part_tile(gradient.parts, own_part(), 0, 0), context_.tensors[gradient.parts].view.strip_stride});
+  }
+
+  void operator()(const op::UpdateEmbedding& update) const {
+    PackedEmbedding& table = context_.embeddings[update.embedding];
+    const TileView delta = context_.tensors[update.input_delta].view;
+    const auto uses = std::span(table.uses).first(context_.rows);
+    for (int row = 0; row < context_.rows; ++row) uses[row] = {context_.code(table.embedding, row), row};
+    std::ranges::sort(uses);
+    const auto advance_row = routine_for<Advance>(update.optimizer, Optimizers());
+    for (auto use = std::ranges::lower_bound(uses, std::pair(0, 0)); use != uses.end();) {
+      const int code = use->first;
+      std::ranges::fill(table.gradient, 0.0F);
+      for (; use != uses.end() && use->first == code; ++use) {
+        for (int i = 0; i < table.embedding.width; ++i)
+          table.gradient[i] += delta.element(use->second, table.first_input + i);
+      }
+      advance_row(StateTile([&](State part) { return table.row(part, code); }), table.gradient.data(),
+                  table.stride(), context_.step);
+    }
   }
 
   void operator()(const op::Apply& apply) const {
@@ -121,6 +127,10 @@ class PatchTask {
   }
 
  private:
+  [[nodiscard]] Index own_part() const {
+    return std::ranges::lower_bound(group_.cuts[2], depth_.first, {}, &Range::first) - group_.cuts[2].begin();
+  }
+
   [[nodiscard]] int values_in(int layer, Index input) const {
     return input == context_.layers[layer].bias_tile() ? kTile : kTileArea;
   }
@@ -163,11 +173,14 @@ class PatchTask {
   void advance(int index, Optimizer optimizer, Index input, Index output, const float* gradient) const {
     const PackedLayer& layer = context_.layers[index];
     const bool biases = input == layer.bias_tile();
-    const StateTile tile(layer, input, output);
+    const StateTile tile([&](State part) { return layer.view(part).tile(input, output); });
     routine_for<Advance>(optimizer, Optimizers())(tile, gradient, values_in(index, input),
                                                   biases ? context_.step.without_decay() : context_.step);
     const TileView transposed = layer.transposed.view();
-    if (!biases && transposed.data != nullptr) transpose(tile.weights, transposed.tile(output, input));
+    if (biases || transposed.data == nullptr) return;
+    float* const to = transposed.tile(output, input);
+    transpose([&](Index line) { return tile.weights + line * kTile; },
+              [&](Index line) { return to + line * kTile; });
   }
 
   const StepContext& context_;

@@ -18,7 +18,7 @@ class CudaEngine final : public Engine {
       : spec_(std::move(spec)),
         gpu_(gpu),
         preferred_(preferred),
-        feed_(gpu, spec_.scaling),
+        feed_(gpu, spec_.input_map),
         state_{make_state(true), make_state(spec_.training.has_value()),
                make_state(spec_.training.has_value())},
         workspace_{gpu,

@@ -39,7 +39,7 @@ std::size_t data_limit(const Gpu& gpu) {
 
 }  // namespace
 
-SampleFeed::SampleFeed(const Gpu& gpu, Scaling scaling)
+SampleFeed::SampleFeed(const Gpu& gpu, InputMap scaling)
     : gpu_(gpu),
       module_(gpu, {"#include \"backend/cuda/kernels/order.cuh\"\n", {kListRows}}),
       list_rows_(module_[kListRows]) {

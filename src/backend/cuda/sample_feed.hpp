@@ -5,6 +5,7 @@
 
 #include "backend/cuda/gpu.hpp"
 #include "backend/cuda/kernels/arguments.hpp"
+#include "core/input_map.hpp"
 #include "core/samples.hpp"
 
 namespace sprintnn::cuda {
@@ -13,7 +14,7 @@ namespace sprintnn::cuda {
 /// pieces into pinned memory; one piece is gathered and copied while the GPU works on the one before.
 class SampleFeed {
  public:
-  SampleFeed(const Gpu& gpu, Scaling scaling);
+  SampleFeed(const Gpu& gpu, InputMap scaling);
 
   /// SPRINTNN_CUDA_DATA_BYTES, if it is set, limits the GPU memory that the data takes.
   void bind(const Samples& samples);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "backend/reference/formulas.hpp"
@@ -34,8 +35,8 @@ struct RowStatistics {
 template <class Real>
 ReferenceEngine<Real>::ReferenceEngine(EngineSpec spec)
     : spec_(std::move(spec)),
-      prediction_plan_(
-          make_plan(prediction_graph(spec_.network, kPredictionBatch), kOneWorker, Schedule::sequential)) {
+      prediction_plan_(make_plan(prediction_graph(spec_.network, kPredictionBatch, spec_.prediction),
+                                 kOneWorker, Schedule::sequential)) {
   if (spec_.training) {
     training_ = *spec_.training;
     training_plan_ = make_plan(training_graph(spec_.network, training_), kOneWorker, Schedule::sequential);
@@ -78,7 +79,7 @@ template <class Real>
 void ReferenceEngine<Real>::predict(const RowOrder& rows) {
   const ScopedFloatMode float_mode;
   allocate(prediction_plan_);
-  outputs_.resize(rows.count * spec_.network.outputs());
+  outputs_.resize(rows.count * spec_.predicted_columns());
   for (Index first = 0; first < rows.count; first += kPredictionBatch) {
     batch_ = {rows, first, std::min(kPredictionBatch, rows.count - first)};
     run(prediction_plan_);
@@ -110,14 +111,27 @@ void ReferenceEngine<Real>::run(const Plan& plan) {
 template <class Real>
 void ReferenceEngine<Real>::run(const op::GatherInputs& gather) {
   Matrix& inputs = tensors_[gather.inputs];
+  const Network& network = spec_.network;
+  const InputMap& map = spec_.input_map;
   for (Index row = 0; row < batch_.rows; ++row) {
-    const Index start = source_row(row) * inputs.columns;
-    for (Index i = 0; i < inputs.columns; ++i) {
-      const Real value =
-          samples_.bytes.empty() ? samples_.floats[start + i] : Real(samples_.bytes[start + i]);
-      inputs(row, i) = (value - spec_.scaling.shift[i]) * spec_.scaling.scale[i];
+    Real* next = &inputs(row, 0);
+    for (std::size_t index = 0; index < network.embeddings.size(); ++index) {
+      const Embedding& embedding = network.embeddings[index];
+      const Index code = code_of(embedding, row);
+      for (int i = 0; i < embedding.width; ++i)
+        *next++ =
+            code < 0 ? 0 : state(State::weights)[network.table_start(index) + code * embedding.width + i];
     }
+    samples_.visit_features([&](const auto* features) {
+      for (int i = 0; i < map.inputs(); ++i)
+        *next++ = map.encode<Real>(features + source_row(row) * map.row_size(), i);
+    });
   }
+}
+
+template <class Real>
+int ReferenceEngine<Real>::code_of(const Embedding& embedding, Index row) const {
+  return embedding.code(samples_.feature(source_row(row) * spec_.input_map.row_size() + embedding.source));
 }
 
 template <class Real>
@@ -138,7 +152,6 @@ template <class Real>
 void ReferenceEngine<Real>::run(const op::Dense& dense) {
   const LayerShape shape = spec_.network.shape(dense.layer);
   const std::vector<Real>& parameters = state(State::weights);
-  const DropoutMask dropout(batch_.step.dropout_key, dense.layer, shape.outputs, dense.dropout);
   Matrix& input = tensors_[dense.input];
   for (Index row = 0; row < batch_.rows; ++row) {
     for (Index out = 0; out < shape.outputs; ++out) {
@@ -146,10 +159,23 @@ void ReferenceEngine<Real>::run(const op::Dense& dense) {
       for (Index in = 0; in < shape.inputs; ++in) {
         sum += input(row, in) * parameters[shape.weights + out * shape.inputs + in];
       }
-      const Sloped result = activate(dense.activation, sum);
-      const double kept = dropout.factor(static_cast<unsigned>(row), static_cast<unsigned>(out));
-      tensors_[dense.output](row, out) = static_cast<Real>(kept * result.value);
-      if (dense.slope != kNoTensor) tensors_[dense.slope](row, out) = static_cast<Real>(kept * result.slope);
+      tensors_[dense.output](row, out) = sum;
+    }
+  }
+  finish_layer(dense.layer, dense.activation, dense.dropout, dense.output, dense.slope);
+}
+
+template <class Real>
+void ReferenceEngine<Real>::finish_layer(int layer, Activation activation, float dropout, TensorId output,
+                                         TensorId slope) {
+  Matrix& values = tensors_[output];
+  const DropoutMask mask(batch_.step.dropout_key, layer, static_cast<int>(values.columns), dropout);
+  for (Index row = 0; row < batch_.rows; ++row) {
+    for (Index out = 0; out < values.columns; ++out) {
+      const Sloped result = activate(activation, values(row, out));
+      const double kept = mask.factor(static_cast<unsigned>(row), static_cast<unsigned>(out));
+      values(row, out) = static_cast<Real>(kept * result.value);
+      if (slope != kNoTensor) tensors_[slope](row, out) = static_cast<Real>(kept * result.slope);
     }
   }
 }
@@ -180,13 +206,17 @@ void ReferenceEngine<Real>::run(const op::DenseBackward& backward) {
   for (Index row = 0; row < batch_.rows; ++row) {
     for (Index out = 0; out < shape.outputs; ++out) {
       const Real delta = tensors_[backward.delta](row, out);
-      for (Index in = 0; in < shape.inputs; ++in) {
+      for (Index in = 0; in < result.columns; ++in) {
         result(row, in) += delta * parameters[shape.weights + out * shape.inputs + in];
       }
     }
-    if (backward.slope == kNoTensor) continue;
-    for (Index in = 0; in < shape.inputs; ++in) result(row, in) *= tensors_[backward.slope](row, in);
   }
+  apply_slope(backward.input_delta, backward.slope);
+}
+
+template <class Real>
+void ReferenceEngine<Real>::apply_slope(TensorId values, TensorId slope) {
+  if (slope != kNoTensor) run(op::Combine{true, values, slope, values});
 }
 
 template <class Real>
@@ -229,27 +259,55 @@ void ReferenceEngine<Real>::run(const op::NormalizeBackward& backward) {
 template <class Real>
 void ReferenceEngine<Real>::run(const op::Update& update) {
   const LayerShape shape = spec_.network.shape(update.layer);
-  const auto apply = [&](Index i, Real gradient, const StepValues& step) {
-    auto& [weights, first, second] = state_;
-    const Parameter next = advance(update.optimizer, {weights[i], first[i], second[i]}, gradient, step);
-    weights[i] = static_cast<Real>(next.weight);
-    first[i] = static_cast<Real>(next.first);
-    second[i] = static_cast<Real>(next.second);
-  };
   Matrix& input = tensors_[update.input];
   for (Index out = 0; out < shape.outputs; ++out) {
-    std::vector<Real> gradient(shape.inputs);
-    Real bias_gradient = 0;
+    std::vector<Real> gradient(shape.inputs + 1);
     for (Index row = 0; row < batch_.rows; ++row) {
       const Real delta = tensors_[update.delta](row, out);
       for (Index in = 0; in < shape.inputs; ++in) gradient[in] += delta * input(row, in);
-      bias_gradient += delta;
+      gradient.back() += delta;
     }
-    for (Index in = 0; in < shape.inputs; ++in) {
-      apply(shape.weights + out * shape.inputs + in, gradient[in], batch_.step);
-    }
-    apply(shape.biases + out, bias_gradient, batch_.step.without_decay());
+    advance_output(shape, out, update.optimizer, gradient);
   }
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::Apply& apply) {
+  const LayerShape shape = spec_.network.shape(apply.layer);
+  for (Index out = 0; out < shape.outputs; ++out)
+    advance_output(shape, out, apply.optimizer, tensors_[apply.parts].row(out));
+}
+
+template <class Real>
+void ReferenceEngine<Real>::run(const op::UpdateEmbedding& update) {
+  const Embedding& embedding = spec_.network.embeddings[update.embedding];
+  const Index table = spec_.network.table_start(update.embedding);
+  const int first_input = spec_.network.embedded_inputs(update.embedding);
+  std::map<Index, Real> gradient;
+  for (Index row = 0; row < batch_.rows; ++row) {
+    const Index code = code_of(embedding, row);
+    for (int i = 0; i < embedding.width && code >= 0; ++i)
+      gradient[table + code * embedding.width + i] += tensors_[update.input_delta](row, first_input + i);
+  }
+  for (const auto& [index, sum] : gradient) advance_parameter(index, update.optimizer, sum, batch_.step);
+}
+
+template <class Real>
+void ReferenceEngine<Real>::advance_output(const LayerShape& shape, Index output, Optimizer optimizer,
+                                           std::span<const Real> gradient) {
+  for (Index in = 0; in < shape.inputs; ++in)
+    advance_parameter(shape.weights + output * shape.inputs + in, optimizer, gradient[in], batch_.step);
+  advance_parameter(shape.biases + output, optimizer, gradient.back(), batch_.step.without_decay());
+}
+
+template <class Real>
+void ReferenceEngine<Real>::advance_parameter(Index index, Optimizer optimizer, Real gradient,
+                                              const StepValues& step) {
+  auto& [weights, first, second] = state_;
+  const Parameter next = advance(optimizer, {weights[index], first[index], second[index]}, gradient, step);
+  weights[index] = static_cast<Real>(next.weight);
+  first[index] = static_cast<Real>(next.first);
+  second[index] = static_cast<Real>(next.second);
 }
 
 template <class Real>

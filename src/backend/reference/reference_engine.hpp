@@ -56,10 +56,26 @@ class ReferenceEngine final : public Engine {
   void run(const op::Normalize& normalize);
   void run(const op::NormalizeBackward& backward);
   void run(const op::Update& update);
-  /// The reference sums each gradient in one part.
-  void run(const op::Gradient& /*gradient*/) { throw std::logic_error("a gradient in parts"); }
-  void run(const op::Apply& /*apply*/) { throw std::logic_error("a gradient in parts"); }
+  void run(const op::Gradient& /*gradient*/) { throw std::logic_error("a dense layer's gradient in parts"); }
+  void run(const op::Apply& apply);
+  void run(const op::UpdateEmbedding& update);
+  void run(const op::Shift& shift);
+  void run(const op::Relayout& relayout);
+  void run(const op::Pad& pad);
+  void run(const op::SlideWindow& slide);
+  void run(const op::SlideWindowBackward& backward);
+  /// It sums all the parts into the first.
+  void run(const op::ConvolutionGradient& gradient);
   void run(const op::StoreOutputs& store);
+
+  /// Turns a layer's sums into its outputs, in place.
+  void finish_layer(int layer, Activation activation, float dropout, TensorId output, TensorId slope);
+  void apply_slope(TensorId values, TensorId slope);
+  /// `gradient` is of one output's weights, with its bias's last.
+  void advance_output(const LayerShape& shape, Index output, Optimizer optimizer,
+                      std::span<const Real> gradient);
+  void advance_parameter(Index index, Optimizer optimizer, Real gradient, const StepValues& step);
+  [[nodiscard]] int code_of(const Embedding& embedding, Index row) const;
   [[nodiscard]] Index source_row(Index row) const { return batch_.order[batch_.first + row]; }
 
   EngineSpec spec_;

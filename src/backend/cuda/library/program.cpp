@@ -152,8 +152,7 @@ class LibraryProgram final : public Program {
                           },
                           [&](const op::DenseBackward& o) {
                             const bool gated = plan_.is_recomputed(o.slope);
-                            over(runs, tensors_[o.input_delta],
-                                 tensors_[gated ? plan_.graph.tensors[o.slope].derivable_from : o.slope],
+                            over(runs, tensors_[o.input_delta], tensors_[plan_.read_in_place_of(o.slope)],
                                  gated ? o.gate : 0.0F);
                           },
                           [&](const op::Update& o) { update(launch.routine, o.layer, batch, launch.sums); },

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <stdexcept>
 
 #include "backend/cuda/kernels/tiled/arguments.hpp"
 #include "backend/cuda/packed_weights.hpp"
@@ -52,7 +53,8 @@ std::string routine_type(const Plan& plan, const Group& group, Precision precisi
           [](const op::NormalizeBackward&) { return std::string("NormalizeBackward"); },
           [](const op::GatherInputs&) { return std::string("GatherInputs"); },
           [](const op::GatherTargets&) { return std::string("GatherTargets"); },
-          [](const op::StoreOutputs&) { return std::string("StoreOutputs"); }},
+          [](const op::StoreOutputs&) { return std::string("StoreOutputs"); },
+          [](const auto&) -> std::string { throw std::logic_error("a kernel that the GPU lacks"); }},
       kernel.operation);
 }
 

@@ -77,32 +77,30 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
     kernel.layer = weights.layer(layer);
     kernel.layer_index = layer;
   };
-  std::visit(
-      Overloaded{[&](const op::GatherInputs& o) { set(kNoTensor, kNoTensor, o.inputs); },
-                 [&](const op::GatherTargets& o) { set(kNoTensor, kNoTensor, o.targets); },
-                 [&](const op::Dense& o) {
-                   set(o.input, kNoTensor, o.output, o.layer);
-                   kernel.slope = stored(o.slope);
-                   kernel.dropout_or_gate = o.dropout;
-                 },
-                 [&](const op::LossGradient& o) { set(o.outputs, o.targets, o.delta); },
-                 [&](const op::DenseBackward& o) {
-                   set(o.delta,
-                       plan_.is_recomputed(o.slope) ? plan_.graph.tensors[o.slope].derivable_from : o.slope,
-                       o.input_delta, o.layer);
-                   kernel.dropout_or_gate = o.gate;
-                 },
-                 [&](const op::Combine& o) { set(o.left, o.right, o.result); },
-                 [&](const op::Normalize& o) { set(o.input, kNoTensor, o.output); },
-                 [&](const op::NormalizeBackward& o) { set(o.input, o.delta, o.input_delta); },
-                 [&](const op::Update& o) { set(o.input, o.delta, kNoTensor, o.layer); },
-                 [&](const op::Gradient& o) { set(o.input, o.delta, o.parts, o.layer); },
-                 [&](const op::Apply& o) {
-                   set(o.parts, kNoTensor, kNoTensor, o.layer);
-                   kernel.parts = plan_.graph.tensors[o.parts].planes;
-                 },
-                 [&](const op::StoreOutputs& o) { set(o.outputs, kNoTensor, kNoTensor); }},
-      plan_.graph.kernels[id].operation);
+  std::visit(Overloaded{[&](const op::GatherInputs& o) { set(kNoTensor, kNoTensor, o.inputs); },
+                        [&](const op::GatherTargets& o) { set(kNoTensor, kNoTensor, o.targets); },
+                        [&](const op::Dense& o) {
+                          set(o.input, kNoTensor, o.output, o.layer);
+                          kernel.slope = stored(o.slope);
+                          kernel.dropout_or_gate = o.dropout;
+                        },
+                        [&](const op::LossGradient& o) { set(o.outputs, o.targets, o.delta); },
+                        [&](const op::DenseBackward& o) {
+                          set(o.delta, plan_.read_in_place_of(o.slope), o.input_delta, o.layer);
+                          kernel.dropout_or_gate = o.gate;
+                        },
+                        [&](const op::Combine& o) { set(o.left, o.right, o.result); },
+                        [&](const op::Normalize& o) { set(o.input, kNoTensor, o.output); },
+                        [&](const op::NormalizeBackward& o) { set(o.input, o.delta, o.input_delta); },
+                        [&](const op::Update& o) { set(o.input, o.delta, kNoTensor, o.layer); },
+                        [&](const op::Gradient& o) { set(o.input, o.delta, o.parts, o.layer); },
+                        [&](const op::Apply& o) {
+                          set(o.parts, kNoTensor, kNoTensor, o.layer);
+                          kernel.parts = plan_.graph.tensors[o.parts].planes;
+                        },
+                        [&](const op::StoreOutputs& o) { set(o.outputs, kNoTensor, kNoTensor); },
+                        [](const auto&) { throw std::logic_error("a kernel that the GPU lacks"); }},
+             plan_.graph.kernels[id].operation);
   return kernel;
 }
 

@@ -1,0 +1,238 @@
+// The kernels on feature maps, one tile of rows at a time; graph/operations.hpp says what each computes.
+#include "backend/cpu/tile_kernels.hpp"
+#include "graph/picture_shift.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/map_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/epilogues-inl.hpp"
+#include "backend/cpu/transpose-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace sprintnn::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The largest value in the window at `output`. As in an activation, NaN passes through.
+HWY_INLINE Real largest_in(const Window& window, const MapShape& maps, int output, const float* lanes) {
+  Real largest = -std::numeric_limits<float>::infinity();
+  window.for_each_tap(maps, output, [&](int /*tap*/, int position) HWY_ATTR {
+    const Real value = load(lanes + Index{position} * kTile);
+    largest = select(hn::Or(value > largest, hn::IsNaN(value.v)), value, largest);
+  });
+  return largest;
+}
+
+float share_of_each(const Window& window, const MapShape& maps, int output) {
+  int count = 0;
+  window.for_each_tap(maps, output, [&](int /*tap*/, int /*position*/) { ++count; });
+  return 1 / static_cast<float>(window.counts_padding ? window.taps() : count);
+}
+
+/// Calls `visit(place, own)` with the offset of each vector of `outputs`, and the start of the same lanes in
+/// the same channel of `inputs`.
+template <class Visit>
+HWY_INLINE void for_each_window(const MapView& inputs, const MapView& outputs, Visit visit) {
+  for (int channel = 0; channel < outputs.shape.channels; ++channel) {
+    for (int position = 0; position < outputs.shape.positions(); ++position) {
+      for (int lane = 0; lane < kTile; lane += kLanes)
+        visit(position, outputs.slot(channel, position) + lane, inputs.slot(channel, 0) + lane);
+    }
+  }
+}
+
+void pool(const Layer& layer, const MapView& input, const MapView& output) {
+  const Window window = layer.window;
+  if (layer.kind == LayerKind::max_pool) {
+    return for_each_window(input, output, [&](int position, float* to, const float* from) HWY_ATTR {
+      store(largest_in(window, input.shape, position, from), to);
+    });
+  }
+  for_each_window(input, output, [&](int position, float* to, const float* from) HWY_ATTR {
+    Real sum = 0.0F;
+    window.for_each_tap(input.shape, position, [&](int /*tap*/, int place) HWY_ATTR {
+      sum = sum + load(from + Index{place} * kTile);
+    });
+    store(sum * share_of_each(window, input.shape, position), to);
+  });
+}
+
+void pool_backward(const Layer& layer, const float* input, const MapView& delta, const MapView& result) {
+  const Window window = layer.window;
+  std::fill_n(result.data, result.floats(), 0.0F);
+  if (layer.kind == LayerKind::max_pool) {
+    return for_each_window(result, delta, [&](int position, const float* from, float* to) HWY_ATTR {
+      const float* const values = input + (to - result.data);
+      const Real largest = largest_in(window, result.shape, position, values);
+      Real unclaimed = load(from);
+      window.for_each_tap(result.shape, position, [&](int /*tap*/, int place) HWY_ATTR {
+        const Index at = Index{place} * kTile;
+        const Condition smaller = load(values + at) < largest;
+        store(load(to + at) + select(smaller, 0.0F, unclaimed), to + at);
+        unclaimed = select(smaller, unclaimed, 0.0F);
+      });
+    });
+  }
+  for_each_window(result, delta, [&](int position, const float* from, float* to) HWY_ATTR {
+    const Real share = load(from) * share_of_each(window, result.shape, position);
+    window.for_each_tap(result.shape, position, [&](int /*tap*/, int place) HWY_ATTR {
+      store(load(to + Index{place} * kTile) + share, to + Index{place} * kTile);
+    });
+  });
+}
+
+class MapTask {
+ public:
+  /// `local_tile` counts from the start of the task.
+  MapTask(const StepContext& context, Index tile, Index local_tile)
+      : context_(context), tile_(tile), local_tile_(local_tile) {}
+
+  void operator()(const op::Shift& shift) const {
+    const TileView input = rows(shift.input);
+    const TileView output = rows(shift.output);
+    for (unsigned row = 0; row < kTile; ++row) {
+      PictureShift(context_.step.dropout_key, tile_ * kTile + row, shift.most)
+          .apply(context_.network->picture,
+                 [&](unsigned to, unsigned from) { output.element(row, to) = input.element(row, from); });
+    }
+  }
+
+  void operator()(const op::Relayout& relayout) const {
+    const bool to_maps = !context_.plan->graph.tensors[relayout.output].maps.empty();
+    const MapView view = maps(to_maps ? relayout.output : relayout.input);
+    const TileView tiles = rows(to_maps ? relayout.input : relayout.output);
+    // Columns past the last are read as zeros, or written to nowhere.
+    HWY_ALIGN std::array<float, kTile> spare{};
+    int channel = 0;
+    Index position = 0;
+    for (Index strip = 0; strip < tiles_in(view.shape.size()); ++strip) {
+      std::array<float*, kTile> slots;
+      for (float*& slot : slots) {
+        slot = channel < view.shape.channels ? view.slot(channel, position) : spare.data();
+        if (++position == view.shape.positions()) position = 0, ++channel;
+      }
+      float* const tile = tiles.tile(0, strip);
+      const auto in_tile = [&](Index line) { return tile + line * kTile; };
+      const auto in_maps = [&](Index line) { return slots[line]; };
+      to_maps ? transpose(in_tile, in_maps) : transpose(in_maps, in_tile);
+    }
+    if (to_maps) multiply(view, relayout.slope);
+  }
+
+  void operator()(const op::Pad& pad) const {
+    const Window& window = context_.network->layers[pad.layer].window;
+    const MapView input = maps(pad.input);
+    const MapView output = maps(pad.output);
+    const bool grows = output.shape.size() > input.shape.size();
+    const MapView& inner = grows ? input : output;
+    const MapView& outer = grows ? output : input;
+    for (int channel = 0; channel < inner.shape.channels; ++channel) {
+      float* cleared = outer.slot(channel, 0);
+      for (Index y = 0; y < inner.shape.height; ++y) {
+        float* const line = inner.slot(channel, y * inner.shape.width);
+        float* const padded =
+            outer.slot(channel, (y + window.y.pad_before) * outer.shape.width + window.x.pad_before);
+        std::copy_n(grows ? line : padded, inner.shape.width * kTile, grows ? padded : line);
+        if (grows) std::fill(std::exchange(cleared, padded + inner.shape.width * kTile), padded, 0.0F);
+      }
+      if (grows) std::fill(cleared, outer.slot(channel + 1, 0), 0.0F);
+    }
+    multiply(output, pad.slope);
+  }
+
+  void operator()(const op::SlideWindow& slide) const {
+    const Layer& layer = context_.network->layers[slide.layer];
+    const MapView output = maps(slide.output);
+    if (layer.has_weights()) {
+      convolve(context_.layers[slide.layer], maps(slide.input), output);
+    } else {
+      pool(layer, maps(slide.input), output);
+    }
+    if (slide.activation == Activation::identity && slide.slope == kNoTensor) return;
+    const bool stored = slide.slope != kNoTensor && !context_.plan->is_recomputed(slide.slope);
+    float* const slopes = stored ? maps(slide.slope).data : nullptr;
+    const auto activate = routine_for<Activate>(slide.activation, Activations());
+    for (Index i = 0; i < output.floats(); i += kTileArea)
+      activate(output.data + i, stored ? slopes + i : nullptr);
+    if (slide.dropout > 0) drop(slide, output, slopes);
+  }
+
+  void operator()(const op::SlideWindowBackward& backward) const {
+    const Layer& layer = context_.network->layers[backward.layer];
+    const MapView result = maps(backward.input_delta);
+    if (layer.has_weights()) {
+      convolve_backward(context_.layers[backward.layer], maps(backward.delta), result);
+    } else {
+      pool_backward(layer, backward.input == kNoTensor ? nullptr : maps(backward.input).data,
+                    maps(backward.delta), result);
+    }
+    multiply(result, backward.slope);
+  }
+
+  template <class Other>
+  void operator()(const Other& /*operation*/) const {
+    HWY_DASSERT(false);
+  }
+
+ private:
+  [[nodiscard]] Index tile_in(TensorId id) const {
+    return context_.tensors[id].task_local ? local_tile_ : tile_;
+  }
+  [[nodiscard]] MapView maps(TensorId id) const { return context_.maps(id, tile_in(id)); }
+  [[nodiscard]] TileView rows(TensorId id) const {
+    return context_.tensors[id].view.from_row_tile(tile_in(id));
+  }
+
+  void multiply(const MapView& values, const op::Slope& slope) const {
+    if (slope.tensor == kNoTensor) return;
+    const float* const slopes = maps(context_.plan->read_in_place_of(slope.tensor)).data;
+    const bool gated = context_.plan->is_recomputed(slope.tensor);
+    for (Index i = 0; i < values.floats(); i += kTileArea)
+      gated ? apply_gate(values.data + i, slopes + i, slope.gate) : apply_slope(values.data + i, slopes + i);
+  }
+
+  void drop(const op::SlideWindow& slide, const MapView& output, float* slopes) const {
+    const DropoutMask mask(context_.step.dropout_key, slide.layer, output.shape.size(), slide.dropout);
+    const auto first_row = static_cast<unsigned>(tile_ * kTile);
+    unsigned column = 0;
+    for (int channel = 0; channel < output.shape.channels; ++channel) {
+      for (Index position = 0; position < output.shape.positions(); ++position, ++column) {
+        std::array<float, kTile> kept;
+        for (unsigned row = 0; row < kTile; ++row) kept[row] = mask.factor(first_row + row, column);
+        float* const values = output.slot(channel, position);
+        for (int lane = 0; lane < kTile; lane += kLanes) {
+          store(load(values + lane) * load(&kept[lane]), values + lane);
+          if (slopes == nullptr) continue;
+          float* const slope = slopes + (values - output.data) + lane;
+          store(load(slope) * load(&kept[lane]), slope);
+        }
+      }
+    }
+  }
+
+  const StepContext& context_;
+  Index tile_;
+  Index local_tile_;
+};
+
+}  // namespace
+
+void run_maps_here(const StepContext& context, const Operation& operation, Range tiles) {
+  for (Index tile = 0; tile < tiles.count; ++tile)
+    std::visit(MapTask(context, tiles.first + tile, tile), operation);
+}
+
+}  // namespace sprintnn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sprintnn::cpu {
+
+HWY_EXPORT(run_maps_here);
+
+void run_maps(const StepContext& context, const Operation& operation, Range tiles) {
+  HWY_DYNAMIC_DISPATCH(run_maps_here)(context, operation, tiles);
+}
+
+}  // namespace sprintnn::cpu
+#endif
