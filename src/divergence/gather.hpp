@@ -1,0 +1,41 @@
+// The requests that our GPU kernels make to gather rows. This mirrors `TileRows::load` in
+// backend/cuda/kernels/tile_routines.cuh, which the resident, streaming and tiled paths share.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "divergence/distribution.hpp"
+#include "divergence/profile.hpp"
+
+namespace sprintnn::divergence {
+
+/// Rows that follow each other without gaps, from the start of a sector.
+struct RowLayout {
+  Index rows = 0;
+  int columns = 0;
+  int element_bytes = 4;
+
+  [[nodiscard]] Index row_bytes() const { return Index{columns} * element_bytes; }
+  [[nodiscard]] Index sectors() const { return ceil_div(rows * row_bytes(), kSectorBytes); }
+  /// Floats are loaded in pairs if the rows keep pairs aligned.
+  [[nodiscard]] int access_width() const {
+    return element_bytes == 4 && columns % 2 == 0 ? 8 : element_bytes;
+  }
+};
+
+/// A place in a batch whose row needs no load.
+constexpr unsigned kNoRow = ~0U;
+
+/// A request takes eight columns of eight rows, with four lanes to a row.
+void for_each_request(const RowLayout& layout, std::span<const unsigned> batch,
+                      const std::function<void(const Footprint&)>& visit);
+
+Index requests_per_batch(const RowLayout& layout, Index batch);
+
+/// The sectors that one drawn row costs on its own. A request never touches more sectors than its rows would
+/// apart, so their sum bounds a batch. Row i is drawn with weight `frequencies[i]`, or evenly if there are
+/// none. The first `free_rows` rows cost nothing.
+Distribution row_cost(const RowLayout& layout, std::span<const double> frequencies, Index free_rows = 0);
+
+}  // namespace sprintnn::divergence
