@@ -1,0 +1,105 @@
+// What the readers of traces share.
+#pragma once
+
+#include <cstdint>
+#include <future>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "divergence/profile.hpp"
+#include "io/input_stream.hpp"
+
+namespace sprintnn::trace {
+
+void skip_byte_order_mark(InputStream& stream);
+
+/// Another thread reads and unpacks the next piece of the stream meanwhile.
+class Lines {
+ public:
+  explicit Lines(InputStream& stream);
+
+  /// The next line that is not blank, trimmed. Valid until the next call.
+  std::optional<std::string_view> next();
+
+  /// Throws `DataError` for the current line.
+  [[noreturn]] void reject(std::string_view problem) const;
+
+ private:
+  void read_ahead();
+  /// Extends `unread_` to the end of a line, and returns where that is; nothing at the end of the file.
+  std::optional<std::size_t> refill();
+
+  InputStream& stream_;
+  std::future<std::string_view> ahead_;  ///< Not valid after the end.
+  std::string buffer_;
+  std::string_view unread_;
+  Index number_ = 0;
+};
+
+/// Takes a line's words from left to right. `what` names the word in an error.
+class Words {
+ public:
+  Words(std::string_view text, const Lines& lines)
+      : next_(text.data()), end_(next_ + text.size()), lines_(lines) {}
+
+  [[nodiscard]] bool done() const { return next_ == end_; }
+
+  std::string_view word(const char* what) {
+    const char* first = next_;
+    const char* end = first;
+    while (end != end_ && !is_gap(*end)) ++end;
+    finish(end, end != first, what);
+    return {first, end};
+  }
+
+  /// Of up to 18 digits. Numbers are most of a trace, and `std::from_chars` is slower.
+  template <class Integer>
+  Integer decimal(const char* what) {
+    const bool negative = !done() && *next_ == '-';
+    const char* first = next_ + (negative ? 1 : 0);
+    const char* end = first;
+    std::uint64_t magnitude = 0;
+    for (; end != end_ && *end >= '0' && *end <= '9'; ++end) magnitude = magnitude * 10 + (*end - '0');
+    const auto value = static_cast<std::int64_t>(negative ? -magnitude : magnitude);
+    finish(end, end != first && end - first <= 18 && std::in_range<Integer>(value), what);
+    return static_cast<Integer>(value);
+  }
+
+  /// With or without "0x".
+  std::uint64_t hex(const char* what);
+
+ private:
+  static bool is_gap(char c) { return c == ' ' || c == '\t' || c == ','; }
+
+  void finish(const char* end, bool valid, const char* what) {
+    if (!valid || (end != end_ && !is_gap(*end))) expected(what);
+    while (end != end_ && is_gap(*end)) ++end;
+    next_ = end;
+  }
+
+  [[noreturn]] void expected(const char* what) const;
+
+  const char* next_;
+  const char* end_;
+  const Lines& lines_;
+};
+
+/// An instruction whose lanes may each address global memory.
+struct MemoryOpcode {
+  divergence::Access access;
+  std::optional<int> width;  ///< In bytes, if the opcode names one.
+  bool generic;              ///< Its address may also be in shared or local memory.
+};
+
+/// Nothing for arithmetic, and for shared, local, constant, texture and bulk accesses.
+std::optional<MemoryOpcode> memory_opcode(std::string_view opcode);
+
+/// A C++ name demangled, and any other as it is.
+std::string kernel_name(std::string_view name);
+
+void read_accel_sim(InputStream& stream, divergence::Profile& profile);
+void read_nvbit(InputStream& stream, divergence::Profile& profile);
+
+}  // namespace sprintnn::trace
