@@ -89,6 +89,7 @@ Command predict_command();
 Command eval_command();
 Command inspect_command();
 Command plan_command();
+Command divergence_command();
 Command devices_command();
 Command bench_command();
 
