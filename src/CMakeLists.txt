@@ -14,7 +14,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(sprintnn ${embedded_source})
-add_sources_by_folder(sprintnn backend bench core data divergence graph io plan report train)
+add_sources_by_folder(sprintnn backend bench core data divergence graph io matrix plan report train)
 add_library(sprintnn::sprintnn ALIAS sprintnn)
 target_compile_features(sprintnn PUBLIC cxx_std_20)
 target_include_directories(sprintnn PUBLIC ${PROJECT_SOURCE_DIR}/include)

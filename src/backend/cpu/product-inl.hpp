@@ -8,6 +8,7 @@
 
 #include <hwy/cache_control.h>
 
+#include "backend/cpu/register_block-inl.hpp"
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/cpu/vector-inl.hpp"
 
@@ -75,12 +76,7 @@ HWY_INLINE void multiply_rows(const Product& product) {
         Vector factors[kVectors];
 #pragma GCC unroll 16
         for (int v = 0; v < kVectors; ++v) factors[v] = hn::Load(floats, right + place(v, right_stride));
-#pragma GCC unroll 16
-        for (int row = 0; row < kRows; ++row) {
-          const Vector scalar = hn::Set(floats, left[row * kRowStep + term * kTermStep]);
-#pragma GCC unroll 16
-          for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::MulAdd(scalar, factors[v], sums[row][v]);
-        }
+        add_term<kRowStep>(floats, left + term * kTermStep, factors, sums);
       }
     }
   }

@@ -1,0 +1,42 @@
+#include <algorithm>
+
+#include "backend/cpu/matrix_ops.hpp"
+#include "backend/reference/matrix_ops.hpp"
+#include "matrix/ieee_mode.hpp"
+#include "matrix/operands.hpp"
+#include "matrix/views.hpp"
+
+namespace sprintnn {
+namespace {
+
+template <class T>
+void checked_matmul(const MatrixView<T>& left, const MatrixView<T>& right, std::span<T> product,
+                    const Execution& execution) {
+  const ScopedIeeeMode mode;
+  const ChosenDevice device = choose_matrix_device(execution);
+  check_operand(left, product);
+  check_operand(right, product);
+  check_factors(left, right);
+  check_result_size(product.size(), product_batch(left, right), left.rows, right.columns);
+  if (product.empty() || left.columns == 0) {
+    std::ranges::fill(product, T{0});
+  } else if (device.kind == ChosenDevice::Kind::reference) {
+    reference::multiply_matrices(left, right, product.data());
+  } else {
+    cpu::multiply_matrices(left, right, product.data(), device.threads);
+  }
+}
+
+}  // namespace
+
+void matmul(const MatrixView<float>& left, const MatrixView<float>& right, std::span<float> product,
+            const Execution& execution) {
+  checked_matmul(left, right, product, execution);
+}
+
+void matmul(const MatrixView<double>& left, const MatrixView<double>& right, std::span<double> product,
+            const Execution& execution) {
+  checked_matmul(left, right, product, execution);
+}
+
+}  // namespace sprintnn
