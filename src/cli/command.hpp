@@ -90,6 +90,8 @@ Command eval_command();
 Command inspect_command();
 Command plan_command();
 Command divergence_command();
+Command matmul_command();
+Command invert_command();
 Command devices_command();
 Command bench_command();
 

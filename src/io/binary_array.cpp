@@ -69,6 +69,16 @@ std::vector<Value> to_row_major(const std::vector<Value>& values, const std::vec
   return reordered;
 }
 
+std::size_t checked_count(const InputStream& stream, const ArrayHeader& header) {
+  double count = 1;
+  for (const Index extent : header.shape) count *= static_cast<double>(extent);
+  if (!(count * header.element_bytes < static_cast<double>(stream.size_limit()))) {
+    fail<DataError>("{}: its header promises {} values, but the file is too short; fetch or save it again",
+                    stream.name(), fmt::join(header.shape, " x "));
+  }
+  return static_cast<std::size_t>(count);
+}
+
 }  // namespace
 
 int checked_row_size(const InputStream& stream, const ArrayHeader& header) {
@@ -77,23 +87,18 @@ int checked_row_size(const InputStream& stream, const ArrayHeader& header) {
   double size = 1;
   for (std::size_t axis = 1; axis < header.shape.size(); ++axis)
     size *= static_cast<double>(header.shape[axis]);
-  const std::string shape = fmt::format("{}", fmt::join(header.shape, " x "));
   if (size < 1 || size > kMostRowValues) {
     fail<DataError>("{}: its shape is {}, but a row must have from 1 to {} values; reshape it", stream.name(),
-                    shape, kMostRowValues);
+                    fmt::join(header.shape, " x "), kMostRowValues);
   }
-  if (size * static_cast<double>(header.shape.front()) * header.element_bytes >
-      static_cast<double>(stream.size_limit())) {
-    fail<DataError>("{}: its header promises {} values, but the file is too short; fetch or save it again",
-                    stream.name(), shape);
-  }
+  checked_count(stream, header);
   return static_cast<int>(size);
 }
 
 template <class Value>
 std::vector<Value> read_elements(InputStream& stream, const ArrayHeader& header) {
   constexpr std::size_t kChunk = 1U << 15U;
-  const std::size_t count = header.shape.front() * checked_row_size(stream, header);
+  const std::size_t count = checked_count(stream, header);
   std::vector<Value> values;
   // Reserving touches no memory, so a gzip file that holds less than it claims costs only what it holds.
   values.reserve(count);
