@@ -1,0 +1,21 @@
+#pragma once
+
+#include "bench/matrix_sweep.hpp"
+#include "report/sweep_page.hpp"
+
+namespace sprintnn::report {
+
+SweepTable matrix_table(const bench::MatrixResults& results);
+
+/// In plain words, from what size each contender beats its natural rival, transfers included.
+std::vector<std::string> break_even_sentences(const bench::MatrixResults& results,
+                                              bench::MatrixOperation operation);
+
+SweepPage matrix_page(const bench::MatrixSweep& sweep, const bench::MatrixResults& results);
+
+/// Writes the files of headerless "size seconds" lines for the operation and contender of `row`, if it has
+/// any.
+void write_split_files(const std::filesystem::path& folder, const bench::MatrixResults& results,
+                       const bench::MatrixTiming& row);
+
+}  // namespace sprintnn::report

@@ -1,0 +1,40 @@
+// The files that a benchmark's sweep leaves in its folder.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "report/chart.hpp"
+
+namespace sprintnn::report {
+
+/// The first row holds the headings.
+using SweepTable = std::vector<std::vector<std::string>>;
+
+struct SweepSection {
+  std::string heading;
+  std::vector<std::string> paragraphs = {};
+  /// Each with its file's name, less the extension.
+  std::vector<std::pair<std::string, Chart>> charts = {};
+};
+
+struct SweepPage {
+  std::string title;
+  std::vector<SweepSection> sections = {};
+  std::vector<std::pair<std::string, std::string>> legend = {};
+  std::vector<std::string> skips = {};
+  SweepTable results = {};
+};
+
+/// Writes results.csv.
+void write_sweep_results(const std::filesystem::path& folder, const SweepTable& results);
+
+/// Writes report.html, which ends with this machine's hardware, and each chart as a file of its own.
+void write_sweep_page(const std::filesystem::path& folder, const SweepPage& page);
+
+/// Such as "1.4", "27" or "2379".
+std::string format_ratio(double ratio);
+
+}  // namespace sprintnn::report

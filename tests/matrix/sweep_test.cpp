@@ -1,0 +1,54 @@
+#include "matrix/matrix_cases.hpp"
+#include "report/matrix_report.hpp"
+#include "support/temporary_folder.hpp"
+
+namespace sprintnn::test {
+namespace {
+
+using bench::MatrixOperation;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+TEST(MatrixSweep, GivesNoTimeUnlessEveryRunIsRight) {
+  const auto honest = bench::make_contender<float>("cpu", 1);
+  for (const MatrixOperation operation : {MatrixOperation::multiply, MatrixOperation::invert}) {
+    const bench::MatrixProblem<float> problem(operation, 50);
+    EXPECT_GT(bench::time_contender(honest, problem).seconds.compute, 0);
+    int runs = 0;
+    const bench::Contender<float> stalls{"stalls", "", [&](const auto& own, std::span<float> result) {
+                                           return ++runs == 4 ? bench::Phases{} : honest.run(own, result);
+                                         }};
+    const bench::Contender<float> errs{"errs", "", [&](const auto& own, std::span<float> result) {
+                                         honest.run(own, result);
+                                         result[1234] += 0.01F;
+                                         return bench::Phases{};
+                                       }};
+    for (const auto& contender : {stalls, errs})
+      EXPECT_THAT([&] { bench::time_contender(contender, problem); },
+                  ThrowsMessage<Error>(HasSubstr("no time is given")));
+  }
+}
+
+/// Made-up times: the GPU computes faster at every size, but its transfers lose it the first.
+TEST(MatrixReport, CountsTransfersAgainstAGpu) {
+  bench::MatrixResults results;
+  results.rows = {{MatrixOperation::invert, "cpu", 100, {0, 2, 0}},
+                  {MatrixOperation::invert, "cuda", 100, {2, 1, 0.5}},
+                  {MatrixOperation::invert, "cpu", 200, {0, 16, 0}},
+                  {MatrixOperation::invert, "cuda", 200, {4, 3, 1}}};
+  EXPECT_THAT(
+      report::break_even_sentences(results, MatrixOperation::invert),
+      ElementsAre(
+          "cuda beats cpu from size 200 on, transfers included; at 200 it runs at 2.0 times that speed"));
+  const TemporaryFolder folder;
+  report::write_split_files(folder.path(), results, results.rows.back());
+  EXPECT_EQ(contents_of(folder.path() / "inversion_CUDA.csv"), "100 3.5\n200 8\n");
+  EXPECT_EQ(contents_of(folder.path() / "load_inversion_CUDA.csv"), "100 2\n200 4\n");
+  EXPECT_EQ(contents_of(folder.path() / "read_inversion_CUDA.csv"), "100 0.5\n200 1\n");
+  report::write_sweep_page(folder.path(), report::matrix_page({}, results));
+  EXPECT_THAT(contents_of(folder.path() / "invert-transfers.svg"), HasSubstr("<title>200, 62.5</title>"));
+}
+
+}  // namespace
+}  // namespace sprintnn::test
