@@ -120,8 +120,7 @@ Command divergence_command() {
                 option("--weight", "COLUMN", "For data: as for train", arguments->load.weight),
                 option("--batch", "N", "For data: as for train", arguments->train.batch),
                 option("--epochs", "N", "For data: as for train", arguments->train.epochs),
-                option("--ranks", "N", "For data: shard the categories' tables over N devices",
-                       arguments->ranks)},
+                option("--ranks", "N", "For data: shard the embeddings over N devices", arguments->ranks)},
       .run = [arguments] { run_divergence(*arguments); }};
   add_style_flags(command, arguments->style);
   return command;

@@ -150,6 +150,13 @@ Analysis analyse_gather(const std::vector<GatherSite>& sites, const Usage& usage
     if (ranks > 1 && !site.frequencies.empty()) finding.sharding = shard_table(site, usage, ranks);
   }
   rank_and_combine(analysis, ranks);
+  if (std::ranges::any_of(sites, [](const GatherSite& site) { return !site.frequencies.empty(); })) {
+    analysis.notes.emplace_back(
+        "Embeddings train on the CPU only; their rows are counted as if a GPU gathered them as it does "
+        "features.");
+  } else if (ranks > 1) {
+    analysis.notes.emplace_back("No column gets an embedding, so there is no table to shard.");
+  }
   analysis.notes.emplace_back(
       "The mappings are advice: training does not act on them. Their numbers are predictions, which have not "
       "been compared with hardware counters. They count sectors requested, and caches may serve many of "

@@ -67,7 +67,7 @@ GatherSite reordered_site(GatherSite site) {
   const std::vector<unsigned> order = by_frequency(site.frequencies);
   std::vector<unsigned> places(order.size());
   for (unsigned place = 0; place < order.size(); ++place) places[order[place]] = place;
-  for (unsigned& row : site.draws) row = places[row];
+  for (unsigned& row : site.draws) row = row == kNoRow ? row : places[row];
   std::ranges::sort(site.frequencies, std::greater());
   return site;
 }

@@ -16,7 +16,7 @@ inline constexpr std::array kMappingNames{"read in place", "pad rows", "repack e
 struct GatherSite {
   std::string name;
   RowLayout layout;
-  /// The rows of one or more whole batches, in the order of reading.
+  /// The rows of one or more whole batches, in the order of reading; `kNoRow` for a missing category.
   std::vector<unsigned> draws;
   /// How many samples look up each row of a table. Empty for the samples' own rows, which are shuffled.
   std::vector<double> frequencies = {};

@@ -136,7 +136,7 @@ class AccelSimReader {
     request.addresses[0] = address;
     for (int lane = 1; lane < lanes; ++lane) {
       address = mode == listed ? words.hex("an address for each active lane")
-                               : address + words.decimal<std::int64_t>("a step for each active lane");
+                               : address + words.step("a step for each active lane");
       request.addresses[lane] = address;
     }
     return footprint_of(request);

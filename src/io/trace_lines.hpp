@@ -1,7 +1,9 @@
 // What the readers of traces share.
 #pragma once
 
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <future>
 #include <optional>
 #include <string>
@@ -65,6 +67,26 @@ class Words {
     const auto value = static_cast<std::int64_t>(negative ? -magnitude : magnitude);
     finish(end, end != first && end - first <= 18 && std::in_range<Integer>(value), what);
     return static_cast<Integer>(value);
+  }
+
+  /// The same as `decimal`, for a run of numbers whose lengths and signs a processor cannot predict. It
+  /// converts up to seven digits at once, without a branch on either.
+  std::int64_t step(const char* what) {
+    if (std::endian::native != std::endian::little || end_ - next_ <= 8) return decimal<std::int64_t>(what);
+    const std::int64_t negative = *next_ == '-' ? 1 : 0;
+    constexpr std::uint64_t kEachByte = 0x0101010101010101;
+    std::uint64_t digits = 0;
+    std::memcpy(&digits, next_ + negative, sizeof digits);
+    digits ^= kEachByte * '0';
+    // Adding 0x76 sets the top bit of a byte above 9.
+    const int length = std::countr_zero(((digits + kEachByte * 0x76) | digits) & kEachByte * 0x80) / 8;
+    if (length == 0 || length == 8) return decimal<std::int64_t>(what);
+    digits <<= 64 - 8 * length;
+    digits = (digits * 10 + (digits >> 8U)) & 0x00ff00ff00ff00ff;
+    digits = (digits * 100 + (digits >> 16U)) & 0x0000ffff0000ffff;
+    digits = (digits * 10000 + (digits >> 32U)) & 0xffffffff;
+    finish(next_ + negative + length, true, what);
+    return static_cast<std::int64_t>(digits) * (1 - 2 * negative);
   }
 
   /// With or without "0x".

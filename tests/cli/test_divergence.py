@@ -87,13 +87,24 @@ def test_every_version_and_address_mode(sprintnn, version, settings, before, aft
     assert "128 bytes apart" in worst["remedy"]
 
 
+def test_steps_of_every_length_match_listed_addresses(sprintnn):
+    rng = np.random.default_rng(0)
+    stepped, listed = [], []
+    for pc in range(200):
+        # Few distinct addresses, so that one misread step changes the count.
+        addresses = BASE + rng.choice(rng.integers(10 ** rng.integers(1, 12, size=6)), size=32)
+        stepped.append(load(f"2 {addresses[0]:#x} " + " ".join(map(str, np.diff(addresses))), pc))
+        listed.append(load("0 " + " ".join(map(hex, addresses)), pc))
+    assert analyse(sprintnn, traceg(stepped)) == analyse(sprintnn, traceg(listed))
+
+
 def test_nvbit_among_the_programs_output(sprintnn):
     text = "".join(
         [
             "starting, 3 - 2\nMEMTRACE: STARTING CONTEXT 0x55d0\n",
             "MEMTRACE: CTX 0x55d0, Inspecting CUfunction 0x1 name f<1 - 2> at address 0x2\n",
-            "MEMTRACE: CTX 0x55d0 - LAUNCH - Kernel pc 0x1 - Kernel name f<1 - 2>(int, int) - grid launch id 4"
-            " - grid size 1,1,1 - block size 32,1,1 - nregs 8 - shmem 0 - cuda stream id 0\n",
+            "MEMTRACE: CTX 0x55d0 - LAUNCH - Kernel pc 0x1 - Kernel name f<1 - 2>(int, int)"
+            " - grid launch id 4 - grid size 1,1,1 - block size 32,1,1 - nregs 8 - shmem 0\n",
             "no newline" + record(BASE + 4 * LANES, launch=4),
             record(
                 [BASE + 2 * 64 * lane if lane < 5 else 0 for lane in LANES],
@@ -177,6 +188,7 @@ GOOD = traceg([load(f"1 {BASE:#x} 4")])
         (GOOD.replace("#BEGIN_TB", ""), "post-traces-processing"),
         (GOOD[:30], "before its first thread block"),
         (traceg([load(f"2 {BASE:#x} 4 4")]), "line 12: expected a step for each active lane"),
+        (traceg([load("2 0x0 4 -4x" + 29 * " 4")]), "but found '-4x'"),
         (traceg([load("1 0xg 4")]), "expected an address, but found '0xg'"),
         (traceg([load("7 0x0 4")]), "address mode 7"),
         (traceg([load("1 0x0 4", width=4096)]), "4096 bytes"),

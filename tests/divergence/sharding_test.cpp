@@ -47,7 +47,7 @@ TEST(DivergenceSharding, ReplicationHalvesTheLargestBufferOfAZipfTable) {
   EXPECT_EQ(std::ranges::count(plan.owners, ShardPlan::kEveryRank), plan.replicated);
   EXPECT_LE(plan.replicated, exchange.most_replicated);
   for (int rank = 0; rank < 8; ++rank)
-    EXPECT_LE(std::ranges::count(plan.owners, rank), kTableRows / 8 * 1.25);
+    EXPECT_LE(std::ranges::count(plan.owners, rank), kTableRows * 5 / (4 * 8));
   RecordProperty("figures", testing::PrintToString(
                                 std::vector{hashed, balanced, plan.largest_buffer(), plan.replicated}));
 }
