@@ -12,10 +12,16 @@
 namespace sprintnn {
 namespace {
 
+/// Such as #DIV/0!, which is no comment.
+bool is_spreadsheet_error(std::string_view cell) {
+  return cell == "#N/A" || (cell.starts_with('#') && cell.find_first_of(" !?") == cell.size() - 1);
+}
+
 /// A damaged or missing number counts too, so that its row is refused instead of passing for a heading.
 bool resembles_number(std::string_view cell) {
   constexpr std::array<std::string_view, 6> kNotNumbers{"nan", "inf", "infinity", "na", "n/a", "null"};
-  return cell.find_first_of("+-.0123456789") == 0 || std::ranges::count(kNotNumbers, in_lower_case(cell)) > 0;
+  return cell.find_first_of("+-.0123456789") == 0 || is_spreadsheet_error(cell) ||
+         std::ranges::count(kNotNumbers, in_lower_case(cell)) > 0;
 }
 
 class CsvMatrixReader {
@@ -26,7 +32,8 @@ class CsvMatrixReader {
     while (records_.next()) {
       cells_.assign(records_.cells().begin(), records_.cells().end());
       while (!cells_.empty() && cells_.back().empty()) cells_.pop_back();
-      if (cells_.empty() || cells_.front().starts_with('#')) continue;
+      if (cells_.empty() || (cells_.front().starts_with('#') && !is_spreadsheet_error(cells_.front())))
+        continue;
       if (rows_ == 0 && std::ranges::none_of(cells_, resembles_number)) continue;
       if (cells_.size() == 1) split_words(cells_.front(), cells_);
       add_row();

@@ -50,8 +50,6 @@ void write_sweep_page(const std::filesystem::path& folder, const SweepPage& page
   write_file(folder / "report.html", html_page(page.title, body));
 }
 
-std::string format_ratio(double ratio) {
-  return fmt::format("{:.{}f}", ratio, ratio < 2 ? 2 : ratio < 10 ? 1 : 0);
-}
+std::string format_ratio(double ratio) { return fmt::format("{:.{}f}", ratio, ratio < 10 ? 2 : 0); }
 
 }  // namespace sprintnn::report

@@ -34,7 +34,7 @@ void write_sweep_results(const std::filesystem::path& folder, const SweepTable& 
 /// Writes report.html, which ends with this machine's hardware, and each chart as a file of its own.
 void write_sweep_page(const std::filesystem::path& folder, const SweepPage& page);
 
-/// Such as "1.4", "27" or "2379".
+/// Such as "1.45", "27" or "2379".
 std::string format_ratio(double ratio);
 
 }  // namespace sprintnn::report

@@ -98,6 +98,7 @@ def test_reads_each_kind_of_text(sprintnn, content, expected):
         ("", "holds no numbers"),
         ("1,2,3\n4,5\n", "line 2: it has 2 entries"),
         ("nan,nan,nan\n1,2,3\n", "line 1, column 1: 'nan'"),
+        ("1,2,3\n#DIV/0!,5,6\n", "line 2, column 1"),
         ("1,,3\n", "line 1, column 2"),
         ("1,234;2;3\n", "decimals or thousands"),
         ("1,2\n", "cannot multiply 1 x 2 by 3 x 3"),
@@ -110,11 +111,12 @@ def test_reads_each_kind_of_text(sprintnn, content, expected):
         (BANNER + "coordinate real symmetric\n3 3 2\n2 1 1\n1 2 1\n", "both sides"),
         (BANNER + "array real symmetric\n2 3\n", "only a square"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_refuses_bad_text(sprintnn, content, message):
     error = read(sprintnn, content, status=1)
-    assert error.startswith("sprintnn: in") and message in error
+    assert error.startswith("sprintnn: in")
+    assert message in error
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,8 @@ def check_page(folder, least_charts):
     page = Path(folder, "report.html").read_text()
     assert page.count("<svg") == len(charts) >= least_charts
     assert all(ElementTree.parse(chart).find(".//{*}polyline") is not None for chart in charts)
-    assert "Hardware" in page and "http" not in page
+    assert "Hardware" in page
+    assert "http" not in page
 
 
 def test_bench_matrices(sprintnn):
@@ -29,7 +30,8 @@ def test_bench_matrices(sprintnn):
         for size in ("1", "21")
     }
     assert all(float(row["compute_s"]) > 0 and float(row["error"]) < 1e-5 for row in rows)
-    assert "Skipped cuda" in done.stderr and "Skipped cublas" in done.stderr
+    assert "Skipped cuda" in done.stderr
+    assert "Skipped cublas" in done.stderr
     assert "cpu beats openblas" in done.stdout
     check_page("new/out", 4)
 
@@ -53,7 +55,8 @@ def test_finished_rows_outlive_a_kill(sprintnn):
         for _ in range(3):
             process.stderr.readline()
         process.kill()
-    assert len(results("out")) >= 3 and Path("out/report.html").exists()
+    assert len(results("out")) >= 3
+    assert Path("out/report.html").exists()
 
 
 @pytest.mark.parametrize("arguments", ["0 5 1", "5 4 1", "1 5 0", "1 5 1 --only gpu", "1 5 1 --budget 0"])

@@ -40,7 +40,7 @@ TEST(MatrixReport, CountsTransfersAgainstAGpu) {
   EXPECT_THAT(
       report::break_even_sentences(results, MatrixOperation::invert),
       ElementsAre(
-          "cuda beats cpu from size 200 on, transfers included; at 200 it runs at 2.0 times that speed"));
+          "cuda beats cpu from size 200 on, transfers included; at 200 it runs at 2.00 times that speed"));
   const TemporaryFolder folder;
   report::write_split_files(folder.path(), results, results.rows.back());
   EXPECT_EQ(contents_of(folder.path() / "inversion_CUDA.csv"), "100 3.5\n200 8\n");
