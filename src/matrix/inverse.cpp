@@ -20,7 +20,7 @@ constexpr double kDoubtful = 1.0 / 8;
 constexpr double kIllConditioned = 1e-2;
 
 template <class T>
-constexpr double kConditionLimit = 1 / static_cast<double>(std::numeric_limits<T>::epsilon());
+constexpr double kConditionLimit = 1.0 / std::numeric_limits<T>::epsilon();
 
 /// Balancing counts only where it helps greatly. A slight gain may come from magnifying a row that is mostly
 /// rounding error.
