@@ -30,8 +30,8 @@ HWY_INLINE void pack_sliver(const MatrixView<T> rows, T* sliver) {
 
 template <class T>
 void multiply_by_slivers(const ProductPart<T>& part) {
-  HWY_ALIGN T
-      sliver[kSliverRows * kSliverStride<T>];  // NOLINT(modernize-avoid-c-arrays): aligned by Highway.
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array is compiled without this instruction set.
+  HWY_ALIGN T sliver[kSliverRows * kSliverStride<T>];
   const MatrixView<T>& left = part.left;
   const Index even_depth = ceil_div<Index>(left.columns, ceil_div<Index>(left.columns, kPackedDepth));
   for (Index term = 0; term < left.columns; term += even_depth) {
