@@ -21,6 +21,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(CLI11 REQUIRED)
+find_library(SPRINTNN_UTF8PROC utf8proc REQUIRED)
 
 include(cmake/sources_by_folder.cmake)
 add_subdirectory(src)

@@ -23,7 +23,8 @@ target_include_directories(sprintnn PUBLIC ${PROJECT_SOURCE_DIR}/include)
 add_library(sprintnn_internals INTERFACE)
 target_include_directories(sprintnn_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sprintnn_internals INTERFACE
-  fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
+  fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB
+  ${SPRINTNN_UTF8PROC} ${CMAKE_DL_LIBS})
 # The kernels need vectors of a fixed size, and would gain nothing from the x86 sets left out here.
 target_compile_definitions(sprintnn_internals INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,36 +12,77 @@ namespace sprintnn {
 
 struct Table;
 
+/// How a text file is written. What is left unset is worked out from the file, and is an error if the file
+/// leaves it in doubt.
+struct TextOptions {
+  /// A space stands for any run of spaces and tabs.
+  char separator = 0;
+  std::optional<bool> header = {};
+  std::optional<bool> decimal_comma = {};
+  /// Whether 01/02/2024 is in February.
+  std::optional<bool> day_first = {};
+  /// Cells that mean a missing value, besides the usual ones.
+  std::vector<std::string> missing = {};
+  /// 0 takes every core that the process may use.
+  int threads = 0;
+};
+
+/// Each column is given as a name, a number from 1, "first" or "last".
 struct LoadOptions {
-  /// The columns to predict: each a name, a number from 1, "first" or "last". Empty means the last column
-  /// of a table, unless `labels` is given.
+  /// The columns to predict. Empty means the last column of a table, unless `labels` is given.
   std::vector<std::string> target = {};
   /// A file that holds the targets, one row for each row of the data.
   std::filesystem::path labels = {};
   /// A column of per-row weights for the loss.
   std::string weight = {};
+  /// Columns to leave out.
+  std::vector<std::string> drop = {};
+  /// Columns whose values are categories, even if they look like numbers, identifiers or free text.
+  std::vector<std::string> categorical = {};
+  TextOptions text = {};
 };
 
 /// Rows in the caller's memory, row after row. Give `labels`, `targets` or neither.
 struct Arrays {
-  std::span<const float> features = {};
+  std::span<const float> features = {};  ///< NaN is a missing value.
   std::size_t columns = 0;
   std::span<const std::string> labels = {};  ///< One class a row.
   std::span<const float> targets = {};       ///< One or more numbers a row.
   std::span<const float> weights = {};       ///< One weight a row, or empty.
+  /// Uses `features` in place. They must then stay alive and unchanged while the dataset or a copy lives.
+  bool borrow = false;
 };
 
-/// Rows of features, with or without targets. Immutable, and cheap to copy.
+enum class ColumnKind { number, category, boolean, date };
+
+/// One column of a table in the caller's memory.
+struct Column {
+  /// Either every column has a name or none has.
+  std::string name = {};
+  ColumnKind kind = ColumnKind::number;
+  /// A number, an index into `categories`, 0 or 1, or seconds since 1970 in UTC. NaN is a missing value.
+  std::span<const double> values = {};
+  std::span<const std::string> categories = {};
+};
+
+/// Rows of features, with or without targets. Immutable, and cheap to copy. To read data for an existing
+/// model, use `Model::read`.
 class Dataset {
  public:
-  /// Reads CSV, IDX or `.npy`, plain or gzip. To read data for an existing model, use `Model::read`.
+  /// Reads CSV and its kin, libsvm, IDX or `.npy`, plain or gzip. The path "-" is standard input.
   static Dataset load(const std::filesystem::path& path, const LoadOptions& options = {});
 
-  /// Copies the arrays.
+  /// Copies the columns, and treats them as it would a file's. A target of numbers is left to `Task`, and
+  /// any other is a class.
+  static Dataset load(std::span<const Column> columns, const LoadOptions& options = {});
+
   explicit Dataset(const Arrays& arrays);
 
   [[nodiscard]] std::size_t rows() const;
   [[nodiscard]] std::size_t features() const;
+
+  /// What a user should be told about the reading: each line or column left out, and each guess.
+  [[nodiscard]] const std::vector<std::string>& notes() const;
 
   /// What was read, as a JSON object.
   [[nodiscard]] std::string describe() const;

@@ -30,6 +30,7 @@ struct ReadOptions {
   bool targets = false;
   /// A file that holds the targets; implies `targets`.
   std::filesystem::path labels = {};
+  TextOptions text = {};
 };
 
 /// A trained network with its input encoding and labels. Immutable, cheap to copy, and tied to no device.
@@ -42,6 +43,7 @@ class Model {
 
   /// Reads data for this model. Named columns are matched by name, and others are ignored.
   [[nodiscard]] Dataset read(const std::filesystem::path& path, const ReadOptions& options = {}) const;
+  [[nodiscard]] Dataset read(std::span<const Column> columns, const ReadOptions& options = {}) const;
 
   [[nodiscard]] Predictions predict(const Dataset& data, const Execution& execution = {}) const;
   [[nodiscard]] Metrics evaluate(const Dataset& data, const Execution& execution = {}) const;

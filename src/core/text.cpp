@@ -1,12 +1,14 @@
 #include "core/text.hpp"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <nlohmann/json.hpp>
+#include <cstdlib>
+#include <memory>
 
 namespace sprintnn {
 
@@ -26,10 +28,53 @@ std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
-bool is_utf8(const std::string& text) {
-  using Handler = nlohmann::json::error_handler_t;
-  const nlohmann::json value = text;
-  return value.dump(-1, ' ', false, Handler::ignore) == value.dump(-1, ' ', false, Handler::replace);
+bool is_ascii(std::string_view text) {
+  unsigned char bits = 0;
+  for (const char c : text) bits |= static_cast<unsigned char>(c);
+  return bits < 0x80;
+}
+
+std::size_t utf8_length(std::string_view text) {
+  const auto* const bytes = reinterpret_cast<const utf8proc_uint8_t*>(text.data());
+  utf8proc_ssize_t at = 0;
+  while (at < std::ssize(text)) {
+    utf8proc_int32_t unused = 0;
+    const utf8proc_ssize_t length =
+        bytes[at] < 0x80 ? 1 : utf8proc_iterate(bytes + at, std::ssize(text) - at, &unused);
+    if (length < 0) break;
+    at += length;
+  }
+  return at;
+}
+
+std::string folded(std::string_view text) {
+  constexpr auto kFolding = static_cast<utf8proc_option_t>(  // NOLINT(*EnumCastOutOfRange): they are flags
+      UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
+  std::string result(text);
+  utf8proc_uint8_t* mapped = nullptr;
+  if (!is_ascii(text) && utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
+                                      &mapped, kFolding) >= 0) {
+    const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(mapped, std::free);
+    result = reinterpret_cast<const char*>(mapped);
+  }
+  std::ranges::transform(result, result.begin(), to_lower);
+  return std::string(trim(result));
+}
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return std::ranges::equal(text, word, {}, to_lower); });
+}
+
+std::string count_of(long long count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string list_in_quotes(std::span<const std::string> items, std::size_t most) {
+  std::string list;
+  for (std::size_t i = 0; i < std::min(items.size(), most); ++i)
+    list += (i > 0 ? ", " : "") + in_quotes(items[i]);
+  return items.size() > most ? fmt::format("{} and {} more", list, items.size() - most) : list;
 }
 
 std::string format_bytes(std::size_t bytes) {
@@ -43,6 +88,7 @@ std::string format_bytes(std::size_t bytes) {
 std::string in_quotes(std::string_view text) {
   constexpr std::size_t kLongest = 60;
   std::string shown(text.substr(0, kLongest));
+  if (is_utf8(text)) shown.resize(utf8_length(shown));
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' '; }, '?');
   return fmt::format("'{}{}'", shown, text.size() > kLongest ? "..." : "");
 }

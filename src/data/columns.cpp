@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <numeric>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -14,27 +16,37 @@ namespace sprintnn {
 namespace {
 
 std::string list_columns(const Header& header) {
-  constexpr int kShown = 12;
   if (header.names.empty())
     return fmt::format("it has no header, so use a number from 1 to {}", header.columns);
-  std::vector<std::string> shown(std::min(header.columns, kShown));
-  std::ranges::transform(std::span(header.names).first(shown.size()), shown.begin(), in_quotes);
-  return fmt::format("its {} columns are {}{}", header.columns, fmt::join(shown, ", "),
-                     header.columns > kShown ? ", ..." : "");
+  return fmt::format("its {} columns are {}", header.columns, list_in_quotes(header.names, 12));
 }
 
-/// Data frames are saved with their row numbers under an empty name, and a trailing separator makes another.
-bool is_nameless(const Header& header, int column) {
-  return !header.names.empty() && header.names[column].empty();
-}
+/// Finds a name as it is spelt, or else in any case.
+class NameIndex {
+ public:
+  explicit NameIndex(const Header& header) {
+    for (int column = 0; column < std::ssize(header.names); ++column) {
+      exact_.emplace(header.names[column], column);
+      if (const auto [place, is_new] = alike_.emplace(folded(header.names[column]), column); !is_new)
+        place->second = std::nullopt;
+    }
+  }
+
+  [[nodiscard]] std::optional<int> find(const std::string& name) const {
+    if (const auto same = exact_.find(name); same != exact_.end()) return same->second;
+    const auto alike = alike_.find(folded(name));
+    return alike == alike_.end() ? std::nullopt : alike->second;
+  }
+
+ private:
+  std::unordered_map<std::string_view, int> exact_;
+  std::unordered_map<std::string, std::optional<int>> alike_;
+};
 
 int find_column(const Header& header, const std::string& source, const std::string& wanted) {
-  if (const auto named = std::ranges::find(header.names, wanted); named != header.names.end()) {
-    return static_cast<int>(named - header.names.begin());
-  }
+  if (const std::optional<int> named = NameIndex(header).find(wanted)) return *named;
   if (wanted == "first") return 0;
-  if (wanted == "last")
-    return header.columns - (header.columns > 1 && is_nameless(header, header.columns - 1) ? 2 : 1);
+  if (wanted == "last") return header.columns - 1;
   int number = 0;
   const char* const end = wanted.data() + wanted.size();
   if (std::from_chars(wanted.data(), end, number).ptr == end && number >= 1 && number <= header.columns)
@@ -44,34 +56,47 @@ int find_column(const Header& header, const std::string& source, const std::stri
 
 std::vector<int> match_names(const Header& known, const std::vector<int>& wanted, const Header& other,
                              const std::string& source) {
-  std::unordered_map<std::string_view, int> places;
-  for (int column = 0; column < other.columns; ++column) places.emplace(other.names[column], column);
+  const NameIndex index(other);
   std::vector<int> found;
   for (const int column : wanted) {
-    const auto place = places.find(known.names[column]);
-    if (place == places.end()) {
-      fail<DataError>("{}: the column {}, which the model needs, is missing; {}", source,
-                      in_quotes(known.names[column]), list_columns(other));
+    const std::string& name = known.names[column];
+    const std::optional<int> place = index.find(name);
+    if (!place && !(other.sparse && parse_number(name))) {
+      fail<DataError>("{}: the column {}, which the model needs, is missing; {}", source, in_quotes(name),
+                      list_columns(other));
     }
-    found.push_back(place->second);
+    found.push_back(place.value_or(kAbsentColumn));
   }
   return found;
 }
 
 }  // namespace
 
+std::string_view name_of(ColumnKind kind) {
+  constexpr std::array<std::string_view, 4> kKinds{"number", "category", "boolean", "date"};
+  return kKinds.at(static_cast<std::size_t>(kind));
+}
+
+void Header::check_names(const std::string& source) const {
+  std::unordered_set<std::string_view> seen;
+  for (int column = 0; column < std::ssize(names); ++column) {
+    if (!seen.insert(names[column]).second)
+      fail<DataError>("{}, header: {} repeats an earlier name; rename it", source, describe(column));
+  }
+}
+
 std::string Header::name(int column) const {
-  return names.empty() ? fmt::format("column {}", column + 1) : names[column];
+  return names.empty() || column == kAbsentColumn ? fmt::format("column {}", column + 1) : names[column];
 }
 
 std::vector<std::string> Header::names_of(const std::vector<int>& chosen) const {
   std::vector<std::string> result(names.empty() ? 0 : chosen.size());
-  for (std::size_t i = 0; i < result.size(); ++i) result[i] = names[chosen[i]];
+  for (std::size_t i = 0; i < result.size(); ++i) result[i] = name(chosen[i]);
   return result;
 }
 
 std::string Header::describe(int column) const {
-  return fmt::format("column {}{}", column + 1, names.empty() ? "" : " (" + in_quotes(names[column]) + ")");
+  return fmt::format("column {}{}", column + 1, names.empty() ? "" : " (" + in_quotes(name(column)) + ")");
 }
 
 ColumnRoles roles_for_training(const Header& header, const std::string& source, const LoadOptions& options) {
@@ -82,23 +107,31 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
   const auto take = [&](const std::string& wanted) {
     const int column = find_column(header, source, wanted);
     if (taken[column]) {
-      fail<OptionError>("{}: {} is named twice as a target or weight; check --target", source,
+      fail<OptionError>("{}: {} is named twice among --target, --weight and --drop", source,
                         header.describe(column));
     }
     taken[column] = true;
     return column;
   };
   for (const std::string& target : options.target) roles.targets.push_back(take(target));
-  if (roles.targets.empty() && options.labels.empty() && !header.image) roles.targets.push_back(take("last"));
   if (!options.weight.empty()) roles.weight = take(options.weight);
+  for (const std::string& dropped : options.drop) take(dropped);
+  for (const std::string& name : options.categorical) roles.categorical.push_back(find_column(header, source, name));
+  if (roles.weight && roles.is_categorical(*roles.weight))
+    fail<OptionError>("{}: weights are numbers; take {} from --categorical", source, header.describe(*roles.weight));
 
+  // Data frames are saved with their row numbers under an empty name.
+  if (!header.names.empty() && header.names.front().empty() && !roles.is_categorical(0)) taken[0] = true;
   for (int column = 0; column < header.columns; ++column) {
-    if (!taken[column] && !((column == 0 || column + 1 == header.columns) && is_nameless(header, column)))
-      roles.features.push_back(column);
+    if (!taken[column]) roles.features.push_back(column);
+  }
+  if (roles.targets.empty() && options.labels.empty() && !header.image && !roles.features.empty()) {
+    roles.targets.push_back(roles.features.back());
+    roles.features.pop_back();
   }
   if (roles.features.empty()) {
     fail<DataError>(
-        "{}: no column is left for features; separate columns with commas, or give targets with --labels",
+        "{}: no column is left for features; name the separator with --separator, or give targets with --labels",
         source);
   }
   return roles;
@@ -109,21 +142,26 @@ ColumnRoles Schema::match(const Header& other, const std::string& source, bool w
     fail<DataError>("{}: the model's targets came from a file of their own; give this data's with --labels",
                     source);
   }
-  const std::vector<int> targets = with_targets ? roles.targets : std::vector<int>();
+  ColumnRoles found{.features = roles.features, .targets = with_targets ? roles.targets : std::vector<int>(), .expected = types};
   if (!header.names.empty() && !other.names.empty()) {
-    return {match_names(header, roles.features, other, source), match_names(header, targets, other, source)};
+    found.features = match_names(header, found.features, other, source);
+    found.targets = match_names(header, found.targets, other, source);
+    return found;
   }
-  if (other.columns == header.columns) return {roles.features, targets};
-  if (other.columns != std::ssize(roles.features)) {
+  if (other.columns == header.columns) return found;
+  if (other.columns == std::ssize(roles.features)) {
+    std::iota(found.features.begin(), found.features.end(), 0);
+  } else if (other.columns == header.columns - std::ssize(roles.targets)) {
+    for (int& column : found.features)
+      column -= static_cast<int>(std::ranges::count_if(roles.targets, [&](int target) { return target < column; }));
+  } else {
     fail<DataError>(
         "{}: a row has {} values, but the model takes {} features; check that the two belong together",
         source, other.columns, roles.features.size());
   }
   if (with_targets)
     fail<DataError>("{}: it has the features but no targets; add them, or give --labels", source);
-  ColumnRoles all{std::vector<int>(other.columns)};
-  std::iota(all.features.begin(), all.features.end(), 0);
-  return all;
+  return found;
 }
 
 }  // namespace sprintnn

@@ -1,6 +1,7 @@
 // Which of a file's columns are features, targets and weights.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <string>
@@ -11,6 +12,20 @@
 
 namespace sprintnn {
 
+/// A feature that a sparse file never mentions, and so has only zeros of.
+constexpr int kAbsentColumn = -1;
+
+/// Such as "number".
+std::string_view name_of(ColumnKind kind);
+
+struct ColumnType {
+  ColumnKind kind = ColumnKind::number;
+  /// What each code stands for.
+  std::vector<std::string> categories = {};
+
+  bool operator==(const ColumnType&) const = default;
+};
+
 struct Header {
   int columns = 0;
   std::vector<std::string> names = {};  ///< Empty if the file has none.
@@ -19,6 +34,11 @@ struct Header {
   /// If it is a picture; its values then lie channel after channel.
   MapShape picture = {};
 
+  /// Zeros are not written, so a column may be absent.
+  bool sparse = false;
+
+  /// Throws `DataError` if a name is there twice.
+  void check_names(const std::string& source) const;
   /// The column's name, or "column N" if it has none.
   [[nodiscard]] std::string name(int column) const;
   /// Empty if the columns have no names.
@@ -32,6 +52,14 @@ struct ColumnRoles {
   std::vector<int> features;
   std::vector<int> targets = {};
   std::optional<int> weight = {};
+  /// Columns that hold categories, whatever they look like.
+  std::vector<int> categorical = {};
+  /// For a model's data, what each feature must be. Otherwise the reader judges, and may leave some out.
+  std::optional<std::vector<ColumnType>> expected = {};
+
+  [[nodiscard]] bool is_categorical(int column) const {
+    return std::find(categorical.begin(), categorical.end(), column) != categorical.end();
+  }
 };
 
 /// Called by a reader once it has the header. `source` names the file in messages.
@@ -43,6 +71,7 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
 struct Schema {
   Header header;
   ColumnRoles roles;
+  std::vector<ColumnType> types;  ///< One for each feature.
 
   /// Finds the model's features in another file, and its targets too if `with_targets`.
   [[nodiscard]] ColumnRoles match(const Header& other, const std::string& source, bool with_targets) const;

@@ -5,22 +5,33 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "data/categories.hpp"
 
 namespace sprintnn {
 
-void TargetColumn::parse_cells() {
-  for (const std::string& cell : cells) {
-    const std::optional<double> number = parse_number(cell);
-    if (!number) {
-      numbers = {};
-      return;
-    }
-    numbers.push_back(*number);
+std::vector<std::string> TargetColumn::settle() {
+  if (codes.empty()) return {};
+  std::vector<Index> counts(spellings.size());
+  for (const int code : codes) ++counts[code];
+  Recoding sorted = sort_categories(spellings, counts);
+  spellings = std::move(sorted.categories);
+  for (int& code : codes) code = sorted.codes[code];
+
+  std::vector<double> values;
+  for (const std::string& text : spellings) {
+    if (const std::optional<double> number = parse_number(text)) values.push_back(*number);
   }
+  numbers.resize(values.size() == spellings.size() ? codes.size() : 0);
+  for (std::size_t row = 0; row < numbers.size(); ++row) numbers[row] = values[codes[row]];
+  return sorted.notes;
 }
 
 std::string TargetColumn::spelling(Index row) const {
-  return cells.empty() ? fmt::format("{}", numbers[row]) : cells[row];
+  return codes.empty() ? fmt::format("{}", numbers[row]) : spellings[codes[row]];
+}
+
+void Table::add_notes(std::string_view column, const std::vector<std::string>& remarks) {
+  for (const std::string& remark : remarks) notes.push_back(fmt::format("In {}: {}", column, remark));
 }
 
 void Table::check() const {
@@ -30,7 +41,7 @@ void Table::check() const {
 
   const auto not_finite = [](double value) { return !std::isfinite(static_cast<float>(value)); };
   constexpr const char* kRemedy = "is not a finite float32 number; fill it in, or remove the row";
-  if (const auto bad = std::ranges::find_if(floats, not_finite); bad != floats.end()) {
+  if (const auto bad = std::ranges::find_if(floats, [](float value) { return std::isinf(value); }); bad != floats.end()) {
     const Index at = bad - floats.begin();
     fail<DataError>("{}, row {}, {}: {} {}", source, at / features() + 1,
                     header.describe(roles.features[at % features()]), *bad, kRemedy);

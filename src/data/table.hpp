@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,36 +19,61 @@ enum class TargetKind { unknown, classes, numbers, integer_file };
 
 struct TargetColumn {
   std::string name;
-  std::vector<std::string> cells = {};  ///< As they were spelt; empty for a binary file.
-  std::vector<double> numbers = {};     ///< Empty unless every cell is a number.
+  /// The distinct values as they were spelt, and each row's; both empty if only numbers were kept.
+  std::vector<std::string> spellings = {};
+  std::vector<int> codes = {};
+  std::vector<double> numbers = {};  ///< Empty unless every value is a number.
   TargetKind kind = TargetKind::unknown;
 
-  /// Fills `numbers` from `cells`, if they all are numbers.
-  void parse_cells();
+  /// Sorts and merges the spellings, and fills `numbers` if they all are numbers. Returns notes.
+  std::vector<std::string> settle();
 
-  [[nodiscard]] Index rows() const { return std::max(std::ssize(cells), std::ssize(numbers)); }
+  [[nodiscard]] Index rows() const { return std::max(std::ssize(codes), std::ssize(numbers)); }
   [[nodiscard]] std::string spelling(Index row) const;
 };
 
-/// Data as it was read: nothing is scaled, and pixels stay bytes.
+struct LeftOutColumn {
+  int column = 0;
+  std::string_view reason;  ///< A literal, such as "an identifier".
+};
+
+/// Data as it was read: nothing is scaled or expanded, and pixels stay bytes.
 struct Table {
   std::string source;  ///< For messages.
   std::string format;
   Header header;
   ColumnRoles roles;
+  std::vector<ColumnType> types;  ///< One for each feature.
   Index rows = 0;
-  /// The features, row after row, in one of the two.
-  std::vector<float> floats;
+  /// The features, row after row, in one of the two. A float is a number, a category's code, 0 or 1, or days
+  /// since 1970; NaN if it is missing.
+  std::span<const float> floats;
   std::vector<std::uint8_t> bytes;
+  /// Keeps `floats` alive, unless they are borrowed.
+  std::shared_ptr<const void> float_owner;
   std::vector<TargetColumn> targets;
   std::vector<float> weights;
+  /// The columns that would be features, had they anything to teach.
+  std::vector<LeftOutColumn> left_out;
+  std::vector<std::string> notes;
 
   [[nodiscard]] int features() const { return static_cast<int>(roles.features.size()); }
-  [[nodiscard]] double feature_bytes() const {
-    return static_cast<double>(floats.size() * sizeof(float) + bytes.size());
+  [[nodiscard]] double feature_bytes() const { return static_cast<double>(floats.size_bytes() + bytes.size()); }
+  [[nodiscard]] float value(Index row, int feature) const {
+    const Index at = row * features() + feature;
+    return bytes.empty() ? floats[at] : static_cast<float>(bytes[at]);
   }
 
-  /// Throws `DataError` for no rows, too many, or a value that is not finite.
+  /// Takes over the container that `values` lie in, whose memory a move leaves in place.
+  template <class Container>
+  void keep_floats(std::span<const float> values, Container container) {
+    floats = values;
+    float_owner = std::make_shared<const Container>(std::move(container));
+  }
+
+  void add_notes(std::string_view column, const std::vector<std::string>& remarks);
+
+  /// Throws `DataError` for no rows, too many, or a value that is infinite.
   void check() const;
 };
 

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <map>
 #include <set>
-#include <unordered_map>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "data/categories.hpp"
 
 namespace sprintnn {
 namespace {
@@ -18,36 +18,47 @@ constexpr std::size_t kMostClasses = 65536;
 const std::vector<double>& numbers_of(const Table& table, const TargetColumn& target) {
   if (!target.numbers.empty()) return target.numbers;
   const auto text =
-      std::ranges::find_if(target.cells, [](const std::string& cell) { return !parse_number(cell); });
+      std::ranges::find_if(target.codes, [&](int code) { return !parse_number(target.spellings[code]); });
   fail<DataError>(
       "{}, row {}: the target {} is {}, but regression needs a number; correct it, or use --task classify",
-      table.source, text - target.cells.begin() + 1, in_quotes(target.name), in_quotes(*text));
+      table.source, text - target.codes.begin() + 1, in_quotes(target.name), in_quotes(target.spellings[*text]));
 }
 
-std::vector<int> encode_classes(const Table& table, const std::vector<std::string>& classes) {
-  std::unordered_map<std::string_view, int> by_spelling;
-  std::map<double, int> by_value;
-  for (int index = 0; index < std::ssize(classes); ++index) {
-    by_spelling.emplace(classes[index], index);
-    if (const auto value = parse_number(classes[index])) by_value.emplace(*value, index);
+/// The same target with its distinct values spelt out.
+TargetColumn with_spellings(const TargetColumn& target) {
+  if (!target.codes.empty()) return {target.name, target.spellings, target.codes};
+  std::map<double, int> codes;
+  for (const double value : target.numbers) codes.emplace(value, 0);
+  TargetColumn spelt{target.name};
+  for (auto& [value, code] : codes) {
+    code = static_cast<int>(spelt.spellings.size());
+    spelt.spellings.push_back(fmt::format("{}", value));
   }
-  const TargetColumn& target = table.targets.front();
-  const auto find = [&](Index row) {
-    if (const auto same = target.cells.empty() ? by_spelling.end() : by_spelling.find(target.cells[row]);
-        same != by_spelling.end()) {
-      return same->second;
-    }
-    const auto value = target.numbers.empty() ? parse_number(target.cells[row]) : target.numbers[row];
-    if (const auto equal = value ? by_value.find(*value) : by_value.end(); equal != by_value.end())
-      return equal->second;
-    fail<DataError>(
-        "{}, row {}: the model has never seen the label {}; its {} classes start with {}. Correct the label, "
-        "or remove the row",
-        table.source, row + 1, in_quotes(target.spelling(row)), classes.size(), in_quotes(classes.front()));
-  };
-  std::vector<int> codes(table.rows);
-  for (Index row = 0; row < table.rows; ++row) codes[row] = find(row);
-  return codes;
+  spelt.codes.reserve(target.numbers.size());
+  for (const double value : target.numbers) spelt.codes.push_back(codes.at(value));
+  return spelt;
+}
+
+EncodedTargets encode_classes(const Table& table, const std::vector<std::string>& classes) {
+  TargetColumn target = with_spellings(table.targets.front());
+  const Recoding recoding = match_categories(target.spellings, classes);
+  EncodedTargets encoded{.classes = std::move(target.codes)};
+  for (int& code : encoded.classes) code = recoding.codes[code];
+  for (std::size_t i = 0; i < target.spellings.size(); ++i) {
+    if (recoding.codes[i] == kUnknownCategory) encoded.unseen.push_back(target.spellings[i]);
+  }
+  if (encoded.unseen.size() == target.spellings.size()) {
+    fail<DataError>("{}: the model has never seen any of its labels, {}; it knows {}. Check the target column",
+                    table.source, list_in_quotes(encoded.unseen), list_in_quotes(classes));
+  }
+  return encoded;
+}
+
+/// Codes of classes start at 0 or 1, so a longer run of whole numbers that starts elsewhere is a score.
+bool is_score(const std::set<double>& distinct) {
+  constexpr std::size_t kFewestGrades = 5;
+  return distinct.size() >= kFewestGrades && *distinct.begin() > 1 &&
+         *distinct.rbegin() - *distinct.begin() + 1 == static_cast<double>(distinct.size());
 }
 
 void require_probabilities(const Table& table, const TargetColumn& target) {
@@ -64,16 +75,7 @@ double sigmoid(double z) { return 1 / (1 + std::exp(-z)); }
 }  // namespace
 
 std::vector<std::string> classes_of(const TargetColumn& target) {
-  if (target.numbers.empty()) {
-    const std::set<std::string> distinct(target.cells.begin(), target.cells.end());
-    return {distinct.begin(), distinct.end()};
-  }
-  std::map<double, Index> first_rows;
-  for (Index row = 0; row < target.rows(); ++row) first_rows.try_emplace(target.numbers[row], row);
-  std::vector<std::string> classes;
-  classes.reserve(first_rows.size());
-  for (const auto& [value, row] : first_rows) classes.push_back(target.spelling(row));
-  return classes;
+  return target.codes.empty() ? with_spellings(target).spellings : target.spellings;
 }
 
 Task guess_task(const Table& table) {
@@ -83,11 +85,8 @@ Task guess_task(const Table& table) {
   if (target.kind == TargetKind::numbers) return Task::regress;
   if (target.numbers.empty()) {
     // A stray word among many different numbers is a mistake to report, not a class.
-    std::set<double> numbers;
-    for (std::size_t row = 0; row < target.cells.size() && numbers.size() <= kMostGuessedClasses; ++row) {
-      if (const auto number = parse_number(target.cells[row])) numbers.insert(*number);
-    }
-    return numbers.size() > kMostGuessedClasses ? Task::regress : Task::classify;
+    const std::size_t numbers = std::ranges::count_if(target.spellings, [](const std::string& text) { return parse_number(text).has_value(); });
+    return numbers > kMostGuessedClasses && 2 * numbers > target.spellings.size() ? Task::regress : Task::classify;
   }
   const std::size_t rows = target.numbers.size();
   const std::size_t most =
@@ -97,6 +96,7 @@ Task guess_task(const Table& table) {
     distinct.insert(value);
     if (value != std::floor(value) || distinct.size() > most) return Task::regress;
   }
+  if (target.kind == TargetKind::unknown && is_score(distinct)) return Task::regress;
   return distinct.size() < rows || rows == 2 ? Task::classify : Task::regress;
 }
 
@@ -127,6 +127,11 @@ TargetEncoding TargetEncoding::fit(const Table& table, Task task, Loss loss) {
         "or use --task regress",
         table.source, in_quotes(encoding.names.front()), encoding.classes.size(), kMostClasses);
   }
+  if (encoding.classes.size() > kMostGuessedClasses && std::ssize(encoding.classes) == table.rows &&
+      table.targets.front().kind == TargetKind::unknown) {
+    fail<DataError>("{}: the target {} differs in every row, so it has no classes to learn; check --target",
+                    table.source, in_quotes(encoding.names.front()));
+  }
   return encoding;
 }
 
@@ -140,7 +145,7 @@ EncodedTargets TargetEncoding::encode(const Table& table) const {
         "{}: it has {} target column(s), but the model predicts {}; give the same targets as in training",
         table.source, table.targets.size(), names.size());
   }
-  if (task() == Task::classify) return {encode_classes(table, classes), {}};
+  if (task() == Task::classify) return encode_classes(table, classes);
   std::vector<float> numbers(table.rows * names.size());
   for (std::size_t i = 0; i < names.size(); ++i) {
     const std::vector<double>& values = numbers_of(table, table.targets[i]);
@@ -150,7 +155,7 @@ EncodedTargets TargetEncoding::encode(const Table& table) const {
           deviation > 0 ? static_cast<float>((values[row] - mean) / deviation) : 0;
     }
   }
-  return {{}, std::move(numbers)};
+  return {.numbers = std::move(numbers)};
 }
 
 void TargetEncoding::decode(std::span<const float> outputs, std::span<float> values) const {

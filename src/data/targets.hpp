@@ -15,8 +15,10 @@ enum class Link { identity, softmax, sigmoid };
 
 /// One of the two is filled, row after row.
 struct EncodedTargets {
-  std::vector<int> classes;
-  std::vector<float> numbers;
+  std::vector<int> classes = {};
+  std::vector<float> numbers = {};
+  /// The labels that are none of the classes. Their rows have the class -1.
+  std::vector<std::string> unseen = {};
 };
 
 struct TargetEncoding {
@@ -44,7 +46,7 @@ struct TargetEncoding {
 /// In the order of their values. Numbers that are equal are one class however they are spelt.
 std::vector<std::string> classes_of(const TargetColumn& target);
 
-/// Text, and whole numbers with few distinct values, are classes.
+/// Text, and whole numbers with few distinct values, are classes, unless those look like a score.
 Task guess_task(const Table& table);
 
 }  // namespace sprintnn

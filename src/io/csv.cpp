@@ -1,113 +1,265 @@
 #include "io/csv.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <array>
-#include <set>
+#include <map>
 
 #include "core/fail.hpp"
+#include "core/parallel.hpp"
 #include "core/text.hpp"
-#include "io/csv_records.hpp"
+#include "core/threads.hpp"
+#include "data/cells.hpp"
+#include "data/features.hpp"
+#include "data/float_store.hpp"
+#include "io/csv_rows.hpp"
 
 namespace sprintnn {
 namespace {
 
-using Cells = std::span<const std::string_view>;
+/// The text in memory at once, and the parts of it that threads take.
+constexpr std::size_t kWaveBytes = 1U << 21U;
+constexpr std::size_t kPieceBytes = 1U << 16U;
+constexpr int kMostReaders = 8;
 
-bool is_missing(std::string_view cell) {
-  constexpr std::array kSpellings{"", "?", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "NAN", "null", "NULL"};
-  return std::ranges::find(kSpellings, cell) != kSpellings.end();
+std::string name_separator(char separator) {
+  const std::map<char, const char*> names{{',', "commas"}, {';', "semicolons"}, {'\t', "tabs"}, {' ', "spaces"}};
+  return names.contains(separator) ? names.at(separator) : in_quotes({&separator, 1});
 }
 
-/// A header has a word above a number, or is the count 0, 1, 2 … that data frames give nameless columns.
-/// Above nothing, it is all words.
-bool is_header(Cells first, Cells second) {
-  if (second.empty())
-    return std::ranges::none_of(first, [](auto cell) { return parse_number(cell).has_value(); });
-  int counted = 0;
-  bool counts = true;
-  for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
-    if (parse_number(first[i])) {
-      counts = counts && first[i] == std::to_string(counted++);
-    } else if (!is_missing(first[i]) && parse_number(second[i])) {
-      return true;
-    }
-  }
-  return counts && (counted >= 3 || (counted == 0 && first.size() > 1));
-}
-
-class TableBuilder {
+class CsvReader {
  public:
-  TableBuilder(const std::string& source, Cells first, bool has_header, const RoleChooser& choose_roles) {
-    table_.source = source;
-    table_.format = "CSV";
-    table_.header.columns = static_cast<int>(first.size());
-    if (has_header) table_.header.names.assign(first.begin(), first.end());
-    std::set<std::string_view> seen;
-    for (int column = 0; column < std::ssize(table_.header.names); ++column) {
-      if (seen.insert(first[column]).second) continue;
-      fail<DataError>("{}, header: {} repeats an earlier name; rename it", source,
-                      table_.header.describe(column));
-    }
-    table_.roles = choose_roles(table_.header, source);
+  CsvReader(TextStream& text, const RoleChooser& choose_roles, const TextOptions& options)
+      : text_(text),
+        layout_(read_layout(text, options)),
+        formats_(text.name(), layout_.separator, options),
+        threads_(std::min(thread_count(options.threads), kMostReaders)),
+        line_(layout_.first_line) {
+    table_.source = text.name();
+    table_.header = {.columns = static_cast<int>(layout_.columns), .names = layout_.names};
+    table_.header.check_names(table_.source);
+    table_.roles = choose_roles(table_.header, table_.source);
+    table_.notes = layout_.notes;
+    fields_.missing = options.missing;
     for (const int column : table_.roles.targets) table_.targets.push_back({table_.header.name(column)});
   }
 
-  void add(Cells cells, Index line) {
-    if (std::ssize(cells) != table_.header.columns) {
-      fail<DataError>(
-          "{}, line {}: it has {} cell(s), but the first line has {}; remove any title or note, and quote "
-          "cells that hold the separator",
-          table_.source, line, cells.size(), table_.header.columns);
+  Table read() && {
+    for (bool first = true;; first = false) {
+      std::string_view wave = peek_records(text_, kWaveBytes, layout_.separator);
+      const std::size_t size = wave.size();
+      const bool last = text_.peek(size + 1).size() == size;
+      wave = text_.peek(size);
+      if (last) wave = without_totals(wave);
+      if (first) choose_fields(wave);
+      read_wave(wave);
+      if (last) return finish();
+      text_.skip(size);
     }
-    for (const int column : table_.roles.features) table_.floats.push_back(number(cells, column, line));
-    if (table_.roles.weight) table_.weights.push_back(number(cells, *table_.roles.weight, line));
-    for (std::size_t i = 0; i < table_.targets.size(); ++i) {
-      const int column = table_.roles.targets[i];
-      if (is_missing(cells[column])) fail_cell(cells, column, line);
-      table_.targets[i].cells.emplace_back(cells[column]);
-    }
-    ++table_.rows;
-  }
-
-  Table finish() && {
-    for (TargetColumn& target : table_.targets) target.parse_cells();
-    return std::move(table_);
   }
 
  private:
-  [[nodiscard]] float number(Cells cells, int column, Index line) const {
-    const std::optional<double> value = parse_number(cells[column]);
-    if (!value) fail_cell(cells, column, line);
-    return static_cast<float>(*value);
+  /// A spreadsheet's last row may sum the others.
+  std::string_view without_totals(std::string_view wave) {
+    const std::size_t start = wave.substr(0, wave.find_last_not_of("\r\n\t ,;") + 1).find_last_of("\r\n") + 1;
+    CsvSplitter last(wave.substr(start), layout_.separator);
+    if (start == 0 || layout_.columns < 2 || !last.next() || last.problem() != nullptr) return wave;
+    const std::string_view label = *std::ranges::find_if_not(last.cells(), &std::string_view::empty);
+    if (!is_one_of(label, {"total", "totals", "total:", "grand total", "sum"}) || wave.find(label) < start) return wave;
+    table_.notes.push_back(fmt::format("Skipped the last line, which starts {}", in_quotes(label)));
+    return wave.substr(0, start);
   }
 
-  [[noreturn]] void fail_cell(Cells cells, int column, Index line) const {
-    fail<DataError>("{}, line {}, {}: {} {}", table_.source, line, table_.header.describe(column),
-                    in_quotes(cells[column]),
-                    is_missing(cells[column])
-                        ? "is a missing value; fill it in, or remove the row"
-                        : "is not a number; write features like 1234.5, or name this column with --target");
+  void choose_fields(std::string_view wave) {
+    ColumnRoles& roles = table_.roles;
+    std::vector<int> columns = roles.features;
+    columns.insert(columns.end(), roles.targets.begin(), roles.targets.end());
+    if (roles.weight) columns.push_back(*roles.weight);
+    fields_.features = roles.features.size();
+    fields_.targets = roles.targets.size();
+    for (const int column : columns) fields_.all.push_back({column});
+
+    CsvSplitter splitter(wave, layout_.separator);
+    std::vector<std::vector<SampledCell>> samples(columns.size());
+    while (splitter.next()) {
+      if (splitter.is_comment(layout_.columns) || !layout_.fits(splitter.cells())) continue;
+      for (std::size_t i = 0; i < columns.size(); ++i) {
+        const std::string_view cell = splitter.cells()[columns[i]];
+        if (!fields_.is_missing(fields_.all[i], cell)) samples[i].push_back({cell, line_ + splitter.lines_before()});
+      }
+    }
+    const std::vector<std::string_view> reasons = choose_formats(samples);
+    for (std::size_t i = fields_.features; i-- > 0;) {
+      if (reasons[i].empty()) continue;
+      table_.left_out.push_back({columns[i], reasons[i]});
+      roles.features.erase(roles.features.begin() + static_cast<std::ptrdiff_t>(i));
+      fields_.all.erase(fields_.all.begin() + static_cast<std::ptrdiff_t>(i));
+      --fields_.features;
+    }
   }
 
+  /// Gives a format to each field that has a sample. Returns, for each field, any reason to leave it out.
+  std::vector<std::string_view> choose_formats(const std::vector<std::vector<SampledCell>>& samples) {
+    std::vector<std::optional<ColumnSurvey>> surveys(samples.size());
+    run_jobs(samples.size(), threads_, [&](std::size_t i) {
+      if (!samples[i].empty()) surveys[i].emplace(samples[i]);
+    });
+    for (std::size_t i = 0; i < surveys.size(); ++i) {
+      if (surveys[i]) formats_.add_evidence(*surveys[i], kind_of(i, *surveys[i]));
+    }
+    std::vector<std::string_view> reasons(samples.size());
+    for (std::size_t i = 0; i < surveys.size(); ++i) {
+      if (!surveys[i]) continue;
+      const ColumnSurvey& survey = *surveys[i];
+      CsvField& field = fields_.all[i];
+      const ColumnKind kind = kind_of(i, survey);
+      field.format = formats_.choose(survey, kind, table_.header.describe(field.column));
+      field.coded = kind == ColumnKind::category || (is_target(i) && may_be_classes(survey));
+      if (kind == ColumnKind::number && !field.coded && fields_.missing.empty())
+        field.decimal_mark = field.format->decimal_comma ? ',' : '.';
+      if (!field.format->unit.empty()) {
+        table_.add_notes(table_.header.describe(field.column),
+                         {fmt::format("read the numbers without their {}", in_quotes(field.format->unit))});
+      }
+      if (field.coded && !table_.roles.expected && !table_.roles.is_categorical(field.column)) {
+        reasons[i] = reason_to_leave_out(survey.cells, survey.distinct_numbers + survey.distinct_others, survey.characters);
+      }
+    }
+    return reasons;
+  }
+
+  [[nodiscard]] bool is_target(std::size_t field) const {
+    return field >= fields_.features && field < fields_.features + fields_.targets;
+  }
+
+  [[nodiscard]] ColumnKind kind_of(std::size_t field, const ColumnSurvey& survey) const {
+    if (table_.roles.is_categorical(fields_.all[field].column)) return ColumnKind::category;
+    if (field < fields_.features)
+      return table_.roles.expected ? (*table_.roles.expected)[field].kind : survey.likeliest_kind();
+    const bool numbers = survey.cells > 0 && survey.likeliest_kind() == ColumnKind::number;
+    return numbers || !is_target(field) ? ColumnKind::number : ColumnKind::category;
+  }
+
+  /// Classes keep their spelling. A stray word among many different numbers is a mistake, not a class.
+  static bool may_be_classes(const ColumnSurvey& survey) {
+    return survey.distinct_numbers < (survey.numbers == survey.cells ? ColumnSurvey::kManyNumbers : 20);
+  }
+
+  void read_wave(std::string_view wave) {
+    std::vector<std::string_view> parts;
+    while (!wave.empty()) {
+      std::size_t size = 0;
+      for (std::size_t most = kPieceBytes; size == 0; most *= 2)
+        size = most < wave.size() ? whole_records(wave.substr(0, most), layout_.separator) : wave.size();
+      parts.push_back(wave.substr(0, size));
+      wave.remove_prefix(size);
+    }
+    pieces_.resize(parts.size());
+    run_jobs(parts.size(), threads_, [&](std::size_t i) { pieces_[i].parse(parts[i], layout_, fields_); });
+    choose_late_formats();
+    for (CsvPiece& piece : pieces_) {
+      for (const CsvPiece::Deferred& cell : piece.deferred) report(piece.resolve(cell, fields_));
+      report(piece.fault);
+      append(piece);
+    }
+  }
+
+  /// For the columns that were empty until now.
+  void choose_late_formats() {
+    std::vector<std::vector<SampledCell>> samples;
+    Index line = line_;
+    for (const CsvPiece& piece : pieces_) {
+      for (const auto& [cell, field, row] : piece.deferred) {
+        if (fields_.all[field].format) continue;
+        samples.resize(fields_.all.size());
+        samples[field].push_back({cell.text, line + cell.line});
+      }
+      line += piece.lines();
+    }
+    choose_formats(samples);
+  }
+
+  void report(const std::optional<CsvFault>& fault) const {
+    if (!fault) return;
+    fail<DataError>("{}, line {}{}: {}{}", table_.source, line_ + fault->line,
+                    fault->field != nullptr ? ", " + table_.header.describe(fault->field->column) : "",
+                    fault->problem,
+                    layout_.names.empty() && line_ + fault->line == layout_.first_line
+                        ? ". If this line names the columns, add --header yes"
+                        : "");
+  }
+
+  void append(const CsvPiece& piece) {
+    values_.append(piece.features);
+    const std::size_t width = fields_.all.size() - fields_.features;
+    for (std::size_t i = 0; i < width; ++i) {
+      for (std::size_t at = i; at < piece.others.size(); at += width) {
+        if (i == fields_.targets) {
+          table_.weights.push_back(static_cast<float>(piece.others[at]));
+        } else if (fields_.all[fields_.features + i].coded) {
+          table_.targets[i].codes.push_back(static_cast<int>(piece.others[at]));
+        } else {
+          table_.targets[i].numbers.push_back(piece.others[at]);
+        }
+      }
+    }
+    table_.rows += static_cast<Index>(piece.rows);
+    rows_without_target_ += piece.rows_without_target;
+    line_ += piece.lines();
+  }
+
+  /// A target's numbers lose their marks, and otherwise keep their spelling.
+  static std::vector<std::string> spellings_of(const CsvField& field) {
+    std::vector<std::string> spellings = field.dictionary.spellings();
+    for (std::string& spelling : spellings) {
+      const auto number = field.format->kind == ColumnKind::number ? field.format->read(spelling) : std::nullopt;
+      if (number && number != parse_number(spelling)) spelling = fmt::format("{}", *number);
+    }
+    return spellings;
+  }
+
+  [[nodiscard]] std::string describe_format() const {
+    const auto any = [&](bool CellFormat::* style) {
+      return std::ranges::any_of(fields_.all, [&](const CsvField& field) { return field.format && *field.format.*style; });
+    };
+    return fmt::format("{} text with {}{}{} and {} header", text_.encoding(), name_separator(layout_.separator),
+                       any(&CellFormat::decimal_comma) ? ", decimal commas" : "",
+                       any(&CellFormat::day_first) ? ", day-first dates" : "", layout_.names.empty() ? "no" : "a");
+  }
+
+  Table finish() {
+    table_.format = describe_format();
+    for (std::size_t i = 0; i < fields_.features + fields_.targets; ++i) {
+      const CsvField& field = fields_.all[i];
+      if (is_target(i)) {
+        table_.targets[i - fields_.features].spellings = spellings_of(field);
+      } else {
+        table_.types.push_back({field.format.value_or(CellFormat()).kind, spellings_of(field)});
+      }
+    }
+    note_rows_without_target(table_, rows_without_target_);
+    const std::span<const float> settled = settle_features(table_, values_.values());
+    table_.keep_floats(settled, std::move(values_));
+    return std::move(table_);
+  }
+
+  TextStream& text_;
+  CsvLayout layout_;
+  FormatChooser formats_;
+  int threads_;
+  /// Where the next piece starts.
+  Index line_;
   Table table_;
+  CsvFields fields_;
+  std::vector<CsvPiece> pieces_;
+  FloatStore values_;
+  Index rows_without_target_ = 0;
 };
 
 }  // namespace
 
-Table read_csv(InputStream& stream, const RoleChooser& choose_roles) {
-  CsvRecords records(stream);
-  if (!records.next())
-    fail<DataError>("{}: the file is empty; check that this is the right one", stream.name());
-  const std::vector<std::string> first_text(records.cells().begin(), records.cells().end());
-  const std::vector<std::string_view> first(first_text.begin(), first_text.end());
-  const Index first_line = records.line();
-
-  bool more = records.next();
-  const bool has_header = is_header(first, more ? Cells(records.cells()) : Cells());
-  TableBuilder builder(stream.name(), first, has_header, choose_roles);
-  if (!has_header) builder.add(first, first_line);
-  for (; more; more = records.next()) builder.add(records.cells(), records.line());
-  return std::move(builder).finish();
+Table read_csv(TextStream& text, const RoleChooser& choose_roles, const TextOptions& options) {
+  return CsvReader(text, choose_roles, options).read();
 }
 
 }  // namespace sprintnn

@@ -1,16 +1,15 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "core/arithmetic.hpp"
-#include "io/input_stream.hpp"
+#include "io/csv_splitter.hpp"
 
 namespace sprintnn {
 
-/// Splits delimited UTF-8 text into records of cells. The first line decides between comma, semicolon and
-/// tab. Quotes are undone, the spaces around a cell dropped, and blank records skipped.
+/// A file's records one by one, in any encoding and with any separator that the table reader knows. Comments
+/// and blank records are skipped. Nothing is assumed about headers or types.
 class CsvRecords {
  public:
   explicit CsvRecords(InputStream& stream);
@@ -19,22 +18,15 @@ class CsvRecords {
   bool next();
 
   /// Valid until the next record.
-  [[nodiscard]] const std::vector<std::string_view>& cells() const { return cells_; }
+  [[nodiscard]] const Cells& cells() const { return splitter_->cells(); }
   /// Where the record starts, counting from 1.
-  [[nodiscard]] Index line() const { return line_; }
+  [[nodiscard]] Index line() const { return first_line_ + splitter_->lines_before(); }
 
  private:
-  bool read_record();
-  void split();
-  /// Unquotes the cell whose opening quote is at `at`, in place. Returns where the cell ends.
-  std::size_t unquote(std::size_t at);
-
-  InputStream& stream_;
-  char separator_ = 0;
-  Index line_ = 0;
-  Index next_line_ = 1;
-  std::string record_;
-  std::vector<std::string_view> cells_;
+  TextStream text_;
+  char separator_;
+  Index first_line_ = 1;
+  std::optional<CsvSplitter> splitter_;
 };
 
 /// A cell for a CSV file that we write: quoted if need be, and never taken for a formula by a spreadsheet.

@@ -1,5 +1,7 @@
 #include "io/input_stream.hpp"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <limits>
 #include <system_error>
@@ -16,11 +18,12 @@ constexpr std::size_t kMostExpansion = 1032;
 }  // namespace
 
 InputStream::InputStream(const std::filesystem::path& path)
-    : name_(path.string()),
-      file_(gzopen(path.c_str(), "rbe"), gzclose),
+    : name_(path == "-" ? "standard input" : path.string()),
+      file_(path == "-" ? gzdopen(::dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rbe"), gzclose),
       size_limit_(std::numeric_limits<std::ptrdiff_t>::max()) {
   if (!file_)
     fail<FileError>("{}: cannot open: {}; check the path", name_, std::generic_category().message(errno));
+  if (path == "-") return;
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) fail<FileError>("{}: it is a folder; name a file", name_);
   gzbuffer(file_.get(), kChunkBytes / 2);

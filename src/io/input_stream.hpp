@@ -11,7 +11,7 @@
 
 namespace sprintnn {
 
-/// Reads a file from start to end, unpacking it if it is gzip.
+/// Reads a file from start to end, unpacking it if it is gzip. The path "-" is standard input.
 class InputStream {
  public:
   explicit InputStream(const std::filesystem::path& path);

@@ -27,7 +27,7 @@ void require(bool condition, const char* problem) {
 }
 
 json describe_inputs(const FittedModel& model) {
-  const auto& [header, roles] = model.schema;
+  const auto& [header, roles, types] = model.schema;
   return {{"columns", header.columns},   {"names", header.names},    {"image", header.image},
           {"features", roles.features},  {"targets", roles.targets}, {"shift", model.scaling.shift},
           {"scale", model.scaling.scale}};
@@ -35,7 +35,7 @@ json describe_inputs(const FittedModel& model) {
 
 void parse_inputs(const json& inputs, FittedModel& model) {
   model.schema = {{inputs.at("columns"), inputs.at("names"), inputs.at("image")},
-                  {inputs.at("features"), inputs.at("targets")}};
+                  {inputs.at("features"), inputs.at("targets")}, std::vector<ColumnType>(inputs.at("features").size())};
   model.scaling = {inputs.at("shift"), inputs.at("scale")};
   const Header& header = model.schema.header;
   const ColumnRoles& roles = model.schema.roles;

@@ -3,8 +3,10 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "data/features.hpp"
 #include "io/csv.hpp"
 #include "io/idx.hpp"
+#include "io/libsvm.hpp"
 #include "io/npy.hpp"
 
 namespace sprintnn {
@@ -78,12 +80,22 @@ Table read_array(InputStream& stream, const ArrayHeader& array, const RoleChoose
                   .picture = picture_shape(array)};
   table.rows = array.shape.front();
   table.roles = choose_roles(table.header, table.source);
-  if (array.holds_bytes()) {
+  table.types.resize(table.features());
+  if (array.holds_bytes() && table.roles.categorical.empty() &&
+      table.roles.expected.value_or(table.types) == table.types) {
     table.bytes = split_columns(read_rows<std::uint8_t>(stream, array), table);
-  } else {
-    table.floats = split_columns(read_rows<float>(stream, array), table);
+    return table;
   }
+  std::vector<float> values = split_columns(read_rows<float>(stream, array), table);
+  const std::span<const float> settled = settle_features(table, values);
+  table.keep_floats(settled, std::move(values));
   return table;
+}
+
+Table read_text(InputStream& stream, const RoleChooser& choose_roles, const TextOptions& options) {
+  TextStream text(stream);
+  return options.separator == 0 && looks_like_libsvm(text) ? read_libsvm(text, choose_roles)
+                                                           : read_csv(text, choose_roles, options);
 }
 
 std::vector<TargetColumn> read_array_labels(InputStream& stream, const ArrayHeader& array) {
@@ -103,21 +115,23 @@ std::vector<TargetColumn> read_array_labels(InputStream& stream, const ArrayHead
   return targets;
 }
 
-std::vector<TargetColumn> read_csv_labels(InputStream& stream, Index rows) {
+std::vector<TargetColumn> read_csv_labels(InputStream& stream, Index rows, const TextOptions& options) {
   const auto all_are_targets = [](const Header& header, const std::string& /*source*/) {
     ColumnRoles roles{.features = {}, .targets = std::vector<int>(header.columns)};
     std::iota(roles.targets.begin(), roles.targets.end(), 0);
     return roles;
   };
-  Table table = read_csv(stream, all_are_targets);
+  TextStream text(stream);
+  Table table = read_csv(text, all_are_targets, {.decimal_comma = options.decimal_comma, .threads = options.threads});
   if (table.header.names.empty() && table.targets.size() == 1) {
     // A word above words shows itself to be a header only by being one too many, and by not recurring.
     TargetColumn& target = table.targets.front();
     target.name = "label";
     if (target.numbers.empty() && table.rows == rows + 1 &&
-        std::ranges::count(target.cells, target.cells.front()) == 1) {
-      target.name = target.cells.front();
-      target.cells.erase(target.cells.begin());
+        std::ranges::count(target.codes, target.codes.front()) == 1) {
+      target.name = target.spelling(0);
+      target.codes.erase(target.codes.begin());
+      target.settle();
     }
   }
   return std::move(table.targets);
@@ -126,15 +140,15 @@ std::vector<TargetColumn> read_csv_labels(InputStream& stream, Index rows) {
 }  // namespace
 
 Table read_table(const std::filesystem::path& path, const RoleChooser& choose_roles,
-                 const std::filesystem::path& labels) {
+                 const std::filesystem::path& labels, const TextOptions& options) {
   InputStream stream(path);
   const std::optional<ArrayHeader> array = read_array_header(stream);
-  Table table = array ? read_array(stream, *array, choose_roles) : read_csv(stream, choose_roles);
+  Table table = array ? read_array(stream, *array, choose_roles) : read_text(stream, choose_roles, options);
   if (!labels.empty()) {
     InputStream label_stream(labels);
     const std::optional<ArrayHeader> label_array = read_array_header(label_stream);
     table.targets = label_array ? read_array_labels(label_stream, *label_array)
-                                : read_csv_labels(label_stream, table.rows);
+                                : read_csv_labels(label_stream, table.rows, options);
     if (const Index rows = table.targets.front().rows(); rows != table.rows) {
       fail<DataError>("{} has {} rows, but {} has {}; check that the two belong together", table.source,
                       table.rows, labels.string(), rows);

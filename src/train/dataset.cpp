@@ -4,6 +4,10 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "core/text.hpp"
+#include "data/categories.hpp"
+#include "data/features.hpp"
+#include "data/summary.hpp"
 #include "io/table_file.hpp"
 #include "train/internals.hpp"
 
@@ -25,7 +29,7 @@ void check_sizes(const Arrays& arrays) {
   check("weights", arrays.weights.size(), arrays.weights.size() == rows);
 }
 
-Table copy_arrays(const Arrays& arrays) {
+Table table_of(const Arrays& arrays) {
   check_sizes(arrays);
   Table table;
   table.source = "the arrays";
@@ -34,13 +38,20 @@ Table copy_arrays(const Arrays& arrays) {
   table.roles.features.resize(arrays.columns);
   std::iota(table.roles.features.begin(), table.roles.features.end(), 0);
   table.rows = static_cast<Index>(arrays.features.size() / arrays.columns);
-  table.floats.assign(arrays.features.begin(), arrays.features.end());
+  table.types.resize(arrays.columns);
+  table.floats = arrays.features;
+  if (!arrays.borrow) {
+    std::vector<float> copy(arrays.features.begin(), arrays.features.end());
+    const std::span<const float> values = copy;
+    table.keep_floats(values, std::move(copy));
+  }
   table.weights.assign(arrays.weights.begin(), arrays.weights.end());
   if (!arrays.labels.empty()) {
-    table.targets.push_back({.name = "label",
-                             .cells = {arrays.labels.begin(), arrays.labels.end()},
-                             .kind = TargetKind::classes});
-    table.targets.back().parse_cells();
+    TargetColumn& target = table.targets.emplace_back(TargetColumn{.name = "label", .kind = TargetKind::classes});
+    Dictionary labels;
+    for (const std::string& label : arrays.labels) target.codes.push_back(labels.add(label));
+    target.spellings = labels.spellings();
+    table.add_notes("the labels", target.settle());
   }
   const Index outputs = std::ssize(arrays.targets) / table.rows;
   for (Index output = 0; output < outputs; ++output) {
@@ -52,18 +63,54 @@ Table copy_arrays(const Arrays& arrays) {
   return table;
 }
 
+RoleChooser training_roles(const LoadOptions& options) {
+  return [&](const Header& header, const std::string& source) { return roles_for_training(header, source, options); };
+}
+
+/// Every column of the source, with what became of it.
+nlohmann::ordered_json describe_columns(const Table& table) {
+  std::vector<nlohmann::ordered_json> columns(table.header.columns);
+  const auto set = [&](int column, std::string_view role, std::string_view kind, Index missing, const std::string& values) {
+    if (column == kAbsentColumn) return;
+    columns[column] = {{"name", table.header.name(column)}, {"role", role}, {"kind", kind}, {"missing", missing}, {"values", values}};
+  };
+  for (int column = 0; column < table.header.columns; ++column) set(column, "left out", "", 0, "");
+  for (const auto& [column, reason] : table.left_out) set(column, "left out", "", 0, std::string(reason));
+  if (table.roles.weight) set(*table.roles.weight, "weight", "number", 0, "");
+  const std::vector<FeatureSummary> summaries = summarize_features(table);
+  for (int feature = 0; feature < table.features(); ++feature) {
+    const ColumnType& type = table.types[feature];
+    set(table.roles.features[feature], "feature", name_of(type.kind), summaries[feature].missing,
+        describe_values(type, summaries[feature]));
+  }
+  for (std::size_t i = 0; i < table.roles.targets.size(); ++i) {
+    const TargetColumn& target = table.targets[i];
+    if (target.numbers.empty()) {
+      set(table.roles.targets[i], "target", "category", 0, describe_values({ColumnKind::category, target.spellings}, {}));
+    } else {
+      const auto [least, greatest] = std::ranges::minmax(target.numbers);
+      set(table.roles.targets[i], "target", "number", 0, fmt::format("{} to {}", least, greatest));
+    }
+  }
+  return columns;
+}
+
 }  // namespace
 
 Dataset::Dataset(std::shared_ptr<const Table> table) : table_(std::move(table)) {}
 
-Dataset::Dataset(const Arrays& arrays) : Dataset(Internals::dataset(copy_arrays(arrays))) {}
+Dataset::Dataset(const Arrays& arrays) : Dataset(Internals::dataset(table_of(arrays))) {}
 
 Dataset Dataset::load(const std::filesystem::path& path, const LoadOptions& options) {
-  const auto choose = [&](const Header& header, const std::string& source) {
-    return roles_for_training(header, source, options);
-  };
-  return Internals::dataset(read_table(path, choose, options.labels));
+  return Internals::dataset(read_table(path, training_roles(options), options.labels, options.text));
 }
+
+Dataset Dataset::load(std::span<const Column> columns, const LoadOptions& options) {
+  if (!options.labels.empty()) fail<OptionError>("columns in memory hold their own targets; name them as the target");
+  return Internals::dataset(read_columns(columns, training_roles(options)));
+}
+
+const std::vector<std::string>& Dataset::notes() const { return table_->notes; }
 
 std::size_t Dataset::rows() const { return table_->rows; }
 
@@ -85,6 +132,8 @@ std::string Dataset::describe() const {
     description["task"] = name_of(task);
     if (task == Task::classify) description["classes"] = classes_of(table_->targets.front());
   }
+  if (!table_->header.image) description["columns"] = describe_columns(*table_);
+  description["notes"] = notes();
   return description.dump(-1, ' ', false, ordered_json::error_handler_t::replace);
 }
 

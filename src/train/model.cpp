@@ -7,6 +7,7 @@
 #include "backend/devices.hpp"
 #include "core/fail.hpp"
 #include "io/network_spec.hpp"
+#include "data/features.hpp"
 #include "io/table_file.hpp"
 #include "train/internals.hpp"
 #include "train/metrics.hpp"
@@ -66,7 +67,14 @@ Dataset Model::read(const std::filesystem::path& path, const ReadOptions& option
   const auto match = [&](const Header& header, const std::string& source) {
     return fitted_->schema.match(header, source, options.targets && options.labels.empty());
   };
-  return Internals::dataset(read_table(path, match, options.labels));
+  return Internals::dataset(read_table(path, match, options.labels, options.text));
+}
+
+Dataset Model::read(std::span<const Column> columns, const ReadOptions& options) const {
+  const auto match = [&](const Header& header, const std::string& source) {
+    return fitted_->schema.match(header, source, options.targets);
+  };
+  return Internals::dataset(read_columns(columns, match));
 }
 
 Predictions Model::predict(const Dataset& data, const Execution& execution) const {

@@ -29,7 +29,7 @@ void require_utf8(const Table& table, const std::vector<std::string>& names) {
 
 FittedModel untrained_model(const Table& table, const TrainOptions& options, const Settings& settings) {
   FittedModel model;
-  model.schema = {table.header, table.roles};
+  model.schema = {table.header, table.roles, table.types};
   model.scaling = fit_feature_scaling(table);
   model.targets = TargetEncoding::fit(table, settings.task, settings.training.loss);
   for (const auto* names : {&model.schema.header.names, &model.targets.names, &model.targets.classes})

@@ -1,0 +1,62 @@
+#include "data/summary.hpp"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <cmath>
+
+#include "core/text.hpp"
+
+namespace sprintnn {
+namespace {
+
+std::string date_text(float days) {
+  constexpr float kFarthestDay = 1e7;
+  const std::chrono::year_month_day date{std::chrono::sys_days(
+      std::chrono::days(static_cast<int>(std::floor(std::clamp(days, -kFarthestDay, kFarthestDay)))))};
+  return fmt::format("{}-{:02}-{:02}", int{date.year()}, unsigned{date.month()}, unsigned{date.day()});
+}
+
+}  // namespace
+
+std::vector<FeatureSummary> summarize_features(const Table& table) {
+  std::vector<FeatureSummary> summaries(table.features(), {0, HUGE_VALF, -HUGE_VALF});
+  for (Index row = 0; row < table.rows; ++row) {
+    for (int feature = 0; feature < table.features(); ++feature) {
+      const float value = table.value(row, feature);
+      FeatureSummary& summary = summaries[feature];
+      summary.missing += std::isnan(value) ? 1 : 0;
+      summary.least = std::min(summary.least, value);
+      summary.greatest = std::max(summary.greatest, value);
+    }
+  }
+  return summaries;
+}
+
+std::string describe_values(const ColumnType& type, const FeatureSummary& summary) {
+  if (summary.least > summary.greatest) return "none";
+  if (type.kind == ColumnKind::category)
+    return fmt::format("{}: {}", type.categories.size(), list_in_quotes(type.categories, 4));
+  if (type.kind == ColumnKind::date) return date_text(summary.least) + " to " + date_text(summary.greatest);
+  return fmt::format("{} to {}", summary.least, summary.greatest);
+}
+
+std::vector<std::string> summarize(const Table& table) {
+  std::vector<std::string> kinds;
+  for (const ColumnKind kind : {ColumnKind::number, ColumnKind::category, ColumnKind::boolean, ColumnKind::date}) {
+    const Index count = std::ranges::count(table.types, kind, &ColumnType::kind);
+    if (count > 1 && kind == ColumnKind::category) {
+      kinds.push_back(fmt::format("{} categories", count));
+    } else if (count > 0) {
+      kinds.push_back(count_of(count, name_of(kind)));
+    }
+  }
+  std::vector<std::string> lines{
+      fmt::format("Read {} from {}: {}", count_of(table.rows, "row"), table.source, table.format),
+      fmt::format("Features: {}", fmt::join(kinds, ", "))};
+  if (const Index missing = std::ranges::count_if(table.floats, [](float value) { return std::isnan(value); }))
+    lines.back() += fmt::format("; {} missing", count_of(missing, "value"));
+  return lines;
+}
+
+}  // namespace sprintnn
