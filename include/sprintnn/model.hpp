@@ -23,6 +23,8 @@ struct Predictions {
   std::vector<float> values;
   /// For classification, each row's likeliest class, as an index into `columns`.
   std::vector<int> classes;
+  /// For a regression with several members, the standard deviation among them of each of `values`.
+  std::vector<float> spreads = {};
 };
 
 struct ReadOptions {
@@ -33,7 +35,8 @@ struct ReadOptions {
   TextOptions text = {};
 };
 
-/// A trained network with its input encoding and labels. Immutable, cheap to copy, and tied to no device.
+/// One or more trained networks with their input encoding and labels. Immutable, cheap to copy, and tied to
+/// no device.
 class Model {
  public:
   static Model load(const std::filesystem::path& path);
@@ -53,6 +56,9 @@ class Model {
   [[nodiscard]] const std::vector<std::string>& targets() const;
   /// Empty for regression.
   [[nodiscard]] const std::vector<std::string>& classes() const;
+
+  /// The networks whose predictions are averaged.
+  [[nodiscard]] std::size_t members() const;
 
   /// The network, its inputs and its outputs, as a JSON object.
   [[nodiscard]] std::string describe() const;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -43,9 +44,16 @@ struct Metrics {
   std::optional<double> r2 = {};
   /// For classification, the pairs that occur, in order.
   std::vector<Confusion> confusion = {};
+  /// Labels that are none of the model's classes. Their rows count as mistakes, and not in the log loss.
+  std::vector<std::string> unseen_labels = {};
+  std::size_t unseen_rows = 0;
 };
 
+/// Of one network, except for the steps, which count all of them.
 struct Progress {
+  /// Counted from 1, among all the networks that will be trained, whether or not they are kept.
+  int member = 1;
+  int members = 1;
   int epoch = 0;  ///< Counted from 1.
   int epochs = 0;
   std::size_t steps_done = 0;
@@ -56,21 +64,28 @@ struct Progress {
   std::optional<Metrics> validation = {};  ///< Set at the end of an epoch, if rows are held out.
 };
 
+/// As `TrainOptions::hidden`, makes a linear model.
+inline const std::vector<int> kNoHiddenLayers{0};
+
+/// A table for which neither `hidden` nor `network` is given gets an ensemble whose settings suit its size;
+/// docs/tables.md lists them. The values given here for what is unset are those for everything else.
 struct TrainOptions {
   Task task = Task::automatic;
-  std::vector<int> hidden = {256, 256};
+  /// The widths of the hidden layers. Empty: 256 and 256.
+  std::vector<int> hidden = {};
   /// In place of `hidden`, `activation`, `residual`, `layer_norm` and `dropout`: "digits", a JSON file, or
   /// layers such as "conv:16:3,relu,maxpool:2,dense:64,relu". The output layer is added to fit the target.
   std::string network = {};
   /// Each step moves each picture by up to this many pixels. Unset: 1 for "digits", 0 otherwise.
   std::optional<int> shift = {};
-  Activation activation = Activation::relu;
+  /// Unset: ReLU.
+  std::optional<Activation> activation = {};
   /// Adds each hidden layer's input to its output, where the layer before is hidden too and as wide.
   bool residual = false;
   /// Brings each row of every hidden layer's output to mean 0 and variance 1 before the next layer reads it.
   bool layer_norm = false;
-  /// The share of each hidden layer's units that a training step silences.
-  double dropout = 0;
+  /// The share of each hidden layer's units that a training step silences. Unset: 0.
+  std::optional<double> dropout = {};
   Loss loss = Loss::automatic;
   double label_smoothing = 0;
   Optimizer optimizer = Optimizer::adamw;
@@ -86,11 +101,21 @@ struct TrainOptions {
   /// Unset: 256, and less for fewer than 4,096 rows.
   std::optional<int> batch = {};
   /// The share of rows held out to choose the best epoch; with 0 the last epoch is kept.
-  /// Unset: a tenth, up to 2,000 rows, and none of fewer than 200 rows.
+  /// Unset: a tenth, up to 2,000 rows, and none of fewer than 200 rows; several members each hold out a fold.
   std::optional<double> validation = {};
+  /// Networks whose predictions are averaged. Member i, from 0, has the seed `seed + i`. Unset: 1.
+  std::optional<int> members = {};
+  /// Scales each number robustly, and adds up to this many piecewise-linear bins. Unset: it is standardised.
+  std::optional<int> bins = {};
+  /// Gives every class the same weight in all, before `class_weights`.
+  bool balance_classes = false;
+  /// Multiplies the loss of each row of a class.
+  std::map<std::string, double> class_weights = {};
   bool shuffle = true;
   std::uint64_t seed = 0;
   Execution execution = {};
+  /// Asks for `TrainResult::report`.
+  bool report = false;
   /// Called on the calling thread several times a second, and after every epoch; epochs of one step
   /// without validation may be reported several at a time.
   std::function<void(const Progress&)> on_progress = {};

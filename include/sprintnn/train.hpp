@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "sprintnn/dataset.hpp"
 #include "sprintnn/model.hpp"
@@ -15,16 +16,50 @@ struct TrainResult {
   std::string device;   ///< Where it ran, as `Execution::device` names it.
   Precision precision;  ///< Never `automatic`.
   Schedule schedule;    ///< Never `automatic`.
-  std::size_t rows;     ///< Rows trained on, without those held out.
-  std::size_t steps;
-  int epochs;
-  int best_epoch;  ///< The epoch whose weights `model` holds.
-  double loss;     ///< Mean training loss of that epoch.
+  std::size_t rows;     ///< Rows trained on, without those that every member held out.
+  std::size_t steps;    ///< Of all the model's members.
+  int epochs;           ///< Of the first member.
+  int best_epoch;       ///< The epoch whose weights the first member holds.
+  double loss;          ///< Mean training loss of the epochs that were kept.
+  /// Each held-out row is scored by those members alone that did not learn from it.
   std::optional<Metrics> validation;
   double seconds;
+  /// The options, with the first member's layers, rate, decay, dropout, epochs and batch filled in.
+  TrainOptions settings;
+  /// A self-contained HTML page, if `TrainOptions::report` asked for one.
+  std::string report;
 };
 
 /// The same data, options, seed and device give a bit-identical model.
 TrainResult train(const Dataset& data, const TrainOptions& options = {});
+
+struct SearchOptions {
+  int trials = 20;
+  /// Trials that would end later are given up, though one is always finished. The model then depends on the
+  /// machine's speed.
+  std::optional<double> seconds = {};
+};
+
+struct Trial {
+  int number = 0;  ///< Counted from 1. The first are the settings that `train` would try.
+  TrainOptions settings;
+  /// On the first folds, which every trial is scored on.
+  Metrics screening;
+  /// On all the folds, if the trial got that far.
+  std::optional<Metrics> validation;
+  bool in_model = false;
+};
+
+struct SearchResult {
+  /// Its model is the mean of the best trials' members.
+  TrainResult training;
+  /// The best first. Trials that diverged or ran out of time in the screening are left out.
+  std::vector<Trial> leaderboard;
+};
+
+/// Tries random layers, activations, dropout, rates, decays and epochs by cross-validation. Whatever
+/// `options` sets stays fixed.
+SearchResult search(const Dataset& data, const SearchOptions& search_options = {},
+                    const TrainOptions& options = {});
 
 }  // namespace sprintnn

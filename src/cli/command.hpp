@@ -85,6 +85,7 @@ inline Flag required(Flag flag) {
 }
 
 Command train_command();
+Command search_command();
 Command predict_command();
 Command eval_command();
 Command inspect_command();

@@ -5,6 +5,57 @@
 #include "core/atomic_file.hpp"
 
 namespace sprintnn::cli {
+namespace {
+
+Flag either(std::string names, const std::string& no, const std::string& yes, std::string help,
+            std::optional<bool>& target) {
+  return {std::move(names), no + "|" + yes, std::move(help), [=, &target](const std::string& text) {
+            if (text != no && text != yes) fail<OptionError>("{} is not {} or {}", in_quotes(text), no, yes);
+            target = text == yes;
+          }};
+}
+
+char parse_separator(const std::string& text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text == "space") return ' ';
+  if (text.size() != 1 || text.find_first_of("\"\r\n") == 0)
+    fail<OptionError>("{} is not tab, space, or one character other than a quote", in_quotes(text));
+  return text.front();
+}
+
+}  // namespace
+
+void add_text_flags(Command& command, TextOptions& text) {
+  command.flags.insert(
+      command.flags.end(),
+      {{"--separator", "CHARACTER",
+        "Between cells: one character, tab or space (default: found from the file)",
+        [&text](const std::string& value) { text.separator = parse_separator(value); }},
+       either("--header", "no", "yes", "Whether the first row names the columns", text.header),
+       either("--decimal", "point", "comma", "The decimal mark, where 1,234 leaves it in doubt",
+              text.decimal_comma),
+       either("--dates", "mdy", "dmy", "The order, where 01/02/2024 leaves it in doubt", text.day_first),
+       option("--missing", "WORDS", "Cells that mean a missing value, besides blank, NA, ? and the like",
+              text.missing)});
+}
+
+void add_load_flags(Command& command, LoadOptions& load) {
+  command.flags.insert(
+      command.flags.end(),
+      {option("--target", "COLUMN",
+              "A name, a number from 1, first or last (the default); several with commas", load.target),
+       option("--labels", "FILE", "Take the targets from this file instead", load.labels),
+       option("--weight", "COLUMN", "A column of per-row weights", load.weight),
+       option("--drop", "COLUMNS", "Leave these out", load.drop),
+       option("--categorical", "COLUMNS", "Take these for categories, whatever they look like",
+              load.categorical)});
+  add_text_flags(command, load.text);
+}
+
+void print_notes(const Dataset& data, const OutputStyle& style) {
+  if (style.quiet) return;
+  for (const std::string& note : data.notes()) fmt::print(stderr, "{}\n", note);
+}
 
 void add_execution_flags(Command& command, Execution& execution) {
   command.flags.insert(
@@ -30,13 +81,21 @@ void add_metrics(Json& object, const Metrics& metrics) {
   if (metrics.log_loss) object["log_loss"] = *metrics.log_loss;
   if (metrics.rmse) object["rmse"] = *metrics.rmse;
   if (metrics.r2) object["r2"] = *metrics.r2;
+  if (metrics.unseen_rows > 0)
+    object.update({{"unseen_labels", metrics.unseen_labels}, {"unseen_rows", metrics.unseen_rows}});
 }
 
-std::string format_metrics(const Metrics& metrics) {
-  if (metrics.accuracy)
-    return fmt::format("accuracy {:.2f}%, log loss {:.4f}", 100 * *metrics.accuracy,
-                       metrics.log_loss.value_or(0));
-  return fmt::format("RMSE {:.6g}, R² {:.4f}", metrics.rmse.value_or(0), metrics.r2.value_or(0));
+std::string format_table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < widths.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < widths.size(); ++i) text += fmt::format("{:{}}", row[i], widths[i] + 2);
+    text.erase(text.find_last_not_of(' ') + 1) += '\n';
+  }
+  return text;
 }
 
 void print_json(const Json& object) {

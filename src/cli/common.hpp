@@ -4,6 +4,8 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "cli/command.hpp"
+#include "sprintnn/dataset.hpp"
+#include "train/metrics.hpp"
 
 namespace sprintnn::cli {
 
@@ -16,11 +18,19 @@ struct OutputStyle {
 
 void add_execution_flags(Command& command, Execution& execution);
 void add_style_flags(Command& command, OutputStyle& style);
+/// How a text file is written.
+void add_text_flags(Command& command, TextOptions& text);
+/// Which columns play which part, and the flags for text.
+void add_load_flags(Command& command, LoadOptions& load);
+
+/// Prints what the reader left out or guessed, on stderr.
+void print_notes(const Dataset& data, const OutputStyle& style);
 
 /// Adds the figures that are set.
 void add_metrics(Json& object, const Metrics& metrics);
-/// Such as "accuracy 98.12%, log loss 0.0671".
-std::string format_metrics(const Metrics& metrics);
+
+/// Columns as wide as their widest cells.
+std::string format_table(const std::vector<std::vector<std::string>>& rows);
 
 void print_json(const Json& object);
 

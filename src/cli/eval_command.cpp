@@ -17,7 +17,17 @@ struct EvalArguments {
 
 void run(const EvalArguments& arguments) {
   const Model model = Model::load(arguments.model);
-  const Metrics metrics = model.evaluate(model.read(arguments.data, arguments.read), arguments.execution);
+  ReadOptions read = arguments.read;
+  read.text.threads = arguments.execution.threads;
+  const Dataset data = model.read(arguments.data, read);
+  print_notes(data, arguments.style);
+  const Metrics metrics = model.evaluate(data, arguments.execution);
+  if (metrics.unseen_rows > 0) {
+    fmt::print(stderr,
+               "Warning: the model has never seen the label {}, so {} count as mistakes; it knows {}\n",
+               list_in_quotes(metrics.unseen_labels),
+               count_of(static_cast<long long>(metrics.unseen_rows), "row"), list_in_quotes(model.classes()));
+  }
   if (arguments.style.json) {
     Json object;
     add_metrics(object, metrics);
@@ -47,6 +57,7 @@ Command eval_command() {
                 option("--labels", "FILE", "Take the targets from this file instead",
                        arguments->read.labels)},
       .run = [arguments] { run(*arguments); }};
+  add_text_flags(command, arguments->read.text);
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);
   return command;

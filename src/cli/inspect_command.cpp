@@ -28,6 +28,20 @@ std::string as_text(const Json& value) {
   return fmt::format("{}", fmt::join(items, value.is_array() ? ", " : " "));
 }
 
+void print_columns(const Json& columns) {
+  constexpr std::size_t kMostColumns = 200;
+  std::vector<std::vector<std::string>> rows{{"#", "name", "role", "kind", "missing", "values"}};
+  for (const Json& column : columns) {
+    if (rows.size() > kMostColumns) break;
+    rows.push_back({std::to_string(rows.size()), printable(column["name"].get<std::string>()), column["role"],
+                    column["kind"], column["missing"] == 0 ? "" : column["missing"].dump(),
+                    column["values"]});
+  }
+  fmt::print("\n{}", format_table(rows));
+  if (columns.size() > kMostColumns)
+    fmt::print("and {} more, which --json lists\n", columns.size() - kMostColumns);
+}
+
 void run(const InspectArguments& arguments) {
   const Json description = Json::parse(looks_like_safetensors(arguments.file)
                                            ? Model::load(arguments.file).describe()
@@ -37,10 +51,14 @@ void run(const InspectArguments& arguments) {
     return;
   }
   for (const auto& [key, value] : description.items()) {
+    if (key == "columns" || key == "notes" || (key == "feature_names" && description.contains("columns")))
+      continue;
     std::string label = key;
     std::ranges::replace(label, '_', ' ');
     if (!value.empty()) fmt::print("{:<15}{}\n", label, as_text(value));
   }
+  if (description.contains("columns")) print_columns(description["columns"]);
+  for (const std::string note : description.value("notes", Json::array())) fmt::print("{}\n", note);
 }
 
 }  // namespace
@@ -51,11 +69,9 @@ Command inspect_command() {
       .name = "inspect",
       .summary = "Describe a model, or show how a data file is understood",
       .examples = "  sprintnn inspect model.safetensors\n  sprintnn inspect flowers.csv --target species",
-      .flags = {required(option("FILE", "FILE", "A model or a data file", arguments->file)),
-                option("--target", "COLUMN", "As for train", arguments->load.target),
-                option("--labels", "FILE", "As for train", arguments->load.labels),
-                option("--weight", "COLUMN", "As for train", arguments->load.weight)},
+      .flags = {required(option("FILE", "FILE", "A model or a data file", arguments->file))},
       .run = [arguments] { run(*arguments); }};
+  add_load_flags(command, arguments->load);
   add_style_flags(command, arguments->style);
   return command;
 }

@@ -30,7 +30,7 @@ bench::Workload workload_for(const PlanArguments& arguments) {
                            : named;
   }
   FittedModel model = read_model(arguments.model);
-  return bench::make_workload(arguments.model.filename().string(), std::move(model.network),
+  return bench::make_workload(arguments.model.filename().string(), std::move(model.members.front().network),
                               arguments.batch.value_or(256), model.targets.link == Link::softmax);
 }
 

@@ -16,12 +16,14 @@ struct PredictArguments {
   std::filesystem::path data;
   std::filesystem::path output;
   bool scores = false;
+  TextOptions text;
   Execution execution;
   OutputStyle style;
 };
 
-std::span<const float> row_of(const Predictions& predictions, std::size_t row) {
-  return std::span(predictions.values).subspan(row * predictions.columns.size(), predictions.columns.size());
+std::span<const float> row_of(const Predictions& predictions, const std::vector<float>& values,
+                              std::size_t row) {
+  return std::span(values).subspan(row * predictions.columns.size(), predictions.columns.size());
 }
 
 std::string to_csv(const Model& model, const Predictions& predictions, bool scores) {
@@ -31,12 +33,19 @@ std::string to_csv(const Model& model, const Predictions& predictions, bool scor
   std::vector<std::string> header;
   if (classes) header.push_back(csv_cell(model.targets().front()));
   if (!classes || scores) header.insert(header.end(), names.begin(), names.end());
+  const bool spreads = scores && !predictions.spreads.empty();
+  for (std::size_t i = 0; spreads && i < names.size(); ++i)
+    header.push_back(csv_cell(predictions.columns[i] + "_spread"));
 
   std::string text = fmt::format("{}\n", fmt::join(header, ","));
   for (std::size_t row = 0; row < predictions.rows; ++row) {
     if (classes) text += names[predictions.classes[row]] + (scores ? "," : "");
     if (!classes || scores)
-      fmt::format_to(std::back_inserter(text), "{}", fmt::join(row_of(predictions, row), ","));
+      fmt::format_to(std::back_inserter(text), "{}",
+                     fmt::join(row_of(predictions, predictions.values, row), ","));
+    if (spreads)
+      fmt::format_to(std::back_inserter(text), ",{}",
+                     fmt::join(row_of(predictions, predictions.spreads, row), ","));
     text += '\n';
   }
   return text;
@@ -73,20 +82,27 @@ std::string to_npy(const Model& model, const Predictions& predictions, bool scor
 Json to_json(const Model& model, const Predictions& predictions, bool scores) {
   Json values = Json::array();
   Json labels = Json::array();
-  for (std::size_t row = 0; row < predictions.rows; ++row) values.push_back(row_of(predictions, row));
+  for (std::size_t row = 0; row < predictions.rows; ++row)
+    values.push_back(row_of(predictions, predictions.values, row));
   for (const int index : predictions.classes) labels.push_back(predictions.columns[index]);
   const bool classes = model.task() == Task::classify;
   Json object{{"rows", predictions.rows},
               {"columns", predictions.columns},
               {"predictions", classes ? labels : values}};
   if (classes && scores) object["scores"] = values;
+  for (std::size_t row = 0; scores && !predictions.spreads.empty() && row < predictions.rows; ++row)
+    object["spreads"].push_back(row_of(predictions, predictions.spreads, row));
   return object;
 }
 
 void run(const PredictArguments& arguments) {
   if (!arguments.output.empty()) check_output(arguments.output, {arguments.model, arguments.data});
   const Model model = Model::load(arguments.model);
-  const Predictions predictions = model.predict(model.read(arguments.data), arguments.execution);
+  ReadOptions read{.text = arguments.text};
+  read.text.threads = arguments.execution.threads;
+  const Dataset data = model.read(arguments.data, read);
+  print_notes(data, arguments.style);
+  const Predictions predictions = model.predict(data, arguments.execution);
   if (arguments.output.empty()) {
     if (arguments.style.json) {
       print_json(to_json(model, predictions, arguments.scores));
@@ -113,14 +129,17 @@ Command predict_command() {
       .examples =
           "  sprintnn predict model.safetensors new.csv\n"
           "  sprintnn predict model.safetensors images.npy --scores -o scores.npy",
-      .flags = {required(option("MODEL", "FILE", "A model from 'sprintnn train'", arguments->model)),
-                required(option("DATA", "FILE", "Rows to predict; named columns are matched by name",
-                                arguments->data)),
-                option("-o,--output", "FILE", "A .csv or .npy file (default: CSV on standard output)",
-                       arguments->output),
-                toggle("--scores", "Add each class's probability; a .npy then holds these alone",
-                       arguments->scores)},
+      .flags =
+          {required(option("MODEL", "FILE", "A model from 'sprintnn train'", arguments->model)),
+           required(
+               option("DATA", "FILE", "Rows to predict; named columns are matched by name", arguments->data)),
+           option("-o,--output", "FILE", "A .csv or .npy file (default: CSV on standard output)",
+                  arguments->output),
+           toggle("--scores",
+                  "Add each class's probability (alone in a .npy), or the spread among an ensemble's values",
+                  arguments->scores)},
       .run = [arguments] { run(*arguments); }};
+  add_text_flags(command, arguments->text);
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);
   return command;

@@ -23,6 +23,11 @@ std::size_t terminal_width() {
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+void print_line(const std::string& place, const Progress& progress) {
+  fmt::print(stderr, "{}: loss {:.4f}{}\n", place, progress.loss,
+             progress.validation ? "; validation " + format_metrics(*progress.validation) : "");
+}
+
 }  // namespace
 
 ProgressDisplay::ProgressDisplay()
@@ -35,10 +40,15 @@ ProgressDisplay::~ProgressDisplay() {
 void ProgressDisplay::show(const Progress& progress) {
   if (terminal_) {
     draw_bar(progress);
+  } else if (progress.members > 1) {
+    if (!progress.epoch_ended || progress.epoch < progress.epochs) return;
+    const Index line = ++members_done_ * kPlainLines / progress.members;
+    if (line < next_line_) return;
+    next_line_ = line + 1;
+    print_line(fmt::format("Network {}/{}", members_done_, progress.members), progress);
   } else if (progress.epoch_ended && Index{progress.epoch} * kPlainLines / progress.epochs >= next_line_) {
     next_line_ = Index{progress.epoch} * kPlainLines / progress.epochs + 1;
-    fmt::print(stderr, "Epoch {}/{}: loss {:.4f}{}\n", progress.epoch, progress.epochs, progress.loss,
-               progress.validation ? "; validation " + format_metrics(*progress.validation) : "");
+    print_line(fmt::format("Epoch {}/{}", progress.epoch, progress.epochs), progress);
   }
 }
 
@@ -50,10 +60,13 @@ void ProgressDisplay::draw_bar(const Progress& progress) {
   last_drawn_ = now;
   const double rate = static_cast<double>(progress.steps_done - steps_before) / (now - start);
   const auto left = std::lround(static_cast<double>(progress.steps - progress.steps_done) / rate);
-  const std::string line =
-      fmt::format("[{:<{}}] epoch {}/{}  loss {:.4f}  {:.0f} steps/s  {}:{:02} left",
-                  std::string(kBarWidth * progress.steps_done / progress.steps, '='), kBarWidth,
-                  progress.epoch, progress.epochs, progress.loss, rate, left / 60, left % 60);
+  latest_member_ = std::max(latest_member_, progress.member);
+  const std::string place = progress.members > 1
+                                ? fmt::format("network {}/{}", latest_member_, progress.members)
+                                : fmt::format("epoch {}/{}", progress.epoch, progress.epochs);
+  const std::string line = fmt::format("[{:<{}}] {}  loss {:.4f}  {:.0f} steps/s  {}:{:02} left",
+                                       std::string(kBarWidth * progress.steps_done / progress.steps, '='),
+                                       kBarWidth, place, progress.loss, rate, left / 60, left % 60);
   fmt::print(stderr, "{}{}", kClearLine, line.substr(0, terminal_width() - 1));
 }
 

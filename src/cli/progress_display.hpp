@@ -25,6 +25,8 @@ class ProgressDisplay {
   std::optional<std::pair<double, std::size_t>> first_report_;
   double last_drawn_ = 0;
   long long next_line_ = 1;
+  long long members_done_ = 0;
+  int latest_member_ = 1;
 };
 
 }  // namespace sprintnn::cli

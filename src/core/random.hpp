@@ -15,7 +15,7 @@ constexpr unsigned mix(unsigned x) {
 
 constexpr unsigned random_bits(unsigned key, unsigned counter) { return mix(mix(counter) ^ key); }
 
-enum class Stream { initial_weights = 1, validation_split, shuffle, dropout, synthetic_data };
+enum class Stream { initial_weights = 1, validation_split, shuffle, dropout, synthetic_data, search };
 
 /// The key for the `index`th use (a layer, an epoch, a step) of one stream of a seed.
 constexpr unsigned random_key(unsigned long long seed, Stream stream, unsigned long long index = 0) {
@@ -63,8 +63,10 @@ class Permutation {
 
   [[nodiscard]] constexpr bool is_identity() const { return size_ == 0; }
 
+  /// Up to twice the size, `x` wraps around, so that a fold can be cut from the middle.
   constexpr unsigned operator()(unsigned x) const {
     if (is_identity()) return x;
+    if (x >= size_) x -= size_;
     // The rounds permute the enclosing power of two; repeating them until the result is in range
     // restricts that to a permutation of the range.
     while (true) {

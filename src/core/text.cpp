@@ -52,8 +52,8 @@ std::string folded(std::string_view text) {
       UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
   std::string result(text);
   utf8proc_uint8_t* mapped = nullptr;
-  if (!is_ascii(text) && utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text),
-                                      &mapped, kFolding) >= 0) {
+  if (!is_ascii(text) && utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                      std::ssize(text), &mapped, kFolding) >= 0) {
     const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(mapped, std::free);
     result = reinterpret_cast<const char*>(mapped);
   }
@@ -85,12 +85,14 @@ std::string format_bytes(std::size_t bytes) {
   return fmt::format("{:.{}f} {}", size, unit == 0 ? 0 : 1, kUnits[unit]);
 }
 
-std::string in_quotes(std::string_view text) {
+std::string printable(std::string_view text) {
   constexpr std::size_t kLongest = 60;
   std::string shown(text.substr(0, kLongest));
   if (is_utf8(text)) shown.resize(utf8_length(shown));
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' '; }, '?');
-  return fmt::format("'{}{}'", shown, text.size() > kLongest ? "..." : "");
+  return text.size() > kLongest ? shown + "..." : shown;
 }
+
+std::string in_quotes(std::string_view text) { return fmt::format("'{}'", printable(text)); }
 
 }  // namespace sprintnn

@@ -40,7 +40,8 @@ std::string list_in_quotes(std::span<const std::string> items, std::size_t most 
 /// Such as "1.5 GiB".
 std::string format_bytes(std::size_t bytes);
 
-/// `text` in quotes for a message: shortened, and without control characters.
+/// `text` for a message: shortened, and without control characters.
+std::string printable(std::string_view text);
 std::string in_quotes(std::string_view text);
 
 }  // namespace sprintnn

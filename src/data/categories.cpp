@@ -39,7 +39,8 @@ class Respellings {
   [[nodiscard]] std::vector<std::string> notes() const {
     constexpr std::size_t kShown = 3;
     if (pairs_.empty()) return {};
-    return {fmt::format("read {}{}", fmt::join(std::span(pairs_).first(std::min(kShown, pairs_.size())), ", "),
+    return {fmt::format("read {}{}",
+                        fmt::join(std::span(pairs_).first(std::min(kShown, pairs_.size())), ", "),
                         pairs_.size() > kShown ? fmt::format(", and {} more", pairs_.size() - kShown) : "")};
   }
 

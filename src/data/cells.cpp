@@ -74,7 +74,8 @@ std::optional<double> parse_grouped(std::string_view text, char decimal) {
 bool is_missing(std::string_view cell) {
   if (cell.empty()) return true;
   if (is_digit(cell.back())) return false;
-  if (cell.front() == '#') return is_one_of(cell, {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"});
+  if (cell.front() == '#')
+    return is_one_of(cell, {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"});
   return cell.size() <= 4 && is_one_of(cell, {"?", "na", "n/a", "nan", "-nan", "null", "<na>", "nat", "\\n"});
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <numeric>
 #include <unordered_map>
@@ -72,11 +71,6 @@ std::vector<int> match_names(const Header& known, const std::vector<int>& wanted
 
 }  // namespace
 
-std::string_view name_of(ColumnKind kind) {
-  constexpr std::array<std::string_view, 4> kKinds{"number", "category", "boolean", "date"};
-  return kKinds.at(static_cast<std::size_t>(kind));
-}
-
 void Header::check_names(const std::string& source) const {
   std::unordered_set<std::string_view> seen;
   for (int column = 0; column < std::ssize(names); ++column) {
@@ -116,9 +110,11 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
   for (const std::string& target : options.target) roles.targets.push_back(take(target));
   if (!options.weight.empty()) roles.weight = take(options.weight);
   for (const std::string& dropped : options.drop) take(dropped);
-  for (const std::string& name : options.categorical) roles.categorical.push_back(find_column(header, source, name));
+  for (const std::string& name : options.categorical)
+    roles.categorical.push_back(find_column(header, source, name));
   if (roles.weight && roles.is_categorical(*roles.weight))
-    fail<OptionError>("{}: weights are numbers; take {} from --categorical", source, header.describe(*roles.weight));
+    fail<OptionError>("{}: weights are numbers; take {} from --categorical", source,
+                      header.describe(*roles.weight));
 
   // Data frames are saved with their row numbers under an empty name.
   if (!header.names.empty() && header.names.front().empty() && !roles.is_categorical(0)) taken[0] = true;
@@ -131,7 +127,8 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
   }
   if (roles.features.empty()) {
     fail<DataError>(
-        "{}: no column is left for features; name the separator with --separator, or give targets with --labels",
+        "{}: no column is left for features; name the separator with --separator, or give targets with "
+        "--labels",
         source);
   }
   return roles;
@@ -142,7 +139,9 @@ ColumnRoles Schema::match(const Header& other, const std::string& source, bool w
     fail<DataError>("{}: the model's targets came from a file of their own; give this data's with --labels",
                     source);
   }
-  ColumnRoles found{.features = roles.features, .targets = with_targets ? roles.targets : std::vector<int>(), .expected = types};
+  ColumnRoles found{.features = roles.features,
+                    .targets = with_targets ? roles.targets : std::vector<int>(),
+                    .expected = types};
   if (!header.names.empty() && !other.names.empty()) {
     found.features = match_names(header, found.features, other, source);
     found.targets = match_names(header, found.targets, other, source);
@@ -153,7 +152,8 @@ ColumnRoles Schema::match(const Header& other, const std::string& source, bool w
     std::iota(found.features.begin(), found.features.end(), 0);
   } else if (other.columns == header.columns - std::ssize(roles.targets)) {
     for (int& column : found.features)
-      column -= static_cast<int>(std::ranges::count_if(roles.targets, [&](int target) { return target < column; }));
+      column -=
+          static_cast<int>(std::ranges::count_if(roles.targets, [&](int target) { return target < column; }));
   } else {
     fail<DataError>(
         "{}: a row has {} values, but the model takes {} features; check that the two belong together",

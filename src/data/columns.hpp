@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -15,8 +16,10 @@ namespace sprintnn {
 /// A feature that a sparse file never mentions, and so has only zeros of.
 constexpr int kAbsentColumn = -1;
 
-/// Such as "number".
-std::string_view name_of(ColumnKind kind);
+constexpr std::array<std::string_view, 4> kColumnKindNames{"number", "category", "boolean", "date"};
+inline std::string_view name_of(ColumnKind kind) {
+  return kColumnKindNames.at(static_cast<std::size_t>(kind));
+}
 
 struct ColumnType {
   ColumnKind kind = ColumnKind::number;

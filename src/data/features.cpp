@@ -61,8 +61,8 @@ class FeatureSettler {
       if (std::isnan(value)) continue;
       const auto code = static_cast<std::size_t>(value);
       if (!numbers[code]) {
-        fail<DataError>("{}, {}: {} is not a {}, as the model needs; correct it", table_.source, name(feature),
-                        in_quotes(type.categories[code]), name_of(wanted));
+        fail<DataError>("{}, {}: {} is not a {}, as the model needs; correct it", table_.source,
+                        name(feature), in_quotes(type.categories[code]), name_of(wanted));
       }
       value = static_cast<float>(*numbers[code]);
     }
@@ -89,7 +89,8 @@ class FeatureSettler {
       if (std::isnan(value)) continue;
       if (type.kind == ColumnKind::date || std::abs(value) > kLargestExact) {
         fail<DataError>("{}, {}: {} cannot stand for another kind of value; give the column as text",
-                        table_.source, name(feature), type.kind == ColumnKind::date ? "a date" : "so large a number");
+                        table_.source, name(feature),
+                        type.kind == ColumnKind::date ? "a date" : "so large a number");
       }
       const auto [place, is_new] = codes.emplace(value, static_cast<float>(codes.size()));
       if (is_new) {
@@ -122,7 +123,8 @@ class FeatureSettler {
     std::vector<std::vector<int>> codes;
     for (std::size_t i = 0; i < features.size(); ++i) {
       std::vector<std::string>& spellings = table_.types[features[i]].categories;
-      Recoding recoding = table_.roles.expected ? match(features[i], counts[i]) : sort(features[i], counts[i]);
+      Recoding recoding =
+          table_.roles.expected ? match(features[i], counts[i]) : sort(features[i], counts[i]);
       if (reasons_[features[i]].empty()) table_.add_notes(name(features[i]), recoding.notes);
       spellings = std::move(recoding.categories);
       codes.push_back(std::move(recoding.codes));
@@ -171,7 +173,8 @@ class FeatureSettler {
                names_identifier(table_.header.name(table_.roles.features[feature]))) {
       // Float32 cannot tell long identifiers apart, so those pass without proof.
       std::vector<float> sorted;
-      std::ranges::copy_if(values, std::back_inserter(sorted), [](float value) { return std::abs(value) < 0x1p24F; });
+      std::ranges::copy_if(values, std::back_inserter(sorted),
+                           [](float value) { return std::abs(value) < 0x1p24F; });
       std::ranges::sort(sorted);
       const bool whole = std::ranges::all_of(sorted, [](float value) { return value == std::floor(value); });
       if (whole && std::ranges::adjacent_find(sorted) == sorted.end()) reasons_[feature] = "an identifier";
@@ -244,7 +247,8 @@ std::span<float> settle_features(Table& table, std::span<float> values) {
 void note_rows_without_target(Table& table, Index rows) {
   if (rows > 0 && table.rows == 0)
     fail<DataError>("{}: the target is missing in every row; check --target", table.source);
-  if (rows > 0) table.notes.push_back(fmt::format("Left out {} whose target is missing", count_of(rows, "row")));
+  if (rows > 0)
+    table.notes.push_back(fmt::format("Left out {} whose target is missing", count_of(rows, "row")));
 }
 
 }  // namespace sprintnn

@@ -24,8 +24,10 @@ Header header_of(std::span<const Column> columns) {
                       column.values.size(), columns.front().values.size());
     }
     if (column.kind == ColumnKind::number || column.kind == ColumnKind::date) continue;
-    const auto count = static_cast<double>(
-        column.kind == ColumnKind::boolean ? 2 : std::min<std::size_t>(column.categories.size(), kMostCategories));
+    const auto count =
+        static_cast<double>(column.kind == ColumnKind::boolean
+                                ? 2
+                                : std::min<std::size_t>(column.categories.size(), kMostCategories));
     const auto bad = std::ranges::find_if(column.values, [&](double code) {
       return !std::isnan(code) && (code < 0 || code >= count || code != std::floor(code));
     });

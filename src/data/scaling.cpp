@@ -46,6 +46,7 @@ bool looks_like_pixels(const Table& table) {
   constexpr float kBright = 192;
   if (table.features() < kFewestPixels) return false;
   if (!table.bytes.empty()) return true;
+  if (std::ranges::count(table.types, ColumnKind::number, &ColumnType::kind) < table.features()) return false;
   std::vector<bool> bright(table.features());
   for (std::size_t i = 0; i < table.floats.size(); ++i) {
     const float value = table.floats[i];
@@ -59,11 +60,13 @@ bool looks_like_pixels(const Table& table) {
 
 Spread spread_of(std::span<const double> values) { return column_spreads(values, 1).front(); }
 
+bool holds_pictures(const Table& table) { return table.header.image || looks_like_pixels(table); }
+
 InputMap fit_feature_scaling(const Table& table) {
   std::vector<Spread> spreads = table.bytes.empty()
                                     ? column_spreads<float>(table.floats, table.features())
                                     : column_spreads<std::uint8_t>(table.bytes, table.features());
-  if (table.header.image || looks_like_pixels(table)) std::ranges::fill(spreads, pooled(spreads));
+  if (holds_pictures(table)) std::ranges::fill(spreads, pooled(spreads));
   InputMap scaling;
   for (const Spread& spread : spreads) {
     scaling.shift.push_back(static_cast<float>(spread.mean));

@@ -13,6 +13,9 @@ struct Spread {
 
 Spread spread_of(std::span<const double> values);
 
+/// Pictures, whether in an array or flattened into a table.
+bool holds_pictures(const Table& table);
+
 /// Brings features to mean 0 and variance 1: a table's each on its own, and an image's pixels all together,
 /// since a pixel that is nearly always blank would otherwise be magnified. A constant column gets scale 0, so
 /// that a new value in it cannot move a prediction.

@@ -43,7 +43,8 @@ std::string describe_values(const ColumnType& type, const FeatureSummary& summar
 
 std::vector<std::string> summarize(const Table& table) {
   std::vector<std::string> kinds;
-  for (const ColumnKind kind : {ColumnKind::number, ColumnKind::category, ColumnKind::boolean, ColumnKind::date}) {
+  for (const ColumnKind kind :
+       {ColumnKind::number, ColumnKind::category, ColumnKind::boolean, ColumnKind::date}) {
     const Index count = std::ranges::count(table.types, kind, &ColumnType::kind);
     if (count > 1 && kind == ColumnKind::category) {
       kinds.push_back(fmt::format("{} categories", count));
@@ -54,7 +55,8 @@ std::vector<std::string> summarize(const Table& table) {
   std::vector<std::string> lines{
       fmt::format("Read {} from {}: {}", count_of(table.rows, "row"), table.source, table.format),
       fmt::format("Features: {}", fmt::join(kinds, ", "))};
-  if (const Index missing = std::ranges::count_if(table.floats, [](float value) { return std::isnan(value); }))
+  if (const Index missing =
+          std::ranges::count_if(table.floats, [](float value) { return std::isnan(value); }))
     lines.back() += fmt::format("; {} missing", count_of(missing, "value"));
   return lines;
 }

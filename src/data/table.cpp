@@ -30,6 +30,10 @@ std::string TargetColumn::spelling(Index row) const {
   return codes.empty() ? fmt::format("{}", numbers[row]) : spellings[codes[row]];
 }
 
+bool Table::has_missing() const {
+  return std::ranges::any_of(floats, [](float value) { return std::isnan(value); });
+}
+
 void Table::add_notes(std::string_view column, const std::vector<std::string>& remarks) {
   for (const std::string& remark : remarks) notes.push_back(fmt::format("In {}: {}", column, remark));
 }
@@ -41,7 +45,8 @@ void Table::check() const {
 
   const auto not_finite = [](double value) { return !std::isfinite(static_cast<float>(value)); };
   constexpr const char* kRemedy = "is not a finite float32 number; fill it in, or remove the row";
-  if (const auto bad = std::ranges::find_if(floats, [](float value) { return std::isinf(value); }); bad != floats.end()) {
+  if (const auto bad = std::ranges::find_if(floats, [](float value) { return std::isinf(value); });
+      bad != floats.end()) {
     const Index at = bad - floats.begin();
     fail<DataError>("{}, row {}, {}: {} {}", source, at / features() + 1,
                     header.describe(roles.features[at % features()]), *bad, kRemedy);

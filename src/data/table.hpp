@@ -58,7 +58,9 @@ struct Table {
   std::vector<std::string> notes;
 
   [[nodiscard]] int features() const { return static_cast<int>(roles.features.size()); }
-  [[nodiscard]] double feature_bytes() const { return static_cast<double>(floats.size_bytes() + bytes.size()); }
+  [[nodiscard]] double feature_bytes() const {
+    return static_cast<double>(floats.size_bytes() + bytes.size());
+  }
   [[nodiscard]] float value(Index row, int feature) const {
     const Index at = row * features() + feature;
     return bytes.empty() ? floats[at] : static_cast<float>(bytes[at]);
@@ -70,6 +72,8 @@ struct Table {
     floats = values;
     float_owner = std::make_shared<const Container>(std::move(container));
   }
+
+  [[nodiscard]] bool has_missing() const;
 
   void add_notes(std::string_view column, const std::vector<std::string>& remarks);
 

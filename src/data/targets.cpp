@@ -21,7 +21,8 @@ const std::vector<double>& numbers_of(const Table& table, const TargetColumn& ta
       std::ranges::find_if(target.codes, [&](int code) { return !parse_number(target.spellings[code]); });
   fail<DataError>(
       "{}, row {}: the target {} is {}, but regression needs a number; correct it, or use --task classify",
-      table.source, text - target.codes.begin() + 1, in_quotes(target.name), in_quotes(target.spellings[*text]));
+      table.source, text - target.codes.begin() + 1, in_quotes(target.name),
+      in_quotes(target.spellings[*text]));
 }
 
 /// The same target with its distinct values spelt out.
@@ -48,8 +49,9 @@ EncodedTargets encode_classes(const Table& table, const std::vector<std::string>
     if (recoding.codes[i] == kUnknownCategory) encoded.unseen.push_back(target.spellings[i]);
   }
   if (encoded.unseen.size() == target.spellings.size()) {
-    fail<DataError>("{}: the model has never seen any of its labels, {}; it knows {}. Check the target column",
-                    table.source, list_in_quotes(encoded.unseen), list_in_quotes(classes));
+    fail<DataError>(
+        "{}: the model has never seen any of its labels, {}; it knows {}. Check the target column",
+        table.source, list_in_quotes(encoded.unseen), list_in_quotes(classes));
   }
   return encoded;
 }
@@ -85,8 +87,10 @@ Task guess_task(const Table& table) {
   if (target.kind == TargetKind::numbers) return Task::regress;
   if (target.numbers.empty()) {
     // A stray word among many different numbers is a mistake to report, not a class.
-    const std::size_t numbers = std::ranges::count_if(target.spellings, [](const std::string& text) { return parse_number(text).has_value(); });
-    return numbers > kMostGuessedClasses && 2 * numbers > target.spellings.size() ? Task::regress : Task::classify;
+    const std::size_t numbers = std::ranges::count_if(
+        target.spellings, [](const std::string& text) { return parse_number(text).has_value(); });
+    return numbers > kMostGuessedClasses && 2 * numbers > target.spellings.size() ? Task::regress
+                                                                                  : Task::classify;
   }
   const std::size_t rows = target.numbers.size();
   const std::size_t most =

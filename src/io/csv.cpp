@@ -23,7 +23,8 @@ constexpr std::size_t kPieceBytes = 1U << 16U;
 constexpr int kMostReaders = 8;
 
 std::string name_separator(char separator) {
-  const std::map<char, const char*> names{{',', "commas"}, {';', "semicolons"}, {'\t', "tabs"}, {' ', "spaces"}};
+  const std::map<char, const char*> names{
+      {',', "commas"}, {';', "semicolons"}, {'\t', "tabs"}, {' ', "spaces"}};
   return names.contains(separator) ? names.at(separator) : in_quotes({&separator, 1});
 }
 
@@ -65,7 +66,8 @@ class CsvReader {
     CsvSplitter last(wave.substr(start), layout_.separator);
     if (start == 0 || layout_.columns < 2 || !last.next() || last.problem() != nullptr) return wave;
     const std::string_view label = *std::ranges::find_if_not(last.cells(), &std::string_view::empty);
-    if (!is_one_of(label, {"total", "totals", "total:", "grand total", "sum"}) || wave.find(label) < start) return wave;
+    if (!is_one_of(label, {"total", "totals", "total:", "grand total", "sum"}) || wave.find(label) < start)
+      return wave;
     table_.notes.push_back(fmt::format("Skipped the last line, which starts {}", in_quotes(label)));
     return wave.substr(0, start);
   }
@@ -85,7 +87,8 @@ class CsvReader {
       if (splitter.is_comment(layout_.columns) || !layout_.fits(splitter.cells())) continue;
       for (std::size_t i = 0; i < columns.size(); ++i) {
         const std::string_view cell = splitter.cells()[columns[i]];
-        if (!fields_.is_missing(fields_.all[i], cell)) samples[i].push_back({cell, line_ + splitter.lines_before()});
+        if (!fields_.is_missing(fields_.all[i], cell))
+          samples[i].push_back({cell, line_ + splitter.lines_before()});
       }
     }
     const std::vector<std::string_view> reasons = choose_formats(samples);
@@ -122,7 +125,8 @@ class CsvReader {
                          {fmt::format("read the numbers without their {}", in_quotes(field.format->unit))});
       }
       if (field.coded && !table_.roles.expected && !table_.roles.is_categorical(field.column)) {
-        reasons[i] = reason_to_leave_out(survey.cells, survey.distinct_numbers + survey.distinct_others, survey.characters);
+        reasons[i] = reason_to_leave_out(survey.cells, survey.distinct_numbers + survey.distinct_others,
+                                         survey.characters);
       }
     }
     return reasons;
@@ -212,7 +216,8 @@ class CsvReader {
   static std::vector<std::string> spellings_of(const CsvField& field) {
     std::vector<std::string> spellings = field.dictionary.spellings();
     for (std::string& spelling : spellings) {
-      const auto number = field.format->kind == ColumnKind::number ? field.format->read(spelling) : std::nullopt;
+      const auto number =
+          field.format->kind == ColumnKind::number ? field.format->read(spelling) : std::nullopt;
       if (number && number != parse_number(spelling)) spelling = fmt::format("{}", *number);
     }
     return spellings;
@@ -220,11 +225,13 @@ class CsvReader {
 
   [[nodiscard]] std::string describe_format() const {
     const auto any = [&](bool CellFormat::* style) {
-      return std::ranges::any_of(fields_.all, [&](const CsvField& field) { return field.format && *field.format.*style; });
+      return std::ranges::any_of(fields_.all,
+                                 [&](const CsvField& field) { return field.format && *field.format.*style; });
     };
-    return fmt::format("{} text with {}{}{} and {} header", text_.encoding(), name_separator(layout_.separator),
-                       any(&CellFormat::decimal_comma) ? ", decimal commas" : "",
-                       any(&CellFormat::day_first) ? ", day-first dates" : "", layout_.names.empty() ? "no" : "a");
+    return fmt::format(
+        "{} text with {}{}{} and {} header", text_.encoding(), name_separator(layout_.separator),
+        any(&CellFormat::decimal_comma) ? ", decimal commas" : "",
+        any(&CellFormat::day_first) ? ", day-first dates" : "", layout_.names.empty() ? "no" : "a");
   }
 
   Table finish() {

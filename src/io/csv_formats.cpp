@@ -31,7 +31,8 @@ std::string_view shared_unit(std::span<const SampledCell> sample) {
     const auto is_number = [](std::string_view cell) {
       return parse_written_number(cell, false) || parse_written_number(cell, true);
     };
-    if (unit.empty() || unit_of(text) != unit || is_number(text) || !is_number(without_unit(text, unit))) return {};
+    if (unit.empty() || unit_of(text) != unit || is_number(text) || !is_number(without_unit(text, unit)))
+      return {};
   }
   return unit;
 }
@@ -69,7 +70,8 @@ ColumnSurvey::ColumnSurvey(std::span<const SampledCell> sample) : unit(shared_un
     if (!point && is_missing_value(text)) continue;
     ++cells;
     characters += std::ssize(text);
-    const bool proven = point && (decimal.only_first > kEnoughEvidence || std::ranges::all_of(text, is_digit));
+    const bool proven =
+        point && (decimal.only_first > kEnoughEvidence || std::ranges::all_of(text, is_digit));
     const std::optional<double> comma = proven ? point : parse_written_number(text, true);
     if (point || comma) {
       ++numbers;
@@ -95,7 +97,9 @@ ColumnKind ColumnSurvey::likeliest_kind() const {
   constexpr Index kMostCodes = 20;
   if (numbers == cells) return ColumnKind::number;
   if (booleans == cells) return ColumnKind::boolean;
-  const auto prevails = [&](Index count) { return 10 * count > 9 * cells || (count + 1 == cells && count > 1); };
+  const auto prevails = [&](Index count) {
+    return 10 * count > 9 * cells || (count + 1 == cells && count > 1);
+  };
   if (prevails(dates)) return ColumnKind::date;
   // "2, 4, more" and "0, 1, 2, 3+" are categories, however rare the word.
   if (distinct_numbers <= kMostCodes)
@@ -112,7 +116,8 @@ void FormatChooser::add_evidence(const ColumnSurvey& survey, ColumnKind kind) {
   total.only_second += own.only_second;
 }
 
-CellFormat FormatChooser::choose(const ColumnSurvey& survey, ColumnKind kind, const std::string& column) const {
+CellFormat FormatChooser::choose(const ColumnSurvey& survey, ColumnKind kind,
+                                 const std::string& column) const {
   CellFormat format{.kind = kind};
   if (kind != ColumnKind::number && kind != ColumnKind::date) return format;
   const bool number = kind == ColumnKind::number;
@@ -129,9 +134,10 @@ CellFormat FormatChooser::choose(const ColumnSurvey& survey, ColumnKind kind, co
       second = !number;
     } else {
       fail<DataError>("{}, line {}, {}: {} {}", source_, line, column, in_quotes(text),
-                      number ? "may have a decimal mark or a thousands mark; say which with --decimal point or "
-                               "--decimal comma"
-                             : "may start with the day or the month; say which with --dates dmy or --dates mdy");
+                      number
+                          ? "may have a decimal mark or a thousands mark; say which with --decimal point or "
+                            "--decimal comma"
+                          : "may start with the day or the month; say which with --dates dmy or --dates mdy");
     }
   }
   (number ? format.decimal_comma : format.day_first) = second.value_or(false);

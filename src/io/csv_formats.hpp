@@ -68,7 +68,8 @@ class FormatChooser {
   void add_evidence(const ColumnSurvey& survey, ColumnKind kind);
 
   /// Throws `DataError`, with the flag that would settle it, if the file leaves the format in doubt.
-  [[nodiscard]] CellFormat choose(const ColumnSurvey& survey, ColumnKind kind, const std::string& column) const;
+  [[nodiscard]] CellFormat choose(const ColumnSurvey& survey, ColumnKind kind,
+                                  const std::string& column) const;
 
  private:
   std::string source_;

@@ -81,12 +81,14 @@ class HeaderFinder {
   }
 
   /// Returns the header's place among the records, if there is one, and that of the first row of data.
-  [[nodiscard]] std::pair<std::optional<std::size_t>, std::size_t> find(std::optional<bool> has_header) const {
+  [[nodiscard]] std::pair<std::optional<std::size_t>, std::size_t> find(
+      std::optional<bool> has_header) const {
     std::optional<std::size_t> header;
     std::size_t next = 0;
     for (; next < records_.size() && has_header != false; ++next) {
       const Cells& cells = records_[next].cells;
-      if (!layout_.fits(cells) ? header.has_value() : !is_sparse(cells) && !has_words_above_values(cells)) break;
+      if (!layout_.fits(cells) ? header.has_value() : !is_sparse(cells) && !has_words_above_values(cells))
+        break;
       if (!layout_.fits(cells) || is_sparse(cells)) continue;
       if (header && distinct_cells(cells) <= distinct_cells(records_[*header].cells)) break;
       if (header && distinct_cells(records_[*header].cells) == filled_cells(records_[*header].cells) &&
@@ -165,8 +167,8 @@ class HeaderFinder {
         return layout_.fits(other.cells) && other.cells[column] == cells[column];
       };
       if (any_number(cells[column]) ? cells[column] != std::to_string(counted++)
-                                    : is_value(cells[column]) ||
-                                          std::any_of(records_.begin() + index + 1, records_.end(), repeats)) {
+                                    : is_value(cells[column]) || std::any_of(records_.begin() + index + 1,
+                                                                             records_.end(), repeats)) {
         return false;
       }
     }
@@ -179,10 +181,12 @@ class HeaderFinder {
 };
 
 /// A header that does not make a row: NumPy's, in a comment, or R's, which leaves out the rows' names.
-std::vector<std::string> irregular_header(const Opening& opening, std::size_t first_row, const CsvLayout& layout) {
+std::vector<std::string> irregular_header(const Opening& opening, std::size_t first_row,
+                                          const CsvLayout& layout) {
   const std::string_view line =
-      first_row > 0 ? opening.records[first_row - 1].text
-                    : opening.comment.substr(std::min(opening.comment.find_first_not_of("# "), opening.comment.size()));
+      first_row > 0
+          ? opening.records[first_row - 1].text
+          : opening.comment.substr(std::min(opening.comment.find_first_not_of("# "), opening.comment.size()));
   CsvSplitter splitter(line, layout.separator);
   if (layout.columns < 2 || !splitter.next() || std::ranges::any_of(splitter.cells(), is_value)) return {};
   std::vector<std::string> names(splitter.cells().begin(), splitter.cells().end());
@@ -237,7 +241,8 @@ CsvLayout read_layout(TextStream& text, const TextOptions& options) {
   const std::string_view start = peek_opening(text);
   Opening opening(start, layout.separator);
   std::vector<Record>& records = opening.records;
-  if (records.empty()) fail<DataError>("{}: the file is empty; check that this is the right one", text.name());
+  if (records.empty())
+    fail<DataError>("{}: the file is empty; check that this is the right one", text.name());
   for (const Record& record : records) {
     std::size_t used = record.cells.size() == opening.width ? opening.width : 0;
     while (used > 0 && record.cells[used - 1].empty()) --used;
@@ -265,8 +270,9 @@ CsvLayout read_layout(TextStream& text, const TextOptions& options) {
   }
   const bool has_rows = first_row < records.size();
   layout.first_line = has_rows ? records[first_row].line : records.back().line + 1;
-  text.skip((has_rows ? records[first_row].text.data() : records.back().text.data() + records.back().text.size()) -
-            start.data());
+  text.skip(
+      (has_rows ? records[first_row].text.data() : records.back().text.data() + records.back().text.size()) -
+      start.data());
   return layout;
 }
 

@@ -13,8 +13,8 @@
 namespace sprintnn {
 namespace {
 
-/// Most cells are a few digits with one mark. Those digits and the power of ten are both exact doubles, so one
-/// division rounds as `from_chars` does, in a third of its time. NaN for any other cell.
+/// Most cells are a few digits with one mark. Those digits and the power of ten are both exact doubles, so
+/// one division rounds as `from_chars` does, in a third of its time. NaN for any other cell.
 double short_decimal(std::string_view cell, char mark) {
   static constexpr std::array<double, 16> kPowers{1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
@@ -124,7 +124,8 @@ std::optional<CsvFault> CsvPiece::resolve(const Deferred& deferred_cell, CsvFiel
   CsvField& field = fields.all[index];
   const bool is_feature = index < fields.features;
   if (is_feature && fields.is_missing(field, cell.text)) return std::nullopt;
-  const std::optional<double> value = field.coded ? field.dictionary.add(cell.text) : field.format->read(cell.text);
+  const std::optional<double> value =
+      field.coded ? field.dictionary.add(cell.text) : field.format->read(cell.text);
   if (!fits_float(value)) return CsvFault{cell.line, &field, cell_problem(*field.format, cell.text)};
   if (field.dictionary.size() > kMostCategories)
     return CsvFault{cell.line, &field, fmt::format("it has over {} categories; use --drop", kMostCategories)};

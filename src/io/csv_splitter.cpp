@@ -25,17 +25,20 @@ bool opens_cell(std::string_view text, std::size_t quote, char separator) {
          (separator == ' ' && before < quote);
 }
 
-/// Looks at eight bytes at once for the separator or a control character, which saves a mispredicted branch in
-/// nearly every cell.
+/// Looks at eight bytes at once for the separator or a control character, which saves a mispredicted branch
+/// in nearly every cell.
 std::size_t bare_cell_end(std::string_view text, std::size_t at, char separator) {
   static_assert(std::endian::native == std::endian::little);
   constexpr std::uint64_t kOnes = 0x0101010101010101;
   // The lowest byte that is below `limit` gets its top bit set, and none before it does.
-  const auto below = [](std::uint64_t word, unsigned limit) { return (word - kOnes * limit) & ~word & (kOnes << 7U); };
+  const auto below = [](std::uint64_t word, unsigned limit) {
+    return (word - kOnes * limit) & ~word & (kOnes << 7U);
+  };
   for (; at < text.size(); ++at) {
     for (std::uint64_t word = 0; at + sizeof(word) < text.size(); at += sizeof(word)) {
       std::memcpy(&word, &text[at], sizeof(word));
-      const std::uint64_t found = below(word ^ (kOnes * static_cast<unsigned char>(separator)), 1) | below(word, '\r' + 1);
+      const std::uint64_t found =
+          below(word ^ (kOnes * static_cast<unsigned char>(separator)), 1) | below(word, '\r' + 1);
       if (found == 0) continue;
       at += std::countr_zero(found) / 8;
       break;

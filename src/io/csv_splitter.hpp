@@ -13,7 +13,8 @@ namespace sprintnn {
 using Cells = std::vector<std::string_view>;
 
 /// Quotes are undone, the spaces around a cell dropped, and records with nothing in them skipped. A space as
-/// the separator stands for any run of spaces and tabs. Cells stay valid while the text and the splitter live.
+/// the separator stands for any run of spaces and tabs. Cells stay valid while the text and the splitter
+/// live.
 class CsvSplitter {
  public:
   CsvSplitter(std::string_view text, char separator) : text_(text), separator_(separator) {}

@@ -25,7 +25,8 @@ std::optional<SparseEntry> parse_entry(std::string_view cell) {
   unsigned index = 0;
   const auto [colon, error] = std::from_chars(cell.data(), cell.data() + cell.size(), index);
   const std::string_view rest = cell.substr(colon - cell.data());
-  const auto value = error == std::errc{} && rest.starts_with(':') ? parse_number(rest.substr(1)) : std::nullopt;
+  const auto value =
+      error == std::errc{} && rest.starts_with(':') ? parse_number(rest.substr(1)) : std::nullopt;
   if (!value) return std::nullopt;
   return SparseEntry{static_cast<int>(std::min(index, kLargestIndex + 1U)), static_cast<float>(*value)};
 }
@@ -47,7 +48,8 @@ struct SparseRows {
 
   void add(const Cells& cells, const std::string& source, Index line) {
     if (!parse_number(cells.front()))
-      fail<DataError>("{}, line {}: the label {} is not one number; correct it", source, line, in_quotes(cells.front()));
+      fail<DataError>("{}, line {}: the label {} is not one number; correct it", source, line,
+                      in_quotes(cells.front()));
     codes.push_back(labels.add(cells.front()));
     for (const std::string_view cell : entry_cells(cells)) {
       const std::optional<SparseEntry> entry = parse_entry(cell);
@@ -73,7 +75,8 @@ SparseRows read_sparse_rows(TextStream& text) {
     while (splitter.next()) {
       if (splitter.record().starts_with('#')) continue;
       const Index here = line + splitter.lines_before();
-      if (splitter.problem() != nullptr) fail<DataError>("{}, line {}: {}", text.name(), here, splitter.problem());
+      if (splitter.problem() != nullptr)
+        fail<DataError>("{}, line {}: {}", text.name(), here, splitter.problem());
       rows.add(splitter.cells(), text.name(), here);
     }
     line += splitter.lines();
@@ -112,13 +115,15 @@ Table read_libsvm(TextStream& text, const RoleChooser& choose_roles) {
   const ColumnRoles& roles = table.roles;
   if (roles.weight || std::ranges::count(roles.targets, label_column) != std::ssize(roles.targets) ||
       std::ranges::count(roles.features, label_column) > 0) {
-    fail<OptionError>("{}: a libsvm file's target is its label; give no --target, --labels or --weight", table.source);
+    fail<OptionError>("{}: a libsvm file's target is its label; give no --target, --labels or --weight",
+                      table.source);
   }
   if (table.rows * table.features() > kMostDenseValues) {
     fail<DataError>("{}: {} rows of {} features are over the limit of {} values, zeros included; use fewer",
                     table.source, table.rows, table.features(), kMostDenseValues);
   }
-  if (!roles.targets.empty()) table.targets.push_back({"label", sparse.labels.spellings(), std::move(sparse.codes)});
+  if (!roles.targets.empty())
+    table.targets.push_back({"label", sparse.labels.spellings(), std::move(sparse.codes)});
 
   std::vector<int> features(label_column, -1);
   for (int feature = 0; feature < table.features(); ++feature) {

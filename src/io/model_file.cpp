@@ -1,11 +1,12 @@
 #include "io/model_file.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
+#include "core/finite.hpp"
 #include "io/network_spec.hpp"
 #include "io/safetensors.hpp"
 
@@ -17,6 +18,8 @@ using nlohmann::json;
 constexpr int kFormat = 1;
 constexpr const char* kMetadataKey = "sprintnn";
 constexpr std::array<std::string_view, 3> kLinkNames{"identity", "softmax", "sigmoid"};
+constexpr std::array<std::string_view, 6> kShapeNames{"linear", "soft-clip", "ramp",
+                                                      "equals", "sine",      "missing"};
 
 struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -26,28 +29,70 @@ void require(bool condition, const char* problem) {
   if (!condition) throw Malformed(problem);
 }
 
-json describe_inputs(const FittedModel& model) {
-  const auto& [header, roles, types] = model.schema;
-  return {{"columns", header.columns},   {"names", header.names},    {"image", header.image},
-          {"features", roles.features},  {"targets", roles.targets}, {"shift", model.scaling.shift},
-          {"scale", model.scaling.scale}};
+template <class Enum, std::size_t kCount>
+Enum named(const std::array<std::string_view, kCount>& names, const json& name, const char* problem) {
+  const auto found = std::ranges::find(names, name.get<std::string>());
+  require(found != names.end(), problem);
+  return static_cast<Enum>(found - names.begin());
 }
 
-void parse_inputs(const json& inputs, FittedModel& model) {
-  model.schema = {{inputs.at("columns"), inputs.at("names"), inputs.at("image")},
-                  {inputs.at("features"), inputs.at("targets")}, std::vector<ColumnType>(inputs.at("features").size())};
-  model.scaling = {inputs.at("shift"), inputs.at("scale")};
-  const Header& header = model.schema.header;
-  const ColumnRoles& roles = model.schema.roles;
+/// A model of one network keeps the plain names that other programs expect.
+std::string tensor_name(std::size_t member, std::size_t members, const std::string& name) {
+  return members == 1 ? name : fmt::format("members.{}.{}", member, name);
+}
+
+json describe_inputs(const FittedModel& model) {
+  const auto& [header, roles, types] = model.schema;
+  const InputMap& map = model.input_map;
+  json inputs{{"columns", header.columns},  {"names", header.names},    {"image", header.image},
+              {"features", roles.features}, {"targets", roles.targets}, {"shift", map.shift},
+              {"scale", map.scale},         {"source", map.source},     {"shape", json::array()},
+              {"types", json::array()}};
+  for (const InputShape shape : map.shape)
+    inputs["shape"].push_back(kShapeNames.at(static_cast<std::size_t>(shape)));
+  for (std::size_t feature = 0; feature < types.size(); ++feature) {
+    const auto& [kind, categories] = types[feature];
+    if (kind != ColumnKind::number)
+      inputs["types"].push_back({{"feature", feature}, {"kind", name_of(kind)}, {"categories", categories}});
+  }
+  return inputs;
+}
+
+Schema parse_schema(const json& inputs) {
+  Schema schema{{inputs.at("columns"), inputs.at("names"), inputs.at("image")},
+                {inputs.at("features"), inputs.at("targets")},
+                std::vector<ColumnType>(inputs.at("features").size())};
+  const Header& header = schema.header;
+  const ColumnRoles& roles = schema.roles;
   const auto exists = [&](int column) { return column >= 0 && column < header.columns; };
   require(header.names.empty() || std::ssize(header.names) == header.columns,
           "the names do not fit the columns");
-  require(std::ranges::all_of(roles.features, exists) && std::ranges::all_of(roles.targets, exists) &&
+  const auto is_target = [&](int column) { return std::ranges::count(roles.targets, column) > 0; };
+  require(!roles.features.empty() && std::ranges::all_of(roles.features, exists) &&
+              std::ranges::all_of(roles.targets, exists) && std::ranges::none_of(roles.features, is_target) &&
+              std::set(roles.targets.begin(), roles.targets.end()).size() == roles.targets.size() &&
               std::ranges::adjacent_find(roles.features, std::greater_equal()) == roles.features.end(),
           "a column number is wrong");
-  require(model.scaling.shift.size() == roles.features.size() &&
-              model.scaling.scale.size() == roles.features.size(),
-          "the scaling does not fit the features");
+  for (const json& type : inputs.at("types")) {
+    const std::size_t feature = type.at("feature");
+    require(feature < schema.types.size(), "a type belongs to no feature");
+    schema.types[feature] = {named<ColumnKind>(kColumnKindNames, type.at("kind"), "a type is unknown"),
+                             type.at("categories")};
+  }
+  return schema;
+}
+
+InputMap parse_input_map(const json& inputs, int features) {
+  InputMap map{inputs.at("shift"), inputs.at("scale"), inputs.at("source")};
+  for (const json& shape : inputs.at("shape"))
+    map.shape.push_back(named<InputShape>(kShapeNames, shape, "an input's shape is unknown"));
+  if (!map.source.empty()) map.columns = features;
+  require(map.scale.size() == map.shift.size() && map.shape.size() == map.source.size() &&
+              map.inputs() == (map.is_plain() ? features : std::ssize(map.source)) &&
+              std::ranges::all_of(map.source, [&](int source) { return source >= 0 && source < features; }) &&
+              all_finite(map.shift) && all_finite(map.scale),
+          "the encoding does not fit the features");
+  return map;
 }
 
 json describe_outputs(const TargetEncoding& targets) {
@@ -61,10 +106,10 @@ json describe_outputs(const TargetEncoding& targets) {
 }
 
 TargetEncoding parse_outputs(const json& outputs) {
-  const auto* const link = std::ranges::find(kLinkNames, outputs.at("link").get<std::string>());
-  require(link != kLinkNames.end(), "the link is unknown");
-  TargetEncoding targets{
-      outputs.at("names"), static_cast<Link>(link - kLinkNames.begin()), outputs.at("classes"), {}};
+  TargetEncoding targets{outputs.at("names"),
+                         named<Link>(kLinkNames, outputs.at("link"), "the link is unknown"),
+                         outputs.at("classes"),
+                         {}};
   for (const json& spread : outputs.at("spreads"))
     targets.spreads.push_back({spread.at("mean"), spread.at("deviation")});
   require(targets.classes.empty() ? targets.spreads.size() == targets.names.size()
@@ -73,19 +118,26 @@ TargetEncoding parse_outputs(const json& outputs) {
   return targets;
 }
 
-void parse_network(const json& description, const Safetensors& file, FittedModel& model) {
-  model.network = network_from_json(description);
-  require(
-      model.network.inputs == model.scaling.inputs() && model.network.outputs() == model.targets.outputs(),
-      "the network does not fit the features or the targets");
-  for (const ParameterBlock& block : parameter_blocks(model.network)) {
-    const auto found = file.tensors.find(block.name);
-    require(found != file.tensors.end() && found->second.shape == block.shape,
-            "a tensor is missing or has the wrong shape");
-    std::ranges::copy(found->second.values, std::back_inserter(model.parameters));
+void parse_members(const json& networks, const Safetensors& file, FittedModel& model) {
+  const InputMap& map = model.input_map;
+  for (const json& description : networks) {
+    Member member{network_from_json(description), {}};
+    const Network& network = member.network;
+    const auto has_source = [&](const Embedding& embedding) { return embedding.source < map.columns; };
+    require(network.inputs == network.embedded_inputs() + map.inputs() &&
+                std::ranges::all_of(network.embeddings, has_source) &&
+                network.outputs() == model.targets.outputs(),
+            "the network does not fit the features or the targets");
+    for (const ParameterBlock& block : parameter_blocks(network)) {
+      const auto found = file.tensors.find(tensor_name(model.members.size(), networks.size(), block.name));
+      require(found != file.tensors.end() && found->second.shape == block.shape,
+              "a tensor is missing or has the wrong shape");
+      std::ranges::copy(found->second.values, std::back_inserter(member.parameters));
+    }
+    require(all_finite(member.parameters), "a weight is not finite");
+    model.members.push_back(std::move(member));
   }
-  require(std::ranges::all_of(model.parameters, [](float value) { return std::isfinite(value); }),
-          "a weight is not finite");
+  require(!model.members.empty(), "it has no network");
 }
 
 FittedModel parse_model(const Safetensors& file, const std::filesystem::path& path) {
@@ -96,24 +148,29 @@ FittedModel parse_model(const Safetensors& file, const std::filesystem::path& pa
                     format, kFormat);
   }
   FittedModel model;
-  parse_inputs(description.at("inputs"), model);
+  model.schema = parse_schema(description.at("inputs"));
+  model.input_map = parse_input_map(description.at("inputs"), static_cast<int>(model.schema.types.size()));
   model.targets = parse_outputs(description.at("outputs"));
-  parse_network(description.at("network"), file, model);
+  parse_members(description.at("networks"), file, model);
   return model;
 }
 
 }  // namespace
 
 void write_model(const std::filesystem::path& path, const FittedModel& model) {
-  const json description{{"format", kFormat},
-                         {"inputs", describe_inputs(model)},
-                         {"network", network_to_json(model.network)},
-                         {"outputs", describe_outputs(model.targets)}};
-  Safetensors file{.metadata = {{kMetadataKey, description.dump()}}, .tensors = {}};
-  for (const ParameterBlock& block : parameter_blocks(model.network)) {
-    const auto first = model.parameters.begin() + block.first;
-    file.tensors[block.name] = {block.shape, {first, first + block.count}};
+  json description{
+      {"format", kFormat}, {"inputs", describe_inputs(model)}, {"outputs", describe_outputs(model.targets)}};
+  Safetensors file;
+  for (std::size_t index = 0; index < model.members.size(); ++index) {
+    const auto& [network, parameters] = model.members[index];
+    description["networks"].push_back(network_to_json(network));
+    for (const ParameterBlock& block : parameter_blocks(network)) {
+      const auto first = parameters.begin() + block.first;
+      file.tensors[tensor_name(index, model.members.size(), block.name)] = {block.shape,
+                                                                            {first, first + block.count}};
+    }
   }
+  file.metadata[kMetadataKey] = description.dump();
   write_file(path, encode_safetensors(file));
 }
 

@@ -9,11 +9,16 @@
 
 namespace sprintnn {
 
-struct FittedModel {
-  Schema schema;
-  InputMap scaling;
+struct Member {
   Network network;
   std::vector<float> parameters;
+};
+
+/// Every member reads the same inputs, and a prediction is the mean of their decoded outputs.
+struct FittedModel {
+  Schema schema;
+  InputMap input_map;
+  std::vector<Member> members;
   TargetEncoding targets;
 };
 

@@ -122,7 +122,8 @@ std::vector<TargetColumn> read_csv_labels(InputStream& stream, Index rows, const
     return roles;
   };
   TextStream text(stream);
-  Table table = read_csv(text, all_are_targets, {.decimal_comma = options.decimal_comma, .threads = options.threads});
+  Table table =
+      read_csv(text, all_are_targets, {.decimal_comma = options.decimal_comma, .threads = options.threads});
   if (table.header.names.empty() && table.targets.size() == 1) {
     // A word above words shows itself to be a header only by being one too many, and by not recurring.
     TargetColumn& target = table.targets.front();

@@ -22,7 +22,8 @@ TextStream::TextStream(InputStream& stream) : stream_(stream) {
            start[3 - first] != 0;
   };
   if (start.starts_with("PK\3\4") || start.starts_with("\xd0\xcf\x11\xe0") || start.starts_with("PAR1")) {
-    fail<DataError>("{}: it is a workbook, an archive or Parquet, and not text; save the table as CSV", name());
+    fail<DataError>("{}: it is a workbook, an archive or Parquet, and not text; save the table as CSV",
+                    name());
   } else if (start.starts_with("\xff\xfe"sv) || has_zeros_from(1)) {
     convert_from("UTF-16LE");
   } else if (start.starts_with("\xfe\xff"sv) || has_zeros_from(0)) {

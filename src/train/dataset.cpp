@@ -47,7 +47,8 @@ Table table_of(const Arrays& arrays) {
   }
   table.weights.assign(arrays.weights.begin(), arrays.weights.end());
   if (!arrays.labels.empty()) {
-    TargetColumn& target = table.targets.emplace_back(TargetColumn{.name = "label", .kind = TargetKind::classes});
+    TargetColumn& target =
+        table.targets.emplace_back(TargetColumn{.name = "label", .kind = TargetKind::classes});
     Dictionary labels;
     for (const std::string& label : arrays.labels) target.codes.push_back(labels.add(label));
     target.spellings = labels.spellings();
@@ -64,15 +65,22 @@ Table table_of(const Arrays& arrays) {
 }
 
 RoleChooser training_roles(const LoadOptions& options) {
-  return [&](const Header& header, const std::string& source) { return roles_for_training(header, source, options); };
+  return [&](const Header& header, const std::string& source) {
+    return roles_for_training(header, source, options);
+  };
 }
 
 /// Every column of the source, with what became of it.
 nlohmann::ordered_json describe_columns(const Table& table) {
   std::vector<nlohmann::ordered_json> columns(table.header.columns);
-  const auto set = [&](int column, std::string_view role, std::string_view kind, Index missing, const std::string& values) {
+  const auto set = [&](int column, std::string_view role, std::string_view kind, Index missing,
+                       const std::string& values) {
     if (column == kAbsentColumn) return;
-    columns[column] = {{"name", table.header.name(column)}, {"role", role}, {"kind", kind}, {"missing", missing}, {"values", values}};
+    columns[column] = {{"name", table.header.name(column)},
+                       {"role", role},
+                       {"kind", kind},
+                       {"missing", missing},
+                       {"values", values}};
   };
   for (int column = 0; column < table.header.columns; ++column) set(column, "left out", "", 0, "");
   for (const auto& [column, reason] : table.left_out) set(column, "left out", "", 0, std::string(reason));
@@ -86,7 +94,8 @@ nlohmann::ordered_json describe_columns(const Table& table) {
   for (std::size_t i = 0; i < table.roles.targets.size(); ++i) {
     const TargetColumn& target = table.targets[i];
     if (target.numbers.empty()) {
-      set(table.roles.targets[i], "target", "category", 0, describe_values({ColumnKind::category, target.spellings}, {}));
+      set(table.roles.targets[i], "target", "category", 0,
+          describe_values({ColumnKind::category, target.spellings}, {}));
     } else {
       const auto [least, greatest] = std::ranges::minmax(target.numbers);
       set(table.roles.targets[i], "target", "number", 0, fmt::format("{} to {}", least, greatest));
@@ -106,7 +115,8 @@ Dataset Dataset::load(const std::filesystem::path& path, const LoadOptions& opti
 }
 
 Dataset Dataset::load(std::span<const Column> columns, const LoadOptions& options) {
-  if (!options.labels.empty()) fail<OptionError>("columns in memory hold their own targets; name them as the target");
+  if (!options.labels.empty())
+    fail<OptionError>("columns in memory hold their own targets; name them as the target");
   return Internals::dataset(read_columns(columns, training_roles(options)));
 }
 

@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "backend/devices.hpp"
 #include "core/fail.hpp"
-#include "io/network_spec.hpp"
+#include "core/finite.hpp"
+#include "core/text.hpp"
+#include "data/categories.hpp"
 #include "data/features.hpp"
+#include "io/network_spec.hpp"
 #include "io/table_file.hpp"
+#include "train/input_encoding.hpp"
 #include "train/internals.hpp"
 #include "train/metrics.hpp"
 
@@ -16,43 +21,74 @@ namespace sprintnn {
 namespace {
 
 void check_features(const FittedModel& model, const Table& table) {
-  if (table.features() != model.network.inputs) {
+  const Schema& schema = model.schema;
+  if (table.types.size() != schema.types.size()) {
     fail<DataError>("{}: it has {} features, but the model takes {}; read it with Model::read", table.source,
-                    table.features(), model.network.inputs);
+                    table.features(), schema.types.size());
   }
-  if (const MapShape& picture = table.header.picture;
-      !picture.empty() && !model.network.layers.front().is_dense() && model.schema.header.image &&
-      picture != model.network.picture) {
+  const Network& network = model.members.front().network;
+  if (const MapShape& picture = table.header.picture; !picture.empty() &&
+                                                      !network.layers.front().is_dense() &&
+                                                      schema.header.image && picture != network.picture) {
     fail<DataError>("{}: its pictures are {}, but the model takes {}", table.source, picture.text(),
-                    model.network.picture.text());
+                    network.picture.text());
   }
   const std::vector<std::string> given = table.header.names_of(table.roles.features);
-  const std::vector<std::string> needed = model.schema.header.names_of(model.schema.roles.features);
-  if (!given.empty() && !needed.empty() && given != needed) {
+  const std::vector<std::string> needed = schema.header.names_of(schema.roles.features);
+  if (!given.empty() && !needed.empty() && !table.header.sparse &&
+      !std::ranges::equal(given, needed, {}, folded, folded)) {
     fail<DataError>(
         "{}: its features have other names or another order than the model's; read it with Model::read",
         table.source);
   }
+  for (int feature = 0; feature < table.features(); ++feature) {
+    const ColumnType& type = table.types[feature];
+    if (type == schema.types[feature] ||
+        (type == ColumnType() && schema.types[feature].kind == ColumnKind::boolean))
+      continue;
+    fail<DataError>("{}: {} has another kind or other categories than the model's; read it with Model::read",
+                    table.source, table.header.describe(table.roles.features[feature]));
+  }
 }
 
-std::vector<float> network_outputs(const FittedModel& model, const Table& table, const Execution& execution) {
-  check_features(model, table);
+ChosenDevice device_for(const FittedModel& model, const Table& table, const Execution& execution) {
   const auto rows = static_cast<double>(table.rows);
-  const JobSize size{.multiply_adds = rows * model.network.multiply_adds(),
-                     .bytes = table.feature_bytes() + rows * model.network.outputs() * sizeof(float),
-                     .cpu_only = missing_on_gpu(model.network)};
-  const auto engine = make_engine({model.network, model.scaling}, choose_device(execution, size));
-  engine->write(State::weights, model.parameters);
+  JobSize size;
+  for (const Member& member : model.members) {
+    size.multiply_adds += rows * member.network.multiply_adds();
+    size.bytes += uploaded_bytes(table, model.input_map) + rows * member.network.outputs() * sizeof(float);
+    if (size.cpu_only.empty()) size.cpu_only = missing_on_gpu(member.network);
+  }
+  return choose_device(execution, size);
+}
+
+/// Calls `visit(at, value)` with each decoded value of each row.
+template <class Visit>
+void predict_with(const Member& member, const InputMap& map, const TargetEncoding& encoding,
+                  const Table& table, const ChosenDevice& device, Visit visit) {
+  const auto engine = make_engine({member.network, map}, device);
+  engine->write(State::weights, member.parameters);
   engine->bind({.rows = table.rows, .floats = table.floats, .bytes = table.bytes});
   engine->predict({.count = table.rows});
   const std::span<const float> outputs = engine->outputs();
-  const auto overflowed = std::ranges::find_if(outputs, [](float value) { return !std::isfinite(value); });
-  if (overflowed != outputs.end()) {
-    fail<DataError>(
-        "{}, row {}: the prediction overflows; check the row for values far outside the training data",
-        table.source, (overflowed - outputs.begin()) / model.network.outputs() + 1);
+  const Index width = encoding.outputs();
+  std::vector<float> values(encoding.columns().size());
+  for (Index row = 0; row < table.rows; ++row) {
+    if (!all_finite(outputs.subspan(row * width, width))) {
+      fail<DataError>(
+          "{}, row {}: the prediction overflows; check the row for values far outside the training data",
+          table.source, row + 1);
+    }
+    encoding.decode(outputs.subspan(row * width, width), values);
+    for (std::size_t i = 0; i < values.size(); ++i) visit(row * values.size() + i, values[i]);
   }
-  return {outputs.begin(), outputs.end()};
+}
+
+/// Says which labels were matched to a class of another spelling.
+Dataset with_label_notes(Table table, const TargetEncoding& encoding) {
+  if (!encoding.classes.empty() && table.targets.size() == 1)
+    table.add_notes("the labels", match_categories(table.targets.front().spellings, encoding.classes).notes);
+  return Internals::dataset(std::move(table));
 }
 
 }  // namespace
@@ -65,29 +101,50 @@ void Model::save(const std::filesystem::path& path) const { write_model(path, *f
 
 Dataset Model::read(const std::filesystem::path& path, const ReadOptions& options) const {
   const auto match = [&](const Header& header, const std::string& source) {
-    return fitted_->schema.match(header, source, options.targets && options.labels.empty());
+    ColumnRoles roles = fitted_->schema.match(header, source, options.targets && options.labels.empty());
+    // Words among numbered classes are classes too.
+    if (!std::ranges::all_of(classes(),
+                             [](const std::string& name) { return parse_number(name).has_value(); }))
+      roles.categorical = roles.targets;
+    return roles;
   };
-  return Internals::dataset(read_table(path, match, options.labels, options.text));
+  return with_label_notes(read_table(path, match, options.labels, options.text), fitted_->targets);
 }
 
 Dataset Model::read(std::span<const Column> columns, const ReadOptions& options) const {
+  if (!options.labels.empty())
+    fail<OptionError>("columns in memory hold their own targets; give no file of labels");
   const auto match = [&](const Header& header, const std::string& source) {
     return fitted_->schema.match(header, source, options.targets);
   };
-  return Internals::dataset(read_columns(columns, match));
+  return with_label_notes(read_columns(columns, match), fitted_->targets);
 }
 
 Predictions Model::predict(const Dataset& data, const Execution& execution) const {
-  const TargetEncoding& encoding = fitted_->targets;
-  const std::vector<float> outputs = network_outputs(*fitted_, Internals::table(data), execution);
-  const std::size_t width = encoding.outputs();
-  const std::size_t columns = encoding.columns().size();
-  Predictions result{data.rows(), encoding.columns(), std::vector<float>(data.rows() * columns), {}};
-  for (std::size_t row = 0; row < result.rows; ++row) {
-    const std::span<float> values = std::span(result.values).subspan(row * columns, columns);
-    encoding.decode(std::span(outputs).subspan(row * width, width), values);
-    if (task() == Task::classify)
-      result.classes.push_back(static_cast<int>(std::ranges::max_element(values) - values.begin()));
+  const FittedModel& model = *fitted_;
+  const Table& table = Internals::table(data);
+  check_features(model, table);
+  const ChosenDevice device = device_for(model, table, execution);
+  const InputMap map =
+      model.input_map.is_plain() && table.has_missing() ? allowing_missing(model.input_map) : model.input_map;
+  const std::size_t columns = model.targets.columns().size();
+  Predictions result{data.rows(), model.targets.columns(), std::vector<float>(data.rows() * columns), {}};
+  if (task() == Task::regress && members() > 1) result.spreads.resize(result.values.size());
+  // Welford's running mean and sum of squares, which keep their digits where the members nearly agree.
+  float count = 0;
+  for (const Member& member : model.members) {
+    ++count;
+    predict_with(member, map, model.targets, table, device, [&](std::size_t at, float value) {
+      const float deviation = value - result.values[at];
+      result.values[at] += deviation / count;
+      if (!result.spreads.empty())
+        result.spreads[at] = std::hypot(result.spreads[at], deviation * std::sqrt((count - 1) / count));
+    });
+  }
+  for (float& spread : result.spreads) spread /= std::sqrt(count - 1);
+  for (std::size_t row = 0; task() == Task::classify && row < result.rows; ++row) {
+    const std::span<const float> values = std::span(result.values).subspan(row * columns, columns);
+    result.classes.push_back(static_cast<int>(std::ranges::max_element(values) - values.begin()));
   }
   return result;
 }
@@ -95,9 +152,12 @@ Predictions Model::predict(const Dataset& data, const Execution& execution) cons
 Metrics Model::evaluate(const Dataset& data, const Execution& execution) const {
   const Table& table = Internals::table(data);
   const EncodedTargets encoded = fitted_->targets.encode(table);
-  return measure(fitted_->targets, table, encoded, {.count = table.rows},
-                 network_outputs(*fitted_, table, execution));
+  ScoredRows scored{std::vector<Index>(table.rows), predict(data, execution).values};
+  std::iota(scored.rows.begin(), scored.rows.end(), 0);
+  return measure(fitted_->targets, table, encoded, scored);
 }
+
+std::size_t Model::members() const { return fitted_->members.size(); }
 
 Task Model::task() const { return fitted_->targets.task(); }
 
@@ -107,14 +167,19 @@ const std::vector<std::string>& Model::classes() const { return fitted_->targets
 
 std::string Model::describe() const {
   using nlohmann::ordered_json;
+  const Network& first = fitted_->members.front().network;
+  std::size_t parameters = 0;
+  for (const Member& member : fitted_->members) parameters += member.parameters.size();
   ordered_json description{{"kind", "model"},
                            {"task", name_of(task())},
-                           {"features", fitted_->network.inputs},
+                           {"features", fitted_->schema.types.size()},
                            {"feature_names", fitted_->schema.header.names_of(fitted_->schema.roles.features)},
-                           {"layers", describe_layers(fitted_->network)},
-                           {"parameters", fitted_->parameters.size()},
+                           {"inputs", first.inputs},
+                           {"members", members()},
+                           {"layers", describe_layers(first)},
+                           {"parameters", parameters},
                            {"targets", targets()}};
-  if (!fitted_->network.picture.empty()) description["picture"] = fitted_->network.picture.text();
+  if (!first.picture.empty()) description["picture"] = first.picture.text();
   if (task() == Task::classify) description["classes"] = fitted_->targets.classes;
   return description.dump();
 }

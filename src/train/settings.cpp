@@ -1,12 +1,13 @@
 #include "train/settings.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "data/targets.hpp"
+#include "core/text.hpp"
 #include "io/network_spec.hpp"
+#include "train/recipes.hpp"
+#include "train/splits.hpp"
 
 namespace sprintnn {
 namespace {
@@ -28,17 +29,50 @@ void require_positive(const char* name, std::optional<double> value) {
 
 bool is_for_classes(Loss loss) { return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy; }
 
-Task choose_task(const TrainOptions& options, const Table& table) {
-  if (options.task != Task::automatic) return options.task;
-  if (options.loss == Loss::automatic || options.loss == Loss::binary_cross_entropy) return guess_task(table);
-  return is_for_classes(options.loss) ? Task::classify : Task::regress;
+Network network_for(const TrainOptions& options, const TrainingData& data) {
+  const Table& table = data.table;
+  Network network = data.inputs.empty_network();
+  const MapShape picture = table.header.picture.size() == network.inputs ? table.header.picture : MapShape();
+  network.picture = picture;
+  if (options.network.empty()) {
+    const auto hidden = options.hidden == kNoHiddenLayers ? std::span<const int>() : options.hidden;
+    network.layers = make_mlp(network.inputs, hidden, data.targets.outputs(),
+                              {.activation = options.activation.value(),
+                               .dropout = static_cast<float>(options.dropout.value()),
+                               .normalize = options.layer_norm,
+                               .residual = options.residual})
+                         .layers;
+  } else {
+    network = build_network(options.network, network, data.targets.outputs());
+  }
+  if (!network.picture.empty() && !data.inputs.map.is_plain()) {
+    fail<DataError>(
+        "{}: the network takes pictures, and those are numbers with none missing; check the columns, and "
+        "drop --bins",
+        table.source);
+  }
+  if (const int shift = shift_of(options); shift > 0 && network.picture.empty()) {
+    fail<OptionError>(
+        "--shift moves pictures, and {} holds plain rows; begin --network with their shape, such as "
+        "input:1x28x28",
+        table.source);
+  } else if (shift > 0 && shift >= std::max(network.picture.height, network.picture.width)) {
+    fail<OptionError>("--shift {} is too far for pictures of {}", shift, network.picture.text());
+  }
+  return network;
 }
 
-Index choose_validation_rows(const TrainOptions& options, Index rows) {
-  if (!options.validation) return rows < 200 ? 0 : std::min<Index>(rows / 10, 2000);
-  if (*options.validation == 0) return 0;
-  if (rows < 2) fail<DataError>("one row cannot be split for validation; use --validation 0");
-  return std::clamp<Index>(std::llround(*options.validation * static_cast<double>(rows)), 1, rows - 1);
+void check_ensemble_options(const TrainOptions& options) {
+  constexpr int kMostMembers = 1024;
+  constexpr int kMostBins = 1024;
+  if (const int members = options.members.value_or(1); members < 1 || members > kMostMembers)
+    fail<OptionError>("--members must be from 1 to {}, not {}", kMostMembers, members);
+  if (const int bins = options.bins.value_or(0); bins < 0 || bins > kMostBins)
+    fail<OptionError>("--bins must be from 0 to {}, not {}", kMostBins, bins);
+  for (const auto& [label, weight] : options.class_weights) {
+    if (!(weight >= 0 && std::isfinite(weight)))
+      fail<OptionError>("--class-weight for {} must be 0 or more, not {}", in_quotes(label), weight);
+  }
 }
 
 }  // namespace
@@ -47,21 +81,23 @@ void check_options(const TrainOptions& options) {
   if (std::ssize(options.hidden) >= kMostLayers)
     fail<OptionError>("--hidden may name at most {} layers", kMostLayers - 1);
   for (const int units : options.hidden) {
-    if (units < 1 || units > kMostUnits)
+    if ((units < 1 && options.hidden != kNoHiddenLayers) || units > kMostUnits)
       fail<OptionError>("each width in --hidden must be from 1 to {}, not {}", kMostUnits, units);
   }
-  if (options.residual && std::ranges::adjacent_find(options.hidden) == options.hidden.end()) {
+  if (options.residual && !options.hidden.empty() &&
+      std::ranges::adjacent_find(options.hidden) == options.hidden.end()) {
     fail<OptionError>("--residual needs two hidden layers of one width in a row, as in --hidden 256,256");
   }
   if (!options.network.empty() &&
-      (options.hidden != TrainOptions().hidden || options.activation != Activation::relu ||
+      (!options.hidden.empty() || options.activation.value_or(Activation::relu) != Activation::relu ||
        options.residual || options.layer_norm || options.dropout > 0)) {
     fail<OptionError>(
         "--network describes every layer; drop --hidden, --activation, --residual, --layer-norm and "
         "--dropout");
   }
   if (shift_of(options) < 0) fail<OptionError>("--shift must be 0 or more, not {}", shift_of(options));
-  require_share("--dropout", options.dropout);
+  check_ensemble_options(options);
+  require_share("--dropout", options.dropout.value_or(0));
   require_share("--label-smoothing", options.label_smoothing);
   require_share("--momentum", options.momentum);
   require_share("--validation", options.validation.value_or(0));
@@ -80,67 +116,36 @@ void check_options(const TrainOptions& options) {
   }
 }
 
-Network network_for(const TrainOptions& options, const Table& table, int outputs) {
-  const MapShape picture =
-      table.header.picture.size() == table.features() ? table.header.picture : MapShape();
-  Network network =
-      options.network.empty()
-          ? make_mlp(table.features(), options.hidden, outputs,
-                     {.activation = options.activation,
-                      .dropout = static_cast<float>(options.dropout),
-                      .normalize = options.layer_norm,
-                      .residual = options.residual})
-          : build_network(options.network, {.inputs = table.features(), .layers = {}, .picture = picture},
-                          outputs);
-  if (network.picture.empty()) network.picture = picture;
-  if (const int shift = shift_of(options); shift > 0 && network.picture.empty()) {
-    fail<OptionError>(
-        "--shift moves pictures, and {} holds plain rows; begin --network with their shape, such as "
-        "input:1x28x28",
-        table.source);
-  } else if (shift > 0 && shift >= std::max(network.picture.height, network.picture.width)) {
-    fail<OptionError>("--shift {} is too far for pictures of {}", shift, network.picture.text());
-  }
-  return network;
+Task choose_task(const TrainOptions& options, const Table& table) {
+  if (options.task != Task::automatic) return options.task;
+  if (options.loss == Loss::automatic || options.loss == Loss::binary_cross_entropy) return guess_task(table);
+  return is_for_classes(options.loss) ? Task::classify : Task::regress;
 }
 
-Settings settle(const TrainOptions& options, const Table& table) {
-  check_options(options);
-  if (table.targets.empty())
-    fail<DataError>("{}: it has no targets to learn; give them with --labels", table.source);
-  const Task task = choose_task(options, table);
-  if (task == Task::regress && options.label_smoothing > 0) {
-    fail<OptionError>(
-        "--label-smoothing is for classes, and the target is a number; drop it, or use --task classify");
-  }
-  const Loss usual_loss = task == Task::classify ? Loss::cross_entropy : Loss::squared;
-
-  const Index validation_rows = choose_validation_rows(options, table.rows);
-  const Index rows = table.rows - validation_rows;
-  const auto usual_batch =
-      static_cast<int>(std::bit_floor(std::clamp<std::size_t>(table.rows / 16, 16, 256)));
-  const Index batch = std::min<Index>(options.batch.value_or(usual_batch), rows);
-  const Index steps_per_epoch = ceil_div(rows, batch);
-  const int epochs = options.epochs.value_or(
-      std::max(20, ceil_div(1000, static_cast<int>(std::min<Index>(steps_per_epoch, 1000)))));
-  return {.task = task,
-          .training = {.loss = options.loss == Loss::automatic ? usual_loss : options.loss,
-                       .optimizer = options.optimizer,
-                       .label_smoothing = static_cast<float>(options.label_smoothing),
+MemberJob make_job(const TrainingData& data, const TrainOptions& settings, const RowSplit& rows, int member) {
+  const Index batch = std::min<Index>(settings.batch.value(), rows.training.count);
+  return {.network = network_for(settings, data),
+          .training = {.loss = data.loss,
+                       .optimizer = settings.optimizer,
+                       .label_smoothing = static_cast<float>(settings.label_smoothing),
                        .batch = batch,
-                       .shift = shift_of(options)},
-          .schedule = {.optimizer = options.optimizer,
-                       .shape = options.rate_schedule,
-                       .peak_rate =
-                           options.learning_rate.value_or(options.optimizer == Optimizer::sgd ? 0.05 : 3e-3),
-                       .momentum = options.momentum,
-                       .weight_decay =
-                           options.weight_decay.value_or(options.optimizer == Optimizer::adamw ? 0.01 : 0),
-                       .steps = steps_per_epoch * epochs,
-                       .seed = options.seed},
-          .epochs = epochs,
-          .training_rows = rows,
-          .validation_rows = validation_rows};
+                       .shift = shift_of(settings)},
+          .schedule = {.optimizer = settings.optimizer,
+                       .shape = settings.rate_schedule,
+                       .peak_rate = settings.learning_rate.value(),
+                       .momentum = settings.momentum,
+                       .weight_decay = settings.weight_decay.value(),
+                       .steps = ceil_div(rows.training.count, batch) * settings.epochs.value(),
+                       .seed = settings.seed + member},
+          .epochs = settings.epochs.value(),
+          .shuffle = settings.shuffle,
+          .rows = rows};
+}
+
+MemberJob first_job(const TrainingData& data, const TrainOptions& options) {
+  const RowSplit rows =
+      split_rows(options, options.members.value_or(usual_members(data)), data.table.rows).front();
+  return make_job(data, usual_settings(options, data, rows.training.count).front(), rows, 0);
 }
 
 }  // namespace sprintnn

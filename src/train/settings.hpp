@@ -1,26 +1,21 @@
+// From a user's options to members' jobs.
 #pragma once
 
-#include "data/table.hpp"
-#include "graph/optimizer_schedule.hpp"
-#include "graph/step_graph.hpp"
+#include "sprintnn/train.hpp"
+#include "train/member.hpp"
 
 namespace sprintnn {
 
-/// `TrainOptions` with every default filled in for one table.
-struct Settings {
-  Task task = Task::classify;
-  Training training;
-  OptimizerSchedule schedule;
-  int epochs = 0;
-  Index training_rows = 0;
-  Index validation_rows = 0;
-};
-
 /// Throws `OptionError` for an option that is wrong whatever the data.
 void check_options(const TrainOptions& options);
+void check_options(const SearchOptions& options);
 
-Network network_for(const TrainOptions& options, const Table& table, int outputs);
+Task choose_task(const TrainOptions& options, const Table& table);
 
-Settings settle(const TrainOptions& options, const Table& table);
+/// The job of the `member`th network, from 0. `settings` come from `recipes.hpp`, and leave nothing unset.
+MemberJob make_job(const TrainingData& data, const TrainOptions& settings, const RowSplit& rows, int member);
+
+/// The job that `train` would start with.
+MemberJob first_job(const TrainingData& data, const TrainOptions& options);
 
 }  // namespace sprintnn

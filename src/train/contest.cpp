@@ -1,0 +1,152 @@
+#include "train/contest.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/stopwatch.hpp"
+#include "train/internals.hpp"
+#include "train/member_pool.hpp"
+#include "train/settings.hpp"
+#include "train/training_report.hpp"
+
+namespace sprintnn {
+namespace {
+
+/// Enough to tell good settings from poor ones.
+constexpr Index kScreeningRows = 2500;
+/// Of the time, if a second round follows.
+constexpr double kScreeningShare = 0.6;
+
+}  // namespace
+
+Contest::Contest(const TrainingData& data, const TrainOptions& options, const std::vector<RowSplit>& splits,
+                 const std::vector<TrainOptions>& settings, int finalists)
+    : data_(data),
+      options_(options),
+      members_(splits.size()),
+      screened_members_(members_),
+      finalists_(finalists) {
+  if (settings.size() > finalists_) {
+    const Index held_out = std::max<Index>(splits.front().held_out.count, 1);
+    screened_members_ = std::min<std::size_t>(members_, ceil_div(kScreeningRows, held_out));
+  }
+  JobSize size{.training = true};
+  for (const TrainOptions& entry : settings) {
+    Entrant& entrant = entrants_.emplace_back(Entrant{static_cast<int>(entrants_.size()), entry, {}, {}});
+    for (int member = 0; member < std::ssize(splits); ++member) {
+      const MemberJob& job = entrant.jobs.emplace_back(make_job(data, entry, splits[member], member));
+      if (entrants_.size() > finalists_ && entrant.jobs.size() > screened_members_) continue;
+      size.multiply_adds += job.multiply_adds();
+      size.steps += static_cast<double>(job.schedule.steps);
+      size.bytes += uploaded_bytes(data.table, data.inputs.map);
+      size.cpu_only = missing_on_gpu(job.network, job.training);
+    }
+    entrant.results.resize(members_);
+  }
+  device_ = choose_device(options.execution, size);
+}
+
+void Contest::run(std::optional<double> seconds) {
+  const Stopwatch stopwatch;
+  const bool two_rounds = screened_members_ < members_;
+  run_round(entrants_.size(), 0, screened_members_,
+            seconds && two_rounds ? *seconds * kScreeningShare : seconds);
+  std::erase_if(entrants_, [](const Entrant& entrant) { return std::isinf(entrant.loss); });
+  for (Entrant& entrant : entrants_) entrant.screening = metrics_of(held_out({&entrant, 1}));
+  if (!two_rounds) return;
+  if (seconds) *seconds -= stopwatch.seconds();
+  run_round(std::min(finalists_, entrants_.size()), screened_members_, members_, seconds);
+}
+
+void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end,
+                        std::optional<double> seconds) {
+  std::vector<MemberJob> jobs;
+  // The second round's share of the totals is a guess until the first has been ranked.
+  std::size_t all_jobs = jobs_done_;
+  std::size_t all_steps = steps_done_;
+  for (std::size_t i = 0; i < entrants; ++i) {
+    for (std::size_t member = first; member < (i < finalists_ ? members_ : end); ++member) {
+      if (member < end) jobs.push_back(entrants_[i].jobs[member]);
+      ++all_jobs;
+      all_steps += entrants_[i].jobs[member].schedule.steps;
+    }
+  }
+  std::vector<std::size_t> steps(jobs.size());
+  PoolOptions pool{.device = device_, .required = end - first, .seconds = seconds};
+  if (options_.on_progress) {
+    pool.observer = [&](std::size_t job, Progress progress) {
+      steps_done_ += progress.steps_done - std::exchange(steps[job], progress.steps_done);
+      progress.steps_done = steps_done_;
+      progress.steps = all_steps;
+      progress.member = static_cast<int>(jobs_done_ + job + 1);
+      progress.members = static_cast<int>(all_jobs);
+      options_.on_progress(progress);
+    };
+  }
+  std::vector<std::optional<MemberResult>> results = run_members(data_, jobs, pool);
+  jobs_done_ += jobs.size();
+
+  const std::span<Entrant> ranked = std::span(entrants_).first(entrants);
+  for (std::size_t i = 0; i < entrants; ++i) {
+    const auto own = std::span(results).subspan(i * (end - first), end - first);
+    ranked[i].loss = HUGE_VAL;
+    if (!std::ranges::all_of(own, &std::optional<MemberResult>::has_value)) continue;
+    std::ranges::move(own, ranked[i].results.begin() + static_cast<std::ptrdiff_t>(first));
+    ranked[i].loss = loss_of(held_out(ranked.subspan(i, 1)));
+  }
+  std::ranges::stable_sort(ranked, {}, &Entrant::loss);
+}
+
+ScoredRows Contest::held_out(std::span<const Entrant> entrants) {
+  std::vector<const ScoredRows*> parts;
+  for (const Entrant& entrant : entrants) {
+    for (const std::optional<MemberResult>& result : entrant.results) {
+      if (result) parts.push_back(&result->held_out);
+    }
+  }
+  return average(parts);
+}
+
+double Contest::loss_of(const ScoredRows& scored) const {
+  return scored.rows.empty() ? 0
+                             : ranking_loss(data_.loss, data_.targets, data_.encoded, data_.weights, scored);
+}
+
+std::optional<Metrics> Contest::metrics_of(const ScoredRows& scored) const {
+  if (scored.rows.empty()) return std::nullopt;
+  return measure(data_.targets, data_.table, data_.encoded, scored);
+}
+
+TrainResult Contest::result(std::size_t winners) const {
+  const Table& table = data_.table;
+  FittedModel model{{table.header, table.roles, table.types}, data_.inputs.map, {}, data_.targets};
+  std::vector<TrainedMember> members;
+  std::size_t steps = 0;
+  double loss = 0;
+  for (const Entrant& entrant : standings().first(winners)) {
+    for (std::size_t i = 0; i < members_; ++i) {
+      const auto& [job, trained] = members.emplace_back(TrainedMember{entrant.jobs[i], *entrant.results[i]});
+      model.members.push_back({job.network, trained.parameters});
+      steps += job.schedule.steps;
+      loss += trained.kept.loss / static_cast<double>(winners * members_);
+    }
+  }
+  const ScoredRows scored = held_out(standings().first(winners));
+  const auto& [job, trained] = members.front();
+  const bool folded = job.rows.training.first > 0;
+  return {.model = Internals::model(std::move(model)),
+          .device = device_.name(),
+          .precision = device_.precision,
+          .schedule = trained.schedule,
+          .rows = static_cast<std::size_t>(folded ? table.rows : job.rows.training.count),
+          .steps = steps,
+          .epochs = job.epochs,
+          .best_epoch = trained.kept.epoch,
+          .loss = loss,
+          .validation = metrics_of(scored),
+          .seconds = 0,
+          .settings = entrants_.front().settings,
+          .report = options_.report ? training_report(data_, members, scored, device_.threads) : ""};
+}
+
+}  // namespace sprintnn

@@ -1,0 +1,63 @@
+// Several settings compete for a place in one model. Each is screened on its first members, and the best go
+// on to train the rest. Plain training is a contest with one or two entrants, and a search one with many.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "sprintnn/train.hpp"
+#include "train/member.hpp"
+
+namespace sprintnn {
+
+struct Entrant {
+  int number = 0;  ///< Its place among the settings, from 0.
+  TrainOptions settings;
+  /// One for each member; a result is empty until its job has succeeded.
+  std::vector<MemberJob> jobs;
+  std::vector<std::optional<MemberResult>> results;
+  /// On the rows that its finished members held out, by which it is ranked. Infinite if it has failed.
+  double loss = 0;
+  std::optional<Metrics> screening = {};
+
+  [[nodiscard]] bool is_complete() const { return results.back().has_value(); }
+};
+
+class Contest {
+ public:
+  /// Up to `finalists` of the `settings` will train all their members, one for each of `splits`.
+  Contest(const TrainingData& data, const TrainOptions& options, const std::vector<RowSplit>& splits,
+          const std::vector<TrainOptions>& settings, int finalists);
+
+  /// When `seconds` are up, it gives up all that it can: every entrant but the first in the screening, and
+  /// all but the leader after it.
+  void run(std::optional<double> seconds);
+
+  /// Those that were screened, the best first; those with all their members come before the others.
+  [[nodiscard]] std::span<const Entrant> standings() const { return entrants_; }
+
+  /// The mean of these entrants' predictions for the rows that their members held out.
+  [[nodiscard]] static ScoredRows held_out(std::span<const Entrant> entrants);
+  [[nodiscard]] double loss_of(const ScoredRows& scored) const;
+  [[nodiscard]] std::optional<Metrics> metrics_of(const ScoredRows& scored) const;
+
+  /// The model of the first `winners` in the standings.
+  [[nodiscard]] TrainResult result(std::size_t winners) const;
+
+ private:
+  /// Trains members from `first` up to `end` of the first `entrants`, then ranks those.
+  void run_round(std::size_t entrants, std::size_t first, std::size_t end, std::optional<double> seconds);
+
+  const TrainingData& data_;
+  const TrainOptions& options_;
+  std::vector<Entrant> entrants_;
+  std::size_t members_;
+  std::size_t screened_members_;
+  std::size_t finalists_;
+  ChosenDevice device_;
+  /// Of the rounds that have ended.
+  std::size_t jobs_done_ = 0;
+  std::size_t steps_done_ = 0;
+};
+
+}  // namespace sprintnn

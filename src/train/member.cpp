@@ -1,0 +1,106 @@
+#include "train/member.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/finite.hpp"
+#include "train/epoch_runner.hpp"
+#include "train/validation.hpp"
+
+namespace sprintnn {
+namespace {
+
+/// Targets are scaled, so a sane loss is near 1. Adam can hold one far above this without ever overflowing.
+constexpr double kDivergedLoss = 1e4;
+
+class MemberRun {
+ public:
+  MemberRun(const TrainingData& data, const MemberJob& job, const ChosenDevice& device)
+      : data_(data),
+        job_(job),
+        engine_(make_engine({job.network, data.inputs.map, job.training, job.rows.held_out.count}, device)),
+        runner_(*engine_, job.schedule, job.rows.training, job.training.batch, job.shuffle) {
+    engine_->write(State::weights, initial_parameters(job.network, job.schedule.seed));
+    engine_->bind(data.samples());
+  }
+
+  MemberResult run(const MemberObserver& observer) && {
+    for (int epoch = 0; epoch < job_.epochs;) {
+      // Validation looks at every epoch, and the result gives the loss of the last one alone.
+      const int most = job_.rows.held_out.count > 0 ? 1 : std::max(1, job_.epochs - epoch - 1);
+      const double loss =
+          runner_.run_epochs(most, [&](double so_far) { observer(progress(epoch + 1, so_far)); });
+      epoch = static_cast<int>(runner_.epochs_done());
+      if (!(loss < kDivergedLoss)) fail_diverged(epoch);
+      Progress ended = progress(epoch, loss);
+      ended.epoch_ended = true;
+      end_epoch(ended);
+      observer(ended);
+    }
+    result_.schedule = engine_->plan().schedule;
+    return std::move(result_);
+  }
+
+ private:
+  /// Scores the held-out rows, and keeps the weights if they are the ones to keep so far.
+  void end_epoch(Progress& ended) {
+    EpochRecord record{ended.epoch, ended.loss};
+    bool keep = ended.epoch == job_.epochs;
+    ScoredRows scored;
+    if (const RowOrder& rows = job_.rows.held_out; rows.count > 0) {
+      engine_->predict(rows);
+      const std::span<const float> outputs = engine_->outputs();
+      if (!all_finite(outputs)) fail_diverged(ended.epoch);
+      scored = decode_rows(data_.targets, rows, outputs);
+      ended.validation = measure(data_.targets, data_.table, data_.encoded, scored);
+      record.error = error_of(*ended.validation);
+      if (job_.rows.chooses_epoch) {
+        const ValidationScore score = score_validation(job_.training.loss, data_.samples(), rows, outputs);
+        keep = !lowest_ || score.displaces(*lowest_);
+        if (!lowest_ || score.mean < lowest_->mean) lowest_ = score;
+      }
+    }
+    result_.history.push_back(record);
+    if (!keep) return;
+    result_.parameters = engine_->read(State::weights);
+    if (!all_finite(result_.parameters)) fail_diverged(ended.epoch);
+    result_.kept = record;
+    result_.held_out = std::move(scored);
+  }
+
+  [[nodiscard]] Progress progress(int epoch, double loss) const {
+    return {.epoch = epoch,
+            .epochs = job_.epochs,
+            .steps_done = static_cast<std::size_t>(runner_.steps_done()),
+            .steps = static_cast<std::size_t>(job_.schedule.steps),
+            .loss = loss,
+            .learning_rate = job_.schedule.rate(runner_.steps_done() - 1)};
+  }
+
+  [[noreturn]] void fail_diverged(int epoch) const {
+    fail<DivergenceError>(
+        "Diverged at epoch {}: the loss grew without bound. Lower the learning rate from {:g}; try --lr {:g}",
+        epoch, job_.schedule.peak_rate, std::min(job_.schedule.peak_rate / 10, 3e-3));
+  }
+
+  const TrainingData& data_;
+  const MemberJob& job_;
+  std::unique_ptr<Engine> engine_;
+  EpochRunner runner_;
+  std::optional<ValidationScore> lowest_;
+  MemberResult result_;
+};
+
+}  // namespace
+
+double MemberJob::multiply_adds() const {
+  constexpr double kPasses = 3;  // Forward, backward, and the weights' gradient.
+  return kPasses * static_cast<double>(rows.training.count) * epochs * network.multiply_adds();
+}
+
+MemberResult train_member(const TrainingData& data, const MemberJob& job, const ChosenDevice& device,
+                          const MemberObserver& observer) {
+  return MemberRun(data, job, device).run(observer);
+}
+
+}  // namespace sprintnn

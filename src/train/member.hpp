@@ -1,0 +1,59 @@
+// One network's training, as a pure function of the data and a job. Jobs share nothing, so they may run in
+// any order and place.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "backend/devices.hpp"
+#include "graph/optimizer_schedule.hpp"
+#include "train/metrics.hpp"
+#include "train/training_data.hpp"
+
+namespace sprintnn {
+
+/// The rows that a member learns from, and those that it is scored on. Neither is shuffled.
+struct RowSplit {
+  RowOrder training;
+  RowOrder held_out = {};
+  /// Whether the held-out rows choose the epoch to keep. Otherwise it is the last.
+  bool chooses_epoch = false;
+};
+
+struct MemberJob {
+  Network network;
+  Training training;
+  /// Its seed decides the first weights, the shuffling and the dropout.
+  OptimizerSchedule schedule;
+  int epochs = 0;
+  bool shuffle = true;
+  RowSplit rows;
+
+  /// Of the whole training.
+  [[nodiscard]] double multiply_adds() const;
+};
+
+struct EpochRecord {
+  int epoch = 0;
+  double loss = 0;
+  /// On the held-out rows, if there are any: the log loss, or the RMSE.
+  std::optional<double> error = {};
+};
+
+struct MemberResult {
+  /// All three are of the epoch that was kept.
+  std::vector<float> parameters;
+  EpochRecord kept;
+  ScoredRows held_out;
+  std::vector<EpochRecord> history;
+  Schedule schedule = Schedule::automatic;
+};
+
+using MemberObserver = std::function<void(const Progress&)>;
+
+/// Throws `DivergenceError`, and whatever the observer throws.
+MemberResult train_member(const TrainingData& data, const MemberJob& job, const ChosenDevice& device,
+                          const MemberObserver& observer);
+
+}  // namespace sprintnn

@@ -1,0 +1,28 @@
+// Runs a list of member jobs on one device.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "train/member.hpp"
+
+namespace sprintnn {
+
+struct PoolOptions {
+  ChosenDevice device;
+  /// The first jobs, which must succeed. Any other is given up if it diverges or time runs out.
+  std::size_t required = 0;
+  std::optional<double> seconds = {};
+  /// Called on the calling thread, with a job's place in the list. If it throws, every job stops.
+  std::function<void(std::size_t, const Progress&)> observer = {};
+};
+
+/// CPU threads each take whole jobs, which wastes less than sharing a step; a GPU takes one after another. A
+/// result does not depend on the other jobs or on the threads.
+std::vector<std::optional<MemberResult>> run_members(const TrainingData& data,
+                                                     std::span<const MemberJob> jobs,
+                                                     const PoolOptions& options);
+
+}  // namespace sprintnn

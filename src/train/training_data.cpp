@@ -1,0 +1,95 @@
+#include "train/training_data.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "data/categories.hpp"
+#include "train/settings.hpp"
+
+namespace sprintnn {
+namespace {
+
+/// The model file is JSON, so a name that is not UTF-8 must stop us now and not after training.
+void require_utf8(const Table& table, const std::vector<std::string>& names) {
+  const auto bad = std::ranges::find_if_not(names, is_utf8);
+  if (bad != names.end())
+    fail<DataError>("{}: {} is not UTF-8 text; convert it", table.source, in_quotes(*bad));
+}
+
+/// Empty if the classes weigh the same.
+std::vector<double> weights_of_classes(const TrainingData& data, const TrainOptions& options) {
+  if (!options.balance_classes && options.class_weights.empty()) return {};
+  const std::vector<std::string>& classes = data.targets.classes;
+  if (classes.empty())
+    fail<OptionError>(
+        "--class-weight is for classes, and the target is a number; drop it, or use --task classify");
+  std::vector<double> weights(classes.size(), 1);
+  if (options.balance_classes) {
+    std::vector<double> totals(classes.size());
+    for (Index row = 0; row < data.table.rows; ++row)
+      totals[data.encoded.classes[row]] += data.table.weights.empty() ? 1 : data.table.weights[row];
+    std::ranges::transform(totals, weights.begin(), [](double total) { return total > 0 ? 1 / total : 0; });
+  }
+  for (const auto& [label, weight] : options.class_weights) {
+    const int code = match_categories({&label, 1}, classes).codes.front();
+    if (code == kUnknownCategory)
+      fail<DataError>("{}: --class-weight names {}, but the classes are {}", data.table.source,
+                      in_quotes(label), list_in_quotes(classes));
+    weights[code] *= weight;
+  }
+  return weights;
+}
+
+/// Scaled to a mean of 1, so that their unit does not change the effective rate.
+std::vector<float> relative_weights(const TrainingData& data, const TrainOptions& options) {
+  const Table& table = data.table;
+  const std::vector<double> of_classes = weights_of_classes(data, options);
+  if (table.weights.empty() && of_classes.empty()) return {};
+  const auto weight_of = [&](Index row) {
+    return (table.weights.empty() ? 1 : table.weights[row]) *
+           (of_classes.empty() ? 1 : of_classes[data.encoded.classes[row]]);
+  };
+  double sum = 0;
+  for (Index row = 0; row < table.rows; ++row) sum += weight_of(row);
+  if (sum == 0) fail<DataError>("{}: every weight is 0; check --weight and --class-weight", table.source);
+  std::vector<float> weights(table.rows);
+  for (Index row = 0; row < table.rows; ++row)
+    weights[row] = static_cast<float>(weight_of(row) / sum * static_cast<double>(table.rows));
+  return weights;
+}
+
+}  // namespace
+
+TrainingData::TrainingData(const Table& source, const TrainOptions& options) : table(source) {
+  check_options(options);
+  if (table.targets.empty())
+    fail<DataError>("{}: it has no targets to learn; give them with --labels", table.source);
+  if (table.roles.expected)
+    fail<DataError>("{}: it was read for an existing model; to train on it, read it with Dataset::load",
+                    table.source);
+  const Task task = choose_task(options, table);
+  if (task == Task::regress && options.label_smoothing > 0) {
+    fail<OptionError>(
+        "--label-smoothing is for classes, and the target is a number; drop it, or use --task classify");
+  }
+  loss = options.loss != Loss::automatic ? options.loss
+         : task == Task::classify        ? Loss::cross_entropy
+                                         : Loss::squared;
+  targets = TargetEncoding::fit(table, task, loss);
+  encoded = targets.encode(table);
+  weights = relative_weights(*this, options);
+  for (const auto* names :
+       {&table.header.names, &std::as_const(targets).names, &std::as_const(targets).classes})
+    require_utf8(table, *names);
+  for (const ColumnType& type : table.types) require_utf8(table, type.categories);
+
+  table_defaults = options.hidden.empty() && options.network.empty() && !holds_pictures(table);
+  if (options.bins && table.header.image)
+    fail<OptionError>("--bins is for tables, and {} holds pictures", table.source);
+  bins = table_defaults && !options.bins ? usual_bins(table) : options.bins;
+  inputs = fit_input_encoding(table, bins);
+}
+
+}  // namespace sprintnn

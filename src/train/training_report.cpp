@@ -1,0 +1,175 @@
+#include "train/training_report.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/text.hpp"
+#include "data/summary.hpp"
+#include "io/network_spec.hpp"
+#include "report/chart.hpp"
+#include "report/html.hpp"
+
+namespace sprintnn {
+namespace {
+
+using report::escape;
+
+const char* error_name(const TrainingData& data) {
+  return data.targets.task() == Task::classify ? "log loss" : "RMSE";
+}
+
+std::string overview(const TrainingData& data, std::span<const TrainedMember> members,
+                     const std::optional<Metrics>& metrics) {
+  std::string html;
+  if (metrics) {
+    html +=
+        fmt::format("<p><b>{}</b> on {}, each predicted by networks that did not learn from it.</p>\n",
+                    format_metrics(*metrics), count_of(static_cast<Index>(metrics->rows), "held-out row"));
+  }
+  std::vector<std::string> lines = summarize(data.table);
+  lines.insert(lines.end(), data.table.notes.begin(), data.table.notes.end());
+  for (const std::string& line : lines) html += fmt::format("<p>{}.</p>\n", escape(line));
+  std::vector<std::vector<std::string>> rows{
+      {"Network", "Layers", "Rate", "Decay", "Epoch kept", fmt::format("Held-out {}", error_name(data))}};
+  for (const auto& [job, result] : members) {
+    rows.push_back(
+        {std::to_string(rows.size()), fmt::format("{}", fmt::join(describe_layers(job.network), "; ")),
+         fmt::format("{:g}", job.schedule.peak_rate), fmt::format("{:g}", job.schedule.weight_decay),
+         fmt::format("{} of {}", result.kept.epoch, job.epochs),
+         result.kept.error ? fmt::format("{:.5g}", *result.kept.error) : ""});
+  }
+  return html + fmt::format("<details><summary>{} of {} inputs</summary>\n{}</details>\n",
+                            count_of(std::ssize(members), "network"), members.front().job.network.inputs,
+                            report::html_table(rows));
+}
+
+std::string learning_curves(const TrainingData& data, std::span<const TrainedMember> members) {
+  constexpr std::size_t kMostCurves = 8;
+  constexpr std::size_t kMostPoints = 200;
+  report::Chart training{.title = "Training loss",
+                         .x = {"epoch"},
+                         .y = {fmt::format("{} loss", name_of(data.loss))},
+                         .height = 300};
+  report::Chart held_out{
+      .title = "Error on held-out rows", .x = {"epoch"}, .y = {error_name(data)}, .height = 300};
+  for (std::size_t i = 0; i < std::min(members.size(), kMostCurves); ++i) {
+    const std::string name = members.size() > 1 ? fmt::format("network {}", i + 1) : "";
+    training.series.push_back({name});
+    held_out.series.push_back({name});
+    const std::vector<EpochRecord>& history = members[i].result.history;
+    for (std::size_t at = 0; at < history.size(); at += ceil_div(history.size(), kMostPoints)) {
+      const auto& [epoch, loss, error] = history[at];
+      training.series.back().points.push_back({static_cast<double>(epoch), loss});
+      if (error) held_out.series.back().points.push_back({static_cast<double>(epoch), *error});
+    }
+  }
+  return "<h2>Learning curves</h2>\n" + report::inline_svg(training) +
+         (held_out.series.front().points.empty() ? "" : report::inline_svg(held_out));
+}
+
+std::string commonest_mistakes(const std::vector<std::string>& classes, std::vector<Confusion> pairs) {
+  constexpr std::size_t kMostMistakes = 20;
+  std::erase_if(pairs, [](const Confusion& pair) { return pair.actual == pair.predicted; });
+  std::ranges::stable_sort(pairs, std::greater(), &Confusion::rows);
+  pairs.resize(std::min(pairs.size(), kMostMistakes));
+  std::vector<std::vector<std::string>> rows{{"Actual", "Predicted", "Rows"}};
+  for (const auto& [actual, predicted, count] : pairs)
+    rows.push_back({classes[actual], classes[predicted], std::to_string(count)});
+  return "<h2>The commonest mistakes</h2>\n" + report::html_table(rows);
+}
+
+std::string confusion_matrix(const std::vector<std::string>& classes, const std::vector<Confusion>& pairs) {
+  constexpr std::size_t kMostClasses = 26;
+  if (classes.size() > kMostClasses) return commonest_mistakes(classes, pairs);
+  std::vector counts(classes.size(), std::vector<double>(classes.size()));
+  for (const auto& [actual, predicted, rows] : pairs) counts[actual][predicted] = static_cast<double>(rows);
+  constexpr std::string_view kCell = "text-align:right;padding:.3em .8em";
+  std::string html =
+      "<h2>Confusion matrix</h2>\n<p>Actual classes down, predicted across. Shading is the share of the "
+      "actual class.</p>\n<table><tr><th></th>";
+  for (const std::string& name : classes)
+    html += fmt::format("<th style=\"{}\">{}</th>", kCell, escape(printable(name)));
+  html += fmt::format("<th style=\"{}\">Recall</th></tr>\n", kCell);
+  for (std::size_t actual = 0; actual < classes.size(); ++actual) {
+    const double total = std::max(1.0, std::reduce(counts[actual].begin(), counts[actual].end()));
+    html += fmt::format("<tr><th>{}</th>", escape(printable(classes[actual])));
+    for (std::size_t predicted = 0; predicted < classes.size(); ++predicted) {
+      html += fmt::format("<td style=\"{};background:rgb({}/{:.2f})\">{}</td>", kCell,
+                          actual == predicted ? "60 130 200" : "225 100 50",
+                          0.6 * counts[actual][predicted] / total, counts[actual][predicted]);
+    }
+    html += fmt::format("<td style=\"{}\">{:.1f}%</td></tr>\n", kCell, 100 * counts[actual][actual] / total);
+  }
+  return html + "</table>\n";
+}
+
+std::string residual_plots(const Table& table, const ScoredRows& scored) {
+  constexpr std::size_t kMostDots = 1500;
+  constexpr std::size_t kMostPlots = 6;
+  const std::size_t targets = table.targets.size();
+  std::string html =
+      "<h2>Residuals</h2>\n<p>A sample of the held-out rows. Above the line, the prediction was too "
+      "low.</p>\n";
+  for (std::size_t target = 0; target < std::min(targets, kMostPlots); ++target) {
+    report::ChartSeries dots{.style = report::ChartSeries::Style::scatter};
+    for (std::size_t i = 0; i < scored.rows.size(); i += ceil_div(scored.rows.size(), kMostDots)) {
+      const double predicted = scored.values[i * targets + target];
+      dots.points.push_back({predicted, table.targets[target].numbers[scored.rows[i]] - predicted});
+    }
+    const auto [left, right] = std::ranges::minmax(dots.points, {}, &report::ChartPoint::x);
+    const report::ChartSeries zero{.points = {{left.x, 0}, {right.x, 0}},
+                                   .style = report::ChartSeries::Style::dashed};
+    html += report::inline_svg({.title = table.targets[target].name,
+                                .x = {"predicted"},
+                                .y = {"actual − predicted"},
+                                .series = {dots, zero}});
+  }
+  return html;
+}
+
+std::string importance_table(const TrainingData& data, std::span<const TrainedMember> members, int threads) {
+  constexpr int kMostFeatures = 500;
+  constexpr std::size_t kMostBars = 30;
+  const Table& table = data.table;
+  if (table.features() > kMostFeatures || holds_pictures(table)) return "";
+  const std::vector<double> growth = permutation_importance(data, members, threads);
+  std::vector<int> order(growth.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int feature) { return growth[feature]; });
+  order.resize(std::min(order.size(), kMostBars));
+  std::string html = fmt::format(
+      "<h2>Feature importance</h2>\n<p>How much the {} grows when one column's values are shuffled among the "
+      "{} rows.</p>\n"
+      "<table style=\"width:100%\">\n",
+      error_name(data), members.front().job.rows.held_out.count > 0 ? "held-out" : "training");
+  for (const int feature : order) {
+    html += fmt::format(
+        "<tr><td>{}</td><td style=\"text-align:right\">{:.5g}</td><td style=\"width:60%\"><div "
+        "style=\"height:.9em;width:{:.1f}%;background:rgb(60 130 200)\"></div></td></tr>\n",
+        escape(printable(table.header.name(table.roles.features[feature]))), growth[feature],
+        growth[feature] > 0 ? 100 * growth[feature] / growth[order.front()] : 0);
+  }
+  return html + "</table>\n";
+}
+
+}  // namespace
+
+std::string training_report(const TrainingData& data, std::span<const TrainedMember> members,
+                            const ScoredRows& held_out, int threads) {
+  std::optional<Metrics> metrics;
+  if (!held_out.rows.empty()) metrics = measure(data.targets, data.table, data.encoded, held_out);
+  std::string body = overview(data, members, metrics) + learning_curves(data, members);
+  if (!metrics) {
+    body += "<p>No rows were held out, so there are no errors to show; --validation sets some aside.</p>\n";
+  } else if (data.targets.task() == Task::classify) {
+    body += confusion_matrix(data.targets.classes, metrics->confusion);
+  } else {
+    body += residual_plots(data.table, held_out);
+  }
+  return report::html_page(fmt::format("Predicting {}", fmt::join(data.targets.names, ", ")),
+                           body + importance_table(data, members, threads));
+}
+
+}  // namespace sprintnn
