@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "core/text.hpp"
@@ -139,6 +140,8 @@ std::string importance_table(const TrainingData& data, std::span<const TrainedMe
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](int feature) { return growth[feature]; });
   order.resize(std::min(order.size(), kMostBars));
+  const double greatest = growth[order.front()];
+  const int decimals = greatest > 0 ? std::max(0, 3 - static_cast<int>(std::floor(std::log10(greatest)))) : 4;
   std::string html = fmt::format(
       "<h2>Feature importance</h2>\n<p>How much the {} grows when one column's values are shuffled among the "
       "{} rows.</p>\n"
@@ -146,10 +149,10 @@ std::string importance_table(const TrainingData& data, std::span<const TrainedMe
       error_name(data), members.front().job.rows.held_out.count > 0 ? "held-out" : "training");
   for (const int feature : order) {
     html += fmt::format(
-        "<tr><td>{}</td><td style=\"text-align:right\">{:.5g}</td><td style=\"width:60%\"><div "
+        "<tr><td>{}</td><td style=\"text-align:right\">{:.{}f}</td><td style=\"width:60%\"><div "
         "style=\"height:.9em;width:{:.1f}%;background:rgb(60 130 200)\"></div></td></tr>\n",
-        escape(printable(table.header.name(table.roles.features[feature]))), growth[feature],
-        growth[feature] > 0 ? 100 * growth[feature] / growth[order.front()] : 0);
+        escape(printable(table.header.name(table.roles.features[feature]))), growth[feature], decimals,
+        growth[feature] > 0 ? 100 * growth[feature] / greatest : 0);
   }
   return html + "</table>\n";
 }

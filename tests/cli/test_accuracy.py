@@ -27,11 +27,9 @@ def test_fashion_mnist(sprintnn, device):
     assert accuracy_on_images(sprintnn, FASHION, device) >= 0.89
 
 
-def test_red_wine_beats_its_mean(sprintnn, public_data, device):
+def test_red_wine(sprintnn, public_data, device):
     header, *rows = (public_data / "tables" / "winequality-red.csv").read_text().splitlines()
     Path("train.csv").write_text("\n".join([header, *(row for i, row in enumerate(rows) if i % 5 != 4)]))
     Path("test.csv").write_text("\n".join([header, *rows[4::5]]))
-    sprintnn(
-        "train", "train.csv", "--target", "quality", "--task", "regress", "--device", device, "-o", "model"
-    )
-    assert sprintnn.json("eval", "model", "test.csv")["r2"] > 0.25
+    sprintnn("train", "train.csv", "--target", "quality", "--device", device, "-o", "model")
+    assert sprintnn.json("eval", "model", "test.csv")["rmse"] <= 0.645

@@ -15,7 +15,9 @@ def table_of(text):
 
 
 def test_train_reports_on_stdout_and_shows_progress_on_stderr(sprintnn, flowers):
-    done = sprintnn("train", "flowers.csv", "--target", "2", "--epochs", "3", "-o", "m", "--json")
+    done = sprintnn(
+        "train", "flowers.csv", "--target", "2", "--epochs", "3", "--members", "1", "-o", "m", "--json"
+    )
     result = json.loads(done.stdout)
     assert result.keys() >= {"device", "precision", "schedule", "rows", "steps", "seconds"}
     assert (result["device"], result["precision"], result["rows"]) == ("cpu", "fp32", 270)
@@ -92,6 +94,7 @@ def test_threads_follow_the_environment(sprintnn):
 
 def test_fewer_threads_than_asked_for_give_the_same_model(sprintnn, flowers):
     train = ["train", "flowers.csv", "--target", "kind", "--batch", "200", "--epochs", "5", "--threads", "5"]
+    train += ["--hidden", "256,256"]
     sprintnn(*train, "-o", "five")
     sprintnn(*train, "-o", "two", OMP_THREAD_LIMIT="2")
     assert Path("five").read_bytes() == Path("two").read_bytes()
@@ -159,7 +162,13 @@ def test_bench_schedules_times_each_and_auto(sprintnn, device):
         ("bench networks nothing", 2, "recipe"),
         ("train absent.csv -o model", 1, "absent.csv"),
         ("train flowers.csv -o absent/model", 1, "create its folder"),
-        ("train flowers.csv -o model", 1, "--target"),
+        ("train flowers.csv -o model --target colour", 1, "'length', 'kind'"),
+        ("train flowers.csv -o model --hidden 0", 2, "none"),
+        ("train flowers.csv -o model --members 0", 2, "--members"),
+        ("train flowers.csv -o model --report ./model", 2, "overwrite"),
+        ("train flowers.csv -o model --class-weight balanced", 2, "--task classify"),
+        ("search flowers.csv -o model --trials 0", 2, "--trials"),
+        ("search flowers.csv -o model --validation 0", 1, "held out"),
         ("train flowers.csv -o model --target kind --lr 1e6", 1, "Diverged at epoch"),
         ("train flowers.csv -o model --target kind --device cuda:99", 1, "cuda:99"),
         ("predict flowers.csv model", 1, "not a model"),
