@@ -44,9 +44,12 @@ void Table::check() const {
     fail<DataError>("{}: {} rows are more than the limit of {}; use fewer", source, rows, kMostRows);
 
   const auto not_finite = [](double value) { return !std::isfinite(static_cast<float>(value)); };
+  // A table may have gaps, and a picture may not.
+  const auto is_bad = [gaps = !header.image](float value) {
+    return gaps ? std::isinf(value) : !std::isfinite(value);
+  };
   constexpr const char* kRemedy = "is not a finite float32 number; fill it in, or remove the row";
-  if (const auto bad = std::ranges::find_if(floats, [](float value) { return std::isinf(value); });
-      bad != floats.end()) {
+  if (const auto bad = std::ranges::find_if(floats, is_bad); bad != floats.end()) {
     const Index at = bad - floats.begin();
     fail<DataError>("{}, row {}, {}: {} {}", source, at / features() + 1,
                     header.describe(roles.features[at % features()]), *bad, kRemedy);

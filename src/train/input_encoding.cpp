@@ -6,7 +6,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "core/fail.hpp"
 #include "core/random.hpp"
 #include "data/scaling.hpp"
 #include "data/summary.hpp"
@@ -173,13 +172,11 @@ int usual_bins(const Table& table) {
 }
 
 InputEncoding fit_input_encoding(const Table& table, std::optional<int> bins) {
-  const bool complete = !table.has_missing();
-  if (table.header.image && !complete)
-    fail<DataError>("{}: a picture holds NaN; fill it in, or remove the picture", table.source);
   const auto is_plain = [](const ColumnType& type) {
     return type.kind == ColumnKind::number || type.kind == ColumnKind::boolean;
   };
-  if (!bins && complete && std::ranges::all_of(table.types, is_plain)) return {fit_feature_scaling(table)};
+  if (!bins && !table.has_missing() && std::ranges::all_of(table.types, is_plain))
+    return {fit_feature_scaling(table)};
   return EncodingFitter(table, bins).fit(summarize_features(table));
 }
 

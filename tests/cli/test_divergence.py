@@ -226,7 +226,7 @@ def test_bad_options(sprintnn, options):
 
 @pytest.mark.parametrize(("columns", "mapping"), [(13, "pad rows"), (16, "read in place")])
 def test_data_gets_advice(sprintnn, columns, mapping):
-    np.save("data.npy", np.random.default_rng(0).normal(size=(5000, columns + 1)).astype(np.float32))
+    np.save("data.npy", np.random.default_rng(0).normal(size=(5000, 1, columns)).astype(np.float32))
     result = sprintnn.json("divergence", "data.npy", "--batch", 64, "--report", "page.html")
     features = next(site for site in result["sites"] if site["operation"] == "features")
     assert (features["mapping"], features["regular"]) == (mapping, columns == 16)
@@ -239,3 +239,16 @@ def test_images_need_no_labels(sprintnn):
     np.save("images.npy", np.zeros((64, 8, 8), np.uint8))
     # Each request takes four bytes from each of eight rows.
     assert counts(sprintnn.json("divergence", "images.npy")["loads"]) == (128, 8 * 128, 128)
+
+
+def test_skewed_categories_are_sharded_with_their_hot_rows_replicated(sprintnn):
+    rng = np.random.default_rng(0)
+    shares = np.arange(1, 5001) ** -1.05
+    shops = rng.choice(5000, size=40_000, p=shares / shares.sum())
+    rows = [f"shop {shop},{rng.random():.3f},{shop % 2}" for shop in shops]
+    Path("clicks.csv").write_text("\n".join(["shop,price,clicked", *rows, ",0.5,1"]))
+    result = sprintnn.json("divergence", "clicks.csv", "--batch", 4096, "--ranks", 8)
+    [table] = [site for site in result["sites"] if "shards" in site]
+    assert table["operation"] == "embedding of 'shop'"
+    assert "reorder by frequency" in [candidate["mapping"] for candidate in table["candidates"]]
+    assert 2 * max(table["shards"]["buffers"]) <= table["shards"]["unreplicated_buffer"]

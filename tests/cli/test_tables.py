@@ -28,7 +28,11 @@ def shop(separator=",", decimal=".", date="%Y-%m-%d", case=str):
             f"{area:.2f}" if row % 50 else "NA",
         ]
         lines.append([*cells, case(str(row % 3 == 0)), f"{sales:.1f}"])
-    return "".join(separator.join(str(cell).replace(".", decimal) for cell in line) + "\n" for line in lines)
+    return "".join(
+        separator.join(str(cell).replace(".", decimal if str(cell).count(".") == 1 else ".") for cell in line)
+        + "\n"
+        for line in lines
+    )
 
 
 def predictions(sprintnn, data, *flags):
