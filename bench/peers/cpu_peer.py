@@ -24,16 +24,37 @@ def train_us(w: Workload) -> float:
 
 
 def session(w: Workload, threads: int) -> onnxruntime.InferenceSession:
-    nodes, weights, last = [], [], "x"
-    for i, (a, b) in enumerate(w.layers):
-        if i:
-            nodes.append(helper.make_node("Relu", [last], [last := f"a{i}"]))
-        weights += [
-            numpy_helper.from_array(RNG.standard_normal((a, b), np.float32), f"w{i}"),
-            numpy_helper.from_array(RNG.standard_normal(b, np.float32), f"b{i}"),
-        ]
-        nodes.append(helper.make_node("Gemm", [last, f"w{i}", f"b{i}"], [last := f"z{i}"]))
-    x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, ["n", None]) for n in ("x", last))
+    nodes, weights = [], []
+
+    def add(operator: str, *constants: np.ndarray, **attributes: object) -> None:
+        names = [f"c{len(weights) + i}" for i in range(len(constants))]
+        weights.extend(map(numpy_helper.from_array, constants, names))
+        source = f"v{len(nodes)}"
+        nodes.append(helper.make_node(operator, [source, *names], [f"v{len(nodes) + 1}"], **attributes))
+
+    def activate() -> None:
+        if w.scaled_tanh:  # its two factors fold into the neighbouring weights
+            add("Tanh")
+        else:
+            add("Relu")
+
+    def random(*shape: int) -> np.ndarray:
+        return RNG.standard_normal(shape, np.float32) / 8
+
+    for c in w.convolutions:
+        kernel = random(c.outputs, c.inputs, c.kernel, c.kernel)
+        add("Conv", kernel, random(c.outputs), strides=[c.stride] * 2, pads=[c.padding] * 4)
+        activate()
+        if c.pool > 1:
+            add("AveragePool" if c.average else "MaxPool", kernel_shape=[c.pool] * 2, strides=[c.pool] * 2)
+    if w.convolutions:
+        add("Flatten")
+    for i, (a, b) in enumerate(w.layers, 1):
+        add("Gemm", random(a, b), random(b))
+        if i < len(w.layers) or w.scaled_tanh:
+            activate()
+    x = helper.make_tensor_value_info("v0", TensorProto.FLOAT, ["n", *w.row])
+    y = helper.make_tensor_value_info(f"v{len(nodes)}", TensorProto.FLOAT, ["n", w.widths[-1]])
     graph = helper.make_graph(nodes, "mlp", [x], [y], weights)
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
     options = onnxruntime.SessionOptions()
@@ -41,13 +62,18 @@ def session(w: Workload, threads: int) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
-def infer_us(w: Workload) -> float:
+def infer_us(w: Workload, piece: int) -> float:
     runner = session(w, len(os.sched_getaffinity(0)))
-    feed = {"x": RNG.standard_normal((w.batch, w.widths[0]), np.float32)}
-    return median_us(lambda: [runner.run(None, feed) for _ in range(w.steps)], w.steps)
+    x = RNG.standard_normal((w.prediction_batch, *w.row), np.float32)
+    feeds = [{"v0": x[first : first + piece]} for first in range(0, len(x), piece)] * w.prediction_calls
+    return median_us(lambda: [runner.run(None, feed) for feed in feeds], w.prediction_calls)
 
 
 warnings.simplefilter("ignore")
 for name in sys.argv[1:]:
-    report("scikit-learn", name, "train", train_us(find_workload(name)))
-    report("onnxruntime", name, "infer", infer_us(find_workload(name)))
+    workload = find_workload(name)
+    if not workload.convolutions:
+        report("scikit-learn", name, "train", train_us(workload))
+    report("onnxruntime", name, "infer", infer_us(workload, workload.prediction_batch))
+    if workload.prediction_batch > workload.batch:  # smaller pieces keep the maps in cache
+        report("onnxruntime-in-pieces", name, "infer", infer_us(workload, workload.batch))

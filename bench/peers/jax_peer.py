@@ -9,25 +9,34 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
-from workloads import find_workload, median_us, report
+from workloads import Workload, find_workload, median_us, report
 
 Params = list[tuple[jax.Array, jax.Array]]
 KEY = jax.random.key(0)
 ADAM = optax.adam(1e-4)
 
 
-def forward(dtype: type, params: Params, x: jax.Array) -> jax.Array:
+def forward(w: Workload, dtype: type, params: Params, x: jax.Array) -> jax.Array:
+    def activate(z: jax.Array) -> jax.Array:
+        return 1.7159 * jnp.tanh(z * (2 / 3)) if w.scaled_tanh else jax.nn.relu(z)
+
     x = x.astype(dtype)
-    for i, (weights, bias) in enumerate(params):
+    for c, (kernel, bias) in zip(w.convolutions, params, strict=False):
+        x = jax.lax.conv_general_dilated(x, kernel.astype(dtype), (c.stride,) * 2, [(c.padding,) * 2] * 2)
+        x = activate(x + bias.astype(dtype)[:, None, None])
+        windows = x.reshape(*x.shape[:2], -1, c.pool, x.shape[3] // c.pool, c.pool)
+        x = windows.mean((3, 5)) if c.average else windows.max((3, 5))
+    x = x.reshape(len(x), -1)
+    for i, (weights, bias) in enumerate(params[len(w.convolutions) :], 1):
         x = x @ weights.astype(dtype) + bias.astype(dtype)
-        if i + 1 < len(params):
-            x = jax.nn.relu(x)
+        if i < len(w.layers) or w.scaled_tanh:
+            x = activate(x)
     return x.astype(jnp.float32)
 
 
 def measure(name: str, peer: str, dtype: type) -> None:
     w = find_workload(name)
-    x = jax.random.normal(KEY, (w.rows, w.widths[0]))
+    x = jax.random.normal(KEY, (w.rows, *w.row))
     if w.classify:
         y = jax.random.randint(KEY, (w.rows,), 0, w.widths[-1])
     else:
@@ -35,7 +44,7 @@ def measure(name: str, peer: str, dtype: type) -> None:
     order = jax.random.permutation(KEY, w.rows).reshape(-1, w.batch) if w.shuffled else None
 
     def loss(params: Params, x: jax.Array, y: jax.Array) -> jax.Array:
-        out = forward(dtype, params, x)
+        out = forward(w, dtype, params, x)
         if w.classify:
             return optax.softmax_cross_entropy_with_integer_labels(out, y).mean()
         return ((out - y) ** 2).mean()
@@ -50,12 +59,16 @@ def measure(name: str, peer: str, dtype: type) -> None:
         unroll = 8 if w.shuffled else 1
         return jax.lax.scan(step, (params, ADAM.init(params)), order, w.steps, unroll=unroll)[0][0]
 
-    params = [(jax.nn.initializers.lecun_normal()(KEY, s), jnp.zeros(s[-1])) for s in w.layers]
+    params = [
+        (jax.random.normal(KEY, (c.outputs, c.inputs, c.kernel, c.kernel)) / 8, jnp.zeros(c.outputs))
+        for c in w.convolutions
+    ]
+    params += [(jax.nn.initializers.lecun_normal()(KEY, s), jnp.zeros(s[-1])) for s in w.layers]
     run = jax.jit(train)
     report(peer, name, "train", median_us(lambda: jax.block_until_ready(run(params, x, y)), w.steps))
 
-    probe = jax.random.normal(KEY, (w.batch, w.widths[0]))
-    infer = jax.jit(lambda p, v: forward(dtype, p, v))
+    probe = jax.random.normal(KEY, (w.prediction_batch, *w.row))
+    infer = jax.jit(lambda p, v: forward(w, dtype, p, v))
     us = median_us(lambda: jax.block_until_ready([infer(params, probe) for _ in range(20)]), 20)
     report(peer, name, "infer", us)
 

@@ -1,4 +1,4 @@
-"""The standard workloads, as in src/bench/workloads.cpp. ReLU, biases and Adam throughout."""
+"""The standard workloads, as in src/bench/workloads.cpp. Biases and Adam throughout."""
 
 import statistics
 import time
@@ -8,12 +8,39 @@ from itertools import pairwise
 
 
 @dataclass(frozen=True)
+class Convolution:
+    inputs: int
+    outputs: int
+    kernel: int
+    stride: int = 1
+    padding: int = 0
+    pool: int = 1  # the side of the pooling window after the activation
+    average: bool = False  # else the maximum
+
+
+@dataclass(frozen=True)
 class Workload:
-    widths: tuple[int, ...]  # input, hidden..., output
+    widths: tuple[int, ...]  # of the dense layers: input, hidden..., output
     batch: int
     classify: bool  # softmax cross-entropy, else mean squared error
     rows: int  # rows held on the device
     steps: int  # steps in one timed block
+    picture: tuple[int, ...] = ()
+    convolutions: tuple[Convolution, ...] = ()
+    scaled_tanh: bool = False  # after every layer, else ReLU after all but the last
+    prediction_rows: int = 0  # if not the batch
+
+    @property
+    def row(self) -> tuple[int, ...]:
+        return self.picture or self.widths[:1]
+
+    @property
+    def prediction_batch(self) -> int:
+        return self.prediction_rows or self.batch
+
+    @property
+    def prediction_calls(self) -> int:
+        return -(-self.steps * self.batch // self.prediction_batch)
 
     @property
     def shuffled(self) -> bool:
@@ -32,6 +59,30 @@ WORKLOADS = {
     "field64": Workload((32, 64, 64, 64, 16), 1 << 18, False, 1 << 18, 20),
     "field128": Workload((32, 128, 128, 128, 128, 16), 1 << 18, False, 1 << 18, 20),
     "wide": Workload((4096,) * 5, 8192, False, 8192, 5),
+    "digits": Workload(
+        (1250, 100, 10),
+        128,
+        True,
+        32768,
+        256,
+        (1, 29, 29),
+        (Convolution(1, 6, 5, 2), Convolution(6, 50, 5, 2)),
+        scaled_tanh=True,
+        prediction_rows=10000,
+    ),
+    "colour": Workload(
+        (128, 10),
+        128,
+        True,
+        512,
+        4,
+        (3, 32, 32),
+        (
+            Convolution(3, 64, 3, 1, 1, 2),
+            Convolution(64, 128, 3, 1, 1, 2),
+            Convolution(128, 128, 3, 1, 1, 8, average=True),
+        ),
+    ),
 }
 
 

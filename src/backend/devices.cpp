@@ -1,5 +1,8 @@
 #include "backend/devices.hpp"
 
+#include <unistd.h>
+
+#include <atomic>
 #include <charconv>
 #include <fstream>
 #include <optional>
@@ -39,8 +42,13 @@ std::optional<ChosenDevice> parse_device(std::string_view name) {
 }
 
 void start_gpu(int ordinal) {
+  static std::atomic<pid_t> owner = 0;
   try {
+    if (owner != 0 && owner != getpid())
+      fail<DeviceError>(
+          "CUDA does not survive a fork; start the process afresh (Python: 'spawn'), or use the CPU");
     cuda::Gpu::get(ordinal);
+    owner = getpid();
     cuda::compiler_version();
   } catch (const DeviceError& error) {
     fail<DeviceError>("cannot use cuda:{}: {}", ordinal, error.what());

@@ -93,6 +93,8 @@ Command plan_command();
 Command divergence_command();
 Command matmul_command();
 Command invert_command();
+Command digits_command();
+Command digits_command();
 Command devices_command();
 Command bench_command();
 

@@ -29,6 +29,8 @@ struct Layer {
 
   [[nodiscard]] bool is_dense() const { return kind == LayerKind::dense; }
   [[nodiscard]] bool has_weights() const { return is_dense() || kind == LayerKind::convolution; }
+
+  bool operator==(const Layer&) const = default;
 };
 
 /// Where a layer sits in the flat parameter vector: its weights as [outputs][inputs], then its biases. A

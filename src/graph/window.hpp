@@ -36,20 +36,6 @@ struct Window {
     return {maps.channels, y.padded(maps.height), x.padded(maps.width)};
   }
 
-  /// Calls `visit(tap, position)` for each tap of the window at `output` that lies inside `maps`.
-  template <class Visit>
-  void for_each_tap(const MapShape& maps, int output, Visit visit) const {
-    const int width = x.outputs(maps.width);
-    for (int tap_y = 0; tap_y < y.size; ++tap_y) {
-      const int row = y.input(output / width, tap_y);
-      if (row < 0 || row >= maps.height) continue;
-      for (int tap_x = 0; tap_x < x.size; ++tap_x) {
-        const int column = x.input(output % width, tap_x);
-        if (column >= 0 && column < maps.width) visit(tap_y * x.size + tap_x, row * maps.width + column);
-      }
-    }
-  }
-
   bool operator==(const Window&) const = default;
 };
 

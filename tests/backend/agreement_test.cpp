@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "backend/cpu/row_predictor.hpp"
 #include "backend/devices.hpp"
 #include "backend/expanding_engine.hpp"
 #include "backend/reference/reference_engine.hpp"
@@ -97,6 +98,14 @@ TEST_P(Agreement, MatchesTheReferenceAndRepeats) {
   EXPECT_LT(relative_error(actual.losses, expected.losses), forward);
   expect_close_by_layer(problem.spec.network, actual.movement, expected.movement, movement, "movement");
   EXPECT_LT(relative_error(actual.trained_outputs, expected.trained_outputs), 3 * forward);
+
+  if (backend.instruction_set != 0) {
+    cpu::RowPredictor predictor(problem.spec.network, problem.spec.input_map, problem.initial);
+    std::vector<float> one_by_one;
+    for (Index row = 0; row < std::min(c.rows, 20); ++row)
+      std::ranges::copy(predictor.run(problem.features_of(row).data()), std::back_inserter(one_by_one));
+    EXPECT_LT(relative_error(one_by_one, std::span(expected.outputs).first(one_by_one.size())), forward);
+  }
 
   Backend again = backend;
   // On the CPU, not even the threads or the schedule may matter.

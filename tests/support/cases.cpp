@@ -213,6 +213,13 @@ Problem::Problem(const Case& c)
   if (c.row_weights) weights_ = uniform(c.rows, 4, 1, 1);
 }
 
+std::vector<float> Problem::features_of(Index row) const {
+  std::vector<float> features(spec.input_map.row_size());
+  for (Index i = 0; i < std::ssize(features); ++i)
+    features[i] = Samples{.floats = floats_, .bytes = bytes_}.feature(row * std::ssize(features) + i);
+  return features;
+}
+
 void Problem::load_into(Engine& engine) const {
   engine.write(State::weights, initial);
   engine.bind({rows.count, floats_, bytes_, classes_, targets_, weights_});

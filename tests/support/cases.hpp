@@ -53,6 +53,8 @@ class Problem {
   /// Gives the engine the initial weights and the data.
   void load_into(Engine& engine) const;
 
+  [[nodiscard]] std::vector<float> features_of(Index row) const;
+
   Training training;
   EngineSpec spec;
   OptimizerSchedule schedule;

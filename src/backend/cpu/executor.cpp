@@ -49,11 +49,10 @@ double Executor::run(const StepContext& context, Index batches, std::span<const 
   std::ranges::fill(losses_, 0.0);
   if (timeline != nullptr) timeline->resize(plan_.tasks.size());
   const Index batch = plan_.graph.batch();
-  const bool alone = values.empty() && context.order.count <= kTile;
   const Stopwatch stopwatch;
-
-#pragma omp parallel num_threads(alone ? 1 : plan_.workers())
-  {
+  // With fewer threads than the plan's workers, as inside a caller's own parallel region, one runs all the
+  // tasks.
+  const auto work = [&](int thread, int threads) {
     const ScopedFloatMode float_mode;
     StepContext own = context;
     own.plan = &plan_;
@@ -70,13 +69,18 @@ double Executor::run(const StepContext& context, Index batches, std::span<const 
     for (int step = 0; step < batches; ++step, own.first += advance) {
       own.rows = std::min(batch, own.order.count - own.first);
       if (!values.empty()) own.step = values[step];
-      if (omp_get_num_threads() == plan_.workers()) {
-        board_.work(omp_get_thread_num(), step, run_task);
-      } else if (omp_get_thread_num() == 0) {
-        // OpenMP granted too few threads, as it does inside a caller's own parallel region.
+      if (threads == plan_.workers()) {
+        board_.work(thread, step, run_task);
+      } else if (thread == 0) {
         for (const int task : plan_.order) run_task(plan_.tasks[task]);
       }
     }
+  };
+  if (plan_.workers() == 1 || (values.empty() && context.order.count <= kTile)) {
+    work(0, 1);
+  } else {
+#pragma omp parallel num_threads(plan_.workers())
+    work(omp_get_thread_num(), omp_get_num_threads());
   }
   return std::accumulate(losses_.begin(), losses_.end(), 0.0);
 }

@@ -7,79 +7,12 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/epilogues-inl.hpp"
+#include "backend/cpu/pooling-inl.hpp"
 #include "backend/cpu/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {
 namespace {
-
-/// The largest value in the window at `output`. As in an activation, NaN passes through.
-HWY_INLINE Real largest_in(const Window& window, const MapShape& maps, int output, const float* lanes) {
-  Real largest = -std::numeric_limits<float>::infinity();
-  window.for_each_tap(maps, output, [&](int /*tap*/, int position) HWY_ATTR {
-    const Real value = load(lanes + Index{position} * kTile);
-    largest = select(hn::Or(value > largest, hn::IsNaN(value.v)), value, largest);
-  });
-  return largest;
-}
-
-float share_of_each(const Window& window, const MapShape& maps, int output) {
-  int count = 0;
-  window.for_each_tap(maps, output, [&](int /*tap*/, int /*position*/) { ++count; });
-  return 1 / static_cast<float>(window.counts_padding ? window.taps() : count);
-}
-
-/// Calls `visit(place, own)` with the offset of each vector of `outputs`, and the start of the same lanes in
-/// the same channel of `inputs`.
-template <class Visit>
-HWY_INLINE void for_each_window(const MapView& inputs, const MapView& outputs, Visit visit) {
-  for (int channel = 0; channel < outputs.shape.channels; ++channel) {
-    for (int position = 0; position < outputs.shape.positions(); ++position) {
-      for (int lane = 0; lane < kTile; lane += kLanes)
-        visit(position, outputs.slot(channel, position) + lane, inputs.slot(channel, 0) + lane);
-    }
-  }
-}
-
-void pool(const Layer& layer, const MapView& input, const MapView& output) {
-  const Window window = layer.window;
-  if (layer.kind == LayerKind::max_pool) {
-    return for_each_window(input, output, [&](int position, float* to, const float* from) HWY_ATTR {
-      store(largest_in(window, input.shape, position, from), to);
-    });
-  }
-  for_each_window(input, output, [&](int position, float* to, const float* from) HWY_ATTR {
-    Real sum = 0.0F;
-    window.for_each_tap(input.shape, position, [&](int /*tap*/, int place) HWY_ATTR {
-      sum = sum + load(from + Index{place} * kTile);
-    });
-    store(sum * share_of_each(window, input.shape, position), to);
-  });
-}
-
-void pool_backward(const Layer& layer, const float* input, const MapView& delta, const MapView& result) {
-  const Window window = layer.window;
-  std::fill_n(result.data, result.floats(), 0.0F);
-  if (layer.kind == LayerKind::max_pool) {
-    return for_each_window(result, delta, [&](int position, const float* from, float* to) HWY_ATTR {
-      const float* const values = input + (to - result.data);
-      const Real largest = largest_in(window, result.shape, position, values);
-      Real unclaimed = load(from);
-      window.for_each_tap(result.shape, position, [&](int /*tap*/, int place) HWY_ATTR {
-        const Index at = Index{place} * kTile;
-        const Condition smaller = load(values + at) < largest;
-        store(load(to + at) + select(smaller, 0.0F, unclaimed), to + at);
-        unclaimed = select(smaller, unclaimed, 0.0F);
-      });
-    });
-  }
-  for_each_window(result, delta, [&](int position, const float* from, float* to) HWY_ATTR {
-    const Real share = load(from) * share_of_each(window, result.shape, position);
-    window.for_each_tap(result.shape, position, [&](int /*tap*/, int place) HWY_ATTR {
-      store(load(to + Index{place} * kTile) + share, to + Index{place} * kTile);
-    });
-  });
-}
 
 class MapTask {
  public:
@@ -103,13 +36,16 @@ class MapTask {
     const TileView tiles = rows(to_maps ? relayout.input : relayout.output);
     // Columns past the last are read as zeros, or written to nowhere.
     HWY_ALIGN std::array<float, kTile> spare{};
-    int channel = 0;
-    Index position = 0;
+    const Index stride = channel_stride(view.shape);
+    const Index gap = stride - view.shape.positions() * kTile;
+    float* next = view.data;
+    float* channel_end = next + stride - gap;
+    Index left = view.shape.size();
     for (Index strip = 0; strip < tiles_in(view.shape.size()); ++strip) {
       std::array<float*, kTile> slots;
       for (float*& slot : slots) {
-        slot = channel < view.shape.channels ? view.slot(channel, position) : spare.data();
-        if (++position == view.shape.positions()) position = 0, ++channel;
+        if (next == channel_end) std::tie(next, channel_end) = std::pair(next + gap, channel_end + stride);
+        slot = left-- > 0 ? std::exchange(next, next + kTile) : spare.data();
       }
       float* const tile = tiles.tile(0, strip);
       const auto in_tile = [&](Index line) { return tile + line * kTile; };

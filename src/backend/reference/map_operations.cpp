@@ -57,8 +57,15 @@ class Receptive {
  private:
   template <class Visit>
   void for_each_tap(Index output, int from, Visit visit) const {
-    window_.for_each_tap(maps_, static_cast<int>(output % shape_.gives.positions()),
-                         [&](int tap, int position) { visit(tap, from * maps_.positions() + position); });
+    const auto position = static_cast<int>(output % shape_.gives.positions());
+    for (int tap_y = 0; tap_y < window_.y.size; ++tap_y) {
+      const int y = window_.y.input(position / shape_.gives.width, tap_y);
+      for (int tap_x = 0; tap_x < window_.x.size && y >= 0 && y < maps_.height; ++tap_x) {
+        const int x = window_.x.input(position % shape_.gives.width, tap_x);
+        if (x >= 0 && x < maps_.width)
+          visit(tap_y * window_.x.size + tap_x, (Index{from} * maps_.height + y) * maps_.width + x);
+      }
+    }
   }
 
   Layer layer_;
