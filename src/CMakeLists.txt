@@ -23,7 +23,8 @@ target_include_directories(sprintnn PUBLIC ${PROJECT_SOURCE_DIR}/include)
 add_library(sprintnn_internals INTERFACE)
 target_include_directories(sprintnn_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sprintnn_internals INTERFACE
-  fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB
+  fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB PNG::PNG
+  ${SPRINTNN_TURBOJPEG} ${SPRINTNN_EXIF}
   ${SPRINTNN_UTF8PROC} ${CMAKE_DL_LIBS})
 # The kernels need vectors of a fixed size, and would gain nothing from the x86 sets left out here.
 target_compile_definitions(sprintnn_internals INTERFACE
@@ -44,3 +45,13 @@ target_link_libraries(sprintnn_command PRIVATE sprintnn sprintnn_internals CLI11
 target_compile_definitions(sprintnn_command PRIVATE SPRINTNN_VERSION="${PROJECT_VERSION}")
 set_target_properties(sprintnn_command PROPERTIES
   OUTPUT_NAME sprintnn RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# The command loads this module, from beside itself or from ../lib, only when it is one of several ranks.
+if(MPI_FOUND)
+  add_library(sprintnn_mpi MODULE mpi/mpi_ranks.cpp)
+  target_include_directories(sprintnn_mpi PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(sprintnn_mpi PRIVATE MPI::MPI_CXX)
+  set_target_properties(sprintnn_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_dependencies(sprintnn_command sprintnn_mpi)
+  set_property(TARGET sprintnn_command APPEND PROPERTY BUILD_RPATH $ORIGIN)
+endif()

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <optional>
@@ -116,6 +118,14 @@ struct TrainOptions {
   Execution execution = {};
   /// Asks for `TrainResult::report`.
   bool report = false;
+  /// Written after the first epoch and then at intervals. It also opens as the best model so far.
+  std::filesystem::path checkpoint = {};
+  /// Continues from `checkpoint`, if it exists, to the same model as an unbroken run on the same device.
+  bool resume = false;
+  /// Once another thread or a signal handler sets it, training returns the best model so far.
+  const std::atomic<bool>* stop = nullptr;
+  /// Told, on the calling thread, what a user should know before the training starts.
+  std::function<void(const std::string&)> on_note = {};
   /// Called on the calling thread several times a second, and after every epoch; epochs of one step
   /// without validation may be reported several at a time.
   std::function<void(const Progress&)> on_progress = {};

@@ -28,6 +28,8 @@ struct TrainResult {
   TrainOptions settings;
   /// A self-contained HTML page, if `TrainOptions::report` asked for one.
   std::string report;
+  /// Whether `TrainOptions::stop` cut it short. There is then no report.
+  bool stopped;
 };
 
 /// The same data, options, seed and device give a bit-identical model.

@@ -14,6 +14,7 @@
 #include "backend/cuda/gpu.hpp"
 #include "backend/expanding_engine.hpp"
 #include "backend/reference/reference_engine.hpp"
+#include "core/environment.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
@@ -59,9 +60,15 @@ void require_on_gpu(std::string_view missing) {
   if (!missing.empty()) fail<DeviceError>("{} do not run on a GPU yet; use --device cpu, in fp32", missing);
 }
 
-bool first_gpu_starts() {
+/// Each rank takes the GPU of its local rank, and they share if there are too few.
+int own_gpu() {
+  const Ranks* const ranks = joined_ranks();
+  return ranks == nullptr || ranks->local_rank == 0 ? 0 : ranks->local_rank % std::max(1, cuda::gpu_count());
+}
+
+bool own_gpu_starts() {
   try {
-    start_gpu(0);
+    start_gpu(own_gpu());
     return true;
   } catch (const DeviceError&) {
     return false;
@@ -123,14 +130,21 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
   if (execution.threads < 0 || execution.threads > kMostThreads) {
     fail<OptionError>("threads must be from 1 to {}, or 0 for all, not {}", kMostThreads, execution.threads);
   }
-  const int threads = thread_count(execution.threads);
+  Ranks* const ranks = joined_ranks();
+  const bool shares_cores =
+      ranks != nullptr && execution.threads == 0 && environment("OMP_NUM_THREADS").empty();
+  const int threads =
+      std::max(1, thread_count(execution.threads) / (shares_cores ? ranks->sharing_cores : 1));
+  const bool shared = job.shared && ranks != nullptr;
+  const std::string_view cpu_only = shared ? "batches that several ranks share" : job.cpu_only;
   const bool needs_gpu = execution.precision == Precision::bf16;
   const std::optional<ChosenDevice> named = parse_device(execution.device);
   const bool prefers_gpu =
-      !named && (needs_gpu || (job.cpu_only.empty() && gpu_pays(job, threads) && first_gpu_starts()));
+      !named && (needs_gpu || (cpu_only.empty() && gpu_pays(job, threads) && own_gpu_starts()));
   ChosenDevice device = named.value_or(ChosenDevice{.kind = prefers_gpu ? Kind::cuda : Kind::cpu});
   if (device.kind == Kind::cuda) {
-    require_on_gpu(job.cpu_only);
+    require_on_gpu(cpu_only);
+    if (execution.device.find(':') == std::string::npos) device.ordinal = own_gpu();
     start_gpu(device.ordinal);
   } else if (needs_gpu) {
     fail<OptionError>("bf16 needs a GPU; use --precision fp32 with --device {}", device.name());
@@ -138,6 +152,9 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
   const bool automatic = execution.precision == Precision::automatic;
   device.precision = needs_gpu || (automatic && job.training && device.kind == Kind::cuda) ? Precision::bf16
                                                                                            : Precision::fp32;
+  if (shared && device.kind == Kind::reference)
+    fail<OptionError>("the reference trains in one process; use --device cpu, or one rank");
+  device.ranks = shared ? ranks : nullptr;
   device.threads = threads;
   device.schedule = execution.schedule;
   return device;
@@ -147,6 +164,7 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
   spec.precision = device.precision;
   spec.threads = device.threads;
   spec.schedule = device.schedule;
+  spec.ranks = spec.training ? device.ranks : nullptr;
   if (device.kind == Kind::cuda) {
     require_on_gpu(missing_on_gpu(spec.network, spec.training, spec.prediction));
     return with_expanded_inputs(std::move(spec), [&](EngineSpec plain) {
@@ -159,7 +177,7 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
 
 void start_device(const std::string& device) {
   const std::optional<ChosenDevice> named = parse_device(device);
-  if (named && named->kind == Kind::cuda) start_gpu(named->ordinal);
+  if (named && named->kind == Kind::cuda) start_gpu(device == "cuda" ? own_gpu() : named->ordinal);
 }
 
 std::vector<DeviceInfo> list_devices() {

@@ -17,6 +17,8 @@ struct ChosenDevice {
   Precision precision = Precision::fp32;
   int threads = 1;
   Schedule schedule = Schedule::automatic;
+  /// Those that share each batch, if any do.
+  Ranks* ranks = nullptr;
 
   [[nodiscard]] std::string name() const;
 };
@@ -29,6 +31,8 @@ struct JobSize {
   double bytes = 0;  ///< To and from the device.
   /// From `missing_on_gpu`.
   std::string_view cpu_only = {};
+  /// It is one network, whose batches the joined ranks share, if there are any.
+  bool shared = false;
 };
 
 /// What the job needs that the GPU back end lacks, such as "convolutions and pooling"; empty if nothing.

@@ -8,6 +8,7 @@
 
 #include "core/input_map.hpp"
 #include "core/random.hpp"
+#include "core/ranks.hpp"
 #include "core/samples.hpp"
 #include "graph/step_graph.hpp"
 #include "graph/step_values.hpp"
@@ -32,6 +33,8 @@ struct EngineSpec {
   Schedule schedule = Schedule::automatic;
   Ablation ablation = {};
   Prediction prediction = Prediction::outputs;
+  /// If set, each trains on its part of every batch, and all hold the same weights.
+  Ranks* ranks = nullptr;
 
   /// The values that `predict` gives for each row.
   [[nodiscard]] int predicted_columns() const {

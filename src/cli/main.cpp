@@ -1,7 +1,10 @@
 #include <cstdio>
+#include <cstring>
 #include <new>
 
 #include "cli/command.hpp"
+#include "cli/interruption.hpp"
+#include "cli/launcher.hpp"
 
 int main(int count, char** arguments) {
   namespace cli = sprintnn::cli;
@@ -16,14 +19,17 @@ int main(int count, char** arguments) {
         .subcommands = {cli::train_command(), cli::search_command(), cli::predict_command(),
                         cli::eval_command(), cli::inspect_command(), cli::plan_command(),
                         cli::divergence_command(), cli::matmul_command(), cli::invert_command(),
-                        cli::digits_command(), cli::devices_command(), cli::bench_command()}};
+                        cli::convert_command(), cli::digits_command(), cli::devices_command(),
+                        cli::bench_command()}};
     const int status = cli::parse_and_run(program, count, arguments);
-    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
-    std::perror("sprintnn: cannot write the results");
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      sprintnn::fail<sprintnn::FileError>("cannot write the results: {}", std::strerror(errno));
+    cli::leave_ranks();
+    cli::pass_on_interruption();
+    return status;
   } catch (const std::bad_alloc&) {
-    std::fputs("sprintnn: out of memory; use a smaller network or batch, or fewer rows\n", stderr);
+    return cli::fail_job("out of memory; use a smaller network or batch, or fewer rows", 1);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "sprintnn: %s\n", error.what());
+    return cli::fail_job(error.what(), 1);
   }
-  return 1;
 }

@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/command.hpp"
+#include "cli/launcher.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -50,8 +51,7 @@ int parse_and_run(const Command& program, int count, char** arguments) {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    fmt::print(stderr, "sprintnn: {}\nRun with --help to see the options.\n", error.what());
-    return kUsageStatus;
+    return fail_job(fmt::format("{}\nRun with --help to see the options.", error.what()), kUsageStatus);
   }
   if (chosen == nullptr) {
     fmt::print(stderr, "{}", app.help());
@@ -60,8 +60,7 @@ int parse_and_run(const Command& program, int count, char** arguments) {
   try {
     chosen->run();
   } catch (const OptionError& error) {
-    fmt::print(stderr, "sprintnn: {}\n", error.what());
-    return kUsageStatus;
+    return fail_job(error.what(), kUsageStatus);
   }
   return 0;
 }

@@ -6,7 +6,7 @@
 #include "core/atomic_file.hpp"
 #include "io/csv_records.hpp"
 #include "io/npy.hpp"
-#include "sprintnn/model.hpp"
+#include "train/internals.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -26,7 +26,8 @@ std::span<const float> row_of(const Predictions& predictions, const std::vector<
   return std::span(values).subspan(row * predictions.columns.size(), predictions.columns.size());
 }
 
-std::string to_csv(const Model& model, const Predictions& predictions, bool scores) {
+std::string to_csv(const Model& model, const Predictions& predictions, bool scores,
+                   std::span<const std::string> files) {
   const bool classes = model.task() == Task::classify;
   std::vector<std::string> names;
   std::ranges::transform(predictions.columns, std::back_inserter(names), csv_cell);
@@ -36,6 +37,7 @@ std::string to_csv(const Model& model, const Predictions& predictions, bool scor
   const bool spreads = scores && !predictions.spreads.empty();
   for (std::size_t i = 0; spreads && i < names.size(); ++i)
     header.push_back(csv_cell(predictions.columns[i] + "_spread"));
+  if (!files.empty()) header.emplace_back("file");
 
   std::string text = fmt::format("{}\n", fmt::join(header, ","));
   for (std::size_t row = 0; row < predictions.rows; ++row) {
@@ -46,6 +48,7 @@ std::string to_csv(const Model& model, const Predictions& predictions, bool scor
     if (spreads)
       fmt::format_to(std::back_inserter(text), ",{}",
                      fmt::join(row_of(predictions, predictions.spreads, row), ","));
+    if (!files.empty()) text += ',' + csv_cell(files[row]);
     text += '\n';
   }
   return text;
@@ -102,18 +105,21 @@ void run(const PredictArguments& arguments) {
   read.text.threads = arguments.execution.threads;
   const Dataset data = model.read(arguments.data, read);
   print_notes(data, arguments.style);
+  const std::vector<std::string>& files = Internals::table(data).files;
   const Predictions predictions = model.predict(data, arguments.execution);
   if (arguments.output.empty()) {
     if (arguments.style.json) {
-      print_json(to_json(model, predictions, arguments.scores));
+      Json object = to_json(model, predictions, arguments.scores);
+      if (!files.empty()) object["files"] = files;
+      print_json(object);
     } else {
-      fmt::print("{}", to_csv(model, predictions, arguments.scores));
+      fmt::print("{}", to_csv(model, predictions, arguments.scores, files));
     }
     return;
   }
   write_file(arguments.output, arguments.output.extension() == ".npy"
                                    ? to_npy(model, predictions, arguments.scores)
-                                   : to_csv(model, predictions, arguments.scores));
+                                   : to_csv(model, predictions, arguments.scores, files));
   if (arguments.style.json) print_json({{"rows", predictions.rows}, {"output", arguments.output.string()}});
   if (!arguments.style.quiet)
     fmt::print(stderr, "Wrote {} predictions to {}\n", predictions.rows, arguments.output.string());

@@ -42,20 +42,21 @@ void print_leaderboard(const std::vector<Trial>& leaderboard, int trials) {
              format_table(rows));
 }
 
-void run(const SearchArguments& arguments) {
+void run(SearchArguments& arguments) {
   check_options(arguments.search);
   const Dataset data = load_training_data(arguments.training);
   std::optional<ProgressDisplay> display;
   const SearchResult result =
       search(data, arguments.search, options_with_progress(arguments.training, display));
   display.reset();
+  if (!is_first_rank()) return;
   save_training(result.training, arguments.training);
   if (arguments.training.style.json) {
     Json object = training_as_json(result.training);
     object["leaderboard"] = leaderboard_as_json(result.leaderboard);
     print_json(object);
   } else {
-    print_leaderboard(result.leaderboard, arguments.search.trials);
+    if (!result.leaderboard.empty()) print_leaderboard(result.leaderboard, arguments.search.trials);
     print_training(result.training, arguments.training);
   }
 }

@@ -5,11 +5,12 @@
 namespace sprintnn::cli {
 namespace {
 
-void run(const TrainArguments& arguments) {
+void run(TrainArguments& arguments) {
   const Dataset data = load_training_data(arguments);
   std::optional<ProgressDisplay> display;
   const TrainResult result = train(data, options_with_progress(arguments, display));
   display.reset();
+  if (!is_first_rank()) return;
   save_training(result, arguments);
   if (arguments.style.json) {
     print_json(training_as_json(result));

@@ -4,7 +4,10 @@
 
 #include <future>
 #include <nlohmann/json.hpp>
+#include <set>
 
+#include "cli/interruption.hpp"
+#include "cli/launcher.hpp"
 #include "core/atomic_file.hpp"
 #include "data/summary.hpp"
 #include "graph/names.hpp"
@@ -27,6 +30,19 @@ Dataset load_while_starting_device(const TrainArguments& arguments) {
   LoadOptions load = arguments.load;
   load.text.threads = arguments.train.execution.threads;
   return Dataset::load(arguments.data, load);
+}
+
+void check_outputs(const TrainArguments& arguments) {
+  std::set<std::filesystem::path> taken;
+  for (const std::filesystem::path& output :
+       {arguments.output, arguments.report, arguments.train.checkpoint}) {
+    if (output.empty()) continue;
+    if (!taken.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(output))).second)
+      fail<OptionError>(
+          "{}: one output would overwrite another; give the model, the report and the checkpoint each a name",
+          output.string());
+    check_output(output, {arguments.data, arguments.load.labels});
+  }
 }
 
 std::string describe_task(const Table& table, const TrainOptions& options) {
@@ -121,10 +137,14 @@ void add_training_flags(Command& command, TrainArguments& arguments) {
   const auto add = [&](const std::vector<Flag>& flags) {
     command.flags.insert(command.flags.end(), flags.begin(), flags.end());
   };
-  add({required(option("DATA", "FILE", "CSV, libsvm, IDX or .npy, plain or gzip; - is standard input",
+  add({required(option("DATA", "FILE",
+                       "CSV, libsvm, IDX or .npy, plain or gzip; a folder of pictures; - is standard input",
                        arguments.data)),
        required(option("-o,--output", "MODEL", "Where to save the model", arguments.output)),
-       option("--report", "FILE", "Write an HTML page on the training", arguments.report)});
+       option("--report", "FILE", "Write an HTML page on the training", arguments.report),
+       option("--checkpoint", "FILE", "Save the training's state here from time to time",
+              arguments.train.checkpoint),
+       toggle("--resume", "Continue from the checkpoint, if it exists", arguments.train.resume)});
   add_load_flags(command, arguments.load);
   add(network_flags(arguments.train));
   add(learning_flags(arguments.train));
@@ -132,16 +152,11 @@ void add_training_flags(Command& command, TrainArguments& arguments) {
   add_style_flags(command, arguments.style);
 }
 
-Dataset load_training_data(const TrainArguments& arguments) {
+Dataset load_training_data(TrainArguments& arguments) {
+  join_ranks();
+  arguments.style.quiet = arguments.style.quiet || !is_first_rank();
   check_options(arguments.train);
-  check_output(arguments.output, {arguments.data, arguments.load.labels});
-  if (!arguments.report.empty()) {
-    if (std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.report)) ==
-        std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.output)))
-      fail<OptionError>("{}: the report would overwrite the model; choose another name",
-                        arguments.report.string());
-    check_output(arguments.report, {arguments.data, arguments.load.labels});
-  }
+  if (is_first_rank()) check_outputs(arguments);
   Dataset data = load_while_starting_device(arguments);
   if (arguments.style.quiet) return data;
   const Table& table = Internals::table(data);
@@ -153,7 +168,10 @@ Dataset load_training_data(const TrainArguments& arguments) {
 
 TrainOptions options_with_progress(const TrainArguments& arguments, std::optional<ProgressDisplay>& display) {
   TrainOptions options = arguments.train;
-  options.report = !arguments.report.empty();
+  options.report = !arguments.report.empty() && is_first_rank();
+  options.stop = &catch_interruptions();
+  if (!arguments.style.quiet)
+    options.on_note = [](const std::string& note) { fmt::print(stderr, "{}\n", note); };
   if (!arguments.style.quiet)
     options.on_progress = [&shown = display.emplace()](const Progress& progress) { shown.show(progress); };
   return options;
@@ -161,7 +179,10 @@ TrainOptions options_with_progress(const TrainArguments& arguments, std::optiona
 
 void save_training(const TrainResult& result, const TrainArguments& arguments) {
   result.model.save(arguments.output);
-  if (!arguments.report.empty()) write_file(arguments.report, result.report);
+  if (!result.report.empty()) write_file(arguments.report, result.report);
+  if (!result.stopped || arguments.style.quiet) return;
+  fmt::print(stderr, "Stopped early, so the model is the best so far{}\n",
+             arguments.train.checkpoint.empty() ? "" : "; add --resume to continue");
 }
 
 Json training_as_json(const TrainResult& result) {
@@ -177,6 +198,7 @@ Json training_as_json(const TrainResult& result) {
               {"epochs", result.epochs},
               {"best_epoch", result.best_epoch},
               {"loss", result.loss}};
+  if (result.stopped) object["stopped"] = true;
   if (result.validation) add_metrics(object["validation"], *result.validation);
   return object;
 }
@@ -194,7 +216,7 @@ void print_training(const TrainResult& result, const TrainArguments& arguments) 
                format_metrics(*result.validation), result.validation->rows);
   }
   fmt::print("Saved {}{}\n", arguments.output.string(),
-             arguments.report.empty() ? "" : " and " + arguments.report.string());
+             result.report.empty() ? "" : " and " + arguments.report.string());
 }
 
 std::string settings_as_flags(const TrainOptions& settings) {

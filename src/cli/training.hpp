@@ -3,6 +3,7 @@
 
 #include "cli/common.hpp"
 #include "cli/progress_display.hpp"
+#include "core/ranks.hpp"
 #include "sprintnn/train.hpp"
 
 namespace sprintnn::cli {
@@ -18,8 +19,9 @@ struct TrainArguments {
 
 void add_training_flags(Command& command, TrainArguments& arguments);
 
-/// Checks the options and the outputs, reads the data, and says what was understood.
-Dataset load_training_data(const TrainArguments& arguments);
+/// Joins the other ranks, checks the options and the outputs, reads the data, and says what was understood.
+/// It makes every rank but the first quiet.
+Dataset load_training_data(TrainArguments& arguments);
 
 /// The options, reporting to `display` unless the command is quiet.
 TrainOptions options_with_progress(const TrainArguments& arguments, std::optional<ProgressDisplay>& display);

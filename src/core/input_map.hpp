@@ -19,6 +19,9 @@ enum class InputShape : std::uint8_t {
   missing  ///< 1 for NaN.
 };
 
+/// Beyond this a soft clip is ±3 to the last bit, and the square could overflow.
+constexpr float kSoftClipReach = 1e9F;
+
 struct InputMap {
   /// One for each input.
   std::vector<float> shift;
@@ -55,8 +58,7 @@ struct InputMap {
       case InputShape::linear:
         return z;
       case InputShape::soft_clip: {
-        // Beyond this the result is ±3 to the last bit, and the square could overflow.
-        const Real bounded = std::clamp<Real>(z, -1e9, 1e9);
+        const Real bounded = std::clamp<Real>(z, -kSoftClipReach, kSoftClipReach);
         return bounded / std::sqrt(1 + bounded * bounded * (Real{1} / 9));
       }
       case InputShape::ramp:

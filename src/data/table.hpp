@@ -56,6 +56,8 @@ struct Table {
   /// The columns that would be features, had they anything to teach.
   std::vector<LeftOutColumn> left_out;
   std::vector<std::string> notes;
+  /// For a folder of pictures, each row's file within it.
+  std::vector<std::string> files;
 
   [[nodiscard]] int features() const { return static_cast<int>(roles.features.size()); }
   [[nodiscard]] double feature_bytes() const {

@@ -175,6 +175,11 @@ void TargetEncoding::decode(std::span<const float> outputs, std::span<float> val
     values[1] = static_cast<float>(sigmoid(outputs[0]));
     return;
   }
+  // An imported classifier may give scores that are no probabilities.
+  if (link == Link::identity) {
+    std::ranges::copy(outputs, values.begin());
+    return;
+  }
   // Sigmoids, one class against the rest, are normalised too, by way of their logarithms.
   const auto log_score = [&](float z) {
     return link == Link::softmax ? z : std::min(z, 0.0F) - std::log1p(std::exp(-std::abs(z)));

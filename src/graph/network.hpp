@@ -44,7 +44,8 @@ struct LayerShape {
   MapShape gives = {};
 };
 
-/// A learned row of `width` inputs for each code of one column of the data.
+/// A learned row of `width` inputs for each code of one column of the data. It needs an `InputMap` that is
+/// not plain.
 struct Embedding {
   int source = 0;
   int categories = 0;

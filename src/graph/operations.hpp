@@ -158,6 +158,19 @@ struct UpdateEmbedding {
   TensorId input_delta;
 };
 
+/// With several ranks, each has a part of the batch. This adds up a layer's parts, and starts their sum over
+/// the ranks, which goes on while the other layers' gradients are computed.
+struct StartSum {
+  int layer;
+  TensorId parts;
+};
+
+/// Waits for that sum. `total` is a gradient of one part.
+struct FinishSum {
+  int layer;
+  TensorId total;
+};
+
 /// Hands the outputs to the caller.
 struct StoreOutputs {
   TensorId outputs;
@@ -169,6 +182,6 @@ using Operation =
     std::variant<op::GatherInputs, op::GatherTargets, op::Dense, op::LossGradient, op::DenseBackward,
                  op::Combine, op::Normalize, op::NormalizeBackward, op::Update, op::Gradient, op::Apply,
                  op::StoreOutputs, op::Shift, op::Relayout, op::Pad, op::SlideWindow, op::SlideWindowBackward,
-                 op::ConvolutionGradient, op::UpdateEmbedding>;
+                 op::ConvolutionGradient, op::UpdateEmbedding, op::StartSum, op::FinishSum>;
 
 }  // namespace sprintnn

@@ -43,6 +43,11 @@ class StepBuilder {
   void sum_gradient(int layer, Optimizer optimizer, int parts);
   void apply(int layer, Optimizer optimizer);
   void update_embeddings(Optimizer optimizer);
+  void start_sum(int layer);
+  void finish_sum(int layer);
+  /// One task, which takes its tensors whole. With several ranks, such tasks run in the graph's order.
+  Kernel& add_lone_kernel(std::string name, const Operation& operation, const std::vector<TensorId>& reads,
+                          const std::vector<TensorId>& writes);
   void store(TensorId tensor);
 
   [[nodiscard]] op::Slope slope_below(int index) const;
@@ -64,6 +69,8 @@ class StepBuilder {
   KernelGraph graph_;
   std::vector<LayerTensors> layers_;
   std::vector<TensorId> tables_;
+  /// Stands for the connection to the other ranks, if there are any.
+  TensorId link_ = kNoTensor;
   TensorId latest_ = kNoTensor;  ///< The forward pass's result so far.
 };
 

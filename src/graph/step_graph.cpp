@@ -43,6 +43,7 @@ StepBuilder::StepBuilder(const Network& network, Index batch)
 }
 
 KernelGraph StepBuilder::training(const Training& training, int gradient_parts) && {
+  if (training.ranks > 1) link_ = add({.name = "link", .rows = 1, .columns = 1, .persistent = true});
   const TensorId targets = gather_targets();
   if (training.shift > 0) {
     const TensorId input = std::exchange(latest_, add_rows("shifted", network_.inputs));
@@ -69,9 +70,12 @@ KernelGraph StepBuilder::training(const Training& training, int gradient_parts) 
     sum_gradient(
         layer, training.optimizer,
         network_.layers[layer].is_dense() ? parts : convolution_parts(network_.shape(layer), batch_));
+    if (link_ != kNoTensor) start_sum(layer);
   }
   for (int layer = last; layer >= 0; --layer) {
-    if (layers_[layer].parts != kNoTensor) apply(layer, training.optimizer);
+    if (layers_[layer].parts == kNoTensor) continue;
+    if (link_ != kNoTensor) finish_sum(layer);
+    apply(layer, training.optimizer);
   }
   return std::move(graph_);
 }
@@ -104,7 +108,7 @@ void StepBuilder::sum_gradient(int layer, Optimizer optimizer, int parts) {
   Kernel kernel = patch_kernel(fmt::format("update{}", layer),
                                op::Update{layer, optimizer, own.factor, own.delta}, layer);
   kernel.depth = batch_;
-  if (parts > 1 || !dense) {
+  if (parts > 1 || !dense || link_ != kNoTensor) {
     own.parts = add({fmt::format("parts{}", layer), kernel.rows, kernel.columns, parts});
     kernel.name = fmt::format("gradient{}", layer);
     kernel.operation = dense ? Operation(op::Gradient{layer, own.factor, own.delta, own.parts})
@@ -130,16 +134,41 @@ void StepBuilder::apply(int layer, Optimizer optimizer) {
 void StepBuilder::update_embeddings(Optimizer optimizer) {
   const TensorId delta = dense_backward(0, network_.embedded_inputs());
   for (int index = 0; index < std::ssize(tables_); ++index) {
-    const Access table{tables_[index], Axis::all, Axis::all};
-    graph_.kernels.push_back({.name = fmt::format("update_embedding{}", index),
-                              .operation = op::UpdateEmbedding{index, optimizer, delta},
-                              .domain = Domain::patches,
-                              .rows = 1,
-                              .columns = kTile,
-                              .depth = batch_,
-                              .reads = {table, {delta, Axis::all, Axis::all}},
-                              .writes = {table}});
+    add_lone_kernel(fmt::format("update_embedding{}", index), op::UpdateEmbedding{index, optimizer, delta},
+                    {tables_[index], delta}, {tables_[index]})
+        .depth = batch_;
   }
+}
+
+void StepBuilder::start_sum(int layer) {
+  const TensorId parts = layers_[layer].parts;
+  add_lone_kernel(fmt::format("start_sum{}", layer), op::StartSum{layer, parts}, {parts}, {});
+}
+
+void StepBuilder::finish_sum(int layer) {
+  const Tensor& weights = graph_.tensors[layers_[layer].weights];
+  const TensorId total = layers_[layer].parts =
+      add({fmt::format("total{}", layer), weights.rows, weights.columns});
+  add_lone_kernel(fmt::format("finish_sum{}", layer), op::FinishSum{layer, total}, {}, {total});
+}
+
+Kernel& StepBuilder::add_lone_kernel(std::string name, const Operation& operation,
+                                     const std::vector<TensorId>& reads,
+                                     const std::vector<TensorId>& writes) {
+  const auto whole = [&](const std::vector<TensorId>& tensors) {
+    std::vector<Access> accesses;
+    for (const TensorId tensor : tensors) accesses.push_back({tensor, Axis::all, Axis::all});
+    if (link_ != kNoTensor) accesses.push_back({link_, Axis::all, Axis::all});
+    return accesses;
+  };
+  graph_.kernels.push_back({.name = std::move(name),
+                            .operation = operation,
+                            .domain = Domain::patches,
+                            .rows = 1,
+                            .columns = kTile,
+                            .reads = whole(reads),
+                            .writes = whole(writes)});
+  return graph_.kernels.back();
 }
 
 void StepBuilder::store(TensorId tensor) {
@@ -198,7 +227,7 @@ Kernel& StepBuilder::add_map_kernel(std::string name, const Operation& operation
 }
 
 KernelGraph training_graph(const Network& network, const Training& training, int gradient_parts) {
-  return StepBuilder(network, training.batch).training(training, gradient_parts);
+  return StepBuilder(network, ceil_div(training.batch, training.ranks)).training(training, gradient_parts);
 }
 
 KernelGraph prediction_graph(const Network& network, Index batch, Prediction what) {

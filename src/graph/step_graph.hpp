@@ -13,6 +13,8 @@ struct Training {
   Index batch = 0;
   /// Pictures are moved by up to this many pixels.
   int shift = 0;
+  /// The processes that share each batch. A graph is that of one.
+  int ranks = 1;
 };
 
 /// What a prediction gives for each row. The gradient is that of the outputs' sum, each times the row's

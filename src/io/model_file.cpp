@@ -95,6 +95,23 @@ InputMap parse_input_map(const json& inputs, int features) {
   return map;
 }
 
+json describe_pictures(const PictureFormat& format) {
+  json pictures{{"black", format.black}, {"white", format.white}};
+  if (format.backdrop)
+    pictures["backdrop"] = {{"white", format.backdrop->white}, {"fill", format.backdrop->fill}};
+  return pictures;
+}
+
+PictureFormat parse_pictures(const json& pictures, const FittedModel& model) {
+  PictureFormat format{model.members.front().network.picture, pictures.at("black"), pictures.at("white")};
+  if (pictures.contains("backdrop"))
+    format.backdrop = {pictures["backdrop"].at("white"), pictures["backdrop"].at("fill")};
+  const float fill = format.backdrop.value_or(Backdrop()).fill;
+  require(format.shape.size() == std::ssize(model.schema.types) && fill > 0 && fill <= 1,
+          "the pictures' format is wrong");
+  return format;
+}
+
 json describe_outputs(const TargetEncoding& targets) {
   json spreads = json::array();
   for (const Spread& spread : targets.spreads)
@@ -152,14 +169,16 @@ FittedModel parse_model(const Safetensors& file, const std::filesystem::path& pa
   model.input_map = parse_input_map(description.at("inputs"), static_cast<int>(model.schema.types.size()));
   model.targets = parse_outputs(description.at("outputs"));
   parse_members(description.at("networks"), file, model);
+  if (description.contains("pictures")) model.pictures = parse_pictures(description["pictures"], model);
   return model;
 }
 
 }  // namespace
 
-void write_model(const std::filesystem::path& path, const FittedModel& model) {
+Safetensors model_contents(const FittedModel& model) {
   json description{
       {"format", kFormat}, {"inputs", describe_inputs(model)}, {"outputs", describe_outputs(model.targets)}};
+  if (model.pictures) description["pictures"] = describe_pictures(*model.pictures);
   Safetensors file;
   for (std::size_t index = 0; index < model.members.size(); ++index) {
     const auto& [network, parameters] = model.members[index];
@@ -171,7 +190,11 @@ void write_model(const std::filesystem::path& path, const FittedModel& model) {
     }
   }
   file.metadata[kMetadataKey] = description.dump();
-  write_file(path, encode_safetensors(file));
+  return file;
+}
+
+void write_model(const std::filesystem::path& path, const FittedModel& model) {
+  write_file(path, encode_safetensors(model_contents(model)));
 }
 
 FittedModel read_model(const std::filesystem::path& path) {

@@ -4,8 +4,10 @@
 #include <filesystem>
 #include <vector>
 
+#include "data/picture.hpp"
 #include "data/targets.hpp"
 #include "graph/network.hpp"
+#include "io/safetensors.hpp"
 
 namespace sprintnn {
 
@@ -20,7 +22,12 @@ struct FittedModel {
   InputMap input_map;
   std::vector<Member> members;
   TargetEncoding targets;
+  /// If a row is a picture: what PNG and JPEG files are brought to.
+  std::optional<PictureFormat> pictures = {};
 };
+
+/// What the file holds; a checkpoint adds to it.
+Safetensors model_contents(const FittedModel& model);
 
 void write_model(const std::filesystem::path& path, const FittedModel& model);
 FittedModel read_model(const std::filesystem::path& path);

@@ -95,10 +95,13 @@ Safetensors read_safetensors(const std::filesystem::path& path) {
     fail<DataError>("{}: it is not a model; the model comes before the data, and 'sprintnn train' makes one",
                     stream.name());
   }
-  std::string bytes(stream.peek(std::numeric_limits<std::size_t>::max()));
-  verify_checksum(bytes, stream.name());
+  return decode_safetensors(std::string(stream.peek(std::numeric_limits<std::size_t>::max())), stream.name());
+}
+
+Safetensors decode_safetensors(std::string bytes, const std::string& name) {
+  verify_checksum(bytes, name);
   const auto malformed = [&](const std::exception& error) {
-    fail<DataError>("{}: its header is malformed ({}); train the model again", stream.name(), error.what());
+    fail<DataError>("{}: its header is malformed ({}); train the model again", name, error.what());
   };
   Safetensors contents;
   try {

@@ -24,6 +24,8 @@ std::string encode_safetensors(const Safetensors& contents);
 
 /// Throws `DataError` for a file that is damaged, or was not written by `encode_safetensors`.
 Safetensors read_safetensors(const std::filesystem::path& path);
+/// The same from memory; `name` is for messages.
+Safetensors decode_safetensors(std::string bytes, const std::string& name);
 
 /// Judges by the first bytes alone.
 bool looks_like_safetensors(const std::filesystem::path& path);

@@ -8,6 +8,8 @@
 #include "io/idx.hpp"
 #include "io/libsvm.hpp"
 #include "io/npy.hpp"
+#include "io/picture_file.hpp"
+#include "io/picture_folder.hpp"
 
 namespace sprintnn {
 namespace {
@@ -98,6 +100,17 @@ Table read_text(InputStream& stream, const RoleChooser& choose_roles, const Text
                                                            : read_csv(text, choose_roles, options);
 }
 
+Table read_features(const std::filesystem::path& path, const RoleChooser& choose_roles,
+                    const TextOptions& options, const std::optional<PictureFormat>& pictures) {
+  if (std::error_code ignored; !is_directory(path, ignored)) {
+    InputStream stream(path);
+    if (const std::optional<ArrayHeader> array = read_array_header(stream))
+      return read_array(stream, *array, choose_roles);
+    if (!is_picture(stream)) return read_text(stream, choose_roles, options);
+  }
+  return read_pictures(path, choose_roles, pictures, options.threads);
+}
+
 std::vector<TargetColumn> read_array_labels(InputStream& stream, const ArrayHeader& array) {
   const int columns = checked_row_size(stream, array);
   if (array.shape.size() > 2) {
@@ -141,10 +154,9 @@ std::vector<TargetColumn> read_csv_labels(InputStream& stream, Index rows, const
 }  // namespace
 
 Table read_table(const std::filesystem::path& path, const RoleChooser& choose_roles,
-                 const std::filesystem::path& labels, const TextOptions& options) {
-  InputStream stream(path);
-  const std::optional<ArrayHeader> array = read_array_header(stream);
-  Table table = array ? read_array(stream, *array, choose_roles) : read_text(stream, choose_roles, options);
+                 const std::filesystem::path& labels, const TextOptions& options,
+                 const std::optional<PictureFormat>& pictures) {
+  Table table = read_features(path, choose_roles, options, pictures);
   if (!labels.empty()) {
     InputStream label_stream(labels);
     const std::optional<ArrayHeader> label_array = read_array_header(label_stream);

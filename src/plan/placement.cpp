@@ -52,6 +52,7 @@ void share_buffers(Plan& plan, const std::vector<Lifetime>& lifetimes) {
                                  : plan.groups[plan.group_of[lifetime.last]].kernels.back();
       auto free = std::ranges::find_if(buffers, [&](const Buffer& buffer) {
         return buffer.busy_until < lifetime.first && plan.placements[buffer.owner].place == placement.place &&
+               plan.graph.kernels[lifetimes[buffer.owner].first].domain == kernel.domain &&
                same_shape(plan.graph.tensors[buffer.owner], plan.graph.tensors[write.tensor]);
       });
       if (free == buffers.end()) free = buffers.insert(free, {write.tensor, until});

@@ -1,9 +1,12 @@
 #include "train/contest.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "core/stopwatch.hpp"
+#include "train/division.hpp"
 #include "train/internals.hpp"
 #include "train/member_pool.hpp"
 #include "train/settings.hpp"
@@ -30,11 +33,14 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
     const Index held_out = std::max<Index>(splits.front().held_out.count, 1);
     screened_members_ = std::min<std::size_t>(members_, ceil_div(kScreeningRows, held_out));
   }
-  JobSize size{.training = true};
+  JobSize size{.training = true, .shared = settings.size() * members_ == 1};
+  std::vector<MemberJob> jobs;
   for (const TrainOptions& entry : settings) {
     Entrant& entrant = entrants_.emplace_back(Entrant{static_cast<int>(entrants_.size()), entry, {}, {}});
     for (int member = 0; member < std::ssize(splits); ++member) {
-      const MemberJob& job = entrant.jobs.emplace_back(make_job(data, entry, splits[member], member));
+      MemberJob& job = entrant.jobs.emplace_back(make_job(data, entry, splits[member], member));
+      job.id = static_cast<int>(jobs.size());
+      jobs.push_back(job);
       if (entrants_.size() > finalists_ && entrant.jobs.size() > screened_members_) continue;
       size.multiply_adds += job.multiply_adds();
       size.steps += static_cast<double>(job.schedule.steps);
@@ -43,6 +49,14 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
     }
     entrant.results.resize(members_);
   }
+  if (const Ranks* const ranks = joined_ranks(); ranks != nullptr && options.on_note) {
+    options.on_note(
+        size.shared ? describe_data_parallel(jobs.front().network, jobs.front().training.batch, ranks->size)
+                    : fmt::format("Each of {} ranks trains some of the networks; the progress is rank 0's",
+                                  ranks->size));
+  }
+  journal_.emplace(data, options, std::move(jobs),
+                   [this](const MemberStates& states) { return model_of(std::array{leader(states)}); });
   device_ = choose_device(options.execution, size);
 }
 
@@ -53,7 +67,7 @@ void Contest::run(std::optional<double> seconds) {
             seconds && two_rounds ? *seconds * kScreeningShare : seconds);
   std::erase_if(entrants_, [](const Entrant& entrant) { return std::isinf(entrant.loss); });
   for (Entrant& entrant : entrants_) entrant.screening = metrics_of(held_out({&entrant, 1}));
-  if (!two_rounds) return;
+  if (!two_rounds || stopped_) return;
   if (seconds) *seconds -= stopwatch.seconds();
   run_round(std::min(finalists_, entrants_.size()), screened_members_, members_, seconds);
 }
@@ -72,7 +86,7 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
     }
   }
   std::vector<std::size_t> steps(jobs.size());
-  PoolOptions pool{.device = device_, .required = end - first, .seconds = seconds};
+  PoolOptions pool{.device = device_, .required = end - first, .seconds = seconds, .stop = options_.stop};
   if (options_.on_progress) {
     pool.observer = [&](std::size_t job, Progress progress) {
       steps_done_ += progress.steps_done - std::exchange(steps[job], progress.steps_done);
@@ -83,8 +97,20 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
       options_.on_progress(progress);
     };
   }
-  std::vector<std::optional<MemberResult>> results = run_members(data_, jobs, pool);
+  stopped_ = !run_members(data_, jobs, pool, *journal_);
+  journal_->save();
+  const MemberStates& states = journal_->states();
+  if (stopped_) {
+    entrants_ = {leader(states)};
+    return;
+  }
   jobs_done_ += jobs.size();
+  std::vector<std::optional<MemberResult>> results(jobs.size());
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    if (const auto found = states.find(jobs[i].id);
+        found != states.end() && found->second.is_finished(jobs[i]))
+      results[i] = found->second.result;
+  }
 
   const std::span<Entrant> ranked = std::span(entrants_).first(entrants);
   for (std::size_t i = 0; i < entrants; ++i) {
@@ -95,6 +121,43 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
     ranked[i].loss = loss_of(held_out(ranked.subspan(i, 1)));
   }
   std::ranges::stable_sort(ranked, {}, &Entrant::loss);
+}
+
+Entrant Contest::leader(const MemberStates& states) const {
+  // Every entrant's first member holds out the same rows, so finished ones are compared on those.
+  const auto standing = [&](const Entrant& entrant) {
+    const auto first = states.find(entrant.jobs.front().id);
+    const bool started =
+        std::ranges::any_of(entrant.jobs, [&](const MemberJob& job) { return states.contains(job.id); });
+    if (first == states.end()) return std::pair(started ? 2 : 3, 0.0);
+    const MemberState& state = first->second;
+    return state.is_finished(entrant.jobs.front()) ? std::pair(0, loss_of(state.result.held_out))
+                                                   : std::pair(1, -static_cast<double>(state.steps_done));
+  };
+  const Entrant& best = *std::ranges::min_element(entrants_, {}, standing);
+  Entrant chosen{best.number, best.settings, {}, {}};
+  for (const bool finished : {true, false}) {
+    for (const MemberJob& job : best.jobs) {
+      const auto found = states.find(job.id);
+      if (found == states.end() || found->second.is_finished(job) != finished) continue;
+      chosen.jobs.push_back(job);
+      chosen.results.emplace_back(found->second.best());
+    }
+    if (!chosen.jobs.empty()) break;
+  }
+  return chosen;
+}
+
+FittedModel Contest::model_of(std::span<const Entrant> entrants) const {
+  const Table& table = data_.table;
+  FittedModel model{{table.header, table.roles, table.types}, data_.inputs.map, {}, data_.targets};
+  for (const Entrant& entrant : entrants) {
+    for (std::size_t i = 0; i < entrant.jobs.size(); ++i)
+      model.members.push_back({entrant.jobs[i].network, entrant.results[i]->parameters});
+  }
+  if (const MapShape& picture = model.members.front().network.picture; picture.size() == table.features())
+    model.pictures = measure_pictures(table, picture);
+  return model;
 }
 
 ScoredRows Contest::held_out(std::span<const Entrant> entrants) {
@@ -119,34 +182,34 @@ std::optional<Metrics> Contest::metrics_of(const ScoredRows& scored) const {
 
 TrainResult Contest::result(std::size_t winners) const {
   const Table& table = data_.table;
-  FittedModel model{{table.header, table.roles, table.types}, data_.inputs.map, {}, data_.targets};
   std::vector<TrainedMember> members;
   std::size_t steps = 0;
   double loss = 0;
   for (const Entrant& entrant : standings().first(winners)) {
-    for (std::size_t i = 0; i < members_; ++i) {
+    for (std::size_t i = 0; i < entrant.jobs.size(); ++i) {
       const auto& [job, trained] = members.emplace_back(TrainedMember{entrant.jobs[i], *entrant.results[i]});
-      model.members.push_back({job.network, trained.parameters});
-      steps += job.schedule.steps;
-      loss += trained.kept.loss / static_cast<double>(winners * members_);
+      steps += journal_->states().at(job.id).steps_done;
+      loss += trained.kept.loss / static_cast<double>(winners * entrant.jobs.size());
     }
   }
   const ScoredRows scored = held_out(standings().first(winners));
   const auto& [job, trained] = members.front();
   const bool folded = job.rows.training.first > 0;
-  return {.model = Internals::model(std::move(model)),
-          .device = device_.name(),
-          .precision = device_.precision,
-          .schedule = trained.schedule,
-          .rows = static_cast<std::size_t>(folded ? table.rows : job.rows.training.count),
-          .steps = steps,
-          .epochs = job.epochs,
-          .best_epoch = trained.kept.epoch,
-          .loss = loss,
-          .validation = metrics_of(scored),
-          .seconds = 0,
-          .settings = entrants_.front().settings,
-          .report = options_.report ? training_report(data_, members, scored, device_.threads) : ""};
+  return {
+      .model = Internals::model(model_of(standings().first(winners))),
+      .device = device_.name(),
+      .precision = device_.precision,
+      .schedule = trained.schedule,
+      .rows = static_cast<std::size_t>(folded ? table.rows : job.rows.training.count),
+      .steps = steps,
+      .epochs = job.epochs,
+      .best_epoch = trained.kept.epoch,
+      .loss = loss,
+      .validation = metrics_of(scored),
+      .seconds = 0,
+      .settings = entrants_.front().settings,
+      .report = options_.report && !stopped_ ? training_report(data_, members, scored, device_.threads) : "",
+      .stopped = stopped_};
 }
 
 }  // namespace sprintnn

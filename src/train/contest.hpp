@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sprintnn/train.hpp"
-#include "train/member.hpp"
+#include "train/journal.hpp"
 
 namespace sprintnn {
 
@@ -30,7 +30,7 @@ class Contest {
           const std::vector<TrainOptions>& settings, int finalists);
 
   /// When `seconds` are up, it gives up all that it can: every entrant but the first in the screening, and
-  /// all but the leader after it.
+  /// all but the leader after it. If it is stopped, the one entrant left is the best so far.
   void run(std::optional<double> seconds);
 
   /// Those that were screened, the best first; those with all their members come before the others.
@@ -47,6 +47,10 @@ class Contest {
  private:
   /// Trains members from `first` up to `end` of the first `entrants`, then ranks those.
   void run_round(std::size_t entrants, std::size_t first, std::size_t end, std::optional<double> seconds);
+  /// The entrant that leads so far, with its finished members, or with its unfinished ones if it has no
+  /// others.
+  [[nodiscard]] Entrant leader(const MemberStates& states) const;
+  [[nodiscard]] FittedModel model_of(std::span<const Entrant> entrants) const;
 
   const TrainingData& data_;
   const TrainOptions& options_;
@@ -55,6 +59,8 @@ class Contest {
   std::size_t screened_members_;
   std::size_t finalists_;
   ChosenDevice device_;
+  std::optional<Journal> journal_;
+  bool stopped_ = false;
   /// Of the rounds that have ended.
   std::size_t jobs_done_ = 0;
   std::size_t steps_done_ = 0;

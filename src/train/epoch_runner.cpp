@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/stopwatch.hpp"
 
@@ -25,14 +26,25 @@ double EpochRunner::run_epoch(const Observer& observer) {
     rows_.shuffle = {static_cast<unsigned>(rows_.count),
                      random_key(schedule_.seed, Stream::shuffle, epochs_done_)};
   }
-  double loss = 0;
-  for (Index done = 0; done < batches && std::isfinite(loss);) {
-    loss += run_steps(done, batches - done);
+  for (Index done = steps_done_ % batches; done < batches && std::isfinite(epoch_loss_);) {
+    epoch_loss_ += run_steps(done, batches - done);
     done += std::ssize(values_);
-    if (observer && done < batches) observer(loss / static_cast<double>(done * batch_));
+    if (observer && done < batches && std::isfinite(epoch_loss_))
+      observer(epoch_loss_ / static_cast<double>(done * batch_));
   }
   ++epochs_done_;
-  return loss / static_cast<double>(rows_.count);
+  return std::exchange(epoch_loss_, 0) / static_cast<double>(rows_.count);
+}
+
+void EpochRunner::resume(Index steps_done, double epoch_loss) {
+  steps_done_ = steps_done;
+  epochs_done_ = steps_done / ceil_div(rows_.count, batch_);
+  epoch_loss_ = epoch_loss;
+}
+
+void EpochRunner::fix_steps_per_call(Index steps) {
+  steps_per_call_ = steps;
+  calls_fixed_ = true;
 }
 
 double EpochRunner::run_epochs(Index most, const Observer& observer) {
@@ -48,7 +60,7 @@ double EpochRunner::run_steps(Index first_batch, Index most) {
   const Stopwatch stopwatch;
   const double loss = engine_.train({rows_, first_batch, values_});
   const double affordable = kSecondsPerCall * static_cast<double>(values_.size()) / stopwatch.seconds();
-  steps_per_call_ = static_cast<Index>(std::clamp(affordable, 1.0, kMostStepsPerCall));
+  if (!calls_fixed_) steps_per_call_ = static_cast<Index>(std::clamp(affordable, 1.0, kMostStepsPerCall));
   return loss;
 }
 

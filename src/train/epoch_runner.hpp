@@ -24,6 +24,13 @@ class EpochRunner {
   /// Runs one epoch, or up to `most` in one call if each is a single step. Returns their mean loss.
   double run_epochs(Index most, const Observer& observer = {});
 
+  /// Goes on from where `steps_done` and `epoch_loss` once stood.
+  void resume(Index steps_done, double epoch_loss);
+  /// Ranks must make the same calls, so they cannot size them by the clock.
+  void fix_steps_per_call(Index steps);
+
+  /// The sum of the losses of the epoch under way.
+  [[nodiscard]] double epoch_loss() const { return epoch_loss_; }
   [[nodiscard]] Index steps_done() const { return steps_done_; }
   [[nodiscard]] Index epochs_done() const { return epochs_done_; }
 
@@ -37,7 +44,9 @@ class EpochRunner {
   bool shuffle_;
   Index epochs_done_ = 0;
   Index steps_done_ = 0;
+  double epoch_loss_ = 0;
   Index steps_per_call_ = 1;
+  bool calls_fixed_ = false;
   std::vector<StepValues> values_;
 };
 

@@ -5,7 +5,6 @@
 #include "core/fail.hpp"
 #include "core/finite.hpp"
 #include "train/epoch_runner.hpp"
-#include "train/validation.hpp"
 
 namespace sprintnn {
 namespace {
@@ -13,35 +12,61 @@ namespace {
 /// Targets are scaled, so a sane loss is near 1. Adam can hold one far above this without ever overflowing.
 constexpr double kDivergedLoss = 1e4;
 
+/// About a tenth of a second.
+constexpr double kMultiplyAddsPerCall = 4e9;
+
 class MemberRun {
  public:
-  MemberRun(const TrainingData& data, const MemberJob& job, const ChosenDevice& device)
+  MemberRun(const TrainingData& data, const MemberJob& job, const ChosenDevice& device,
+            std::optional<MemberState> from)
       : data_(data),
         job_(job),
         engine_(make_engine({job.network, data.inputs.map, job.training, job.rows.held_out.count}, device)),
         runner_(*engine_, job.schedule, job.rows.training, job.training.batch, job.shuffle) {
-    engine_->write(State::weights, initial_parameters(job.network, job.schedule.seed));
     engine_->bind(data.samples());
+    if (device.ranks != nullptr) {
+      runner_.fix_steps_per_call(static_cast<Index>(std::clamp(
+          kMultiplyAddsPerCall * static_cast<double>(job.schedule.steps) / job.multiply_adds(), 1.0, 100.0)));
+    }
+    if (from) {
+      for (int part = 0; part < kStateParts; ++part)
+        engine_->write(static_cast<State>(part), from->engine[part]);
+      runner_.resume(from->steps_done, from->epoch_loss);
+      result_ = std::move(from->result);
+      lowest_ = from->lowest;
+    } else {
+      engine_->write(State::weights, initial_parameters(job.network, job.schedule.seed));
+    }
+    result_.schedule = engine_->plan().schedule;
   }
 
   MemberResult run(const MemberObserver& observer) && {
-    for (int epoch = 0; epoch < job_.epochs;) {
+    const std::function<MemberState()> snapshot = [this] { return state(); };
+    for (auto epoch = static_cast<int>(runner_.epochs_done()); epoch < job_.epochs;) {
       // Validation looks at every epoch, and the result gives the loss of the last one alone.
       const int most = job_.rows.held_out.count > 0 ? 1 : std::max(1, job_.epochs - epoch - 1);
       const double loss =
-          runner_.run_epochs(most, [&](double so_far) { observer(progress(epoch + 1, so_far)); });
+          runner_.run_epochs(most, [&](double so_far) { observer(progress(epoch + 1, so_far), snapshot); });
       epoch = static_cast<int>(runner_.epochs_done());
       if (!(loss < kDivergedLoss)) fail_diverged(epoch);
       Progress ended = progress(epoch, loss);
       ended.epoch_ended = true;
       end_epoch(ended);
-      observer(ended);
+      observer(ended, snapshot);
     }
-    result_.schedule = engine_->plan().schedule;
     return std::move(result_);
   }
 
  private:
+  [[nodiscard]] MemberState state() const {
+    MemberState state{result_, lowest_, runner_.steps_done(), runner_.epoch_loss()};
+    for (int part = 0; part < kStateParts; ++part) {
+      state.engine[part] = engine_->read(static_cast<State>(part));
+      if (!all_finite(state.engine[part])) fail_diverged(static_cast<int>(runner_.epochs_done()) + 1);
+    }
+    return state;
+  }
+
   /// Scores the held-out rows, and keeps the weights if they are the ones to keep so far.
   void end_epoch(Progress& ended) {
     EpochRecord record{ended.epoch, ended.loss};
@@ -98,9 +123,18 @@ double MemberJob::multiply_adds() const {
   return kPasses * static_cast<double>(rows.training.count) * epochs * network.multiply_adds();
 }
 
+MemberResult MemberState::best() const {
+  MemberResult best = result;
+  if (best.parameters.empty()) {
+    best.parameters = engine[static_cast<int>(State::weights)];
+    if (!best.history.empty()) best.kept = best.history.back();
+  }
+  return best;
+}
+
 MemberResult train_member(const TrainingData& data, const MemberJob& job, const ChosenDevice& device,
-                          const MemberObserver& observer) {
-  return MemberRun(data, job, device).run(observer);
+                          const MemberObserver& observer, std::optional<MemberState> from) {
+  return MemberRun(data, job, device, std::move(from)).run(observer);
 }
 
 }  // namespace sprintnn

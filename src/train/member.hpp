@@ -10,6 +10,7 @@
 #include "graph/optimizer_schedule.hpp"
 #include "train/metrics.hpp"
 #include "train/training_data.hpp"
+#include "train/validation.hpp"
 
 namespace sprintnn {
 
@@ -29,6 +30,8 @@ struct MemberJob {
   int epochs = 0;
   bool shuffle = true;
   RowSplit rows;
+  /// Its place among all the jobs of a training.
+  int id = 0;
 
   /// Of the whole training.
   [[nodiscard]] double multiply_adds() const;
@@ -50,10 +53,25 @@ struct MemberResult {
   Schedule schedule = Schedule::automatic;
 };
 
-using MemberObserver = std::function<void(const Progress&)>;
+/// All that is needed to go on with a job.
+struct MemberState {
+  MemberResult result = {};
+  std::optional<ValidationScore> lowest = {};
+  Index steps_done = 0;
+  double epoch_loss = 0;
+  /// By `State`; empty once the job is finished.
+  std::array<std::vector<float>, kStateParts> engine = {};
+
+  [[nodiscard]] bool is_finished(const MemberJob& job) const { return steps_done == job.schedule.steps; }
+  /// With the latest weights, if no epoch has been kept yet.
+  [[nodiscard]] MemberResult best() const;
+};
+
+/// `snapshot` costs a copy of the optimiser's state.
+using MemberObserver = std::function<void(const Progress&, const std::function<MemberState()>& snapshot)>;
 
 /// Throws `DivergenceError`, and whatever the observer throws.
 MemberResult train_member(const TrainingData& data, const MemberJob& job, const ChosenDevice& device,
-                          const MemberObserver& observer);
+                          const MemberObserver& observer, std::optional<MemberState> from = {});
 
 }  // namespace sprintnn

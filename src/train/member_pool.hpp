@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "train/member.hpp"
+#include "train/journal.hpp"
 
 namespace sprintnn {
 
@@ -15,14 +15,17 @@ struct PoolOptions {
   /// The first jobs, which must succeed. Any other is given up if it diverges or time runs out.
   std::size_t required = 0;
   std::optional<double> seconds = {};
+  /// Once it is set, the running jobs are recorded as they stand, and no more start.
+  const std::atomic<bool>* stop = nullptr;
   /// Called on the calling thread, with a job's place in the list. If it throws, every job stops.
   std::function<void(std::size_t, const Progress&)> observer = {};
 };
 
 /// CPU threads each take whole jobs, which wastes less than sharing a step; a GPU takes one after another. A
-/// result does not depend on the other jobs or on the threads.
-std::vector<std::optional<MemberResult>> run_members(const TrainingData& data,
-                                                     std::span<const MemberJob> jobs,
-                                                     const PoolOptions& options);
+/// result does not depend on the other jobs or on the threads. Several ranks deal the jobs out, unless the
+/// device shares each batch among them. Each job starts from its state in the journal and ends there, on
+/// every rank. Returns false if it was stopped.
+bool run_members(const TrainingData& data, std::span<const MemberJob> jobs, const PoolOptions& options,
+                 Journal& journal);
 
 }  // namespace sprintnn

@@ -19,7 +19,14 @@ std::span<const float> values_of(const ScoredRows& scored, std::size_t i) {
 
 double surprise(float probability) { return -std::log(std::max<double>(probability, kLeastProbability)); }
 
-Metrics measure_classes(const EncodedTargets& encoded, const ScoredRows& scored) {
+/// For scores that are no probabilities.
+float softmax_share(std::span<const float> scores, int label) {
+  double sum = 0;
+  for (const float score : scores) sum += std::exp(static_cast<double>(score) - scores[label]);
+  return static_cast<float>(1 / sum);
+}
+
+Metrics measure_classes(Link link, const EncodedTargets& encoded, const ScoredRows& scored) {
   Metrics metrics{.rows = scored.rows.size(), .unseen_labels = encoded.unseen};
   double right = 0;
   double loss = 0;
@@ -34,7 +41,7 @@ Metrics measure_classes(const EncodedTargets& encoded, const ScoredRows& scored)
     const auto predicted = static_cast<int>(std::ranges::max_element(probabilities) - probabilities.begin());
     right += predicted == label ? 1 : 0;
     ++pairs[{label, predicted}];
-    loss += surprise(probabilities[label]);
+    loss += surprise(link == Link::identity ? softmax_share(probabilities, label) : probabilities[label]);
   }
   for (const auto& [pair, times] : pairs) metrics.confusion.push_back({pair.first, pair.second, times});
   metrics.accuracy = right / static_cast<double>(metrics.rows);
@@ -98,7 +105,7 @@ ScoredRows average(std::span<const ScoredRows* const> parts) {
 
 Metrics measure(const TargetEncoding& encoding, const Table& table, const EncodedTargets& encoded,
                 const ScoredRows& scored) {
-  return encoding.task() == Task::classify ? measure_classes(encoded, scored)
+  return encoding.task() == Task::classify ? measure_classes(encoding.link, encoded, scored)
                                            : measure_numbers(table, scored);
 }
 

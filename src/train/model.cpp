@@ -101,14 +101,17 @@ void Model::save(const std::filesystem::path& path) const { write_model(path, *f
 
 Dataset Model::read(const std::filesystem::path& path, const ReadOptions& options) const {
   const auto match = [&](const Header& header, const std::string& source) {
-    ColumnRoles roles = fitted_->schema.match(header, source, options.targets && options.labels.empty());
+    // The subfolders of a folder of pictures hold its targets.
+    const bool in_columns = options.targets && options.labels.empty() && !is_directory(path);
+    ColumnRoles roles = fitted_->schema.match(header, source, in_columns);
     // Words among numbered classes are classes too.
     if (!std::ranges::all_of(classes(),
                              [](const std::string& name) { return parse_number(name).has_value(); }))
       roles.categorical = roles.targets;
     return roles;
   };
-  return with_label_notes(read_table(path, match, options.labels, options.text), fitted_->targets);
+  return with_label_notes(read_table(path, match, options.labels, options.text, fitted_->pictures),
+                          fitted_->targets);
 }
 
 Dataset Model::read(std::span<const Column> columns, const ReadOptions& options) const {

@@ -97,6 +97,8 @@ void check_options(const TrainOptions& options) {
   }
   if (shift_of(options) < 0) fail<OptionError>("--shift must be 0 or more, not {}", shift_of(options));
   check_ensemble_options(options);
+  if (options.resume && options.checkpoint.empty())
+    fail<OptionError>("--resume needs the --checkpoint to continue from");
   require_share("--dropout", options.dropout.value_or(0));
   require_share("--label-smoothing", options.label_smoothing);
   require_share("--momentum", options.momentum);

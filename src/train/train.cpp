@@ -79,6 +79,7 @@ SearchResult search(const Dataset& data, const SearchOptions& search_options, co
   const std::size_t winners = count_winners(contest);
   SearchResult result{contest.result(winners), {}};
   for (const Entrant& entrant : contest.standings()) {
+    if (result.training.stopped) break;
     result.leaderboard.push_back({.number = entrant.number + 1,
                                   .settings = entrant.settings,
                                   .screening = *entrant.screening,

@@ -12,6 +12,8 @@ class CpuEngine final : public Engine {
  public:
   explicit CpuEngine(EngineSpec spec) : spec_(std::move(spec)), predictor_(plan_prediction(spec_)) {
     if (spec_.training) {
+      spec_.training->ranks = spec_.ranks != nullptr ? spec_.ranks->size : 1;
+      context_.full_batch = spec_.training->batch;
       trainer_.emplace(plan_training(spec_, *spec_.training));
       context_.label_smoothing = spec_.training->label_smoothing;
     }
@@ -21,6 +23,7 @@ class CpuEngine final : public Engine {
       layer.shape = spec_.network.shape(index);
       const Layer& description = spec_.network.layers[index];
       if (!description.has_weights()) continue;
+      if (spec_.ranks != nullptr) layer.message.resize(tiles_in(layer.shape.outputs) * layer.strip_floats());
       if (!description.is_dense()) layer.offsets = {description.window, layer.shape};
       for (int part = 0; part < parts; ++part) {
         layer.state[part] = TileMatrix(layer.bias_tile() * kTile + 1, layer.shape.outputs);
@@ -35,7 +38,8 @@ class CpuEngine final : public Engine {
       table.first_input = spec_.network.embedded_inputs(embeddings_.size() - 1);
       for (int part = 0; part < parts; ++part)
         table.state[part].resize(Index{embedding.categories} * table.stride());
-      table.uses.resize(trainer_ ? spec_.training->batch : 0);
+      table.uses.resize(context_.full_batch);
+      table.deltas.resize(context_.full_batch * embedding.width);
       table.gradient.resize(table.stride());
     }
     context_.network = &spec_.network;
@@ -77,6 +81,7 @@ class CpuEngine final : public Engine {
     outputs_.resize(rows.count * spec_.predicted_columns());
     context_.order = rows;
     context_.first = 0;
+    context_.ranks = nullptr;
     context_.outputs = outputs_.data();
     predictor_.run(context_, ceil_div(rows.count, predictor_.plan().graph.batch()), {});
   }
@@ -87,8 +92,10 @@ class CpuEngine final : public Engine {
  private:
   double run_steps(const Steps& steps, Timeline* timeline) {
     context_.order = steps.order;
-    context_.first = steps.first_batch * plan().graph.batch();
-    return trainer_.value().run(context_, std::ssize(steps.values), steps.values, timeline);
+    context_.first = steps.first_batch * context_.full_batch;
+    context_.ranks = spec_.ranks;
+    const double loss = trainer_.value().run(context_, std::ssize(steps.values), steps.values, timeline);
+    return spec_.ranks != nullptr ? sum_over(*spec_.ranks, static_cast<float>(loss)) : loss;
   }
 
   template <class Visit>

@@ -30,12 +30,36 @@ struct Activate {
   }
 };
 
-inline void drop_units(DropoutMask mask, unsigned first_row, unsigned first_column,
-                       float* HWY_RESTRICT values, float* HWY_RESTRICT slopes) {
-  for (unsigned i = 0; i < kTileArea; ++i) {
-    const float kept = mask.factor(first_row + i / kTile, first_column + i % kTile);
-    values[i] *= kept;
-    if (slopes != nullptr) slopes[i] *= kept;
+/// As `mix`, for a vector.
+template <class Bits>
+HWY_INLINE Bits mix_lanes(Bits x) {
+  const hn::DFromV<Bits> bits;
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<16>(x)), hn::Set(bits, 0x7feb352dU));
+  x = hn::Mul(hn::Xor(x, hn::ShiftRight<15>(x)), hn::Set(bits, 0x846ca68bU));
+  return hn::Xor(x, hn::ShiftRight<16>(x));
+}
+
+/// Multiplies 16 values, and their slopes if any, by the mask's factors for draws `first`, `first + step`,
+/// ...
+HWY_INLINE void drop_line(const DropoutMask& mask, unsigned first, unsigned step, float* values,
+                          float* slopes) {
+  const hn::RebindToUnsigned<Floats> bits;
+  for (int lane = 0; lane < kTile; lane += kLanes) {
+    const auto counters = hn::Add(hn::Set(bits, first), hn::Mul(hn::Iota(bits, lane), hn::Set(bits, step)));
+    const auto draws = mix_lanes(hn::Xor(mix_lanes(counters), hn::Set(bits, mask.key)));
+    const Real kept =
+        select(hn::RebindMask(Floats(), hn::Lt(draws, hn::Set(bits, mask.threshold))), 0.0F, mask.scale);
+    store(load(values + lane) * kept, values + lane);
+    if (slopes != nullptr) store(load(slopes + lane) * kept, slopes + lane);
+  }
+}
+
+inline void drop_units(DropoutMask mask, unsigned first_row, unsigned first_column, float* values,
+                       float* slopes) {
+  for (unsigned row = 0; row < kTile; ++row) {
+    const Index at = Index{row} * kTile;
+    drop_line(mask, (first_row + row) * mask.width + first_column, 1, values + at,
+              slopes != nullptr ? slopes + at : nullptr);
   }
 }
 

@@ -48,7 +48,8 @@ double Executor::run(const StepContext& context, Index batches, std::span<const 
   board_.reset();
   std::ranges::fill(losses_, 0.0);
   if (timeline != nullptr) timeline->resize(plan_.tasks.size());
-  const Index batch = plan_.graph.batch();
+  const Index share = plan_.graph.batch();
+  const Index batch = context.ranks != nullptr ? context.full_batch : share;
   const Stopwatch stopwatch;
   // With fewer threads than the plan's workers, as inside a caller's own parallel region, one runs all the
   // tasks.
@@ -66,8 +67,12 @@ double Executor::run(const StepContext& context, Index batches, std::span<const 
                                                    1e6 * stopwatch.seconds()};
     };
     const Index advance = own.order.count > batch ? batch : 0;
-    for (int step = 0; step < batches; ++step, own.first += advance) {
-      own.rows = std::min(batch, own.order.count - own.first);
+    own.rows_before = context.ranks != nullptr ? context.ranks->rank * share : 0;
+    for (int step = 0; step < batches; ++step) {
+      const Index start = context.first + step * advance;
+      own.first = start + own.rows_before;
+      own.batch_rows = std::min(batch, own.order.count - start);
+      own.rows = std::clamp<Index>(own.batch_rows - own.rows_before, 0, share);
       if (!values.empty()) own.step = values[step];
       if (threads == plan_.workers()) {
         board_.work(thread, step, run_task);

@@ -24,7 +24,7 @@ class MapTask {
     const TileView input = rows(shift.input);
     const TileView output = rows(shift.output);
     for (unsigned row = 0; row < kTile; ++row) {
-      PictureShift(context_.step.dropout_key, tile_ * kTile + row, shift.most)
+      PictureShift(context_.step.dropout_key, context_.rows_before + tile_ * kTile + row, shift.most)
           .apply(context_.network->picture,
                  [&](unsigned to, unsigned from) { output.element(row, to) = input.element(row, from); });
     }
@@ -129,19 +129,13 @@ class MapTask {
 
   void drop(const op::SlideWindow& slide, const MapView& output, float* slopes) const {
     const DropoutMask mask(context_.step.dropout_key, slide.layer, output.shape.size(), slide.dropout);
-    const auto first_row = static_cast<unsigned>(tile_ * kTile);
+    const auto first_row = static_cast<unsigned>(context_.rows_before + tile_ * kTile);
     unsigned column = 0;
     for (int channel = 0; channel < output.shape.channels; ++channel) {
       for (Index position = 0; position < output.shape.positions(); ++position, ++column) {
-        std::array<float, kTile> kept;
-        for (unsigned row = 0; row < kTile; ++row) kept[row] = mask.factor(first_row + row, column);
         float* const values = output.slot(channel, position);
-        for (int lane = 0; lane < kTile; lane += kLanes) {
-          store(load(values + lane) * load(&kept[lane]), values + lane);
-          if (slopes == nullptr) continue;
-          float* const slope = slopes + (values - output.data) + lane;
-          store(load(slope) * load(&kept[lane]), slope);
-        }
+        drop_line(mask, first_row * mask.width + column, mask.width, values,
+                  slopes != nullptr ? slopes + (values - output.data) : nullptr);
       }
     }
   }

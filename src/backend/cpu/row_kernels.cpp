@@ -7,6 +7,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/row_kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include "backend/cpu/encoding-inl.hpp"
 #include "backend/cpu/epilogues-inl.hpp"
 #include "backend/cpu/product-inl.hpp"
 
@@ -24,7 +25,7 @@ class RowTask {
         strips_(box[1]) {}
 
   void operator()(const op::GatherInputs& gather) const {
-    if (context_.input_map->is_plain() && context_.embeddings.empty()) {
+    if (context_.input_map->is_plain()) {
       context_.samples->visit_features([&](const auto* data) HWY_ATTR { gather_rows(data, gather.inputs); });
     } else {
       context_.samples->visit_features([&](const auto* data) HWY_ATTR { encode_rows(data, gather.inputs); });
@@ -66,7 +67,8 @@ class RowTask {
                        float* const slopes = slope.data != nullptr ? slope.tile(row, column) : nullptr;
                        activate(values, slopes);
                        if (dense.dropout > 0)
-                         drop_units(mask, (first_tile_ + row) * kTile, column * kTile, values, slopes);
+                         drop_units(mask, context_.rows_before + (first_tile_ + row) * kTile, column * kTile,
+                                    values, slopes);
                        if (const int real = layer.shape.outputs - column * kTile; real < kTile)
                          clear_padding(values, real);
                      });
@@ -81,7 +83,7 @@ class RowTask {
                     .delta = view(loss.delta).from_row_tile(tile),
                     .columns = columns(loss.outputs),
                     .weights = {},
-                    .per_row = 1 / static_cast<float>(context_.rows)};
+                    .per_row = 1 / static_cast<float>(context_.batch_rows)};
       for (int row = tile * kTile; row < std::min(rows_, (tile + 1) * kTile); ++row) {
         work.weights[row % kTile] = weights.empty() ? 1 : weights[source(row)];
       }
@@ -213,6 +215,12 @@ class RowTask {
     const int end = std::min(columns(id), static_cast<int>(strips_.end()) * kTile);
     std::array<const Element*, std::size_t{kMostRowTiles} * kTile> sources{};
     for (int row = 0; row < rows_; ++row) hwy::Prefetch(sources[row] = data + source(row) * map.row_size());
+    std::fill(sources.begin() + rows_, sources.end(), sources[0]);
+    const int embedded = columns(id) - map.inputs();
+    for (Index tile = 0; tile < tiles_; ++tile) {
+      for (int column = first; column < end; column += kTile)
+        encode_tile(map, &sources[tile * kTile], column - embedded, inputs.tile(tile, column / kTile));
+    }
     for (PackedEmbedding& table : context_.embeddings) {
       const int table_end = std::min(end, table.first_input + table.embedding.width);
       for (int row = 0; row < rows_; ++row) {
@@ -220,13 +228,6 @@ class RowTask {
         for (int i = std::max(first, table.first_input); i < table_end; ++i)
           inputs.element(row, i) = code < 0 ? 0 : table.row(State::weights, code)[i - table.first_input];
       }
-    }
-    // Input by input, so that the choice of its shape is always foreseen.
-    const int embedded = columns(id) - map.inputs();
-    for (int i = std::max(first, embedded); i < end; ++i) {
-      float* const column = &inputs.element(0, i);
-      for (Index row = 0; row < rows_; ++row)
-        column[row * kTile] = map.encode<float>(sources[row], i - embedded);
     }
   }
 

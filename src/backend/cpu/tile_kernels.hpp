@@ -24,9 +24,12 @@ struct PackedLayer {
   /// The weights again, a row for each output; empty unless a backward pass reads them.
   TileMatrix transposed;
   ConvolutionOffsets offsets;
+  /// With several ranks: the gradient on its way, strip after strip, each down to the biases' row.
+  mutable std::vector<float> message;
 
   [[nodiscard]] TileView view(State part) const { return state[static_cast<int>(part)].view(); }
   [[nodiscard]] Index bias_tile() const { return tiles_in(shape.inputs); }
+  [[nodiscard]] Index strip_floats() const { return bias_tile() * kTileArea + kTile; }
 };
 
 struct PackedEmbedding {
@@ -34,8 +37,10 @@ struct PackedEmbedding {
   int first_input = 0;
   /// Weights and moments, a row for each code, padded to whole tiles.
   std::array<std::vector<float>, kStateParts> state;
-  /// Scratch for the one task that updates the table: the batch's codes with their rows, and a gradient.
+  /// Scratch for the one task that updates the table: the whole batch's codes with their rows, the rows'
+  /// gradients, and a code's.
   std::vector<std::pair<int, int>> uses;
+  std::vector<float> deltas;
   std::vector<float> gradient;
 
   [[nodiscard]] int stride() const { return round_up(embedding.width, kTile); }
@@ -61,8 +66,13 @@ struct StepContext {
   float label_smoothing = 0;
 
   RowOrder order;
-  Index first = 0;  ///< The batch's position in `order`.
-  Index rows = 0;   ///< The batch's real rows.
+  Index first = 0;  ///< The position in `order` of this rank's part of the batch.
+  Index rows = 0;   ///< That part's real rows.
+  Ranks* ranks = nullptr;
+  /// The rows of a full batch and of this one, and those of them that come before this rank's part.
+  Index full_batch = 0;
+  Index batch_rows = 0;
+  Index rows_before = 0;
   StepValues step{};
 
   /// One for each tile of the batch's rows, so that their sum does not depend on the workers.
@@ -73,9 +83,10 @@ struct StepContext {
     const MapShape& shape = plan->graph.tensors[id].maps;
     return {tensors[id].view.data + tile * slots_in(shape) * kTile, shape};
   }
-  /// Of a row of the batch.
+  /// Of a row of the whole batch.
   [[nodiscard]] int code(const Embedding& embedding, Index row) const {
-    return embedding.code(samples->feature(order[first + row] * input_map->row_size() + embedding.source));
+    return embedding.code(
+        samples->feature(order[first - rows_before + row] * input_map->row_size() + embedding.source));
   }
 };
 

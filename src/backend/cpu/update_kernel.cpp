@@ -89,20 +89,51 @@ class PatchTask {
   void operator()(const op::UpdateEmbedding& update) const {
     PackedEmbedding& table = context_.embeddings[update.embedding];
     const TileView delta = context_.tensors[update.input_delta].view;
-    const auto uses = std::span(table.uses).first(context_.rows);
-    for (int row = 0; row < context_.rows; ++row) uses[row] = {context_.code(table.embedding, row), row};
+    const int width = table.embedding.width;
+    // Every rank holds the table, so each needs the gradients of the others' rows too.
+    const auto deltas = std::span(table.deltas).first(context_.batch_rows * width);
+    std::ranges::fill(deltas, 0.0F);
+    for (Index row = 0; row < context_.rows; ++row) {
+      for (int i = 0; i < width; ++i)
+        deltas[(context_.rows_before + row) * width + i] = delta.element(row, table.first_input + i);
+    }
+    if (context_.ranks != nullptr) {
+      context_.ranks->start_sum(deltas);
+      context_.ranks->finish_sum(deltas);
+    }
+    const auto uses = std::span(table.uses).first(context_.batch_rows);
+    for (int row = 0; row < context_.batch_rows; ++row)
+      uses[row] = {context_.code(table.embedding, row), row};
     std::ranges::sort(uses);
     const auto advance_row = routine_for<Advance>(update.optimizer, Optimizers());
     for (auto use = std::ranges::lower_bound(uses, std::pair(0, 0)); use != uses.end();) {
       const int code = use->first;
       std::ranges::fill(table.gradient, 0.0F);
       for (; use != uses.end() && use->first == code; ++use) {
-        for (int i = 0; i < table.embedding.width; ++i)
-          table.gradient[i] += delta.element(use->second, table.first_input + i);
+        for (int i = 0; i < width; ++i) table.gradient[i] += deltas[Index{use->second} * width + i];
       }
       advance_row(StateTile([&](State part) { return table.row(part, code); }), table.gradient.data(),
                   table.stride(), context_.step);
     }
+  }
+
+  void operator()(const op::StartSum& start) const {
+    for_each_message_strip(start.layer, [&](Index strip, std::span<float> sums) HWY_ATTR {
+      std::copy_n(part_tile(start.parts, 0, 0, strip), sums.size(), sums.begin());
+      for (int part = 1; part < context_.plan->graph.tensors[start.parts].planes; ++part) {
+        const float* const values = part_tile(start.parts, part, 0, strip);
+        for (std::size_t i = 0; i < sums.size(); i += kLanes)
+          store(load(&sums[i]) + load(values + i), &sums[i]);
+      }
+    });
+    context_.ranks->start_sum(context_.layers[start.layer].message);
+  }
+
+  void operator()(const op::FinishSum& finish) const {
+    context_.ranks->finish_sum(context_.layers[finish.layer].message);
+    for_each_message_strip(finish.layer, [&](Index strip, std::span<float> sums) {
+      std::ranges::copy(sums, part_tile(finish.total, 0, 0, strip));
+    });
   }
 
   void operator()(const op::Apply& apply) const {
@@ -127,6 +158,13 @@ class PatchTask {
   }
 
  private:
+  template <class Visit>
+  void for_each_message_strip(int index, Visit visit) const {
+    const PackedLayer& layer = context_.layers[index];
+    for (Index strip = 0; strip < tiles_in(layer.shape.outputs); ++strip)
+      visit(strip, std::span(layer.message).subspan(strip * layer.strip_floats(), layer.strip_floats()));
+  }
+
   [[nodiscard]] Index own_part() const {
     return std::ranges::lower_bound(group_.cuts[2], depth_.first, {}, &Range::first) - group_.cuts[2].begin();
   }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/reference/formulas.hpp"
+#include "backend/reference/map_operations.hpp"
 #include "core/float_mode.hpp"
 #include "core/stopwatch.hpp"
 

@@ -1,4 +1,6 @@
-// The reference's operations on pictures and feature maps.
+// The reference's operations on pictures and feature maps; part of reference_engine.cpp.
+#pragma once
+
 #include <algorithm>
 #include <cmath>
 
@@ -7,7 +9,6 @@
 #include "graph/picture_shift.hpp"
 
 namespace sprintnn::reference {
-namespace {
 
 /// The inputs on which one output of a layer depends, and the derivative by each.
 template <class Real>
@@ -74,8 +75,6 @@ class Receptive {
   MapShape maps_;
   std::span<const Real> parameters_;
 };
-
-}  // namespace
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::Shift& shift) {
@@ -155,16 +154,5 @@ void ReferenceEngine<Real>::run(const op::ConvolutionGradient& gradient) {
     }
   }
 }
-
-#define SPRINTNN_INSTANTIATE(Operation)                            \
-  template void ReferenceEngine<float>::run(const op::Operation&); \
-  template void ReferenceEngine<double>::run(const op::Operation&);
-SPRINTNN_INSTANTIATE(Shift)
-SPRINTNN_INSTANTIATE(Relayout)
-SPRINTNN_INSTANTIATE(Pad)
-SPRINTNN_INSTANTIATE(SlideWindow)
-SPRINTNN_INSTANTIATE(SlideWindowBackward)
-SPRINTNN_INSTANTIATE(ConvolutionGradient)
-#undef SPRINTNN_INSTANTIATE
 
 }  // namespace sprintnn::reference

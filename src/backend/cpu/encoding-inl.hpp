@@ -1,0 +1,67 @@
+// An `InputMap` that is not plain, for one tile of rows. Vectors run along the rows, so that all lanes share
+// an input's shape. Included once for each instruction set.
+#if defined(SPRINTNN_CPU_ENCODING_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef SPRINTNN_CPU_ENCODING_INL
+#undef SPRINTNN_CPU_ENCODING_INL
+#else
+#define SPRINTNN_CPU_ENCODING_INL
+#endif
+
+#include "backend/cpu/transpose-inl.hpp"
+#include "core/input_map.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace sprintnn::cpu::HWY_NAMESPACE {
+
+HWY_INLINE Real clamp(Real x, float low, float high) { return hn::Min(max(x, low).v, Real(high).v); }
+
+HWY_INLINE Real encode(Real value, InputShape shape, float shift, float scale) {
+  const Condition missing = hn::IsNaN(value.v);
+  Real z = (value - shift) * scale;
+  switch (shape) {
+    case InputShape::linear:
+      break;
+    case InputShape::soft_clip:
+      z = clamp(z, -kSoftClipReach, kSoftClipReach);
+      z = z / sqrt(1.0F + z * z * (1.0F / 9));
+      break;
+    case InputShape::ramp:
+      z = clamp(z, 0, 1);
+      break;
+    case InputShape::equals:
+      return select(hn::Eq(value.v, Real(shift).v), 1.0F, 0.0F);
+    case InputShape::sine:
+      z = sin(z);
+      break;
+    case InputShape::missing:
+      return select(missing, 1.0F, 0.0F);
+  }
+  return select(missing, 0.0F, z);
+}
+
+/// Fills a tile with the map's inputs from `first` on; with zeros where the map has none.
+template <class Element>
+void encode_tile(const InputMap& map, const Element* const* rows, int first, float* tile) {
+  HWY_ALIGN std::array<float, kTileArea> by_input;
+  HWY_ALIGN std::array<float, kTile> values{};
+  for (int i = first, loaded = -1; i < first + kTile; ++i) {
+    float* const to = &by_input[Index{i - first} * kTile];
+    if (i < 0 || i >= map.inputs()) {
+      std::fill_n(to, kTile, 0.0F);
+      continue;
+    }
+    // The bins of one column follow each other.
+    if (std::exchange(loaded, map.source[i]) != map.source[i]) {
+      for (int row = 0; row < kTile; ++row) values[row] = rows[row][loaded];
+    }
+    for (int lane = 0; lane < kTile; lane += kLanes)
+      store(encode(load(&values[lane]), map.shape[i], map.shift[i], map.scale[i]), to + lane);
+  }
+  transpose([&](Index line) { return &by_input[line * kTile]; },
+            [&](Index line) { return tile + line * kTile; });
+}
+
+}  // namespace sprintnn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

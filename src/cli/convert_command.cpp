@@ -1,0 +1,57 @@
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "cli/common.hpp"
+#include "io/ispass_weights.hpp"
+#include "io/model_file.hpp"
+
+namespace sprintnn::cli {
+namespace {
+
+struct ConvertArguments {
+  std::filesystem::path input;
+  std::filesystem::path output;
+  OutputStyle style;
+};
+
+FittedModel digit_model(const std::filesystem::path& folder) {
+  auto [network, input_map, parameters] = read_ispass_weights(folder, DigitCanvas::fitting);
+  FittedModel model;
+  model.schema.header = {.columns = network.inputs, .image = true};
+  model.schema.roles.features.resize(network.inputs);
+  std::iota(model.schema.roles.features.begin(), model.schema.roles.features.end(), 0);
+  model.schema.types.resize(network.inputs);
+  // MNIST fits each digit into 20 of its 28 pixels.
+  model.pictures = {.shape = network.picture,
+                    .backdrop = Backdrop{.white = false, .fill = 20.0F / kDigitSide}};
+  model.input_map = std::move(input_map);
+  model.targets.names = {"label"};
+  for (int digit = 0; digit < network.outputs(); ++digit)
+    model.targets.classes.push_back(std::to_string(digit));
+  model.members.push_back({std::move(network), std::move(parameters)});
+  return model;
+}
+
+void run(const ConvertArguments& arguments) {
+  check_output(arguments.output, {arguments.input});
+  write_model(arguments.output, digit_model(arguments.input));
+  if (arguments.style.json) print_json({{"output", arguments.output.string()}});
+  if (!arguments.style.quiet) fmt::print(stderr, "Saved {}\n", arguments.output.string());
+}
+
+}  // namespace
+
+Command convert_command() {
+  const auto arguments = std::make_shared<ConvertArguments>();
+  Command command{
+      .name = "convert",
+      .summary = "Import the weights of the ISPASS digit recogniser",
+      .examples = "  sprintnn convert NN/data digits.safetensors",
+      .flags = {required(option("IN", "PATH", "A folder with lw1.wei to lw4.wei", arguments->input)),
+                required(option("OUT", "FILE", "The model to write", arguments->output))},
+      .run = [arguments] { run(*arguments); }};
+  add_style_flags(command, arguments->style);
+  return command;
+}
+
+}  // namespace sprintnn::cli

@@ -1,0 +1,71 @@
+#include "cli/launcher.hpp"
+
+#include <dlfcn.h>
+
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "core/environment.hpp"
+#include "core/fail.hpp"
+#include "core/ranks.hpp"
+#include "core/text.hpp"
+
+namespace sprintnn::cli {
+namespace {
+
+struct Launch {
+  int rank = 0;
+  int size = 1;
+};
+
+/// As Open MPI, MPICH and srun announce it. A batch script alone, though it has SLURM_NTASKS, is one process.
+Launch launch_from_environment() {
+  for (const auto& [rank, size] : {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                   {"PMI_RANK", "PMI_SIZE"},
+                                   {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
+    if (const std::optional<double> count = parse_number(environment(size)))
+      return {static_cast<int>(parse_number(environment(rank)).value_or(0)), static_cast<int>(*count)};
+  }
+  return {};
+}
+
+}  // namespace
+
+void join_ranks() {
+  const Launch launch = launch_from_environment();
+  if (launch.size < 2) return;
+  // Open MPI's own plug-ins expect its symbols to be global.
+  void* const module = dlopen("libsprintnn_mpi.so", RTLD_NOW | RTLD_GLOBAL);
+  void* const make = module != nullptr ? dlsym(module, kMakeRanksSymbol) : nullptr;
+  if (make == nullptr) {
+    fail<Error>(
+        "this is one of {} ranks, but MPI is missing ({}); install Open MPI (libopenmpi-dev) and build "
+        "sprintnn again, or run one process",
+        launch.size, dlerror());
+  }
+  joined_ranks() = reinterpret_cast<Ranks* (*)()>(make)();
+  if (joined_ranks() == nullptr)
+    fail<Error>("this MPI does not allow threads; use one that does, such as Open MPI");
+  if (joined_ranks()->size != launch.size) {
+    fail<Error>(
+        "the launcher started {} ranks, but MPI sees {}; use the mpirun of the MPI that sprintnn was built "
+        "with, or srun --mpi=pmix",
+        launch.size, joined_ranks()->size);
+  }
+}
+
+void leave_ranks() { delete std::exchange(joined_ranks(), nullptr); }
+
+int fail_job(std::string_view message, int status) {
+  // Most errors strike every rank. The others give the first time to report it and end the job.
+  const Launch launch = launch_from_environment();
+  if (launch.rank > 0)
+    std::this_thread::sleep_for(std::chrono::milliseconds(3000 + 200 * std::min(launch.rank, 20)));
+  const std::string place = launch.rank > 0 ? fmt::format("rank {}: ", launch.rank) : "";
+  std::fputs(fmt::format("sprintnn: {}{}\n", place, message).c_str(), stderr);
+  if (joined_ranks() != nullptr) joined_ranks()->abort(status);
+  return status;
+}
+
+}  // namespace sprintnn::cli

@@ -1,0 +1,47 @@
+// Brings a picture of any size and colour to the form of those that a model was trained on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/map_shape.hpp"
+
+namespace sprintnn {
+
+struct Table;
+
+/// Red, green and blue bytes, pixel after pixel.
+struct RgbPicture {
+  int height = 0;
+  int width = 0;
+  std::vector<std::uint8_t> pixels;
+};
+
+/// Of pictures that show one thing on plain black or white, as digits do.
+struct Backdrop {
+  bool white = false;
+  /// The share of the picture's side that the thing's longer side usually takes.
+  float fill = 1;
+};
+
+struct PictureFormat {
+  MapShape shape = {};
+  /// The values that stand for black and white.
+  float black = 0;
+  float white = 255;
+  std::optional<Backdrop> backdrop = {};
+};
+
+/// From the table's first rows, which are pictures of `shape`.
+PictureFormat measure_pictures(const Table& table, const MapShape& shape);
+
+/// What `fit_picture` had to do.
+enum class PictureChange { none, resized, inverted, reframed };
+
+/// `shape` has 1 or 3 channels. With a backdrop, a picture of another size is cropped to its subject,
+/// centred, and set on that backdrop; and one of the same size is inverted if its own is the opposite.
+PictureChange fit_picture(const RgbPicture& picture, const PictureFormat& format, std::span<float> values);
+
+}  // namespace sprintnn

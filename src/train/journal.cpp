@@ -1,0 +1,121 @@
+#include "train/journal.hpp"
+
+#include <utility>
+
+#include "core/atomic_file.hpp"
+#include "core/fail.hpp"
+
+namespace sprintnn {
+namespace {
+
+constexpr const char* kDataKey = "sprintnn_data";
+constexpr const char* kSettingsKey = "sprintnn_settings";
+
+/// Between checkpoints passes this many times as long as the last one took, which keeps them under 5%.
+constexpr double kIntervalFactor = 40;
+constexpr double kShortestInterval = 0.5;
+
+}  // namespace
+
+Journal::Journal(const TrainingData& data, const TrainOptions& options, std::vector<MemberJob> jobs,
+                 BestModel best)
+    : data_(data),
+      options_(options),
+      jobs_(std::move(jobs)),
+      best_(std::move(best)),
+      writes_(!options.checkpoint.empty() && is_first_rank()) {
+  Ranks* const ranks = joined_ranks();
+  if (options.checkpoint.empty() && ranks == nullptr) return;
+  data_fingerprint_ = fingerprint_of(data);
+  settings_fingerprint_ = fingerprint_of(data, jobs_);
+  if (ranks != nullptr) check_ranks(*ranks);
+  if (writes_) check_writable(options.checkpoint);
+  if (writes_ && options.resume) resume();
+  if (ranks != nullptr) exchange(*ranks);
+}
+
+void Journal::check_ranks(Ranks& ranks) const {
+  const auto compare = [&](const std::string& own, const char* what, const char* remedy) {
+    const std::vector<std::string> all = ranks.gather(own);
+    const auto other =
+        std::ranges::find_if(all, [&](const std::string& each) { return each != all.front(); });
+    if (other != all.end())
+      fail<DataError>("rank {} has other {} than rank 0; {}", other - all.begin(), what, remedy);
+  };
+  compare(data_fingerprint_, "data", "give every rank the same file");
+  compare(settings_fingerprint_, "options", "give every rank the same command");
+}
+
+void Journal::resume() {
+  const std::string name = options_.checkpoint.string();
+  if (!std::filesystem::exists(options_.checkpoint)) {
+    if (options_.on_note)
+      options_.on_note(fmt::format("There is no {} yet, so training starts from the beginning", name));
+    return;
+  }
+  const Safetensors file = read_safetensors(options_.checkpoint);
+  if (!file.metadata.contains(kDataKey) || !file.metadata.contains(kSettingsKey))
+    fail<DataError>("{}: it is a model, not a checkpoint; name the file that --checkpoint wrote", name);
+  const auto require_same = [&](const char* key, const std::string& own, const char* what) {
+    if (file.metadata.at(key) != own)
+      fail<DataError>("{}: the checkpoint is of other {}; repeat its command, or name another checkpoint",
+                      name, what);
+  };
+  require_same(kDataKey, data_fingerprint_, "data");
+  require_same(kSettingsKey, settings_fingerprint_, "settings");
+  states_ = restore_states(file, jobs_, data_, name);
+  Index steps = 0;
+  for (const auto& [id, state] : states_) {
+    unshared_.push_back(id);
+    steps += state.steps_done;
+  }
+  if (options_.on_note) options_.on_note(fmt::format("Resuming from {}, after {} steps", name, steps));
+}
+
+std::optional<MemberState> Journal::find(int id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = states_.find(id);
+  return found == states_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool Journal::is_due(double seconds, bool epoch_ended) const {
+  const std::scoped_lock lock(mutex_);
+  return writes_ && (interval_ ? seconds >= *interval_ : epoch_ended);
+}
+
+void Journal::record(int id, MemberState state) {
+  const std::scoped_lock lock(mutex_);
+  states_[id] = std::move(state);
+  unshared_.push_back(id);
+  unsaved_ = true;
+  if (since_save_.seconds() >= interval_.value_or(0)) save();
+}
+
+void Journal::exchange(Ranks& ranks) {
+  MemberStates own;
+  for (const int id : std::exchange(unshared_, {})) own[id] = states_.at(id);
+  Safetensors message;
+  store_states(own, message);
+  for (std::string& bytes : ranks.gather(encode_safetensors(message))) {
+    const std::string source = "another rank's message";
+    for (auto& [id, state] :
+         restore_states(decode_safetensors(std::move(bytes), source), jobs_, data_, source)) {
+      states_[id] = std::move(state);
+      unsaved_ = true;
+    }
+  }
+}
+
+void Journal::save() {
+  if (!writes_ || !std::exchange(unsaved_, false)) return;
+  const Stopwatch stopwatch;
+  Safetensors file = model_contents(best_(states_));
+  file.metadata[kDataKey] = data_fingerprint_;
+  file.metadata[kSettingsKey] = settings_fingerprint_;
+  store_states(states_, file);
+  write_file(options_.checkpoint, encode_safetensors(file));
+  interval_ = std::max(kShortestInterval, kIntervalFactor * stopwatch.seconds());
+  since_save_ = {};
+}
+
+}  // namespace sprintnn

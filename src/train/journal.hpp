@@ -1,0 +1,59 @@
+// Remembers how far each member of a training has come. Since a member is a pure function of its job, that is
+// all that a checkpoint needs: a resumed run makes the same choices again, and finds the work done.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <mutex>
+
+#include "core/ranks.hpp"
+#include "core/stopwatch.hpp"
+#include "io/model_file.hpp"
+#include "train/member_states.hpp"
+
+namespace sprintnn {
+
+class Journal {
+ public:
+  /// Makes the model that a checkpoint opens as.
+  using BestModel = std::function<FittedModel(const MemberStates&)>;
+
+  /// `jobs` are all that the training may run, in the order of their ids. Throws if the checkpoint to resume,
+  /// or another rank, has other data or jobs.
+  Journal(const TrainingData& data, const TrainOptions& options, std::vector<MemberJob> jobs, BestModel best);
+
+  /// Any thread may call these three.
+  [[nodiscard]] std::optional<MemberState> find(int id) const;
+  /// Whether a member that was last recorded so many seconds ago should be recorded again.
+  [[nodiscard]] bool is_due(double seconds, bool epoch_ended) const;
+  /// Writes the checkpoint too, if it is time.
+  void record(int id, MemberState state);
+
+  /// Gives every rank what the others have recorded.
+  void exchange(Ranks& ranks);
+  /// Writes the checkpoint, if there is one and it is out of date.
+  void save();
+  [[nodiscard]] const MemberStates& states() const { return states_; }
+
+ private:
+  void resume();
+  void check_ranks(Ranks& ranks) const;
+
+  const TrainingData& data_;
+  const TrainOptions& options_;
+  std::vector<MemberJob> jobs_;
+  BestModel best_;
+  bool writes_;
+  std::string data_fingerprint_;
+  std::string settings_fingerprint_;
+
+  mutable std::mutex mutex_;
+  MemberStates states_;
+  std::vector<int> unshared_;
+  bool unsaved_ = false;
+  Stopwatch since_save_;
+  /// Unset until the first checkpoint.
+  std::optional<double> interval_;
+};
+
+}  // namespace sprintnn
