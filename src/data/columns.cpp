@@ -20,20 +20,20 @@ std::string list_columns(const Header& header) {
   return fmt::format("its {} columns are {}", header.columns, list_in_quotes(header.names, 12));
 }
 
-/// Finds a name as it is spelt, or else in any case.
+/// Finds a name as it is spelt, or else by its key.
 class NameIndex {
  public:
   explicit NameIndex(const Header& header) {
     for (int column = 0; column < std::ssize(header.names); ++column) {
       exact_.emplace(header.names[column], column);
-      if (const auto [place, is_new] = alike_.emplace(folded(header.names[column]), column); !is_new)
+      if (const auto [place, is_new] = alike_.emplace(name_key(header.names[column]), column); !is_new)
         place->second = std::nullopt;
     }
   }
 
   [[nodiscard]] std::optional<int> find(const std::string& name) const {
     if (const auto same = exact_.find(name); same != exact_.end()) return same->second;
-    const auto alike = alike_.find(folded(name));
+    const auto alike = alike_.find(name_key(name));
     return alike == alike_.end() ? std::nullopt : alike->second;
   }
 
@@ -70,6 +70,12 @@ std::vector<int> match_names(const Header& known, const std::vector<int>& wanted
 }
 
 }  // namespace
+
+std::string name_key(std::string_view name) {
+  std::string key = folded(name);
+  std::ranges::replace(key, '_', ' ');
+  return key;
+}
 
 void Header::check_names(const std::string& source) const {
   std::unordered_set<std::string_view> seen;

@@ -21,6 +21,9 @@ inline std::string_view name_of(ColumnKind kind) {
   return kColumnKindNames.at(static_cast<std::size_t>(kind));
 }
 
+/// What "bill_length" and "Bill Length" share.
+std::string name_key(std::string_view name);
+
 struct ColumnType {
   ColumnKind kind = ColumnKind::number;
   /// What each code stands for.

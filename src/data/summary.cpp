@@ -20,16 +20,23 @@ std::string date_text(float days) {
 }  // namespace
 
 std::vector<FeatureSummary> summarize_features(const Table& table) {
-  std::vector<FeatureSummary> summaries(table.features(), {0, HUGE_VALF, -HUGE_VALF});
-  for (Index row = 0; row < table.rows; ++row) {
-    for (int feature = 0; feature < table.features(); ++feature) {
-      const float value = table.value(row, feature);
-      FeatureSummary& summary = summaries[feature];
-      summary.missing += std::isnan(value) ? 1 : 0;
-      summary.least = std::min(summary.least, value);
-      summary.greatest = std::max(summary.greatest, value);
+  const std::size_t width = table.features();
+  std::vector<unsigned> missing(width);
+  std::vector<float> least(width, HUGE_VALF);
+  std::vector<float> greatest(width, -HUGE_VALF);
+  const auto scan = [&](const auto& values) {
+    for (std::size_t start = 0; start < values.size(); start += width) {
+      for (std::size_t i = 0; i < width; ++i) {
+        const float value = values[start + i];
+        missing[i] += std::isnan(value) ? 1 : 0;
+        least[i] = value < least[i] ? value : least[i];
+        greatest[i] = value > greatest[i] ? value : greatest[i];
+      }
     }
-  }
+  };
+  table.bytes.empty() ? scan(table.floats) : scan(table.bytes);
+  std::vector<FeatureSummary> summaries(width);
+  for (std::size_t i = 0; i < width; ++i) summaries[i] = {missing[i], least[i], greatest[i]};
   return summaries;
 }
 

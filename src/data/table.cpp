@@ -49,7 +49,9 @@ void Table::check() const {
     return gaps ? std::isinf(value) : !std::isfinite(value);
   };
   constexpr const char* kRemedy = "is not a finite float32 number; fill it in, or remove the row";
-  if (const auto bad = std::ranges::find_if(floats, is_bad); bad != floats.end()) {
+  // Counting is vectorised, and finding is not.
+  if (std::ranges::count_if(floats, is_bad) > 0) {
+    const auto bad = std::ranges::find_if(floats, is_bad);
     const Index at = bad - floats.begin();
     fail<DataError>("{}, row {}, {}: {} {}", source, at / features() + 1,
                     header.describe(roles.features[at % features()]), *bad, kRemedy);

@@ -28,6 +28,15 @@ std::string name_separator(char separator) {
   return names.contains(separator) ? names.at(separator) : in_quotes({&separator, 1});
 }
 
+struct Wave {
+  /// Behind a pointer, so that the views into it survive a swap.
+  std::unique_ptr<std::string> buffer = std::make_unique<std::string>();
+  std::string_view text;
+  bool last = false;
+  std::vector<std::string_view> parts;
+  std::vector<CsvPiece> pieces;
+};
+
 class CsvReader {
  public:
   CsvReader(TextStream& text, const RoleChooser& choose_roles, const TextOptions& options)
@@ -45,21 +54,42 @@ class CsvReader {
     for (const int column : table_.roles.targets) table_.targets.push_back({table_.header.name(column)});
   }
 
+  /// While the other threads parse one wave, one stores the wave before it and fetches the wave after.
   Table read() && {
-    for (bool first = true;; first = false) {
-      std::string_view wave = peek_records(text_, kWaveBytes, layout_.separator);
-      const std::size_t size = wave.size();
-      const bool last = text_.peek(size + 1).size() == size;
-      wave = text_.peek(size);
-      if (last) wave = without_totals(wave);
-      if (first) choose_fields(wave);
-      read_wave(wave);
-      if (last) return finish();
-      text_.skip(size);
+    Wave current;
+    Wave other;
+    fetch(current);
+    choose_fields(current.text);
+    for (bool more = true; more; std::swap(current, other)) {
+      more = !current.last;
+      run_jobs(1 + current.parts.size(), threads_, [&](std::size_t job) {
+        if (job > 0) return current.pieces[job - 1].parse(current.parts[job - 1], layout_, fields_);
+        append(other);
+        if (more) fetch(other);
+      });
+      resolve(current);
     }
+    append(other);
+    return finish();
   }
 
  private:
+  void fetch(Wave& wave) {
+    const std::size_t size = peek_records(text_, kWaveBytes, layout_.separator).size();
+    wave.last = text_.peek(size + 1).size() == size;
+    text_.take(size, *wave.buffer);
+    wave.text = *wave.buffer;
+    if (wave.last) wave.text = without_totals(wave.text);
+    wave.parts.clear();
+    for (std::string_view rest = wave.text; !rest.empty(); rest.remove_prefix(wave.parts.back().size())) {
+      std::size_t part = 0;
+      for (std::size_t most = kPieceBytes; part == 0; most *= 2)
+        part = most < rest.size() ? whole_records(rest.substr(0, most), layout_.separator) : rest.size();
+      wave.parts.push_back(rest.substr(0, part));
+    }
+    wave.pieces.resize(wave.parts.size());
+  }
+
   /// A spreadsheet's last row may sum the others.
   std::string_view without_totals(std::string_view wave) {
     const std::size_t start = wave.substr(0, wave.find_last_not_of("\r\n\t ,;") + 1).find_last_of("\r\n") + 1;
@@ -127,6 +157,13 @@ class CsvReader {
       if (field.coded && !table_.roles.expected && !table_.roles.is_categorical(field.column)) {
         reasons[i] = reason_to_leave_out(survey.cells, survey.distinct_numbers + survey.distinct_others,
                                          survey.characters);
+        if (reasons[i].empty() && !is_target(i) && 2 * (survey.numbers + survey.dates) > survey.cells &&
+            survey.first_word.line > 0) {
+          table_.add_notes(
+              table_.header.describe(field.column),
+              {fmt::format("the values are categories, since line {} has {}; --missing would set that aside",
+                           survey.first_word.line, in_quotes(survey.first_word.text))});
+        }
       }
     }
     return reasons;
@@ -149,30 +186,21 @@ class CsvReader {
     return survey.distinct_numbers < (survey.numbers == survey.cells ? ColumnSurvey::kManyNumbers : 20);
   }
 
-  void read_wave(std::string_view wave) {
-    std::vector<std::string_view> parts;
-    while (!wave.empty()) {
-      std::size_t size = 0;
-      for (std::size_t most = kPieceBytes; size == 0; most *= 2)
-        size = most < wave.size() ? whole_records(wave.substr(0, most), layout_.separator) : wave.size();
-      parts.push_back(wave.substr(0, size));
-      wave.remove_prefix(size);
-    }
-    pieces_.resize(parts.size());
-    run_jobs(parts.size(), threads_, [&](std::size_t i) { pieces_[i].parse(parts[i], layout_, fields_); });
-    choose_late_formats();
-    for (CsvPiece& piece : pieces_) {
+  /// The part of a wave's work that follows the order of the file.
+  void resolve(Wave& wave) {
+    choose_late_formats(wave);
+    for (CsvPiece& piece : wave.pieces) {
       for (const CsvPiece::Deferred& cell : piece.deferred) report(piece.resolve(cell, fields_));
       report(piece.fault);
-      append(piece);
+      line_ += piece.lines();
     }
   }
 
   /// For the columns that were empty until now.
-  void choose_late_formats() {
+  void choose_late_formats(const Wave& wave) {
     std::vector<std::vector<SampledCell>> samples;
     Index line = line_;
-    for (const CsvPiece& piece : pieces_) {
+    for (const CsvPiece& piece : wave.pieces) {
       for (const auto& [cell, field, row] : piece.deferred) {
         if (fields_.all[field].format) continue;
         samples.resize(fields_.all.size());
@@ -193,6 +221,10 @@ class CsvReader {
                         : "");
   }
 
+  void append(const Wave& wave) {
+    for (const CsvPiece& piece : wave.pieces) append(piece);
+  }
+
   void append(const CsvPiece& piece) {
     values_.append(piece.features);
     const std::size_t width = fields_.all.size() - fields_.features;
@@ -209,7 +241,7 @@ class CsvReader {
     }
     table_.rows += static_cast<Index>(piece.rows);
     rows_without_target_ += piece.rows_without_target;
-    line_ += piece.lines();
+    comments_ += piece.comments;
   }
 
   /// A target's numbers lose their marks, and otherwise keep their spelling.
@@ -244,6 +276,8 @@ class CsvReader {
         table_.types.push_back({field.format.value_or(CellFormat()).kind, spellings_of(field)});
       }
     }
+    if (comments_ > 0)
+      table_.notes.push_back(fmt::format("Skipped {} among the rows", count_of(comments_, "comment")));
     note_rows_without_target(table_, rows_without_target_);
     const std::span<const float> settled = settle_features(table_, values_.values());
     table_.keep_floats(settled, std::move(values_));
@@ -258,9 +292,9 @@ class CsvReader {
   Index line_;
   Table table_;
   CsvFields fields_;
-  std::vector<CsvPiece> pieces_;
   FloatStore values_;
   Index rows_without_target_ = 0;
+  Index comments_ = 0;
 };
 
 }  // namespace

@@ -86,6 +86,7 @@ ColumnSurvey::ColumnSurvey(std::span<const SampledCell> sample) : unit(shared_un
       order.add(cell, month_first, day_first);
       if (month_first || day_first) entry->second = &dates;
       if (parse_boolean(text)) entry->second = &booleans;
+      if (entry->second != &dates && first_word.line == 0) first_word = cell;
     }
     ++*entry->second;
   }

@@ -50,6 +50,8 @@ struct ColumnSurvey {
   Index distinct_numbers = 0;
   Index distinct_others = 0;
   std::string_view unit;
+  /// Neither a number nor a date; on line 0 if there is none.
+  SampledCell first_word;
   Readings decimal;  ///< Point, or comma.
   Readings order;    ///< Month first, or day first.
 

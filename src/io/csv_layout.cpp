@@ -154,7 +154,8 @@ class HeaderFinder {
     bool only_typed = true;
     for (std::size_t column = 0; column < layout_.columns; ++column)
       only_typed = only_typed && (typed_[column] || cells[column].empty());
-    return found.values == 0 && found.words >= (only_typed ? 1 : 2);
+    // A dash stands for no unit.
+    return found.values == 0 && (only_typed ? !std::ranges::all_of(cells, is_missing) : found.words >= 2);
   }
 
   /// The count 0, 1, 2 … that data frames give nameless columns, or words that their columns never repeat.
@@ -257,6 +258,11 @@ CsvLayout read_layout(TextStream& text, const TextOptions& options) {
     for (std::size_t column = 1; column < layout.columns; ++column) {
       if (layout.names[column].empty()) layout.names[column] = fmt::format("column {}", column + 1);
     }
+    const bool looks_like_data =
+        std::ranges::any_of(cells, is_value) || std::ranges::none_of(records.back().cells, is_value);
+    if (!options.header && looks_like_data)
+      layout.notes.push_back(
+          fmt::format("Took line {} for the header; if it is data, add --header no", records[*header].line));
     if (first_row > *header + 1)
       layout.notes.push_back(fmt::format("Skipped line {}, a row of units", records[*header + 1].line));
   } else if (options.header != false) {

@@ -3,32 +3,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cfloat>
 #include <cmath>
 
 #include "core/text.hpp"
 #include "data/cells.hpp"
+#include "io/short_decimal.hpp"
 
 namespace sprintnn {
 namespace {
-
-/// Most cells are a few digits with one mark. Those digits and the power of ten are both exact doubles, so
-/// one division rounds as `from_chars` does, in a third of its time. NaN for any other cell.
-double short_decimal(std::string_view cell, char mark) {
-  static constexpr std::array<double, 16> kPowers{1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                  1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
-  const bool negative = cell.starts_with('-');
-  cell.remove_prefix(negative ? 1 : 0);
-  if (cell.empty() || cell.size() >= kPowers.size() || !is_digit(cell.front())) return NAN;
-  Index digits = 0;
-  std::size_t at = 0;
-  for (; at < cell.size() && is_digit(cell[at]); ++at) digits = 10 * digits + (cell[at] - '0');
-  const std::size_t fraction = at < cell.size() && cell[at] == mark ? ++at : at;
-  for (; at < cell.size() && is_digit(cell[at]); ++at) digits = 10 * digits + (cell[at] - '0');
-  if (at < cell.size()) return NAN;
-  return (negative ? -1.0 : 1.0) * static_cast<double>(digits) / kPowers[at - fraction];
-}
 
 bool fits_float(std::optional<double> value) { return value && std::abs(*value) <= FLT_MAX; }
 
@@ -58,15 +41,18 @@ bool CsvFields::is_missing(const CsvField& field, std::string_view cell) const {
 }
 
 void CsvPiece::parse(std::string_view text, const CsvLayout& layout, const CsvFields& fields) {
+  text_ = text;
   rows = 0;
   rows_without_target = 0;
+  comments = 0;
   features.clear();
   others.clear();
   deferred.clear();
   CsvSplitter& splitter = splitter_.emplace(text, layout.separator);
   while (!fault && splitter.next()) {
-    if (splitter.is_comment(layout.columns)) continue;
-    if (splitter.problem() != nullptr) {
+    if (splitter.is_comment(layout.columns)) {
+      ++comments;
+    } else if (splitter.problem() != nullptr) {
       fault = {splitter.lines_before(), nullptr, splitter.problem()};
     } else if (!layout.fits(splitter.cells())) {
       fault = {splitter.lines_before(), nullptr,
@@ -94,7 +80,7 @@ void CsvPiece::parse_row(const CsvFields& fields) {
   for (std::size_t i = 0; i < fields.all.size(); ++i) {
     const CsvField& field = fields.all[i];
     const std::string_view cell = cells[field.column];
-    double value = field.decimal_mark != 0 ? short_decimal(cell, field.decimal_mark) : NAN;
+    double value = field.decimal_mark != 0 ? short_decimal(cell, field.decimal_mark, text_) : NAN;
     if (std::isnan(value)) value = value_of(cell, fields, i);
     if (i < fields.features) {
       features.push_back(static_cast<float>(value));

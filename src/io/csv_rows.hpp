@@ -60,6 +60,7 @@ class CsvPiece {
 
   std::size_t rows = 0;
   Index rows_without_target = 0;
+  Index comments = 0;
   /// Both row after row.
   std::vector<float> features;
   std::vector<double> others;
@@ -70,6 +71,7 @@ class CsvPiece {
   void parse_row(const CsvFields& fields);
   double value_of(std::string_view cell, const CsvFields& fields, std::size_t index);
 
+  std::string_view text_;
   std::optional<CsvSplitter> splitter_;
 };
 

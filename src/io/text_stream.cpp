@@ -3,6 +3,7 @@
 #include <iconv.h>
 
 #include <cstdint>
+#include <utility>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -42,6 +43,13 @@ std::string_view TextStream::peek(std::size_t count) {
     }
   }
   return std::string_view(text_).substr(position_, count);
+}
+
+void TextStream::take(std::size_t count, std::string& text) {
+  text.swap(text_);
+  text_.assign(text, position_ + count);
+  text.resize(position_ + count);
+  text.erase(0, std::exchange(position_, 0));
 }
 
 void TextStream::convert_from(const char* encoding) {

@@ -22,6 +22,8 @@ class TextStream {
   /// The next `count` bytes, or fewer if the text ends first. Valid until the next `peek`.
   std::string_view peek(std::size_t count);
   void skip(std::size_t count) { position_ += count; }
+  /// Consumes `count` bytes that `peek` has shown. `text` trades its memory for theirs, which saves a copy.
+  void take(std::size_t count, std::string& text);
 
  private:
   void convert_from(const char* encoding);

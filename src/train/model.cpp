@@ -36,7 +36,7 @@ void check_features(const FittedModel& model, const Table& table) {
   const std::vector<std::string> given = table.header.names_of(table.roles.features);
   const std::vector<std::string> needed = schema.header.names_of(schema.roles.features);
   if (!given.empty() && !needed.empty() && !table.header.sparse &&
-      !std::ranges::equal(given, needed, {}, folded, folded)) {
+      !std::ranges::equal(given, needed, {}, name_key, name_key)) {
     fail<DataError>(
         "{}: its features have other names or another order than the model's; read it with Model::read",
         table.source);

@@ -40,9 +40,11 @@ double usual_epochs(const TrainingData& data, Index rows, Index steps_per_epoch)
   constexpr double kFewestSteps = 1000;
   constexpr double kFewestTableSteps = 400;
   constexpr double kTableRowsSeen = 400000;
+  constexpr double kLargeTableRowsSeen = 6000000;
   const auto steps = static_cast<double>(steps_per_epoch);
   if (!data.table_defaults) return std::max(20.0, std::ceil(kFewestSteps / steps));
-  return std::max(std::clamp(kTableRowsSeen / static_cast<double>(rows), 6.0, 40.0),
+  const double fewest = std::clamp(kLargeTableRowsSeen / static_cast<double>(rows), 2.0, 6.0);
+  return std::max(std::clamp(kTableRowsSeen / static_cast<double>(rows), fewest, 40.0),
                   kFewestTableSteps / steps);
 }
 

@@ -25,9 +25,9 @@ std::string overview(const TrainingData& data, std::span<const TrainedMember> me
                      const std::optional<Metrics>& metrics) {
   std::string html;
   if (metrics) {
-    html +=
-        fmt::format("<p><b>{}</b> on {}, each predicted by networks that did not learn from it.</p>\n",
-                    format_metrics(*metrics), count_of(static_cast<Index>(metrics->rows), "held-out row"));
+    html += fmt::format(
+        "<p>The score is <b>{}</b> on {}, each predicted by networks that did not learn from it.</p>\n",
+        format_metrics(*metrics), count_of(static_cast<Index>(metrics->rows), "held-out row"));
   }
   std::vector<std::string> lines = summarize(data.table);
   lines.insert(lines.end(), data.table.notes.begin(), data.table.notes.end());

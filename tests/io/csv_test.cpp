@@ -4,6 +4,7 @@
 
 #include "data/cells.hpp"
 #include "io/csv_records.hpp"
+#include "io/short_decimal.hpp"
 #include "io/table_file.hpp"
 #include "sprintnn/error.hpp"
 #include "support/compare.hpp"
@@ -58,6 +59,7 @@ TEST(Csv, OrdinarySpellingsGiveTheSameTable) {
            "a,b,kind\n1 kg,2.5,cat\n-3 kg,4000,dog\n",
            "Pets, 2024\n\na,b,kind\n1,2.5,cat\n# checked\n-3,4000,dog\nTotal,4002.5,\n",
            "Pets,,\na,b,kind\nkg,cm,\n1,2.5,cat\n-3,4000,dog\n",
+           "a,b,kind\n-,-,\n1,2.5,cat\n-3,4000,dog\n",
            "# made today\n# a,b,kind\n1,2.5,cat\n-3,4000,dog\n",
            "id,a,empty,b,kind\n7,1,,2.5,cat\n8,5,,5,?\n9,-3,NA,4000,dog\n",
        }) {
@@ -76,13 +78,14 @@ TEST(Csv, TellsAHeaderFromData) {
   EXPECT_THAT(read_text("2019,2020,y\n3,4,5\n").header.names, ElementsAre("2019", "2020", "y"));
   EXPECT_THAT(read_text("0,1,2,3\n.5,.5,.5,1\n").header.names, ElementsAre("0", "1", "2", "3"));
   EXPECT_EQ(read_text("0,1,2,3\n.5,.5,.5,1\n", {.text = {.header = false}}).rows, 2);
+  EXPECT_THAT(read_text("0,1,2\n5,5,1\n").notes, ElementsAre(HasSubstr("--header no")));
   EXPECT_EQ(read_text("7,5\n1,2\n", {.text = {.header = true}}).rows, 1);
   EXPECT_EQ(read_text("1,,,,a\n,,,2,b\n1,2,3,4,a\n").rows, 3);
 }
 
 TEST(Csv, ChoosesColumnsByNameNumberOrEnd) {
-  const Table table = read_text("a,b,c,d,e,f\n1,2,3,4,5,6\n",
-                                {.target = {"C", "first", "2"}, .weight = "last", .drop = {"e"}});
+  const Table table = read_text("a,b,c_d,d,e,f\n1,2,3,4,5,6\n",
+                                {.target = {"C D", "first", "2"}, .weight = "last", .drop = {"e"}});
   EXPECT_THAT(table.roles.targets, ElementsAre(2, 0, 1));
   EXPECT_THAT(floats_of(table), ElementsAre(4));
   EXPECT_THAT(table.weights, ElementsAre(6));
@@ -100,6 +103,8 @@ TEST(Csv, TypesItsColumns) {
   EXPECT_EQ(fmt::format("{}", fmt::join(table.floats, " ")),
             "1 1 1 2 1 nan 0 0 1.5 0 nan 0 nan 12 1 2 0 1 nan 0");
   EXPECT_THAT(table.notes, ElementsAre(HasSubstr("'oslo' as 'Oslo'")));
+  EXPECT_THAT(read_text("doors,y\n2,1\n# old\n4,1\n3,1\nmore,2\nmore,2\n").notes,
+              ElementsAre(HasSubstr("line 6 has 'more'"), HasSubstr("1 comment")));
   EXPECT_THAT(read_text("x,y\n1,a\n2,A\n").targets.at(0).spellings, ElementsAre("A", "a"));
 }
 
@@ -163,13 +168,18 @@ TEST(Csv, ALongFileReadsTheSameOnAnyNumberOfThreads) {
               fails_with<DataError>(fmt::format("line {}, column 1", 2 * kRows + 2)));
 }
 
-TEST(Csv, NumbersRoundAsTheLibraryDoes) {
-  expect_property([] {
-    const std::string cell =
-        fmt::format("{:.{}f}", *rc::gen::arbitrary<int>() / 977.0, *rc::gen::inRange(0, 12));
-    RC_ASSERT(read_text(lines_of("a,y", 2, [&](int) { return cell + ",1"; })).floats[0] ==
-              static_cast<float>(std::stod(cell)));
-  });
+TEST(Cells, TheFastPathAgreesWithTheLibraryOrDeclines) {
+  expect_property(
+      [] {
+        const auto cell = *rc::gen::container<std::string>(
+            *rc::gen::inRange<std::size_t>(1, 18),
+            rc::gen::elementOf(std::string("01234567890123456789012345678999..-:/\xff")));
+        const std::string text = cell + ",12345678";
+        const double fast = short_decimal(std::string_view(text).substr(0, cell.size()), '.', text);
+        const bool is_short = cell.size() < 16 && is_digit(cell.front()) && parse_number(cell);
+        RC_ASSERT(parse_number(cell) == fast || (std::isnan(fast) && !is_short));
+      },
+      3000);
 }
 
 TEST(Cells, DatesInManySpellings) {
