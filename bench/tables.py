@@ -45,6 +45,9 @@ def load(folder: Path, name: str) -> tuple[Rows, bool]:
 
 def score_trees(rows: Rows, classify: bool) -> float:
     from sklearn import ensemble
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)  # The trees are not timed, and their threads crawl on a busy machine.
 
     columns, categorical = [], []
     for cells in zip(*rows, strict=True):
