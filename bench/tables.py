@@ -99,9 +99,8 @@ def run_measured(command: list[str | Path]) -> tuple[float, float]:
 
 
 def reading(arguments: argparse.Namespace, scratch: Path) -> None:
-    print(
-        "| Table | Rows | Text, MB | Seconds | MB/s | Peak, MB | As float32, MB |\n|---|---|---|---|---|---|---|"
-    )
+    print("| Table | Rows | Text, MB | Seconds | MB/s | Peak, MB | As float32, MB |")
+    print("|---|---|---|---|---|---|---|")
     for name, wanted in (("adult", 1e6), ("housing", 1e6), ("housing", 1e7)):
         file, separator, skipped, target, _ = FILES[name]
         lines = (arguments.folder / file).read_bytes().strip().splitlines()[skipped:]
@@ -112,9 +111,8 @@ def reading(arguments: argparse.Namespace, scratch: Path) -> None:
         seconds, peak = min(run_measured(command) for _ in range(3))
         rows, size = len(lines) * copies, len(block) * copies / 1e6
         floats = 4 * rows * (lines[0].count(separator.encode()) + 1) / 1e6
-        print(
-            f"| {name} | {rows:,} | {size:.0f} | {seconds:.2f} | {size / seconds:.0f} | {peak:.0f} | {floats:.0f} |"
-        )
+        speed = f"{size:.0f} | {seconds:.2f} | {size / seconds:.0f}"
+        print(f"| {name} | {rows:,} | {speed} | {peak:.0f} | {floats:.0f} |")
 
 
 def main() -> None:
