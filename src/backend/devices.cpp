@@ -130,12 +130,12 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
   if (execution.threads < 0 || execution.threads > kMostThreads) {
     fail<OptionError>("threads must be from 1 to {}, or 0 for all, not {}", kMostThreads, execution.threads);
   }
-  Ranks* const ranks = joined_ranks();
+  const Ranks* const ranks = joined_ranks();
   const bool shares_cores =
       ranks != nullptr && execution.threads == 0 && environment("OMP_NUM_THREADS").empty();
   const int threads =
       std::max(1, thread_count(execution.threads) / (shares_cores ? ranks->sharing_cores : 1));
-  const bool shared = job.shared && ranks != nullptr;
+  const bool shared = job.ranks != nullptr;
   const std::string_view cpu_only = shared ? "batches that several ranks share" : job.cpu_only;
   const bool needs_gpu = execution.precision == Precision::bf16;
   const std::optional<ChosenDevice> named = parse_device(execution.device);
@@ -154,7 +154,7 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
                                                                                            : Precision::fp32;
   if (shared && device.kind == Kind::reference)
     fail<OptionError>("the reference trains in one process; use --device cpu, or one rank");
-  device.ranks = shared ? ranks : nullptr;
+  device.ranks = job.ranks;
   device.threads = threads;
   device.schedule = execution.schedule;
   return device;

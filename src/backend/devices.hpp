@@ -31,8 +31,8 @@ struct JobSize {
   double bytes = 0;  ///< To and from the device.
   /// From `missing_on_gpu`.
   std::string_view cpu_only = {};
-  /// It is one network, whose batches the joined ranks share, if there are any.
-  bool shared = false;
+  /// Those that share each batch, if any do.
+  Ranks* ranks = nullptr;
 };
 
 /// What the job needs that the GPU back end lacks, such as "convolutions and pooling"; empty if nothing.

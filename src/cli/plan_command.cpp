@@ -6,6 +6,7 @@
 #include "io/model_file.hpp"
 #include "report/plan_report.hpp"
 #include "report/plan_text.hpp"
+#include "train/division.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -14,10 +15,24 @@ struct PlanArguments {
   std::filesystem::path model;
   std::string workload;
   std::optional<int> batch;
+  int ranks = 1;
   std::filesystem::path report;
   std::filesystem::path dot;
   Execution execution;
   OutputStyle style;
+};
+
+/// Enough to make one rank's plan, which is never run.
+class PlannedRanks final : public Ranks {
+ public:
+  explicit PlannedRanks(int count) { size = count; }
+  void start_sum(std::span<float> /*values*/) override { refuse(); }
+  void finish_sum(std::span<float> /*values*/) override { refuse(); }
+  std::vector<std::string> gather(std::string_view /*bytes*/) override { refuse(); }
+  void abort(int /*status*/) override { refuse(); }
+
+ private:
+  [[noreturn]] static void refuse() { throw std::logic_error("a plan for several ranks was run"); }
 };
 
 bench::Workload workload_for(const PlanArguments& arguments) {
@@ -58,23 +73,29 @@ void run(const PlanArguments& arguments) {
     if (!output.empty()) check_output(output, {arguments.model});
   }
   const bench::Workload workload = workload_for(arguments);
-  const ChosenDevice device =
-      choose_device(arguments.execution, long_training(missing_on_gpu(workload.network)));
+  if (arguments.ranks < 1 || (arguments.ranks > 1 && !arguments.report.empty()))
+    fail<OptionError>("--ranks must be above 0, and --report measures one rank alone");
+  PlannedRanks ranks(arguments.ranks);
+  JobSize size = long_training(missing_on_gpu(workload.network));
+  size.ranks = arguments.ranks > 1 ? &ranks : nullptr;
+  const ChosenDevice device = choose_device(arguments.execution, size);
   const bench::SyntheticData data(workload);
   Schedule chosen{};
   {
     const bench::NetworkBenchmark benchmark(workload, data, device);
     const Engine& engine = benchmark.engine();
     chosen = engine.plan().schedule;
+    std::vector<std::string> notes = engine.notes();
+    if (arguments.ranks > 1)
+      notes.push_back(describe_data_parallel(workload.network, workload.batch, arguments.ranks) + ".");
     if (arguments.style.json) {
       Json object{
           {"device", device.name()}, {"precision", name_of(device.precision)}, {"batch", workload.batch}};
-      object.update(report::plan_as_json(engine.plan(), engine.notes()));
+      object.update(report::plan_as_json(engine.plan(), notes));
       print_json(object);
     } else {
       fmt::print("A training step of {} at batch {}, on {} in {}.\n{}", workload.name, workload.batch,
-                 device.name(), name_of(device.precision),
-                 report::plan_as_text(engine.plan(), engine.notes()));
+                 device.name(), name_of(device.precision), report::plan_as_text(engine.plan(), notes));
     }
     if (!arguments.dot.empty()) write_file(arguments.dot, report::plan_as_dot(engine.plan()));
   }
@@ -95,6 +116,8 @@ Command plan_command() {
       .flags = {option("MODEL", "FILE", "A model whose network to plan", arguments->model),
                 option("--workload", "NAME", "A workload of 'sprintnn bench' instead", arguments->workload),
                 option("--batch", "N", "Rows in a step (default: the workload's, or 256)", arguments->batch),
+                option("--ranks", "N", "Plan one of this many processes that share each batch",
+                       arguments->ranks),
                 option("--report", "FILE", "Measure every schedule, and write their timelines as HTML",
                        arguments->report),
                 option("--dot", "FILE", "Write the kernel graph for Graphviz", arguments->dot)},

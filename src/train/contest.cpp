@@ -33,7 +33,7 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
     const Index held_out = std::max<Index>(splits.front().held_out.count, 1);
     screened_members_ = std::min<std::size_t>(members_, ceil_div(kScreeningRows, held_out));
   }
-  JobSize size{.training = true, .shared = settings.size() * members_ == 1};
+  JobSize size{.training = true, .ranks = settings.size() * members_ == 1 ? joined_ranks() : nullptr};
   std::vector<MemberJob> jobs;
   for (const TrainOptions& entry : settings) {
     Entrant& entrant = entrants_.emplace_back(Entrant{static_cast<int>(entrants_.size()), entry, {}, {}});
@@ -51,9 +51,10 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
   }
   if (const Ranks* const ranks = joined_ranks(); ranks != nullptr && options.on_note) {
     options.on_note(
-        size.shared ? describe_data_parallel(jobs.front().network, jobs.front().training.batch, ranks->size)
-                    : fmt::format("Each of {} ranks trains some of the networks; the progress is rank 0's",
-                                  ranks->size));
+        size.ranks != nullptr
+            ? describe_data_parallel(jobs.front().network, jobs.front().training.batch, ranks->size)
+            : fmt::format("Each of {} ranks trains some of the networks; the progress is rank 0's",
+                          ranks->size));
   }
   journal_.emplace(data, options, std::move(jobs),
                    [this](const MemberStates& states) { return model_of(std::array{leader(states)}); });

@@ -143,3 +143,9 @@ def test_without_mpi_several_ranks_are_told_what_is_missing(sprintnn):
     )
     assert done.returncode == 1
     assert "one of 4 ranks, but MPI is missing" in done.stderr
+
+
+def test_the_plan_starts_a_sum_before_the_next_gradient(sprintnn):
+    text = sprintnn("plan", "--workload", "table", "--ranks", 4).stdout
+    assert text.index("start_sum2") < text.index("gradient1") < text.index("finish_sum2")
+    assert "Each of 4 ranks" in text

@@ -1,0 +1,11 @@
+# Every test build compiles the target, so that it stays in step; only Clang's sanitized build can link it.
+add_library(fuzz_readers OBJECT readers.cpp)
+target_include_directories(fuzz_readers PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(fuzz_readers PUBLIC sprintnn sprintnn_internals)
+target_compile_options(fuzz_readers PRIVATE -O0)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  add_executable(sprintnn_fuzz)
+  target_link_libraries(sprintnn_fuzz PRIVATE fuzz_readers)
+  target_link_options(sprintnn_fuzz PRIVATE -fsanitize=fuzzer)
+  set_target_properties(sprintnn_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

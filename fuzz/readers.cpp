@@ -1,0 +1,69 @@
+// A libFuzzer target for each reader of users' files; SPRINTNN_FUZZ_READER names one. A reader may refuse its
+// input with one of our errors. Anything else is a finding.
+#include <cstdint>
+#include <functional>
+#include <map>
+
+#include "backend/cpu/row_predictor.hpp"
+#include "core/checksum.hpp"
+#include "core/environment.hpp"
+#include "io/matrix_file.hpp"
+#include "io/network_spec.hpp"
+#include "io/trace_file.hpp"
+#include "sprintnn/sprintnn.hpp"
+#include "support/temporary_folder.hpp"
+#include "train/internals.hpp"
+
+namespace sprintnn {
+namespace {
+
+std::filesystem::path as_file(const char* name, std::string_view bytes) {
+  static test::TemporaryFolder folder;
+  return folder.write(name, bytes);
+}
+
+/// Otherwise nearly every input would end at the checksum.
+std::string with_right_checksum(std::string bytes) {
+  constexpr std::string_view kKey = R"("crc32":")";
+  const std::size_t key = bytes.find(kKey);
+  if (key == std::string::npos) return bytes;
+  bytes.replace(key + kKey.size(), 8, "00000000");
+  return bytes.replace(key + kKey.size(), 8, checksum(bytes));
+}
+
+void load_and_predict(const std::filesystem::path& path) {
+  const Model model = Model::load(path);
+  const FittedModel& fitted = Internals::fitted(model);
+  const std::vector<float> row(fitted.input_map.row_size(), 1);
+  for (const auto& [network, parameters] : fitted.members) {
+    if (network.multiply_adds() < 1e6)
+      cpu::RowPredictor(network, fitted.input_map, parameters).run(row.data());
+  }
+}
+
+const std::map<std::string, std::function<void(const std::string&)>> kReaders{
+    {"table",
+     [](const auto& bytes) {
+       std::ignore = Dataset::load(as_file("table", bytes), {.text = {.threads = 1}}).describe();
+     }},
+    {"matrix", [](const auto& bytes) { MatrixReader(as_file("matrix", bytes)).read<double>(); }},
+    {"model", [](const auto& bytes) { load_and_predict(as_file("model", with_right_checksum(bytes))); }},
+    {"onnx", [](const auto& bytes) { load_and_predict(as_file("model.onnx", bytes)); }},
+    {"network",
+     [](const auto& bytes) {
+       describe_layers(build_network(as_file("network.json", bytes), {.inputs = 784, .layers = {}}, 10));
+     }},
+    {"trace", [](const auto& bytes) { read_trace(as_file("trace", bytes)); }}};
+
+}  // namespace
+}  // namespace sprintnn
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const auto& read = sprintnn::kReaders.at(std::string(sprintnn::environment("SPRINTNN_FUZZ_READER")));
+  try {
+    read({reinterpret_cast<const char*>(data), size});
+  } catch (const sprintnn::Error& error) {
+    if (std::string_view(error.what()).empty()) throw;
+  }
+  return 0;
+}
