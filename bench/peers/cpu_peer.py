@@ -6,10 +6,11 @@ usage: cpu_peer.py WORKLOAD...   prints CSV: peer,workload,job,microseconds
 import os
 import sys
 import warnings
+from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, helper, numpy_helper
 from sklearn.neural_network import MLPClassifier
 from workloads import Workload, find_workload, median_us, report
 
@@ -24,9 +25,10 @@ def train_us(w: Workload) -> float:
 
 
 def session(w: Workload, threads: int) -> onnxruntime.InferenceSession:
-    nodes, weights = [], []
+    nodes: list[NodeProto] = []
+    weights: list[TensorProto] = []
 
-    def add(operator: str, *constants: np.ndarray, **attributes: object) -> None:
+    def add(operator: str, *constants: np.ndarray, **attributes: Any) -> None:
         names = [f"c{len(weights) + i}" for i in range(len(constants))]
         weights.extend(map(numpy_helper.from_array, constants, names))
         source = f"v{len(nodes)}"
