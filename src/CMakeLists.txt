@@ -15,6 +15,8 @@ add_custom_command(
 
 add_library(sprintnn ${embedded_source})
 add_sources_by_folder(sprintnn backend bench core data divergence graph io matrix plan report train)
+include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
+add_onnx_format(sprintnn)
 add_library(sprintnn::sprintnn ALIAS sprintnn)
 target_compile_features(sprintnn PUBLIC cxx_std_20)
 target_include_directories(sprintnn PUBLIC ${PROJECT_SOURCE_DIR}/include)

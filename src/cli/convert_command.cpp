@@ -3,7 +3,7 @@
 
 #include "cli/common.hpp"
 #include "io/ispass_weights.hpp"
-#include "io/model_file.hpp"
+#include "onnx/onnx_file.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -34,7 +34,8 @@ FittedModel digit_model(const std::filesystem::path& folder) {
 
 void run(const ConvertArguments& arguments) {
   check_output(arguments.output, {arguments.input});
-  write_model(arguments.output, digit_model(arguments.input));
+  write_any_model(arguments.output, is_directory(arguments.input) ? digit_model(arguments.input)
+                                                                  : read_any_model(arguments.input));
   if (arguments.style.json) print_json({{"output", arguments.output.string()}});
   if (!arguments.style.quiet) fmt::print(stderr, "Saved {}\n", arguments.output.string());
 }
@@ -45,10 +46,15 @@ Command convert_command() {
   const auto arguments = std::make_shared<ConvertArguments>();
   Command command{
       .name = "convert",
-      .summary = "Import the weights of the ISPASS digit recogniser",
-      .examples = "  sprintnn convert NN/data digits.safetensors",
-      .flags = {required(option("IN", "PATH", "A folder with lw1.wei to lw4.wei", arguments->input)),
-                required(option("OUT", "FILE", "The model to write", arguments->output))},
+      .summary = "Convert a model to or from ONNX, or import the ISPASS digit recogniser",
+      .examples =
+          "  sprintnn convert model.safetensors model.onnx\n"
+          "  sprintnn convert model.onnx model.safetensors\n"
+          "  sprintnn convert NN/data digits.safetensors",
+      .flags = {required(option("IN", "PATH", "A model, a .onnx file, or a folder with lw1.wei to lw4.wei",
+                                arguments->input)),
+                required(option("OUT", "FILE", "The model to write; ONNX if its name ends in .onnx",
+                                arguments->output))},
       .run = [arguments] { run(*arguments); }};
   add_style_flags(command, arguments->style);
   return command;

@@ -45,18 +45,18 @@ void run(const EvalArguments& arguments) {
 
 Command eval_command() {
   const auto arguments = std::make_shared<EvalArguments>();
-  Command command{
-      .name = "eval",
-      .summary = "Score a model on rows whose targets are known",
-      .examples =
-          "  sprintnn eval model.safetensors test.csv\n"
-          "  sprintnn eval model.safetensors images.idx.gz --labels labels.idx.gz --json",
-      .flags = {required(option("MODEL", "FILE", "A model from 'sprintnn train'", arguments->model)),
-                required(
-                    option("DATA", "FILE", "Rows with the model's features and targets", arguments->data)),
-                option("--labels", "FILE", "Take the targets from this file instead",
-                       arguments->read.labels)},
-      .run = [arguments] { run(*arguments); }};
+  Command command{.name = "eval",
+                  .summary = "Score a model on rows whose targets are known",
+                  .examples =
+                      "  sprintnn eval model.safetensors test.csv\n"
+                      "  sprintnn eval model.safetensors images.idx.gz --labels labels.idx.gz --json",
+                  .flags = {required(option("MODEL", "FILE", "A model from 'sprintnn train', or a .onnx file",
+                                            arguments->model)),
+                            required(option("DATA", "FILE", "Rows with the model's features and targets",
+                                            arguments->data)),
+                            option("--labels", "FILE", "Take the targets from this file instead",
+                                   arguments->read.labels)},
+                  .run = [arguments] { run(*arguments); }};
   add_text_flags(command, arguments->read.text);
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);

@@ -4,6 +4,7 @@
 
 #include "cli/common.hpp"
 #include "io/safetensors.hpp"
+#include "onnx/onnx_file.hpp"
 #include "sprintnn/model.hpp"
 
 namespace sprintnn::cli {
@@ -43,7 +44,7 @@ void print_columns(const Json& columns) {
 }
 
 void run(const InspectArguments& arguments) {
-  const Json description = Json::parse(looks_like_safetensors(arguments.file)
+  const Json description = Json::parse(has_onnx_name(arguments.file) || looks_like_safetensors(arguments.file)
                                            ? Model::load(arguments.file).describe()
                                            : Dataset::load(arguments.file, arguments.load).describe());
   if (arguments.style.json) {

@@ -3,7 +3,7 @@
 #include "bench/network_benchmark.hpp"
 #include "cli/common.hpp"
 #include "core/atomic_file.hpp"
-#include "io/model_file.hpp"
+#include "onnx/onnx_file.hpp"
 #include "report/plan_report.hpp"
 #include "report/plan_text.hpp"
 #include "train/division.hpp"
@@ -44,9 +44,10 @@ bench::Workload workload_for(const PlanArguments& arguments) {
     return arguments.batch ? bench::make_workload(named.name, named.network, *arguments.batch, named.classify)
                            : named;
   }
-  FittedModel model = read_model(arguments.model);
+  FittedModel model = read_any_model(arguments.model);
   return bench::make_workload(arguments.model.filename().string(), std::move(model.members.front().network),
-                              arguments.batch.value_or(256), model.targets.link == Link::softmax);
+                              arguments.batch.value_or(256),
+                              model.targets.task() == Task::classify && model.targets.link != Link::sigmoid);
 }
 
 std::string measure_schedules(const bench::Workload& workload, const bench::SyntheticData& data,

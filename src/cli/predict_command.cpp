@@ -136,7 +136,8 @@ Command predict_command() {
           "  sprintnn predict model.safetensors new.csv\n"
           "  sprintnn predict model.safetensors images.npy --scores -o scores.npy",
       .flags =
-          {required(option("MODEL", "FILE", "A model from 'sprintnn train'", arguments->model)),
+          {required(
+               option("MODEL", "FILE", "A model from 'sprintnn train', or a .onnx file", arguments->model)),
            required(
                option("DATA", "FILE", "Rows to predict; named columns are matched by name", arguments->data)),
            option("-o,--output", "FILE", "A .csv or .npy file (default: CSV on standard output)",

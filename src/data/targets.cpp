@@ -74,6 +74,21 @@ void require_probabilities(const Table& table, const TargetColumn& target) {
 
 double sigmoid(double z) { return 1 / (1 + std::exp(-z)); }
 
+void log_softmax(std::span<const float> outputs, SoftmaxGroups groups, std::span<float> values) {
+  const Index span = groups.size > 0 ? Index{groups.size} * groups.stride : std::ssize(outputs);
+  for (Index block = 0; block < std::ssize(outputs); block += span) {
+    for (Index first = block; first < block + groups.stride; ++first) {
+      double largest = outputs[first];
+      for (Index i = first; i < block + span; i += groups.stride)
+        largest = std::max<double>(largest, outputs[i]);
+      double sum = 0;
+      for (Index i = first; i < block + span; i += groups.stride) sum += std::exp(outputs[i] - largest);
+      for (Index i = first; i < block + span; i += groups.stride)
+        values[i] = static_cast<float>(outputs[i] - largest - std::log(sum));
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> classes_of(const TargetColumn& target) {
@@ -143,6 +158,15 @@ int TargetEncoding::outputs() const {
   return classes.size() == 2 && link == Link::sigmoid ? 1 : static_cast<int>(columns().size());
 }
 
+std::optional<TargetEncoding> TargetEncoding::as_class_scores() const {
+  const auto is_unscaled = [](const Spread& spread) { return spread.mean == 0 && spread.deviation == 1; };
+  if (link != Link::identity || spreads.size() < 2 || !std::ranges::all_of(spreads, is_unscaled))
+    return std::nullopt;
+  TargetEncoding scores{{"label"}, link, {}, {}};
+  for (std::size_t i = 0; i < spreads.size(); ++i) scores.classes.push_back(std::to_string(i));
+  return scores;
+}
+
 EncodedTargets TargetEncoding::encode(const Table& table) const {
   if (table.targets.size() != names.size()) {
     fail<DataError>(
@@ -163,6 +187,11 @@ EncodedTargets TargetEncoding::encode(const Table& table) const {
 }
 
 void TargetEncoding::decode(std::span<const float> outputs, std::span<float> values) const {
+  if (link == Link::log_softmax || groups.size > 0) {
+    log_softmax(outputs, groups, values);
+    if (link == Link::softmax) std::ranges::for_each(values, [](float& value) { value = std::exp(value); });
+    return;
+  }
   if (task() == Task::regress) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double value = link == Link::sigmoid ? sigmoid(outputs[i]) : outputs[i];

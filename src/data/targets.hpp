@@ -1,6 +1,7 @@
 // How a table's targets become what the network learns, and its outputs become predictions.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,7 +12,13 @@
 namespace sprintnn {
 
 /// What turns the network's outputs into probabilities or values.
-enum class Link { identity, softmax, sigmoid };
+enum class Link { identity, softmax, sigmoid, log_softmax };
+
+/// An imported softmax along one axis of a row: each group has `size` outputs, `stride` apart.
+struct SoftmaxGroups {
+  int size = 0;  ///< 0 for the whole row.
+  int stride = 1;
+};
 
 /// One of the two is filled, row after row.
 struct EncodedTargets {
@@ -28,6 +35,7 @@ struct TargetEncoding {
   std::vector<std::string> classes;
   /// For regression, one for each target.
   std::vector<Spread> spreads;
+  SoftmaxGroups groups = {};
 
   /// Neither `task` nor `loss` is `automatic`.
   static TargetEncoding fit(const Table& table, Task task, Loss loss);
@@ -37,6 +45,10 @@ struct TargetEncoding {
   [[nodiscard]] int outputs() const;
   /// What `decode` gives for each row.
   [[nodiscard]] const std::vector<std::string>& columns() const { return classes.empty() ? names : classes; }
+
+  /// The same outputs as the scores of classes 0, 1 and so on, if they may be: an imported network with
+  /// several unscaled outputs does not say what they are.
+  [[nodiscard]] std::optional<TargetEncoding> as_class_scores() const;
 
   [[nodiscard]] EncodedTargets encode(const Table& table) const;
   /// One row's outputs as probabilities, or as values in their original units.

@@ -17,7 +17,7 @@ using nlohmann::json;
 
 constexpr int kFormat = 1;
 constexpr const char* kMetadataKey = "sprintnn";
-constexpr std::array<std::string_view, 3> kLinkNames{"identity", "softmax", "sigmoid"};
+constexpr std::array<std::string_view, 4> kLinkNames{"identity", "softmax", "sigmoid", "log-softmax"};
 constexpr std::array<std::string_view, 6> kShapeNames{"linear", "soft-clip", "ramp",
                                                       "equals", "sine",      "missing"};
 
@@ -116,10 +116,13 @@ json describe_outputs(const TargetEncoding& targets) {
   json spreads = json::array();
   for (const Spread& spread : targets.spreads)
     spreads.push_back({{"mean", spread.mean}, {"deviation", spread.deviation}});
-  return {{"names", targets.names},
-          {"link", kLinkNames.at(static_cast<std::size_t>(targets.link))},
-          {"classes", targets.classes},
-          {"spreads", spreads}};
+  json outputs{{"names", targets.names},
+               {"link", kLinkNames.at(static_cast<std::size_t>(targets.link))},
+               {"classes", targets.classes},
+               {"spreads", spreads}};
+  if (targets.groups.size > 0)
+    outputs["groups"] = {{"size", targets.groups.size}, {"stride", targets.groups.stride}};
+  return outputs;
 }
 
 TargetEncoding parse_outputs(const json& outputs) {
@@ -132,6 +135,13 @@ TargetEncoding parse_outputs(const json& outputs) {
   require(targets.classes.empty() ? targets.spreads.size() == targets.names.size()
                                   : targets.classes.size() > 1 && targets.names.size() == 1,
           "the targets are inconsistent");
+  if (outputs.contains("groups")) {
+    const auto [size, stride] =
+        targets.groups = {outputs["groups"].at("size"), outputs["groups"].at("stride")};
+    require(size > 0 && stride > 0 && targets.outputs() % (Index{size} * stride) == 0 &&
+                (targets.link == Link::softmax || targets.link == Link::log_softmax),
+            "the softmax's groups do not fit the outputs");
+  }
   return targets;
 }
 
@@ -198,7 +208,10 @@ void write_model(const std::filesystem::path& path, const FittedModel& model) {
 }
 
 FittedModel read_model(const std::filesystem::path& path) {
-  const Safetensors file = read_safetensors(path);
+  return model_from_contents(read_safetensors(path), path);
+}
+
+FittedModel model_from_contents(const Safetensors& file, const std::filesystem::path& path) {
   std::string problem;
   try {
     return parse_model(file, path);

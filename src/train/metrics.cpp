@@ -41,7 +41,8 @@ Metrics measure_classes(Link link, const EncodedTargets& encoded, const ScoredRo
     const auto predicted = static_cast<int>(std::ranges::max_element(probabilities) - probabilities.begin());
     right += predicted == label ? 1 : 0;
     ++pairs[{label, predicted}];
-    loss += surprise(link == Link::identity ? softmax_share(probabilities, label) : probabilities[label]);
+    const bool are_scores = link == Link::identity || link == Link::log_softmax;
+    loss += surprise(are_scores ? softmax_share(probabilities, label) : probabilities[label]);
   }
   for (const auto& [pair, times] : pairs) metrics.confusion.push_back({pair.first, pair.second, times});
   metrics.accuracy = right / static_cast<double>(metrics.rows);

@@ -13,6 +13,7 @@
 #include "data/features.hpp"
 #include "io/network_spec.hpp"
 #include "io/table_file.hpp"
+#include "onnx/onnx_file.hpp"
 #include "train/input_encoding.hpp"
 #include "train/internals.hpp"
 #include "train/metrics.hpp"
@@ -95,9 +96,9 @@ Dataset with_label_notes(Table table, const TargetEncoding& encoding) {
 
 Model::Model(std::shared_ptr<const FittedModel> fitted) : fitted_(std::move(fitted)) {}
 
-Model Model::load(const std::filesystem::path& path) { return Internals::model(read_model(path)); }
+Model Model::load(const std::filesystem::path& path) { return Internals::model(read_any_model(path)); }
 
-void Model::save(const std::filesystem::path& path) const { write_model(path, *fitted_); }
+void Model::save(const std::filesystem::path& path) const { write_any_model(path, *fitted_); }
 
 Dataset Model::read(const std::filesystem::path& path, const ReadOptions& options) const {
   const auto match = [&](const Header& header, const std::string& source) {
@@ -154,10 +155,13 @@ Predictions Model::predict(const Dataset& data, const Execution& execution) cons
 
 Metrics Model::evaluate(const Dataset& data, const Execution& execution) const {
   const Table& table = Internals::table(data);
-  const EncodedTargets encoded = fitted_->targets.encode(table);
+  const TargetEncoding targets = table.targets.size() == 1
+                                     ? fitted_->targets.as_class_scores().value_or(fitted_->targets)
+                                     : fitted_->targets;
+  const EncodedTargets encoded = targets.encode(table);
   ScoredRows scored{std::vector<Index>(table.rows), predict(data, execution).values};
   std::iota(scored.rows.begin(), scored.rows.end(), 0);
-  return measure(fitted_->targets, table, encoded, scored);
+  return measure(targets, table, encoded, scored);
 }
 
 std::size_t Model::members() const { return fitted_->members.size(); }

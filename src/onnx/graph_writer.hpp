@@ -1,0 +1,45 @@
+// Adds nodes and tensors to a graph. Each call returns the name of what it made.
+#pragma once
+
+#include <onnx_schema.pb.h>
+
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/arithmetic.hpp"
+
+namespace sprintnn::onnx {
+
+struct Attribute {
+  const char* name;
+  std::variant<Index, float, std::vector<Index>> value;
+};
+
+class GraphWriter {
+ public:
+  explicit GraphWriter(proto::GraphProto& graph) : graph_(graph) {}
+
+  /// Of floats; `row` is the shape after the open number of rows.
+  std::string input(const std::string& name, const std::vector<Index>& row);
+  void output(const std::string& name, const std::string& value, const std::vector<Index>& row);
+
+  std::string tensor(const std::string& name, const std::vector<Index>& dims, std::span<const float> values);
+  std::string floats(std::span<const float> values);
+  std::string number(float value);
+  std::string integers(const std::vector<Index>& values);
+
+  std::string node(const char* type, const std::vector<std::string>& inputs,
+                   const std::vector<Attribute>& attributes = {});
+  /// The columns of `parts`, side by side.
+  std::string joined(const std::vector<std::string>& parts);
+  std::string columns(const std::string& matrix, const std::vector<Index>& chosen);
+
+ private:
+  [[nodiscard]] std::string constant_name() const;
+
+  proto::GraphProto& graph_;
+};
+
+}  // namespace sprintnn::onnx

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <onnx_schema.pb.h>
+
+namespace sprintnn::onnx {
+
+/// Turns the last node of each idiom that exporters spell out into one operator of the domain "sprintnn", and
+/// then empties every node that no output needs. Nodes keep their places, which messages name.
+void simplify(proto::GraphProto& graph);
+
+}  // namespace sprintnn::onnx

@@ -1,0 +1,137 @@
+"""ONNX Runtime gives an exported model's predictions."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+QUICK = ["--epochs", 2, "--device", "cpu", "--threads", 1]
+
+
+def check_export(sprintnn, data, features):
+    """Exports `model`, and returns our description of it. `features` makes the graph's input from that."""
+    sprintnn("convert", "model", "model.onnx")
+    onnx.checker.check_model("model.onnx", full_check=True)
+    sprintnn("predict", "model", data, "--scores", "-o", "ours.npy", "--device", "cpu", "--threads", 1)
+    ours = np.load("ours.npy")
+    session = onnxruntime.InferenceSession("model.onnx")
+    description = json.loads(session.get_modelmeta().custom_metadata_map["sprintnn"])
+    (theirs,) = session.run(None, {session.get_inputs()[0].name: features(description)})
+    assert theirs.shape == ours.shape
+    assert ours.std(axis=0).min() > 0
+    assert np.abs(theirs - ours).max() < 1e-5 * max(1, np.abs(ours).max())
+    sprintnn("convert", "model.onnx", "back")
+    assert Path("back").read_bytes() == Path("model").read_bytes()
+    return description
+
+
+def train_on_arrays(sprintnn, x, labels, *flags):
+    np.save("x.npy", x)
+    np.save("labels.npy", labels)
+    sprintnn("train", "x.npy", "--labels", "labels.npy", "-o", "model", *QUICK, *flags)
+    return check_export(sprintnn, "x.npy", lambda _: x)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    "activation", ["relu", "leaky-relu", "tanh", "scaled-tanh", "sigmoid", "gelu", "silu", "softplus", "sine"]
+)
+def test_activations_with_residuals_and_layer_norm(sprintnn, rng, activation):
+    x = rng.normal(5, 3, size=(100, 4)).astype(np.float32)
+    flags = ["--hidden", "8,8,8", "--activation", activation, "--residual", "--layer-norm", "--members", 1]
+    train_on_arrays(sprintnn, x, 100 + x[:, :2] * [1, 30], *flags, "--dropout", 0.1)
+
+
+@pytest.mark.parametrize(
+    ("classes", "loss"),
+    [
+        (3, "cross-entropy"),
+        (2, "binary-cross-entropy"),
+        (3, "binary-cross-entropy"),
+        (0, "binary-cross-entropy"),
+    ],
+)
+def test_links_of_an_ensemble(sprintnn, rng, classes, loss):
+    x = rng.normal(size=(100, 4)).astype(np.float32)
+    labels = rng.integers(classes, size=100) if classes else rng.random((100, 2))
+    description = train_on_arrays(sprintnn, x, labels, "--hidden", 8, "--loss", loss, "--members", 3)
+    assert len(description["networks"]) == 3
+
+
+def test_convolutions(sprintnn, rng):
+    network = (
+        "conv:4:3:2:pad=1x2x0x1,gelu,maxpool:2:1:1,conv:3:2:dilation=2,avgpool:3:1:1,relu,"
+        "avgpool:2:1:1:count_padding=true,dense:8,tanh"
+    )
+    x = rng.random((60, 3, 10, 9)).astype(np.float32)
+    train_on_arrays(sprintnn, x, rng.integers(3, size=60), "--network", network)
+
+
+def write_table(path, rng, rows, towns):
+    """Returns the rows, whose cells are None where they are missing."""
+    table = []
+    for _ in range(rows):
+        day = np.datetime64("2020-01-01") + rng.integers(900)
+        cells = [
+            round(rng.lognormal(), 3),
+            rng.choice(["red", "green", "blue"]),
+            f"town {rng.integers(towns)}",
+            day,
+        ]
+        table.append([None if rng.random() < 0.05 else cell for cell in cells])
+    lines = [
+        ",".join("" if cell is None else str(cell) for cell in row) + f",{rng.normal():.3f}" for row in table
+    ]
+    Path(path).write_text("\n".join(["size,colour,town,day,price", *lines]))
+    return table
+
+
+def test_encoded_table(sprintnn, rng):
+    write_table("train.csv", rng, 1000, towns=100)
+    table = write_table("new.csv", rng, 200, towns=110)
+    sprintnn("train", "train.csv", "-o", "model", "--hidden", 8, "--members", 2, "--bins", 4, *QUICK)
+
+    def features(description):
+        categories = {kind["feature"]: kind["categories"] for kind in description["inputs"]["types"]}
+
+        def number(feature, cell):
+            if cell is None:
+                return np.nan
+            if isinstance(cell, str):
+                return categories[feature].index(cell) if cell in categories[feature] else -1
+            return np.array(cell).astype(float)
+
+        return np.array([[number(*cell) for cell in enumerate(row)] for row in table], np.float32)
+
+    description = check_export(sprintnn, "new.csv", features)
+    assert description["networks"][0]["embeddings"]
+    assert {"soft-clip", "ramp", "equals", "sine", "missing"} <= set(description["inputs"]["shape"])
+
+
+def test_missing_value_that_training_never_met(sprintnn, rng):
+    x = rng.normal(3, size=(100, 4)).astype(np.float32)
+    train_on_arrays(sprintnn, x, x[:, 0], "--hidden", 8, "--members", 1)
+    x[::3, 1] = np.nan
+    np.save("x.npy", x)
+    check_export(sprintnn, "x.npy", lambda _: x)
+
+
+def test_edited_export_is_read_from_its_graph(sprintnn, rng):
+    x = rng.random((50, 1, 5, 5)).astype(np.float32)
+    np.save("x.npy", x)
+    np.save("labels.npy", rng.integers(3, size=50))
+    sprintnn("train", "x.npy", "--labels", "labels.npy", "--network", "conv:2:3,relu", "-o", "m.onnx", *QUICK)
+    model = onnx.load("m.onnx")
+    (relu,) = (node for node in model.graph.node if node.op_type == "Relu")
+    relu.op_type = "Tanh"
+    onnx.save(model, "m.onnx")
+    sprintnn("predict", "m.onnx", "x.npy", "--scores", "-o", "ours.npy")
+    (theirs,) = onnxruntime.InferenceSession("m.onnx").run(None, {"pictures": x})
+    assert np.abs(theirs - np.load("ours.npy")).max() < 1e-5
