@@ -37,6 +37,7 @@ std::vector<double> bin_edges(const std::vector<double>& sorted, int bins) {
   }
   std::partial_sum(counts.begin(), counts.end(), counts.begin());
   std::vector<double> edges;
+  edges.reserve(bins + 1);
   for (int bin = 0; bin < bins; ++bin)
     edges.push_back(distinct[std::ranges::lower_bound(counts, counts.back() * bin / bins) - counts.begin()]);
   edges.push_back(distinct.back());
