@@ -18,6 +18,12 @@ Value moved_to(Stage stage, const Value& flow) {
           .scales = std::vector(flow.size(), 1.0)};
 }
 
+/// To a float's precision, which is that of the constants that a GELU is spelt with.
+bool are_scaled_alike(const Value& left, const Value& right) {
+  return std::ranges::equal(left.scales, right.scales,
+                            [](double a, double b) { return std::abs(a - b) <= 0x1p-23 * std::abs(b); });
+}
+
 Value diagonal(const Value& flow) {
   return linear(flow, flow.dims, [&](const Connect& connect) {
     for (Index i = 0; i < flow.size(); ++i) connect(i, i, 1);
@@ -164,10 +170,10 @@ Value normalized(const Value& flow, double epsilon) {
 }
 
 std::optional<Value> residual_sum(const Value& skip, Value branch) {
-  if (skip.scales != branch.scales) branch = absorbed(branch).value_or(branch);
+  if (!are_scaled_alike(skip, branch)) branch = absorbed(branch).value_or(branch);
   const Stage& old = *branch.stage;
   if (old.role != Stage::Role::layer || old.parent != skip.stage || !old.layer.is_dense() ||
-      old.layer.residual || !is_in_order(skip) || !is_in_order(branch) || skip.scales != branch.scales)
+      old.layer.residual || !is_in_order(skip) || !is_in_order(branch) || !are_scaled_alike(skip, branch))
     return std::nullopt;
   Stage stage = old;
   stage.layer.residual = true;

@@ -96,7 +96,7 @@ def silu(g, x):
 
 def residual_block(g, x):
     normal = g.LayerNormalization(x, g.random(6), g.random(6))
-    return g.Add(x, g.Tanh(g.dense(normal, 6, 6)))
+    return g.Add(x, gelu(g, g.dense(normal, 6, 6)))
 
 
 def spelt_layer_norm(g, x):
