@@ -41,3 +41,8 @@ foreach(shard RANGE ${last_shard})
   set_tests_properties(library_${shard} PROPERTIES
     ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard}")
 endforeach()
+
+# For bench/python_speed.py.
+add_executable(one_row EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/one_row.cpp)
+target_link_libraries(one_row PRIVATE sprintnn)
+set_target_properties(one_row PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

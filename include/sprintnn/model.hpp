@@ -51,6 +51,10 @@ class Model {
   [[nodiscard]] Predictions predict(const Dataset& data, const Execution& execution = {}) const;
   [[nodiscard]] Metrics evaluate(const Dataset& data, const Execution& execution = {}) const;
 
+  /// The derivative of each of `Predictions::values` by each feature, both in their original units, as
+  /// [row][column][feature]. It is 0 for a category and for a missing value.
+  [[nodiscard]] std::vector<float> gradients(const Dataset& data, const Execution& execution = {}) const;
+
   [[nodiscard]] Task task() const;
   /// The names of the columns that the model predicts.
   [[nodiscard]] const std::vector<std::string>& targets() const;

@@ -7,4 +7,5 @@
 #include "sprintnn/matrix.hpp"
 #include "sprintnn/model.hpp"
 #include "sprintnn/options.hpp"
+#include "sprintnn/predictor.hpp"
 #include "sprintnn/train.hpp"

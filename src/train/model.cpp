@@ -94,6 +94,12 @@ Dataset with_label_notes(Table table, const TargetEncoding& encoding) {
 
 }  // namespace
 
+InputMap input_map_for(const FittedModel& model, const Table& table) {
+  check_features(model, table);
+  return model.input_map.is_plain() && table.has_missing() ? allowing_missing(model.input_map)
+                                                           : model.input_map;
+}
+
 Model::Model(std::shared_ptr<const FittedModel> fitted) : fitted_(std::move(fitted)) {}
 
 Model Model::load(const std::filesystem::path& path) { return Internals::model(read_any_model(path)); }
@@ -127,10 +133,8 @@ Dataset Model::read(std::span<const Column> columns, const ReadOptions& options)
 Predictions Model::predict(const Dataset& data, const Execution& execution) const {
   const FittedModel& model = *fitted_;
   const Table& table = Internals::table(data);
-  check_features(model, table);
+  const InputMap map = input_map_for(model, table);
   const ChosenDevice device = device_for(model, table, execution);
-  const InputMap map =
-      model.input_map.is_plain() && table.has_missing() ? allowing_missing(model.input_map) : model.input_map;
   const std::size_t columns = model.targets.columns().size();
   Predictions result{data.rows(), model.targets.columns(), std::vector<float>(data.rows() * columns), {}};
   if (task() == Task::regress && members() > 1) result.spreads.resize(result.values.size());

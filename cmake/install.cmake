@@ -1,0 +1,28 @@
+# `cmake --install`: the command, the headers, and a shared library made of the static one's objects. It
+# carries its own dependencies, so `find_package(sprintnn)` looks for nothing else.
+include(CMakePackageConfigHelpers)
+set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed")
+include(GNUInstallDirs)
+
+add_library(sprintnn_shared SHARED $<TARGET_OBJECTS:sprintnn>)
+target_compile_features(sprintnn_shared PUBLIC cxx_std_20)
+target_include_directories(sprintnn_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(sprintnn_shared PRIVATE $<BUILD_INTERFACE:sprintnn_internals>)
+# Before 1.0, a minor release may change the binary interface.
+set_target_properties(sprintnn_shared PROPERTIES
+  OUTPUT_NAME sprintnn EXPORT_NAME sprintnn LINKER_LANGUAGE CXX
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(sprintnn_command PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
+install(TARGETS sprintnn_command)
+install(TARGETS sprintnn_shared EXPORT sprintnn)
+if(TARGET sprintnn_mpi)
+  install(TARGETS sprintnn_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/sprintnn TYPE INCLUDE)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sprintnn)
+write_basic_package_version_file(sprintnnConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(EXPORT sprintnn NAMESPACE sprintnn:: FILE sprintnnConfig.cmake DESTINATION ${package_folder})
+install(FILES ${PROJECT_BINARY_DIR}/sprintnnConfigVersion.cmake DESTINATION ${package_folder})

@@ -1,0 +1,25 @@
+# What a wheel holds besides Python files: the module, the command, and the libraries that the two load.
+# The `cuda` extra puts NVIDIA's libraries beside the package, and `dlopen` follows these paths too.
+set_target_properties(sprintnn_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/../nvidia/cu13/lib")
+set_target_properties(sprintnn_command PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../../nvidia/cu13/lib")
+# Unlike a RUNPATH, an RPATH also finds what those libraries load in turn.
+foreach(target sprintnn_python sprintnn_command)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)
+endforeach()
+install(TARGETS sprintnn_python sprintnn_command
+  LIBRARY DESTINATION sprintnn RUNTIME DESTINATION sprintnn/bin)
+
+# A wheel holds no links, so each library is copied under the name that the loader asks for.
+install(CODE [[
+  file(GET_RUNTIME_DEPENDENCIES
+    MODULES $<TARGET_FILE:sprintnn_python> EXECUTABLES $<TARGET_FILE:sprintnn_command>
+    RESOLVED_DEPENDENCIES_VAR libraries
+    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc[+][+]|z)[.]so")
+  set(folder "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/sprintnn/lib")
+  file(MAKE_DIRECTORY "${folder}")
+  foreach(library IN LISTS libraries)
+    cmake_path(GET library FILENAME name)
+    file(REAL_PATH "${library}" real)
+    file(COPY_FILE "${real}" "${folder}/${name}")
+  endforeach()
+]])

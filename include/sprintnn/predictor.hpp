@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "sprintnn/model.hpp"
+
+namespace sprintnn {
+
+/// Predicts one row at a time on the calling thread, for real-time callers. It holds its own copy of the
+/// weights. Give each thread a predictor of its own.
+class Predictor {
+ public:
+  explicit Predictor(const Model& model);
+  Predictor(Predictor&& other) noexcept;
+  Predictor& operator=(Predictor&& other) noexcept;
+  ~Predictor();
+
+  /// The values in a row.
+  [[nodiscard]] std::size_t features() const;
+
+  /// What stands for `category` in a row, as the value of the `feature`th feature, from 0. Look it up ahead
+  /// of time. A category that the model has never seen is allowed.
+  [[nodiscard]] float code(std::size_t feature, std::string_view category) const;
+
+  /// Each value of `row` is a number, a category's `code`, 0 or 1, days since 1970, or NaN if it is missing.
+  /// Returns one row of `Predictions::values`, which is valid until the next call. It allocates nothing,
+  /// except to throw `DataError` for a row of another length, an infinite value or a result that overflows.
+  std::span<const float> predict(std::span<const float> row);
+
+ private:
+  struct Workspace;
+  std::unique_ptr<Workspace> workspace_;
+};
+
+}  // namespace sprintnn

@@ -1,0 +1,62 @@
+// The extension module `sprintnn._core`. It is private: the package checks and shapes its arguments first.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sprintnn/sprintnn.hpp"
+
+namespace sprintnn::python {
+
+namespace nb = nanobind;
+
+template <class T>
+using Contiguous = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;
+
+template <class T>
+std::span<const T> span_of(const Contiguous<T>& array) {
+  return {array.data(), array.size()};
+}
+
+/// Hands the values over to NumPy.
+template <class T>
+nb::object to_numpy(std::vector<T> values, std::initializer_list<std::size_t> shape) {
+  auto owned = std::make_unique<std::vector<T>>(std::move(values));
+  const nb::capsule owner(owned.get(),
+                          [](void* vector) noexcept { delete static_cast<std::vector<T>*>(vector); });
+  return nb::cast(nb::ndarray<nb::numpy, T>(owned.release()->data(), shape, owner));
+}
+
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release released;
+  return work();
+}
+
+/// A model, and its predictor once one has been needed. The GIL guards the predictor.
+struct BoundModel {
+  Model model;
+  std::shared_ptr<Predictor> predictor = {};
+};
+
+/// From the keys "device", "precision" and "threads".
+Execution execution_of(const nb::dict& options);
+
+void bind_data(nb::module_& module);
+void bind_matrices(nb::module_& module);
+void bind_model(nb::module_& module);
+void bind_training(nb::module_& module);
+
+}  // namespace sprintnn::python

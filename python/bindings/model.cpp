@@ -1,0 +1,95 @@
+#include "bindings.hpp"
+#include "train/internals.hpp"
+
+namespace sprintnn::python {
+namespace {
+
+using AnyRows = nb::ndarray<nb::ro, nb::ndim<2>, nb::device::cpu>;
+
+/// Whether a row of numbers is the model's features as they are, with no column to match or leave out.
+bool takes_numbers(const BoundModel& bound) {
+  return std::ranges::all_of(Internals::fitted(bound.model).schema.types, [](const ColumnType& type) {
+    return type.kind == ColumnKind::number || type.kind == ColumnKind::boolean;
+  });
+}
+
+/// Up to this many rows take less time one by one than an engine takes to set up. The work is bounded too,
+/// since the GIL stays held.
+std::size_t few_rows(const BoundModel& bound) {
+  constexpr double kMostRows = 64;
+  constexpr double kMostMultiplyAdds = 2e7;
+  double multiply_adds = 1;
+  for (const Member& member : Internals::fitted(bound.model).members)
+    multiply_adds += member.network.multiply_adds();
+  return static_cast<std::size_t>(std::clamp(kMostMultiplyAdds / multiply_adds, 1.0, kMostRows));
+}
+
+template <class T>
+void copy_row(const AnyRows& rows, std::size_t row, std::span<float> values) {
+  const T* const first = static_cast<const T*>(rows.data()) + static_cast<Index>(row) * rows.stride(0);
+  const Index stride = rows.stride(1);
+  for (Index i = 0; i < std::ssize(values); ++i) values[i] = static_cast<float>(first[i * stride]);
+}
+
+/// Predicts a small array of floats, for a model that `takes_numbers`, and returns None for anything else.
+/// With `likeliest` it gives a list of the classes' indices.
+nb::object predict_few(BoundModel& bound, nb::handle array, std::size_t most, bool likeliest) {
+  AnyRows rows;
+  if (!nb::try_cast(array, rows, false) || rows.shape(0) == 0 || rows.shape(0) > most) return nb::none();
+  const bool single = rows.dtype() == nb::dtype<float>();
+  if (!single && rows.dtype() != nb::dtype<double>()) return nb::none();
+  if (!bound.predictor) bound.predictor = std::make_shared<Predictor>(bound.model);
+  if (rows.shape(1) != bound.predictor->features()) return nb::none();
+
+  std::vector<float> features(rows.shape(1));
+  std::vector<float> values;
+  std::vector<Index> classes;
+  for (std::size_t row = 0; row < rows.shape(0); ++row) {
+    (single ? copy_row<float> : copy_row<double>)(rows, row, features);
+    const std::span<const float> predicted = bound.predictor->predict(features);
+    if (likeliest) {
+      classes.push_back(std::ranges::max_element(predicted) - predicted.begin());
+    } else {
+      values.insert(values.end(), predicted.begin(), predicted.end());
+    }
+  }
+  if (likeliest) return nb::cast(classes);
+  const std::size_t columns = values.size() / rows.shape(0);
+  return to_numpy(std::move(values), {rows.shape(0), columns});
+}
+
+nb::object predict_rows(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
+  const Execution execution = execution_of(options);
+  Predictions result = without_gil([&] { return bound.model.predict(data, execution); });
+  return to_numpy(std::move(result.values), {result.rows, result.columns.size()});
+}
+
+nb::object gradients_at(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
+  const Execution execution = execution_of(options);
+  std::vector<float> values = without_gil([&] { return bound.model.gradients(data, execution); });
+  const std::size_t columns = values.size() / data.rows() / data.features();
+  return to_numpy(std::move(values), {data.rows(), columns, data.features()});
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  using Path = std::filesystem::path;
+  using Released = nb::call_guard<nb::gil_scoped_release>;
+  nb::class_<BoundModel>(module, "Model")
+      .def_static(
+          "load", [](const Path& path) { return BoundModel{Model::load(path)}; }, Released())
+      .def(
+          "save", [](const BoundModel& bound, const Path& path) { bound.model.save(path); }, Released())
+      .def(
+          "read", [](const BoundModel& bound, const Path& path) { return bound.model.read(path); },
+          Released())
+      .def("describe", [](const BoundModel& bound) { return bound.model.describe(); })
+      .def("takes_numbers", takes_numbers)
+      .def("few_rows", few_rows)
+      .def("predict_few", predict_few)
+      .def("predict", predict_rows)
+      .def("gradients", gradients_at);
+}
+
+}  // namespace sprintnn::python

@@ -1,0 +1,157 @@
+#include "bindings.hpp"
+#include "core/fail.hpp"
+#include "core/stopwatch.hpp"
+#include "train/incremental.hpp"
+
+namespace sprintnn::python {
+namespace {
+
+/// Leaves `value` alone if the key is absent or None.
+template <class T>
+void read_option(const nb::dict& options, const char* key, T& value) {
+  if (options.contains(key) && !options[key].is_none() && !nb::try_cast(options[key], value))
+    fail<OptionError>("{} cannot be {}", key, nb::repr(options[key]).c_str());
+}
+
+template <class Enum, class Destination>
+void read_choice(const nb::dict& options, const char* key, Destination& value) {
+  std::optional<std::string> name;
+  read_option(options, key, name);
+  try {
+    if (name) value = from_name<Enum>(*name);
+  } catch (const OptionError& error) {
+    fail<OptionError>("{}: {}", key, error.what());
+  }
+}
+
+/// Runs Python's signal handlers, and so ends the training on Ctrl-C. `on_epoch` must outlive the result.
+std::function<void(const Progress&)> watch(nb::handle on_epoch) {
+  // Taking the GIL may mean a wait of some milliseconds for another thread.
+  constexpr double kSecondsBetweenChecks = 0.05;
+  return [on_epoch, since_check = Stopwatch()](const Progress& progress) mutable {
+    const bool reports = progress.epoch_ended && !on_epoch.is_none();
+    if (!reports && since_check.seconds() < kSecondsBetweenChecks) return;
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (reports) on_epoch(progress.member, progress.members, progress.epoch, progress.loss);
+    since_check = Stopwatch();
+  };
+}
+
+TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
+  TrainOptions options{.execution = execution_of(given), .on_progress = watch(on_epoch)};
+  read_choice<Task>(given, "task", options.task);
+  read_choice<Activation>(given, "activation", options.activation);
+  read_choice<Loss>(given, "loss", options.loss);
+  read_choice<Optimizer>(given, "solver", options.optimizer);
+  read_choice<RateSchedule>(given, "learning_rate", options.rate_schedule);
+  read_option(given, "hidden_layer_sizes", options.hidden);
+  read_option(given, "network", options.network);
+  read_option(given, "dropout", options.dropout);
+  read_option(given, "learning_rate_init", options.learning_rate);
+  read_option(given, "momentum", options.momentum);
+  read_option(given, "weight_decay", options.weight_decay);
+  read_option(given, "max_iter", options.epochs);
+  read_option(given, "batch_size", options.batch);
+  read_option(given, "validation_fraction", options.validation);
+  read_option(given, "members", options.members);
+  read_option(given, "bins", options.bins);
+  read_option(given, "shuffle", options.shuffle);
+  read_option(given, "random_state", options.seed);
+  return options;
+}
+
+nb::dict figures_of(const std::optional<Metrics>& metrics) {
+  nb::dict figures;
+  if (!metrics) return figures;
+  for (const auto& [name, value] : {std::pair{"accuracy", metrics->accuracy},
+                                    {"log_loss", metrics->log_loss},
+                                    {"rmse", metrics->rmse},
+                                    {"r2", metrics->r2}}) {
+    if (value) figures[name] = *value;
+  }
+  return figures;
+}
+
+/// Under the estimators' names.
+nb::dict settings_of(const TrainOptions& options) {
+  nb::dict settings;
+  if (options.network.empty()) {
+    settings["hidden_layer_sizes"] =
+        nb::tuple(nb::cast(options.hidden == kNoHiddenLayers ? std::vector<int>() : options.hidden));
+    settings["activation"] = name_of(options.activation.value_or(Activation::relu));
+    settings["dropout"] = options.dropout;
+  }
+  settings["learning_rate_init"] = options.learning_rate;
+  settings["weight_decay"] = options.weight_decay;
+  settings["max_iter"] = options.epochs;
+  settings["batch_size"] = options.batch;
+  settings["bins"] = options.bins;
+  return settings;
+}
+
+nb::dict outcome_of(const TrainResult& result) {
+  nb::dict outcome;
+  outcome["model"] = BoundModel{result.model};
+  outcome["epochs"] = result.epochs;
+  outcome["loss"] = result.loss;
+  outcome["validation"] = figures_of(result.validation);
+  outcome["settings"] = settings_of(result.settings);
+  return outcome;
+}
+
+nb::dict run_training(const Dataset& data, const nb::dict& given, nb::handle on_epoch) {
+  const TrainOptions options = train_options(given, on_epoch);
+  return outcome_of(without_gil([&] { return train(data, options); }));
+}
+
+nb::dict run_search(const Dataset& data, const nb::dict& given, nb::handle on_epoch) {
+  const TrainOptions options = train_options(given, on_epoch);
+  SearchOptions limits;
+  read_option(given, "trials", limits.trials);
+  read_option(given, "seconds", limits.seconds);
+  const SearchResult result = without_gil([&] { return search(data, limits, options); });
+  nb::list leaderboard;
+  for (const Trial& trial : result.leaderboard) {
+    nb::dict entry;
+    entry["params"] = settings_of(trial.settings);
+    entry["screening"] = figures_of(trial.screening);
+    entry["validation"] = figures_of(trial.validation);
+    entry["in_model"] = trial.in_model;
+    leaderboard.append(entry);
+  }
+  nb::dict outcome = outcome_of(result.training);
+  outcome["leaderboard"] = leaderboard;
+  return outcome;
+}
+
+/// Returns the model, the optimiser's steps and moments, and the loss.
+nb::tuple run_pass(const BoundModel* from, Index steps, const Contiguous<float>& moments, const Dataset& data,
+                   const nb::dict& given) {
+  const TrainOptions options = train_options(given, nb::none());
+  IncrementResult result = without_gil([&] {
+    return train_further(from != nullptr ? from->model : untrained_model(data, options),
+                         {steps, {moments.data(), moments.data() + moments.size()}}, data, options);
+  });
+  const std::size_t count = result.memory.moments.size();
+  return nb::make_tuple(BoundModel{result.model}, result.memory.steps,
+                        to_numpy(std::move(result.memory.moments), {count}), result.loss);
+}
+
+}  // namespace
+
+Execution execution_of(const nb::dict& options) {
+  Execution execution;
+  read_option(options, "device", execution.device);
+  read_choice<Precision>(options, "precision", execution.precision);
+  read_option(options, "threads", execution.threads);
+  return execution;
+}
+
+void bind_training(nb::module_& module) {
+  module.def("train", run_training, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("search", run_search, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("train_further", run_pass, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+}
+
+}  // namespace sprintnn::python

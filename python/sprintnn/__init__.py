@@ -1,0 +1,51 @@
+"""Fast training and prediction for small neural networks, on CPUs and NVIDIA GPUs."""
+
+from typing import TYPE_CHECKING, Any
+
+from ._core import version as __version__
+from ._errors import (
+    DataError,
+    DeviceError,
+    DivergenceError,
+    Error,
+    FileError,
+    OptionError,
+    SingularMatrixError,
+)
+from ._matrices import inv, matmul
+from ._model import Model, load
+
+if TYPE_CHECKING:
+    from ._estimators import MLPClassifier, MLPRegressor, search
+
+__all__ = [
+    "DataError",
+    "DeviceError",
+    "DivergenceError",
+    "Error",
+    "FileError",
+    "MLPClassifier",
+    "MLPRegressor",
+    "Model",
+    "OptionError",
+    "SingularMatrixError",
+    "__version__",
+    "inv",
+    "load",
+    "matmul",
+    "search",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn takes a second to import, and serving a model does not need it.
+    if name not in __all__:
+        raise AttributeError(f"module 'sprintnn' has no attribute {name!r}")
+    from . import _estimators
+
+    globals()[name] = getattr(_estimators, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,190 @@
+"""What the two estimators share."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, check_consistent_length
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from . import _core
+from ._errors import DataError
+from ._features import Features, features_of, is_frame, on_host
+from ._model import HOST_DEVICES, Model, with_warnings
+from ._options import library_options
+
+#: Of fewer rows the library holds none out, unless it is told to.
+_FEWEST_ROWS_TO_FOLD = 50
+_NO_MOMENTS = (0, np.empty(0, np.float32))
+
+
+@dataclass
+class Examples:
+    features: Features
+    #: A column for each target: its numbers, or indices into `classes`.
+    targets: NDArray[np.float64]
+    names: list[str]
+    weights: NDArray[np.float64] | None
+    classes: NDArray[Any] | None = None
+
+    def keep(self, chosen: NDArray[Any], weights: NDArray[Any]) -> None:
+        self.features, self.targets, self.weights = self.features.take(chosen), self.targets[chosen], weights
+
+    def drop_weightless(self) -> None:
+        """Such rows would still shape the encodings."""
+        if self.weights is None or self.weights.all():
+            return
+        if not self.weights.any():
+            raise DataError("every weight is zero; check sample_weight and class_weight")
+        self.keep(self.weights > 0, self.weights[self.weights > 0])
+
+    def merge_repeats(self) -> None:
+        """Sorts the rows and makes repeats into weights, so that neither order nor form changes the model."""
+        whole_rows = np.column_stack([self.features.rows.astype(np.float32), self.targets])
+        _, firsts, places = np.unique(whole_rows, axis=0, return_index=True, return_inverse=True)
+        self.keep(firsts, np.bincount(places.ravel(), self.weights))
+
+    def dataset(self, model: Model | None = None) -> _core.Dataset:
+        return _core.with_targets(
+            model._dataset(self.features) if model else with_warnings(self.features.dataset()),
+            np.ascontiguousarray(self.targets.T),
+            self.names,
+            [] if self.classes is None else [str(label) for label in self.classes],
+            None if self.weights is None else (self.weights / self.weights.max()).astype(np.float32),
+        )
+
+
+class BaseMLP(BaseEstimator):
+    model_: Model
+    #: Whether an array may go straight to the model, with no names to compare.
+    _takes_bare_arrays = False
+
+    def gradients(self, X: Any) -> NDArray[np.float32]:
+        """The derivatives of the predictions by the features, as `Model.gradients` gives them."""
+        features = self._features_to_predict(X)
+        device = "cpu" if self.device.startswith("cuda") else self.device
+        return self.model_.gradients(features, device=device, threads=self.threads)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `model_` for `sprintnn.load`, the command and C++; as ONNX if the name ends in .onnx."""
+        check_is_fitted(self)
+        self.model_.save(path)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's likeliest class, or its targets in their original units."""
+        if self._takes_bare_arrays and type(X) is np.ndarray and self.device in HOST_DEVICES:
+            predicted = self.model_._predict_few(X) if self.precision == "auto" else None
+            if predicted is not None:
+                return predicted
+        values = self._values(X)
+        return self.model_._decide(values)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any, reset: bool, classes: Any = None) -> Examples:
+        raise NotImplementedError
+
+    def _features(self, X: Any, reset: bool, y: Any = "no_validation") -> Features:
+        checked = X
+        if not is_frame(X):
+            # The library finds infinite values, and says where.
+            checked = check_array(
+                on_host(X),
+                accept_sparse="csr",
+                dtype=np.float32,
+                order="C",
+                ensure_all_finite=False,
+                allow_nd=bool(self.network),
+                estimator=self,
+            )
+        features = features_of(checked)
+        with_names = X if hasattr(X, "columns") else features.rows
+        validate_data(self, with_names, y, reset=reset, skip_check_array=True)
+        return features
+
+    def _features_to_predict(self, X: Any) -> Features:
+        check_is_fitted(self)
+        return self._features(X, reset=False)
+
+    def _values(self, X: Any) -> NDArray[np.float32]:
+        features = self._features_to_predict(X)
+        execution = {"device": self.device, "precision": self.precision, "threads": self.threads}
+        return self.model_._values(features, execution)
+
+    def _options(self, examples: Examples) -> dict[str, Any]:
+        options = library_options(self.get_params(deep=False), *examples.targets.shape)
+        return options | {"task": "regress" if examples.classes is None else "classify"}
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, run: Callable[..., dict[str, Any]], **limits: Any
+    ) -> dict[str, Any]:
+        # A fit that fails must not leave the last model behind the new data's names.
+        self.__dict__.pop("model_", None)
+        self._takes_bare_arrays = False
+        examples = self._examples(X, y, sample_weight, reset=True)
+        examples.drop_weightless()
+        all_rows_train = self.early_stopping in ("auto", False)
+        if len(examples.targets) < _FEWEST_ROWS_TO_FOLD and self.shuffle and all_rows_train:
+            examples.merge_repeats()
+        on_epoch = _print_epoch if self.verbose else None
+        outcome = run(examples.dataset(), self._options(examples) | limits, on_epoch)
+        self._adopt(outcome["model"], examples)
+        self._moments = _NO_MOMENTS
+        self.n_iter_: int = outcome["epochs"]
+        self.loss_: float = outcome["loss"]
+        self.validation_: dict[str, float] = outcome["validation"]
+        self.params_: dict[str, Any] = outcome["settings"]
+        return outcome
+
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
+        model = self.model_ if self.__sklearn_is_fitted__() else None
+        examples = self._examples(X, y, sample_weight, model is None, classes)
+        examples.drop_weightless()
+        steps, moments = self._moments if model else _NO_MOMENTS
+        core, steps, moments, self.loss_ = _core.train_further(
+            model._core if model else None, steps, moments, examples.dataset(model), self._options(examples)
+        )
+        self._adopt(core, examples)
+        self._moments = (steps, moments)
+        self.n_iter_ = self.n_iter_ + 1 if model else 1
+
+    def _adopt(self, core: _core.Model, examples: Examples) -> None:
+        self.model_ = Model(core, examples.classes)
+        named = hasattr(self, "feature_names_in_")
+        self._takes_bare_arrays = not named and self.model_.n_features == self.n_features_in_
+
+
+def checked_weights(features: Features, y: NDArray[Any], sample_weight: Any) -> NDArray[np.float64] | None:
+    """Also checks that there is a target for each row."""
+    check_consistent_length(features.rows, y)
+    if sample_weight is None:
+        return None
+    weights: NDArray[np.float64] = check_array(
+        on_host(sample_weight), ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weights.shape != (len(y),) or weights.min() < 0:
+        raise DataError(f"sample_weight must be {len(y)} numbers, one for each row and none below 0")
+    return weights
+
+
+def target_names(y: Any, count: int) -> list[str]:
+    names = list(y.columns) if is_frame(y) else [getattr(y, "name", None)]
+    if len(names) == count and all(isinstance(name, str) for name in names):
+        return [str(name) for name in names]
+    return ["target"] if count == 1 else [f"target {index + 1}" for index in range(count)]
+
+
+def _print_epoch(member: int, members: int, epoch: int, loss: float) -> None:
+    print(f"Network {member} of {members}, epoch {epoch}: loss {loss:.6g}", file=sys.stderr)

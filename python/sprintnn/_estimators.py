@@ -1,0 +1,265 @@
+"""The scikit-learn estimators."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from . import _core
+from ._base import BaseMLP, Examples, checked_weights, target_names
+from ._errors import DataError, OptionError
+from ._features import on_host
+from ._model import HOST_DEVICES
+from ._options import SHARED_DOCUMENTATION
+
+Estimator = TypeVar("Estimator", bound=BaseMLP)
+
+
+class MLPClassifier(ClassifierMixin, BaseMLP):
+    __doc__ = SHARED_DOCUMENTATION.format(
+        summary="A neural network, or an ensemble of them, that predicts a class.",
+        parameter="""class_weight : dict, "balanced" or None
+        Multiplies the loss of each row of a class. "balanced" gives every class the same weight in all.""",
+        attribute="""classes_ : ndarray
+        The labels, in the order of `predict_proba`'s columns.""",
+    )
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] | int | None = None,
+        activation: str | None = None,
+        *,
+        network: str | None = None,
+        dropout: float | None = None,
+        solver: str = "adamw",
+        alpha: float | None = None,
+        weight_decay: float | None = None,
+        batch_size: int | str = "auto",
+        learning_rate: str = "one_cycle",
+        learning_rate_init: float | None = None,
+        max_iter: int | None = None,
+        momentum: float = 0.9,
+        beta_1: float = 0.9,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        members: int | None = None,
+        bins: int | None = None,
+        shuffle: bool = True,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.network = network
+        self.dropout = dropout
+        self.solver = solver
+        self.alpha = alpha
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.learning_rate_init = learning_rate_init
+        self.max_iter = max_iter
+        self.momentum = momentum
+        self.beta_1 = beta_1
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.members = members
+        self.bins = bins
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.verbose = verbose
+        self.device = device
+        self.precision = precision
+        self.threads = threads
+        self.class_weight = class_weight
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.asarray(self.model_.classes)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MLPClassifier":
+        """Trains a new model. It releases the GIL, and Ctrl-C ends it."""
+        self._fit(X, y, sample_weight, _core.train)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> "MLPClassifier":
+        """Makes one more pass over these rows, at a constant rate.
+
+        Unless `fit` came before, the first call needs all the `classes`, and its rows fix the encoding.
+        """
+        if self.class_weight == "balanced":
+            raise OptionError("partial_fit sees too few rows for class_weight='balanced'; give a dict")
+        if self.__sklearn_is_fitted__():
+            if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
+                raise DataError(f"classes must stay {self.classes_.tolist()}")
+            classes = self.classes_
+        elif classes is None:
+            raise OptionError("classes must be passed on the first call to partial_fit")
+        self._partial_fit(X, y, sample_weight, np.unique(classes))
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float32]:
+        """Each row's probability of each of `classes_`."""
+        if self._takes_bare_arrays and type(X) is np.ndarray and self.device in HOST_DEVICES:
+            model = self.model_
+            values: NDArray[np.float32] | None = model._core.predict_few(X, model._few_rows, False)
+            if values is not None and self.precision == "auto":
+                return values
+        return self._values(X)
+
+    def predict_log_proba(self, X: Any) -> NDArray[np.float32]:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any, reset: bool, classes: Any = None) -> Examples:
+        features = self._features(X, reset, y)
+        labels = check_array(column_or_1d(on_host(y), warn=True), ensure_2d=False, dtype=None, input_name="y")
+        weights = checked_weights(features, labels, sample_weight)
+        check_classification_targets(labels)
+        if classes is None:
+            classes = np.unique(labels)
+        elif unknown := set(np.unique(labels).tolist()) - set(classes.tolist()):
+            raise DataError(f"y holds {sorted(unknown)}, and the classes are {classes.tolist()}")
+        if len(classes) < 2:
+            raise DataError(f"there is only one class, {classes.tolist()}; a classifier needs two or more")
+        codes = np.searchsorted(classes, labels)
+        if self.class_weight is not None:
+            of_classes = self._class_weights(classes, np.bincount(codes, weights, len(classes)))
+            weights = of_classes[codes] * (1 if weights is None else weights)
+        return Examples(features, codes[:, None].astype(np.float64), target_names(y, 1), weights, classes)
+
+    def _class_weights(self, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[np.float64]:
+        if self.class_weight == "balanced":
+            return 1 / np.where(totals > 0, totals, np.inf)
+        given = self.class_weight
+        if not isinstance(given, Mapping) or not all(0 <= weight < np.inf for weight in given.values()):
+            raise OptionError(f"class_weight must be 'balanced' or a dict of weights from 0, not {given!r}")
+        labels = classes.tolist()
+        # A fold may lack a class; but a key that is none, beside a class without a key, is a slip.
+        if given.keys() - labels and set(labels) - given.keys():
+            raise DataError(f"class_weight names {list(given)}, but the classes are {labels}")
+        return np.array([given.get(label, 1) for label in labels], np.float64)
+
+
+class MLPRegressor(RegressorMixin, BaseMLP):
+    __doc__ = SHARED_DOCUMENTATION.format(
+        summary="A neural network, or an ensemble of them, that predicts one or more numbers.",
+        parameter="""loss : str
+        "squared_error", "absolute_error" or "huber", on standardised targets.""",
+        attribute="""n_outputs_ : int
+        The number of targets.""",
+    )
+
+    def __init__(
+        self,
+        hidden_layer_sizes: Sequence[int] | int | None = None,
+        activation: str | None = None,
+        *,
+        network: str | None = None,
+        dropout: float | None = None,
+        solver: str = "adamw",
+        alpha: float | None = None,
+        weight_decay: float | None = None,
+        batch_size: int | str = "auto",
+        learning_rate: str = "one_cycle",
+        learning_rate_init: float | None = None,
+        max_iter: int | None = None,
+        momentum: float = 0.9,
+        beta_1: float = 0.9,
+        early_stopping: bool | str = "auto",
+        validation_fraction: float = 0.1,
+        members: int | None = None,
+        bins: int | None = None,
+        shuffle: bool = True,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int | None = None,
+        loss: str = "squared_error",
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.network = network
+        self.dropout = dropout
+        self.solver = solver
+        self.alpha = alpha
+        self.weight_decay = weight_decay
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.learning_rate_init = learning_rate_init
+        self.max_iter = max_iter
+        self.momentum = momentum
+        self.beta_1 = beta_1
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.members = members
+        self.bins = bins
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.verbose = verbose
+        self.device = device
+        self.precision = precision
+        self.threads = threads
+        self.loss = loss
+
+    @property
+    def n_outputs_(self) -> int:
+        return len(self.model_.targets)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MLPRegressor":
+        """Trains a new model. It releases the GIL, and Ctrl-C ends it."""
+        self._fit(X, y, sample_weight, _core.train)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MLPRegressor":
+        """Makes one more pass over these rows, at a constant rate.
+
+        Unless `fit` came before, the first call's rows fix the scaling of the features and the targets.
+        """
+        self._partial_fit(X, y, sample_weight)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any, reset: bool, classes: Any = None) -> Examples:
+        features = self._features(X, reset, y)
+        numbers = check_array(on_host(y), ensure_2d=False, dtype=np.float64, input_name="y")
+        targets = numbers.reshape(len(numbers), -1)
+        weights = checked_weights(features, targets, sample_weight)
+        return Examples(features, targets, target_names(y, targets.shape[1]), weights)
+
+
+def search(
+    estimator: Estimator,
+    X: Any,
+    y: Any,
+    *,
+    trials: int = 20,
+    seconds: float | None = None,
+    sample_weight: Any = None,
+) -> Estimator:
+    """Tries random layers, activations, dropout, rates, decays and epochs by cross-validation.
+
+    Whatever `estimator` sets stays fixed. Trials that would end after `seconds` are given up, though one is
+    always finished. Returns a fitted copy of `estimator` that averages the best trials. Its `leaderboard_`
+    lists the trials, the best first, each with `params`, `screening`, `validation` and `in_model`.
+    """
+    if not isinstance(estimator, BaseMLP):
+        raise TypeError(f"search takes one of sprintnn's estimators, not {type(estimator).__name__}")
+    fitted: Estimator = clone(estimator)
+    outcome = fitted._fit(X, y, sample_weight, _core.search, trials=trials, seconds=seconds)
+    fitted.leaderboard_ = outcome["leaderboard"]
+    return fitted

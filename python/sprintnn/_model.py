@@ -1,0 +1,161 @@
+"""A trained model, apart from the estimator that made it."""
+
+import json
+import os
+import tempfile
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._errors import OptionError
+from ._features import Features, features_of
+
+HOST_DEVICES = ("auto", "cpu")
+
+
+class Model:
+    """One or more trained networks with their input encoding and labels. `load` gives one.
+
+    Its methods take an array, a tensor in host memory, a data frame, or the path of a file that the command
+    reads. `device` is "auto", "cpu", "cuda" or "cuda:N"; `precision` is "auto", "fp32" or "bf16"; `threads`
+    is every usable core unless given. Several threads may share a model.
+
+    Attributes
+    ----------
+    classes : ndarray or None
+        The labels, in the order of `predict_proba`'s columns. None for a regression.
+    targets : list of str
+        The names of what it predicts.
+    n_features : int
+        The features that it uses.
+    feature_names : list of str
+        Their names; empty if it was trained without any.
+    """
+
+    def __init__(self, core: _core.Model, classes: NDArray[Any] | None = None) -> None:
+        description = json.loads(core.describe())
+        if classes is None and "classes" in description:
+            classes = _typed_labels(description["classes"])
+        self.classes = classes
+        self.targets: list[str] = description["targets"]
+        self.n_features: int = description["features"]
+        self.feature_names: list[str] = description["feature_names"]
+        self._core = core
+        self._takes_numbers = core.takes_numbers()
+        self._few_rows = core.few_rows() if self._takes_numbers else 0
+        self._one_value = classes is None and len(self.targets) == 1
+
+    def predict(
+        self, X: Any, *, device: str = "auto", precision: str = "auto", threads: int | None = None
+    ) -> NDArray[Any]:
+        """Each row's likeliest class, or its targets in their original units."""
+        if type(X) is np.ndarray and device in HOST_DEVICES and precision == "auto":
+            predicted = self._predict_few(X)
+            if predicted is not None:
+                return predicted
+        return self._decide(self._values(X, {"device": device, "precision": precision, "threads": threads}))
+
+    def predict_proba(
+        self, X: Any, *, device: str = "auto", precision: str = "auto", threads: int | None = None
+    ) -> NDArray[np.float32]:
+        """Each row's probability of each of `classes`."""
+        if self.classes is None:
+            raise OptionError("a regression has no probabilities; use predict")
+        if type(X) is np.ndarray and device in HOST_DEVICES and precision == "auto":
+            values: NDArray[np.float32] | None = self._core.predict_few(X, self._few_rows, False)
+            if values is not None:
+                return values
+        return self._values(X, {"device": device, "precision": precision, "threads": threads})
+
+    def gradients(self, X: Any, *, device: str = "auto", threads: int | None = None) -> NDArray[np.float32]:
+        """The derivative of each probability or target by each feature, in their original units.
+
+        The shape is (rows, classes or targets, `n_features`). A category or a missing value has 0, a date's
+        unit is a day, and a picture's features lie channel after channel. It runs on the CPU only.
+        """
+        return self._core.gradients(self._dataset(X), {"device": device, "threads": threads})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a safetensors file, or ONNX if the name ends in .onnx, whole or not at all."""
+        self._core.save(path)
+
+    def describe(self) -> dict[str, Any]:
+        """The network, its inputs and its outputs, as `sprintnn inspect --json` gives them."""
+        return dict(json.loads(self._core.describe()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with tempfile.TemporaryDirectory() as folder:
+            self.save(Path(folder, "model"))
+            return _from_bytes, (Path(folder, "model").read_bytes(), self.classes)
+
+    def _predict_few(self, rows: NDArray[Any]) -> NDArray[Any] | None:
+        """None unless `rows` are few and need no conversion."""
+        classes = self.classes
+        found = self._core.predict_few(rows, self._few_rows, classes is not None)
+        if found is None:
+            return None
+        if classes is None:
+            return self._decide(found)
+        # For one row a slice takes a third of the time.
+        indices: list[int] = found
+        return classes[indices[0] : indices[0] + 1].copy() if len(indices) == 1 else classes.take(indices)
+
+    def _decide(self, values: NDArray[np.float32]) -> NDArray[Any]:
+        if self.classes is not None:
+            return np.asarray(self.classes.take(values.argmax(axis=1)))
+        # scikit-learn expects float64 of a regressor.
+        return (values.ravel() if self._one_value else values).astype(np.float64)
+
+    def _values(self, data: Any, execution: dict[str, Any]) -> NDArray[np.float32]:
+        if not isinstance(data, str | os.PathLike | Features):
+            data = features_of(data)
+        on_cpu = execution["device"] in HOST_DEVICES and execution["precision"] in ("auto", "fp32")
+        if on_cpu and isinstance(data, Features) and not data.columns and not data.picture:
+            values: NDArray[np.float32] | None = self._core.predict_few(data.rows, self._few_rows, False)
+            if values is not None:
+                return values
+        return self._core.predict(self._dataset(data), execution)
+
+    def _dataset(self, data: Any) -> _core.Dataset:
+        if isinstance(data, str | os.PathLike):
+            return with_warnings(self._core.read(data))
+        features = data if isinstance(data, Features) else features_of(data)
+        if not self._takes_numbers or features.rows.shape[1] != self.n_features:
+            features = features.as_columns()
+        return with_warnings(features.dataset(self._core))
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Opens a model that Python, C++ or the command saved, or an .onnx file."""
+    os.stat(path)  # For FileNotFoundError and its kin.
+    return Model(_core.Model.load(path))
+
+
+def with_warnings(data: _core.Dataset) -> _core.Dataset:
+    """Tells of each column left out, each guess and each unknown category."""
+    for note in data.notes:
+        warnings.warn(note, UserWarning, stacklevel=4)
+    return data
+
+
+def _from_bytes(contents: bytes, classes: NDArray[Any] | None) -> Model:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "model").write_bytes(contents)
+        return Model(_core.Model.load(Path(folder, "model")), classes)
+
+
+def _typed_labels(spellings: list[str]) -> NDArray[Any]:
+    """A file holds labels as text. Those that Python would spell just so become its values again."""
+    if sorted(spellings) == ["False", "True"]:
+        return np.array([text == "True" for text in spellings])
+    for kind in (int, float):
+        try:
+            if all(str(kind(text)) == text for text in spellings):
+                return np.array([kind(text) for text in spellings])
+        except ValueError:
+            continue
+    return np.array(spellings)

@@ -1,0 +1,153 @@
+"""The estimators' parameters: what they mean, and the library's options that they become."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ._errors import OptionError
+
+SHARED_DOCUMENTATION = """{summary}
+
+    X is an array, in which NaN is a missing value, a tensor in host memory, or a data frame that may also
+    hold categories, text and dates. It needs no scaling. What is left at None or "auto" is chosen to suit
+    the data.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : sequence of int, optional
+        The widths; () is a linear model. Without this or `network`, a table gets an ensemble.
+    activation : str, optional
+        "relu", "leaky_relu", "tanh", "logistic", "gelu", "silu", "softplus", "sine" or "identity".
+    network : str, optional
+        In place of those two and `dropout`, layers such as "conv:16:3,relu,maxpool:2,dense:64,relu".
+        X may then be pictures, with or without an axis of channels.
+    dropout : float, optional
+        The share of each hidden layer's units that a step silences.
+    solver : str
+        "adamw", "adam" or "sgd".
+    alpha : float, optional
+        scikit-learn's L2 penalty, on the scaled data. It turns "adamw" into "adam", and an "auto" batch
+        into 200 rows.
+    weight_decay : float, optional
+        In place of `alpha`: AdamW's decay, or the other solvers' penalty on the mean loss.
+    batch_size : int or "auto"
+        The rows in a step.
+    learning_rate : str
+        How the rate changes: "one_cycle", "cosine" or "constant".
+    learning_rate_init : float, optional
+        The peak rate.
+    max_iter : int, optional
+        The epochs, all of which are run.
+    momentum, beta_1 : float
+        SGD's momentum, and Adam's first decay rate.
+    early_stopping : bool or "auto"
+        Whether held-out rows choose the epoch to keep. "auto" holds some out if there are enough.
+    validation_fraction : float
+        The share held out if `early_stopping` is True.
+    members : int, optional
+        The networks whose predictions are averaged.
+    bins : int, optional
+        Scales each number robustly, and adds up to this many piecewise-linear bins.
+    shuffle : bool
+        Whether each epoch takes the rows in a new order.
+    random_state : int, RandomState or None
+        With a number, the same data and device give a bit-identical model.
+    verbose : bool
+        Prints the epochs' losses to standard error.
+    device : str
+        "auto", "cpu", "cuda" or "cuda:N".
+    precision : str
+        "fp32", or "bf16" on a GPU. "auto" is "bf16" for training on a GPU, and otherwise "fp32".
+    threads : int, optional
+        Unless given, OMP_NUM_THREADS or every usable core.
+    {parameter}
+
+    Attributes
+    ----------
+    model_ : Model
+        What was trained.
+    {attribute}
+    n_iter_, loss_ : int, float
+        The epochs, and the mean training loss of the one that was kept.
+    validation_ : dict
+        After `fit`, "accuracy" and "log_loss", or "rmse" and "r2", on the held-out rows if there were any.
+    params_ : dict
+        After `fit`, the first member's settings, with those that were left open filled in.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+_UNCHANGED = (
+    "network",
+    "dropout",
+    "learning_rate",
+    "learning_rate_init",
+    "max_iter",
+    "members",
+    "bins",
+    "weight_decay",
+    "device",
+    "precision",
+    "threads",
+)
+_LIBRARY_NAMES = {"logistic": "sigmoid", "squared_error": "squared", "absolute_error": "absolute"}
+_SCIKIT_LEARN_BATCH = 200
+
+
+def library_options(parameters: dict[str, Any], rows: int, targets: int) -> dict[str, Any]:
+    options = {name: parameters[name] for name in _UNCHANGED}
+    for name in ("activation", "loss"):
+        options[name] = _LIBRARY_NAMES.get(parameters.get(name, ""), parameters.get(name))
+    options["hidden_layer_sizes"] = _hidden_layers(parameters["hidden_layer_sizes"])
+    options["shuffle"] = bool(parameters["shuffle"])
+    options["solver"] = parameters["solver"]
+    options["momentum"] = parameters["momentum" if parameters["solver"] == "sgd" else "beta_1"]
+    options["batch_size"] = None if parameters["batch_size"] == "auto" else parameters["batch_size"]
+    options["validation_fraction"] = _held_out_share(parameters)
+    options["random_state"] = _seed(parameters["random_state"])
+    if parameters["alpha"] is not None:
+        _add_penalty(options, parameters["alpha"], rows, targets)
+    return options
+
+
+def _hidden_layers(sizes: Any) -> list[int] | None:
+    if sizes is None:
+        return None
+    widths = list(sizes) if np.iterable(sizes) else [sizes]
+    if not all(isinstance(width, Integral) and int(width) > 0 for width in widths):
+        raise OptionError(f"hidden_layer_sizes must be whole numbers above 0, not {sizes!r}")
+    # To the library, one layer of no width is a linear model.
+    return widths or [0]
+
+
+def _held_out_share(parameters: dict[str, Any]) -> Any:
+    early_stopping = parameters["early_stopping"]
+    if early_stopping not in ("auto", True, False):
+        raise OptionError(f"early_stopping must be 'auto', True or False, not {early_stopping!r}")
+    if early_stopping == "auto":
+        return None
+    return parameters["validation_fraction"] if early_stopping else 0.0
+
+
+def _seed(random_state: Any) -> int:
+    """A number gives the same model as the command's --seed."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def _add_penalty(options: dict[str, Any], alpha: float, rows: int, targets: int) -> None:
+    """scikit-learn adds alpha × weight to the gradient of a batch's summed loss."""
+    if options["weight_decay"] is not None:
+        raise OptionError("give alpha or weight_decay, not both")
+    if not alpha >= 0:
+        raise OptionError(f"alpha must be 0 or more, not {alpha!r}")
+    if options["solver"] == "adamw":
+        options["solver"] = "adam"
+    if options["batch_size"] is None:
+        options["batch_size"] = _SCIKIT_LEARN_BATCH
+    # Its squared loss is half the sum over the targets, and ours is their mean.
+    loss_ratio = 2 / targets if options["loss"] == "squared" else 1
+    options["weight_decay"] = alpha * loss_ratio / max(1, min(options["batch_size"], rows))

@@ -1,0 +1,132 @@
+#include "train/incremental.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "core/finite.hpp"
+#include "train/internals.hpp"
+#include "train/settings.hpp"
+
+namespace sprintnn {
+namespace {
+
+/// A run without an end cannot lower its rate, so these are below the peak rates of `train`.
+constexpr double kSteadyRate = 1e-3;
+constexpr double kSteadySgdRate = 1e-2;
+constexpr int kSteadyBatch = 256;
+
+Loss loss_for(const TargetEncoding& targets, Loss asked) {
+  if (targets.link == Link::sigmoid) return Loss::binary_cross_entropy;
+  if (targets.task() == Task::classify) return Loss::cross_entropy;
+  return asked == Loss::absolute || asked == Loss::huber ? asked : Loss::squared;
+}
+
+std::vector<float> weights_of_mean_one(const Table& table) {
+  std::vector<float> weights = table.weights;
+  const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
+  if (!weights.empty() && sum == 0) fail<DataError>("{}: every weight is 0", table.source);
+  for (float& weight : weights) weight = static_cast<float>(weight / sum * static_cast<double>(table.rows));
+  return weights;
+}
+
+OptimizerSchedule steady_schedule(const TrainOptions& options, std::size_t member) {
+  return {.optimizer = options.optimizer,
+          .peak_rate = options.learning_rate.value_or(options.optimizer == Optimizer::sgd ? kSteadySgdRate
+                                                                                          : kSteadyRate),
+          .momentum = options.momentum,
+          .weight_decay = options.weight_decay.value_or(options.optimizer == Optimizer::adamw ? 0.01 : 0),
+          .seed = options.seed + member};
+}
+
+/// Returns the mean loss. `EpochRunner` would not do: it counts steps in epochs of one length.
+double run_pass(Engine& engine, const OptimizerSchedule& schedule, Index first_step, Index rows, Index batch,
+                Index steps_per_call, const TrainOptions& options) {
+  const Index batches = ceil_div(rows, batch);
+  RowOrder order{.count = rows};
+  if (options.shuffle && batches > 1)
+    order.shuffle = {static_cast<unsigned>(rows), random_key(schedule.seed, Stream::shuffle, first_step)};
+  double loss = 0;
+  std::vector<StepValues> values;
+  for (Index done = 0; done < batches; done += std::ssize(values)) {
+    values.resize(std::min(steps_per_call, batches - done));
+    for (Index i = 0; i < std::ssize(values); ++i) values[i] = schedule.values(first_step + done + i);
+    loss += engine.train({order, done, values});
+    if (options.on_progress) options.on_progress({.epoch = 1, .epochs = 1});
+  }
+  return loss / static_cast<double>(rows);
+}
+
+}  // namespace
+
+Model untrained_model(const Dataset& data, TrainOptions options) {
+  if (options.hidden.empty() && options.network.empty()) options.hidden = {128, 128};
+  options.validation = 0;
+  const Table& table = Internals::table(data);
+  const TrainingData prepared(table, options);
+  FittedModel model{{table.header, table.roles, table.types}, prepared.inputs.map, {}, prepared.targets};
+  if (model.input_map.is_plain()) std::ranges::replace(model.input_map.scale, 0.0F, 1.0F);
+  for (Spread& spread : model.targets.spreads) {
+    if (spread.deviation == 0) spread.deviation = std::max(1.0, std::abs(spread.mean));
+  }
+  const Network network = first_job(prepared, options).network;
+  if (network.picture.size() == table.features()) model.pictures = measure_pictures(table, network.picture);
+  for (int member = 0; member < options.members.value_or(1); ++member)
+    model.members.push_back({network, initial_parameters(network, options.seed + member)});
+  return Internals::model(std::move(model));
+}
+
+IncrementResult train_further(const Model& model, OptimizerMemory memory, const Dataset& data,
+                              const TrainOptions& options) {
+  // About a tenth of a second, so that the caller can interrupt.
+  constexpr double kForwardMultiplyAddsPerCall = 1e9;
+  check_options(options);
+  FittedModel fitted = Internals::fitted(model);
+  const Table& table = Internals::table(data);
+  const InputMap map = input_map_for(fitted, table);
+  const EncodedTargets encoded = fitted.targets.encode(table);
+  if (!encoded.unseen.empty())
+    fail<DataError>("{}: the model has no class '{}'", table.source, encoded.unseen.front());
+  const std::vector<float> weights = weights_of_mean_one(table);
+  const Training training{.loss = loss_for(fitted.targets, options.loss),
+                          .optimizer = options.optimizer,
+                          .label_smoothing = static_cast<float>(options.label_smoothing),
+                          .batch = std::min<Index>(options.batch.value_or(kSteadyBatch), table.rows)};
+  const Index steps = ceil_div(table.rows, training.batch);
+  std::size_t parameters = 0;
+  for (const Member& member : fitted.members) parameters += member.parameters.size();
+  if (memory.moments.size() != 2 * parameters) memory = {0, std::vector<float>(2 * parameters)};
+
+  double loss = 0;
+  std::span<float> moments = memory.moments;
+  for (std::size_t index = 0; index < fitted.members.size(); ++index) {
+    Member& member = fitted.members[index];
+    const double step_cost = member.network.multiply_adds() * static_cast<double>(training.batch);
+    const JobSize size{.training = true,
+                       .multiply_adds = 3 * step_cost * static_cast<double>(steps),
+                       .steps = static_cast<double>(steps),
+                       .bytes = uploaded_bytes(table, map),
+                       .cpu_only = missing_on_gpu(member.network, training)};
+    const auto engine = make_engine({member.network, map, training}, choose_device(options.execution, size));
+    const std::size_t count = member.parameters.size();
+    const std::array<std::span<float>, kStateParts> state{member.parameters, moments.first(count),
+                                                          moments.subspan(count, count)};
+    moments = moments.subspan(2 * count);
+    for (int part = 0; part < kStateParts; ++part) engine->write(static_cast<State>(part), state[part]);
+    engine->bind({table.rows, table.floats, table.bytes, encoded.classes, encoded.numbers, weights});
+    loss += run_pass(*engine, steady_schedule(options, index), memory.steps, table.rows, training.batch,
+                     static_cast<Index>(std::clamp(kForwardMultiplyAddsPerCall / step_cost, 1.0, 1024.0)),
+                     options);
+    for (int part = 0; part < kStateParts; ++part) {
+      std::ranges::copy(engine->read(static_cast<State>(part)), state[part].begin());
+      if (!std::isfinite(loss) || !all_finite(state[part]))
+        fail<DivergenceError>("Diverged: the loss grew without bound. Lower --lr");
+    }
+  }
+  memory.steps += steps;
+  loss /= static_cast<double>(fitted.members.size());
+  return {Internals::model(std::move(fitted)), std::move(memory), loss};
+}
+
+}  // namespace sprintnn

@@ -1,0 +1,51 @@
+import functools
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sprintnn
+
+
+def run_python(*arguments, **environment):
+    folder = Path(sprintnn.__file__).parents[1]
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env={**os.environ, "PYTHONPATH": str(folder), **environment},
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@functools.cache
+def has_gpu():
+    devices = json.loads(run_python("-m", "sprintnn", "devices", "--json"))["devices"]
+    return any(device["name"] == "cuda:0" and device["usable"] for device in devices)
+
+
+@pytest.fixture
+def python():
+    """Runs a fresh interpreter that finds the same package, and returns what it printed."""
+    return run_python
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not has_gpu():
+        (pytest.fail if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1" else pytest.skip)("no GPU")
+    return request.param
+
+
+@pytest.fixture
+def blobs():
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(3, size=300)
+    features = (rng.normal(size=(300, 3)) + 6 * np.eye(3)[kinds]).astype(np.float32)
+    return features, np.array(["iris", "rose", "tulip"])[kinds]

@@ -1,0 +1,154 @@
+// The one-row predictor and the gradients, for each kind of encoding, network and link.
+#include <cstdlib>
+#include <new>
+
+#include "support/compare.hpp"
+#include "support/toy_data.hpp"
+
+namespace {
+thread_local std::size_t allocations_so_far = 0;
+
+void* count_allocation(void* memory) {
+  ++allocations_so_far;
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+}  // namespace
+
+// The address sanitizer brings its own, and checks that they are paired.
+#ifndef __SANITIZE_ADDRESS__
+void* operator new(std::size_t size) { return count_allocation(std::malloc(std::max<std::size_t>(size, 1))); }
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  const auto unit = static_cast<std::size_t>(alignment);
+  return count_allocation(std::aligned_alloc(unit, (size / unit + 1) * unit));
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+#endif
+
+namespace sprintnn::test {
+namespace {
+
+constexpr std::size_t kServedFeatures = 16;
+
+struct ServedCase {
+  std::string name;
+  int classes = 0;  ///< Without any, two numbers are predicted.
+  TrainOptions options;
+};
+
+/// Each feature has its own unit and origin.
+float unit_of(std::size_t feature) { return static_cast<float>(1 + feature % 3 * 4); }
+
+std::vector<float> served_rows(unsigned rows, unsigned key) {
+  std::vector<float> values;
+  for (unsigned i = 0; i < rows * kServedFeatures; ++i)
+    values.push_back(unit_of(i % kServedFeatures) * (1 + random_symmetric(key, i)));
+  return values;
+}
+
+class Served : public testing::TestWithParam<ServedCase> {
+ protected:
+  static Model trained() {
+    auto [name, classes, options] = GetParam();
+    const std::vector<float> features = served_rows(200, 1);
+    std::vector<std::string> labels;
+    std::vector<float> targets;
+    const float scale = options.loss == Loss::binary_cross_entropy ? 0.1F : 30;
+    for (std::size_t i = 0; i < features.size(); i += kServedFeatures) {
+      if (classes > 0) {
+        labels.push_back(std::to_string(static_cast<int>(features[i] / 2 * static_cast<float>(classes))));
+      } else {
+        targets.insert(targets.end(), {scale * features[i], scale * features[i + 1]});
+      }
+    }
+    if (options.network.empty()) {
+      options.hidden = {20, 20};
+      options.activation = Activation::tanh;
+    }
+    options.epochs = 5;
+    options.execution = kOneThread;
+    return train(Dataset({features, kServedFeatures, labels, targets}), options).model;
+  }
+
+  [[nodiscard]] std::vector<float> predicted(std::span<const float> rows) const {
+    return model_.predict(Dataset({rows, kServedFeatures}), kOneThread).values;
+  }
+
+  static inline const Execution kOneThread{.device = "cpu", .threads = 1};
+  Model model_ = trained();
+  std::vector<float> rows_ = served_rows(19, 2);
+};
+
+TEST_P(Served, PredictorAgreesWithTheModelAndAllocatesNothing) {
+  if (GetParam().options.network.empty()) rows_[3] = NAN;
+  const std::vector<float> expected = predicted(rows_);
+  const std::size_t at_start = allocations_so_far;
+  Predictor predictor(model_);
+  std::vector<float> actual;
+  actual.reserve(expected.size());
+  const std::size_t before = allocations_so_far;
+  for (std::size_t i = 0; i < rows_.size(); i += kServedFeatures) {
+    const std::span<const float> values = predictor.predict(std::span(rows_).subspan(i, kServedFeatures));
+    actual.insert(actual.end(), values.begin(), values.end());
+  }
+  EXPECT_EQ(allocations_so_far, before);
+  EXPECT_LT(relative_error(actual, expected), 1e-5);
+  if (before == at_start) GTEST_SKIP() << "this build cannot count allocations";
+}
+
+TEST_P(Served, GradientsMatchFiniteDifferences) {
+  const std::vector<float> gradients = model_.gradients(Dataset({rows_, kServedFeatures}), kOneThread);
+  std::vector<float> expected(gradients.size());
+  for (std::size_t feature = 0; feature < kServedFeatures; ++feature) {
+    const float nudge = 1e-3F * unit_of(feature);
+    const auto nudged = [&](float by) {
+      std::vector<float> rows = rows_;
+      for (std::size_t i = feature; i < rows.size(); i += kServedFeatures) rows[i] += by;
+      return predicted(rows);
+    };
+    const std::vector<float> above = nudged(nudge);
+    const std::vector<float> below = nudged(-nudge);
+    for (std::size_t i = 0; i < above.size(); ++i)
+      expected.at(i * kServedFeatures + feature) = (above[i] - below[i]) / (2 * nudge);
+  }
+  // A nudge may cross the edge of a bin.
+  EXPECT_LT(relative_error(gradients, expected), GetParam().options.bins > 1 ? 3e-2 : 2e-3);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Models, Served,
+    testing::Values(ServedCase{"numbers", 0, {}}, ServedCase{"ensemble", 3, {.members = 3}},
+                    ServedCase{"clipped", 0, {.bins = 0}}, ServedCase{"binned", 0, {.members = 2, .bins = 4}},
+                    ServedCase{"one_output", 2, {.loss = Loss::binary_cross_entropy}},
+                    ServedCase{"one_against_rest", 3, {.loss = Loss::binary_cross_entropy}},
+                    ServedCase{"probabilities", 0, {.loss = Loss::binary_cross_entropy}},
+                    ServedCase{"residual", 3, {.residual = true, .layer_norm = true}},
+                    ServedCase{"convolution", 3, {.network = "input:1x4x4,conv:3:3,tanh"}}),
+    [](const auto& instance) { return instance.param.name; });
+
+TEST(PredictorRows, TakeCategoriesByTheirCodesAndRefuseBadValues) {
+  const std::vector<std::string> colours{"red", "green"};
+  const std::vector<double> codes{0, 1, 0, 1};
+  const std::vector<double> sizes{1, 1, 2, 2};
+  const std::vector<double> prices{1.5, 7, 2.5, 8};
+  const std::vector<Column> columns{{"colour", ColumnKind::category, codes, colours},
+                                    {"size", ColumnKind::number, sizes},
+                                    {"price", ColumnKind::number, prices}};
+  const Model model = train(Dataset::load(columns), {.hidden = {8}, .epochs = 50}).model;
+  const std::vector<float> expected = model.predict(model.read(columns)).values;
+  Predictor predictor(model);
+  EXPECT_NEAR(predictor.predict(std::array{predictor.code(0, "red"), 1.0F})[0], expected[0], 1e-4);
+  EXPECT_NEAR(predictor.predict(std::array{predictor.code(0, "green"), 2.0F})[0], expected[3], 1e-4);
+  EXPECT_TRUE(std::isfinite(predictor.predict(std::array{predictor.code(0, "blue"), 2.0F})[0]));
+  EXPECT_EQ(model.gradients(model.read(columns)).at(0), 0);
+
+  EXPECT_THAT([&] { return predictor.code(1, "red"); }, fails_with<DataError>("not one of the model's"));
+  EXPECT_THAT([&] { predictor.predict(std::array{1.0F}); }, fails_with<DataError>("takes 2 features"));
+  EXPECT_THAT([&] { predictor.predict(std::array{0.0F, INFINITY}); }, fails_with<DataError>("value 2"));
+}
+
+}  // namespace
+}  // namespace sprintnn::test
