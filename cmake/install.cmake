@@ -4,13 +4,14 @@ include(CMakePackageConfigHelpers)
 set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries are installed")
 include(GNUInstallDirs)
 
-add_library(sprintnn_shared SHARED $<TARGET_OBJECTS:sprintnn>)
+file(GENERATE OUTPUT empty.cpp CONTENT "")
+add_library(sprintnn_shared SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
 target_compile_features(sprintnn_shared PUBLIC cxx_std_20)
 target_include_directories(sprintnn_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_libraries(sprintnn_shared PRIVATE $<BUILD_INTERFACE:sprintnn_internals>)
+target_link_libraries(sprintnn_shared PRIVATE -Wl,--whole-archive sprintnn -Wl,--no-whole-archive)
 # Before 1.0, a minor release may change the binary interface.
 set_target_properties(sprintnn_shared PROPERTIES
-  OUTPUT_NAME sprintnn EXPORT_NAME sprintnn LINKER_LANGUAGE CXX
+  OUTPUT_NAME sprintnn EXPORT_NAME sprintnn
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -13,7 +13,7 @@ add_custom_command(
   COMMENT "Embedding the device headers"
   VERBATIM)
 
-add_library(sprintnn ${embedded_source})
+add_library(sprintnn STATIC ${embedded_source})
 add_sources_by_folder(sprintnn backend bench core data divergence graph io matrix plan report train)
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
 add_onnx_format(sprintnn)

@@ -71,6 +71,17 @@ nb::object gradients_at(const BoundModel& bound, const Dataset& data, const nb::
   return to_numpy(std::move(values), {data.rows(), columns, data.features()});
 }
 
+nb::bytes to_bytes(const BoundModel& bound) {
+  const std::string bytes = encode_safetensors(model_contents(Internals::fitted(bound.model)));
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+BoundModel from_bytes(const nb::bytes& bytes) {
+  const std::string name = "the pickled model";
+  return {
+      Internals::model(model_from_contents(decode_safetensors({bytes.c_str(), bytes.size()}, name), name))};
+}
+
 }  // namespace
 
 void bind_model(nb::module_& module) {
@@ -84,6 +95,8 @@ void bind_model(nb::module_& module) {
       .def(
           "read", [](const BoundModel& bound, const Path& path) { return bound.model.read(path); },
           Released())
+      .def_static("from_bytes", from_bytes)
+      .def("to_bytes", to_bytes)
       .def("describe", [](const BoundModel& bound) { return bound.model.describe(); })
       .def("takes_numbers", takes_numbers)
       .def("few_rows", few_rows)

@@ -2,9 +2,7 @@
 
 import json
 import os
-import tempfile
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -88,9 +86,7 @@ class Model:
         return dict(json.loads(self._core.describe()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        with tempfile.TemporaryDirectory() as folder:
-            self.save(Path(folder, "model"))
-            return _from_bytes, (Path(folder, "model").read_bytes(), self.classes)
+        return _from_bytes, (self._core.to_bytes(), self.classes)
 
     def _predict_few(self, rows: NDArray[Any]) -> NDArray[Any] | None:
         """None unless `rows` are few and need no conversion."""
@@ -143,9 +139,7 @@ def with_warnings(data: _core.Dataset) -> _core.Dataset:
 
 
 def _from_bytes(contents: bytes, classes: NDArray[Any] | None) -> Model:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "model").write_bytes(contents)
-        return Model(_core.Model.load(Path(folder, "model")), classes)
+    return Model(_core.Model.from_bytes(contents), classes)
 
 
 def _typed_labels(spellings: list[str]) -> NDArray[Any]:

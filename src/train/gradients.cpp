@@ -36,19 +36,33 @@ float input_slope(const InputMap& map, int input, float value) {
   return 0;
 }
 
+/// For an imported softmax along one axis, or its logarithm.
+void group_slopes(const TargetEncoding& encoding, std::span<const float> values, Index column,
+                  std::span<float> slopes) {
+  const auto [size, stride] = encoding.groups;
+  const Index length = size > 0 ? Index{size} * stride : std::ssize(values);
+  const Index block = column - column % length;
+  const bool logarithm = encoding.link == Link::log_softmax;
+  for (Index i = block + column % stride; i < block + length; i += stride) {
+    const float own = i == column ? 1 : 0;
+    slopes[i] = logarithm ? own - std::exp(values[i]) : values[column] * (own - values[i]);
+  }
+}
+
 /// The derivatives of one of a row's decoded `values` by the network's `outputs`.
 void decoding_slopes(const TargetEncoding& encoding, std::span<const float> outputs,
                      std::span<const float> values, std::size_t column, std::span<float> slopes) {
   const auto logistic = [](float z) { return 1 / (1 + std::exp(-z)); };
-  if (encoding.task() == Task::regress) {
+  std::ranges::fill(slopes, 0.0F);
+  if (encoding.link == Link::log_softmax || encoding.groups.size > 0) {
+    group_slopes(encoding, values, static_cast<Index>(column), slopes);
+  } else if (encoding.task() == Task::regress) {
     const float z = outputs[column];
-    std::ranges::fill(slopes, 0.0F);
     slopes[column] = static_cast<float>(encoding.spreads[column].deviation) *
                      (encoding.link == Link::sigmoid ? logistic(z) * logistic(-z) : 1);
   } else if (outputs.size() == 1) {
     slopes[0] = (column == 1 ? 1.0F : -1.0F) * values[0] * values[1];
   } else if (encoding.link == Link::identity) {
-    std::ranges::fill(slopes, 0.0F);
     slopes[column] = 1;
   } else {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
