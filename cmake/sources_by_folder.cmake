@@ -1,5 +1,7 @@
-# Adds every .cpp file under the given folders to a target. The files of one folder are compiled, and linted, as
-# one unit: most of the time of each goes on the headers and templates that they share.
+option(SPRINTNN_LARGE_UNITS "Two units a target, for a quick first build; off, one a folder, for quick changes" ON)
+
+# Adds every .cpp file under the given folders to a target. Many are compiled, and linted, as one unit: most of
+# the time of each goes on the headers and templates that they share.
 function(add_sources_by_folder target)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${patterns})
@@ -7,7 +9,13 @@ function(add_sources_by_folder target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
-    string(REPLACE / _ group ${folder})
+    if(NOT SPRINTNN_LARGE_UNITS)
+      string(REPLACE / _ group ${folder})
+    elseif(folder MATCHES "^(data|io|report|train)")
+      set(group files)
+    else()
+      set(group engine)
+    endif()
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()

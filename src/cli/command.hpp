@@ -95,8 +95,6 @@ Command matmul_command();
 Command invert_command();
 Command convert_command();
 Command digits_command();
-Command convert_command();
-Command digits_command();
 Command devices_command();
 Command bench_command();
 

@@ -157,6 +157,7 @@ Kernel& StepBuilder::add_lone_kernel(std::string name, const Operation& operatio
                                      const std::vector<TensorId>& writes) {
   const auto whole = [&](const std::vector<TensorId>& tensors) {
     std::vector<Access> accesses;
+    accesses.reserve(tensors.size() + 1);
     for (const TensorId tensor : tensors) accesses.push_back({tensor, Axis::all, Axis::all});
     if (link_ != kNoTensor) accesses.push_back({link_, Axis::all, Axis::all});
     return accesses;

@@ -82,8 +82,8 @@ std::string commonest_mistakes(const std::vector<std::string>& classes, std::vec
 }
 
 std::string confusion_matrix(const std::vector<std::string>& classes, const std::vector<Confusion>& pairs) {
-  constexpr std::size_t kMostClasses = 26;
-  if (classes.size() > kMostClasses) return commonest_mistakes(classes, pairs);
+  constexpr std::size_t kMostClassesShown = 26;
+  if (classes.size() > kMostClassesShown) return commonest_mistakes(classes, pairs);
   std::vector counts(classes.size(), std::vector<double>(classes.size()));
   for (const auto& [actual, predicted, rows] : pairs) counts[actual][predicted] = static_cast<double>(rows);
   constexpr std::string_view kCell = "text-align:right;padding:.3em .8em";

@@ -41,7 +41,7 @@ const Api& api() {
   return opened;
 }
 
-void require(int status) {
+void require_cublas(int status) {
   if (status != 0)
     fail<DeviceError>("cuBLASLt failed: {}; --device cpu runs without it", api().status_string(status));
 }
@@ -49,7 +49,7 @@ void require(int status) {
 template <class... Parameters, class... Arguments>
 LtHandle create(int (*make)(Handle*, Parameters...), int (*destroy)(Handle), Arguments... arguments) {
   Handle handle = nullptr;
-  require(make(&handle, arguments...));
+  require_cublas(make(&handle, arguments...));
   return {handle, destroy};
 }
 
@@ -80,7 +80,8 @@ MatrixProduct::MatrixProduct(const Cublas& cublas, const Factor& left, const Fac
       right_layout_(layout_of(right)),
       result_layout_(layout_of(result)) {
   const auto set = [&](lt::ProductAttribute attribute, auto value) {
-    require(api().set_product(description_.get(), attribute, static_cast<const void*>(&value), sizeof value));
+    require_cublas(
+        api().set_product(description_.get(), attribute, static_cast<const void*>(&value), sizeof value));
   };
   set(lt::ProductAttribute::transpose_a, std::int32_t{right.transposed});
   set(lt::ProductAttribute::transpose_b, std::int32_t{left.transposed});
@@ -90,14 +91,15 @@ MatrixProduct::MatrixProduct(const Cublas& cublas, const Factor& left, const Fac
   }
 
   const LtHandle preference = create(api().create_preference, api().destroy_preference);
-  require(api().set_preference(preference.get(), lt::Preference::max_workspace_bytes, &kWorkspaceBytes,
-                               sizeof kWorkspaceBytes));
-  require(api().set_preference(preference.get(), lt::Preference::reduction_schemes, &lt::kReduceInComputeType,
-                               sizeof lt::kReduceInComputeType));
+  require_cublas(api().set_preference(preference.get(), lt::Preference::max_workspace_bytes, &kWorkspaceBytes,
+                                      sizeof kWorkspaceBytes));
+  require_cublas(api().set_preference(preference.get(), lt::Preference::reduction_schemes,
+                                      &lt::kReduceInComputeType, sizeof lt::kReduceInComputeType));
   const Gpu::Scope scope(cublas.gpu_);
   int found = 0;
-  require(api().choose(cublas.handle_.get(), description_.get(), right_layout_.get(), left_layout_.get(),
-                       result_layout_.get(), result_layout_.get(), preference.get(), 1, &heuristic_, &found));
+  require_cublas(api().choose(cublas.handle_.get(), description_.get(), right_layout_.get(),
+                              left_layout_.get(), result_layout_.get(), result_layout_.get(),
+                              preference.get(), 1, &heuristic_, &found));
   if (found == 0) fail<DeviceError>("cuBLASLt has no algorithm for a layer of this shape; use --device cpu");
 }
 
@@ -105,10 +107,10 @@ void MatrixProduct::run() const {
   const float one = 1;
   const float zero = 0;
   const Gpu::Scope scope(cublas_->gpu_);
-  require(api().multiply(cublas_->handle_.get(), description_.get(), &one, right_, right_layout_.get(), left_,
-                         left_layout_.get(), &zero, result_, result_layout_.get(), result_,
-                         result_layout_.get(), &heuristic_.algorithm, cublas_->workspace_.as<void>(),
-                         kWorkspaceBytes, cublas_->gpu_.stream()));
+  require_cublas(api().multiply(cublas_->handle_.get(), description_.get(), &one, right_, right_layout_.get(),
+                                left_, left_layout_.get(), &zero, result_, result_layout_.get(), result_,
+                                result_layout_.get(), &heuristic_.algorithm, cublas_->workspace_.as<void>(),
+                                kWorkspaceBytes, cublas_->gpu_.stream()));
 }
 
 }  // namespace sprintnn::cuda
