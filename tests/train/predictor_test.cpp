@@ -44,6 +44,7 @@ float unit_of(std::size_t feature) { return static_cast<float>(1 + feature % 3 *
 
 std::vector<float> served_rows(unsigned rows, unsigned key) {
   std::vector<float> values;
+  values.reserve(rows * kServedFeatures);
   for (unsigned i = 0; i < rows * kServedFeatures; ++i)
     values.push_back(unit_of(i % kServedFeatures) * (1 + random_symmetric(key, i)));
   return values;
