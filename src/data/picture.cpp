@@ -144,14 +144,22 @@ Plane reframe(const Plane& plane, const MapShape& shape, const Backdrop& backdro
 
 PictureFormat measure_pictures(const Table& table, const MapShape& shape) {
   constexpr Index kSampledValues = 1 << 20;
+  constexpr float kDimmestByte = 64;
   constexpr float kPlainWithin = 0.05F;
   constexpr double kPlainShare = 0.8;
   const Index rows = std::clamp<Index>(kSampledValues / shape.size(), 1, table.rows);
   PictureFormat format{shape};
-  if (table.bytes.empty()) {
-    const auto [least, most] = std::ranges::minmax(table.floats.first(rows * shape.size()));
-    if (least < most) std::tie(format.black, format.white) = std::pair(least, most);
+  float least = HUGE_VALF;
+  float most = -HUGE_VALF;
+  for (Index row = 0; row < rows; ++row) {
+    for (int i = 0; i < shape.size(); ++i) {
+      least = std::min(least, table.value(row, i));
+      most = std::max(most, table.value(row, i));
+    }
   }
+  // Pictures in bytes need not reach both ends, however the bytes were stored.
+  const bool in_bytes = table.format == "pictures" || (least >= 0 && most > kDimmestByte && most <= 255);
+  if (!in_bytes && least < most) std::tie(format.black, format.white) = std::pair(least, most);
   if (shape.channels != 1) return format;
 
   std::vector<Plane> planes;
