@@ -12,7 +12,6 @@
 #include "backend/cpu/tile_kernels.hpp"
 #include "backend/cuda/cuda_engine.hpp"
 #include "backend/cuda/gpu.hpp"
-#include "backend/expanding_engine.hpp"
 #include "backend/reference/reference_engine.hpp"
 #include "core/environment.hpp"
 #include "core/fail.hpp"
@@ -167,9 +166,7 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
   spec.ranks = spec.training ? device.ranks : nullptr;
   if (device.kind == Kind::cuda) {
     require_on_gpu(missing_on_gpu(spec.network, spec.training, spec.prediction));
-    return with_expanded_inputs(std::move(spec), [&](EngineSpec plain) {
-      return cuda::make_cuda_engine(std::move(plain), device.ordinal);
-    });
+    return cuda::make_cuda_engine(std::move(spec), device.ordinal);
   }
   if (device.kind == Kind::cpu) return cpu::make_cpu_engine(std::move(spec));
   return std::make_unique<reference::ReferenceEngine<float>>(std::move(spec));

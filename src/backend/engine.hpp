@@ -16,10 +16,16 @@
 
 namespace sprintnn {
 
+namespace divergence {
+enum class Mapping;
+}  // namespace divergence
+
 /// Lets a benchmark measure what each of the planner's choices is worth.
 struct Ablation {
   bool affinity = true;
   bool write_policies = true;
+  /// Taken wherever it is possible, and the plain mapping elsewhere.
+  std::optional<divergence::Mapping> mapping = {};
 };
 
 struct EngineSpec {
@@ -35,6 +41,8 @@ struct EngineSpec {
   Prediction prediction = Prediction::outputs;
   /// If set, each trains on its part of every batch, and all hold the same weights.
   Ranks* ranks = nullptr;
+  /// The training steps still to come, which must repay any move of the data. 0 stands for one pass.
+  Index planned_steps = 0;
 
   /// The values that `predict` gives for each row.
   [[nodiscard]] int predicted_columns() const {

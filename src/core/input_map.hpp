@@ -1,5 +1,5 @@
-// How a row of the data becomes a network's inputs. Engines apply it as they gather a batch, so the encoded
-// rows never exist as a whole.
+// How a row of the data becomes a network's inputs. Engines apply it on their own device, so the encoded
+// rows never exist on the host.
 #pragma once
 
 #include <algorithm>

@@ -16,6 +16,8 @@ struct Samples {
   std::span<const int> classes = {};
   std::span<const float> targets = {};
   std::span<const float> weights = {};  ///< Empty if every row weighs 1.
+  /// `floats` lies column after column instead. Only a GPU's engine takes that.
+  bool column_major = false;
 
   [[nodiscard]] float feature(Index index) const {
     return bytes.empty() ? floats[index] : static_cast<float>(bytes[index]);

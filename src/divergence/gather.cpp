@@ -1,6 +1,8 @@
 #include "divergence/gather.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 namespace sprintnn::divergence {
 namespace {
@@ -22,7 +24,7 @@ void gather_group(const RowLayout& layout, std::span<const unsigned> rows,
       request.width = layout.access_width();
       for (const unsigned row : rows) {
         for (int column = first; column < end && row != kNoRow; column += 2)
-          request.add(row * layout.row_bytes() + column * layout.element_bytes);
+          request.add(layout.address(row, column));
       }
       if (request.lanes > 0) visit(footprint_of(request));
     }
@@ -30,6 +32,21 @@ void gather_group(const RowLayout& layout, std::span<const unsigned> rows,
 }
 
 }  // namespace
+
+std::vector<RowLayout> as_records(std::vector<RowLayout> arrays) {
+  constexpr int kSectorValues = kSectorBytes / sizeof(float);
+  int end = 0;
+  for (RowLayout& array : arrays) {
+    // Kernels load up to four values at once where the columns are a multiple of that.
+    const int offset = array.columns == 0 ? end : round_up(end, std::gcd(array.columns, 4));
+    array = {.rows = array.rows, .columns = array.columns, .offset = offset};
+    end = offset + array.columns;
+  }
+  for (RowLayout& array : arrays)
+    array.pitch =
+        end < kSectorValues ? static_cast<int>(std::bit_ceil<unsigned>(end)) : round_up(end, kSectorValues);
+  return arrays;
+}
 
 void for_each_request(const RowLayout& layout, std::span<const unsigned> batch,
                       const std::function<void(const Footprint&)>& visit) {

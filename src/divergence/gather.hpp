@@ -10,19 +10,31 @@
 
 namespace sprintnn::divergence {
 
-/// Rows that follow each other without gaps, from the start of a sector.
+/// An array that starts on a sector.
 struct RowLayout {
   Index rows = 0;
   int columns = 0;
   int element_bytes = 4;
+  /// If not 0, a row is part of a record of this many elements, and starts at `offset` in it.
+  int pitch = 0;
+  int offset = 0;
+  bool column_major = false;
 
-  [[nodiscard]] Index row_bytes() const { return Index{columns} * element_bytes; }
+  /// Of the whole record, if there is one.
+  [[nodiscard]] Index row_bytes() const { return Index{pitch != 0 ? pitch : columns} * element_bytes; }
   [[nodiscard]] Index sectors() const { return ceil_div(rows * row_bytes(), kSectorBytes); }
+  [[nodiscard]] Index address(Index row, int column) const {
+    return column_major ? (column * rows + row) * element_bytes
+                        : row * row_bytes() + Index{offset + column} * element_bytes;
+  }
   /// Floats are loaded in pairs if the rows keep pairs aligned.
   [[nodiscard]] int access_width() const {
-    return element_bytes == 4 && columns % 2 == 0 ? 8 : element_bytes;
+    return element_bytes == 4 && columns % 2 == 0 && !column_major ? 8 : element_bytes;
   }
 };
+
+/// The same arrays as 4-byte values, interleaved in records that share no sector with part of another.
+std::vector<RowLayout> as_records(std::vector<RowLayout> arrays);
 
 /// A place in a batch whose row needs no load.
 constexpr unsigned kNoRow = ~0U;

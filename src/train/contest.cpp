@@ -44,7 +44,7 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
       if (entrants_.size() > finalists_ && entrant.jobs.size() > screened_members_) continue;
       size.multiply_adds += job.multiply_adds();
       size.steps += static_cast<double>(job.schedule.steps);
-      size.bytes += uploaded_bytes(data.table, data.inputs.map);
+      size.bytes += data.table.feature_bytes();
       size.cpu_only = missing_on_gpu(job.network, job.training);
     }
     entrant.results.resize(members_);

@@ -181,11 +181,6 @@ InputEncoding fit_input_encoding(const Table& table, std::optional<int> bins) {
   return EncodingFitter(table, bins).fit(summarize_features(table));
 }
 
-double uploaded_bytes(const Table& table, const InputMap& map) {
-  return map.is_plain() ? table.feature_bytes()
-                        : static_cast<double>(table.rows) * map.inputs() * sizeof(float);
-}
-
 InputMap allowing_missing(InputMap map) {
   if (!map.is_plain()) return map;
   map.columns = map.inputs();

@@ -26,9 +26,6 @@ int usual_bins(const Table& table);
 /// and a column with missing values gets an input that marks them. A constant column moves no prediction.
 InputEncoding fit_input_encoding(const Table& table, std::optional<int> bins);
 
-/// What a GPU is sent: the table, or else its inputs, which the host encodes for it.
-double uploaded_bytes(const Table& table, const InputMap& map);
-
 /// The same inputs, and 0 for a missing value, which a plain map does not allow for.
 InputMap allowing_missing(InputMap map);
 

@@ -5,7 +5,6 @@
 
 #include "backend/cpu/row_predictor.hpp"
 #include "backend/devices.hpp"
-#include "backend/expanding_engine.hpp"
 #include "backend/reference/reference_engine.hpp"
 #include "io/network_spec.hpp"
 #include "sprintnn/error.hpp"
@@ -120,15 +119,6 @@ INSTANTIATE_TEST_SUITE_P(, Agreement,
                            return std::get<Case>(instance.param).name + "_" +
                                   std::get<Backend>(instance.param).name;
                          });
-
-TEST(ExpandedInputs, GiveWhatAnEncodingGatherGives) {
-  const Problem problem({.name = "", .widths = {41, 19, 3}, .encoded = true});
-  const auto make = [](EngineSpec spec) {
-    return make_engine(std::move(spec), {.kind = ChosenDevice::Kind::reference});
-  };
-  EXPECT_TRUE(exercise(*with_expanded_inputs(problem.spec, make), problem) ==
-              exercise(*make(problem.spec), problem));
-}
 
 class EveryBackend : public PublicBackendTest {};
 

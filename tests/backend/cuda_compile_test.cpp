@@ -1,6 +1,7 @@
 // NVRTC needs no GPU, so these run everywhere.
 #include "backend/cuda/kernel_cache.hpp"
 #include "backend/cuda/paths.hpp"
+#include "backend/cuda/sample_feed.hpp"
 #include "plan/checker.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
@@ -91,6 +92,10 @@ TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToTiles) {
   EXPECT_EQ(compile_case(case_named("TooWideForOneBlock"), false, Precision::bf16, Schedule::fused,
                          cuda::Path::by_cost),
             cuda::Path::tiled);
+}
+
+TEST(CudaPaths, TheFeedCompilesWithoutHopper) {
+  expect_compiles_cleanly(cuda::SampleFeed::source(), kRtx3090.target);
 }
 
 class KernelCache : public testing::Test {

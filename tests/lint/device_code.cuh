@@ -46,11 +46,13 @@ unsigned __byte_perm(unsigned a, unsigned b, unsigned selector);
 unsigned __float_as_uint(float x);
 float __uint_as_float(unsigned x);
 float fmaxf(float a, float b);
+float fminf(float a, float b);
+bool isnan(float x);
 using Function = float(float);
-Function fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinpif, cospif, __expf, __logf;
+Function fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, __expf, __logf;
 
 #include "backend/cuda/kernels/library/library.cuh"
-#include "backend/cuda/kernels/order.cuh"
+#include "backend/cuda/kernels/records.cuh"
 #include "backend/cuda/kernels/resident/resident.cuh"
 #include "backend/cuda/kernels/streaming/streaming.cuh"
 #include "backend/cuda/kernels/tiled/tiled.cuh"

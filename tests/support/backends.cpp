@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "backend/devices.hpp"
-#include "backend/expanding_engine.hpp"
 #include "core/environment.hpp"
 #include "sprintnn/error.hpp"
 
@@ -17,8 +16,7 @@ std::unique_ptr<Engine> Backend::make(EngineSpec spec) const {
   if (path == cuda::Path::by_cost) return make_engine(std::move(spec), choose_device(execution(), {}));
   spec.precision = precision;
   spec.schedule = schedule;
-  return with_expanded_inputs(
-      std::move(spec), [&](EngineSpec plain) { return cuda::make_cuda_engine(std::move(plain), 0, path); });
+  return cuda::make_cuda_engine(std::move(spec), 0, path);
 }
 
 std::vector<Backend> every_backend() {

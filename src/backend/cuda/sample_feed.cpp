@@ -13,7 +13,11 @@ namespace sprintnn::cuda {
 namespace {
 
 constexpr const char* kListRows = "sprintnn::cuda::list_rows";
+constexpr const char* kCopyRows = "sprintnn::cuda::copy_rows";
 constexpr std::size_t kPieceBytes = 16U << 20U;
+constexpr std::size_t kRecordPieceBytes = 256U << 20U;
+/// An encoding can make a row thirty times longer, so the records of a large table are not kept.
+constexpr std::size_t kRecordBytesToSpare = 1U << 30U;
 constexpr std::size_t kAlignment = 256;
 constexpr int kArrays = 5;
 constexpr int kMostGatherThreads = 8;
@@ -28,9 +32,16 @@ void for_each_array(const Samples& host, DeviceSamples& device, Visit visit) {
   visit(host.weights, device.weights);
 }
 
-std::size_t data_limit(const Gpu& gpu) {
+std::size_t bytes_of_arrays(const Samples& samples) {
+  std::size_t bytes = 0;
+  DeviceSamples unused{};
+  for_each_array(samples, unused, [&](auto array, auto&) { bytes += array.size_bytes(); });
+  return bytes;
+}
+
+std::size_t data_limit(const Gpu& gpu, std::size_t held_bytes) {
   const std::string text = environment("SPRINTNN_CUDA_DATA_BYTES");
-  if (text.empty()) return gpu.free_bytes() / 4 * 3;
+  if (text.empty()) return (gpu.free_bytes() + held_bytes) / 4 * 3;
   const std::optional<double> bytes = parse_number(text);
   if (!bytes || *bytes < 0 || *bytes > 1e18)
     fail<OptionError>("SPRINTNN_CUDA_DATA_BYTES is {}; give bytes, such as 4e9", in_quotes(text));
@@ -39,41 +50,87 @@ std::size_t data_limit(const Gpu& gpu) {
 
 }  // namespace
 
-SampleFeed::SampleFeed(const Gpu& gpu, InputMap scaling)
-    : gpu_(gpu),
-      module_(gpu, {"#include \"backend/cuda/kernels/order.cuh\"\n", {kListRows}}),
-      list_rows_(module_[kListRows]) {
-  scaling.shift.resize(round_up(scaling.shift.size(), kTile));
-  scaling.scale.resize(scaling.shift.size());
-  on_device_.shift = shift_.upload<float>(scaling.shift);
-  on_device_.scale = scale_.upload<float>(scaling.scale);
+Source SampleFeed::source() {
+  return {"#include \"backend/cuda/kernels/records.cuh\"\n", {kListRows, kCopyRows}};
 }
 
-void SampleFeed::bind(const Samples& samples) {
+SampleFeed::SampleFeed(const Gpu& gpu, InputMap map, std::vector<Embedding> embeddings)
+    : gpu_(gpu),
+      map_(std::move(map)),
+      embeddings_(std::move(embeddings)),
+      module_(gpu, source()),
+      list_rows_(module_[kListRows]) {
+  InputMap scaling = map_.is_plain() ? map_ : InputMap::identity(leading_zeros(embeddings_) + map_.inputs());
+  scaling.shift.resize(round_up(scaling.shift.size(), kTile));
+  scaling.scale.resize(scaling.shift.size());
+  shift_.upload<float>(scaling.shift);
+  scale_.upload<float>(scaling.scale);
+}
+
+Index SampleFeed::room_for_records(const Samples& samples) const {
+  const std::size_t bytes = bytes_of_arrays(samples);
+  const std::size_t limit = data_limit(gpu_, held_bytes_);
+  return static_cast<Index>(std::min(limit - std::min(limit, bytes), 2 * bytes + kRecordBytesToSpare));
+}
+
+void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping> mapping,
+                      std::vector<const int*> places) {
+  using enum divergence::Mapping;
   samples_ = samples;
   arrays_.clear();
-  std::size_t bytes = 0;
-  for_each_array(samples, on_device_, [&](auto array, auto&) { bytes += array.size_bytes(); });
-  const std::size_t limit = data_limit(gpu_);
+  records_.reset();
+  held_bytes_ = 0;
+  const std::size_t bytes = bytes_of_arrays(samples);
+  const std::size_t limit = data_limit(gpu_, 0);
+  const Index room = room_for_records(samples);
   streams_ = bytes > limit;
   piece_rows_ = samples.rows;
+  const auto limit_pieces = [&](std::size_t piece_bytes, std::size_t row_bytes) {
+    piece_rows_ = std::min(piece_rows_, std::max<Index>(1, static_cast<Index>(piece_bytes / row_bytes)));
+  };
+  on_device_ = {};
+  on_device_.shift = shift_.as<float>();
+  on_device_.scale = scale_.as<float>();
   if (streams_) {
     row_bytes_ = bytes / samples.rows;
-    piece_rows_ = static_cast<Index>(
-        std::max<std::size_t>(1, std::min(kPieceBytes, limit / stages_.size()) / row_bytes_));
+    limit_pieces(std::min(kPieceBytes, limit / (stages_.size() + 1)), row_bytes_);
     copy_stream_ = gpu_.create_stream();
   } else {
     for_each_array(samples, on_device_,
                    [&](auto array, auto& pointer) { pointer = arrays_.emplace_back(gpu_).upload(array); });
+    on_device_.column_pitch = samples.column_major ? static_cast<int>(samples.rows) : 0;
+    held_bytes_ = bytes;
+  }
+
+  repacks_ = false;
+  if (map_.is_plain() && (streams_ || mapping.value_or(in_place) == in_place)) return;
+  records_.emplace(gpu_, module_[kCopyRows], samples, map_, embeddings_, std::move(places));
+  repacks_ = streams_ || mapping == repack_epoch || samples.rows * records_->record_bytes() > room;
+  if (repacks_) {
+    limit_pieces(std::min(kRecordPieceBytes, streams_ ? limit / (stages_.size() + 1) : limit - bytes),
+                 records_->record_bytes());
+  } else {
+    on_device_ = records_->copy(on_device_, {nullptr, 0, samples.rows});
+    arrays_.clear();
+    held_bytes_ = samples.rows * records_->record_bytes();
   }
 }
 
 void SampleFeed::feed(const RowOrder& order, Index first, Index count, Index piece, const Consumer& consume) {
-  if (!streams_) {
-    for (Index done = 0; done < count; done += piece)
-      consume(on_device_, list_rows(order, first + done, std::min(piece, count - done)), done);
+  const Consumer repack = [&](const DeviceSamples& samples, const RowList& list, Index position) {
+    consume(records_->copy(samples, list), {nullptr, 0, list.count}, position);
+  };
+  const Consumer& next = repacks_ ? repack : consume;
+  if (streams_) {
+    feed_from_host(order, first, count, piece, next);
     return;
   }
+  for (Index done = 0; done < count; done += piece)
+    next(on_device_, list_rows(order, first + done, std::min(piece, count - done)), done);
+}
+
+void SampleFeed::feed_from_host(const RowOrder& order, Index first, Index count, Index piece,
+                                const Consumer& consume) {
   const std::size_t bytes = std::min(piece, count) * row_bytes_ + kArrays * kAlignment;
   for (Stage& stage : stages_) {
     if (stage.bytes < bytes) stage = {gpu_.allocate_pinned(bytes), Buffer(gpu_, bytes), bytes};
@@ -108,9 +165,16 @@ DeviceSamples SampleFeed::send_piece(Stage& stage, const RowOrder& order, Index 
     pointer = width > 0 ? reinterpret_cast<const T*>(stage.device.as<char>() + end) : nullptr;
     if (width == 0) return;
     T* const to = reinterpret_cast<T*>(static_cast<char*>(stage.host.get()) + end);
+    const bool by_columns = samples_.column_major && static_cast<const void*>(&pointer) == &piece.floats;
 #pragma omp parallel for num_threads(std::min(thread_count(0), kMostGatherThreads))
-    for (Index row = 0; row < count; ++row)
-      std::memcpy(to + row * width, &array[order[first + row] * width], width * sizeof(T));
+    for (Index row = 0; row < count; ++row) {
+      const Index source = order[first + row];
+      if (by_columns) {
+        for (Index i = 0; i < width; ++i) to[row * width + i] = array[i * samples_.rows + source];
+      } else {
+        std::memcpy(to + row * width, &array[source * width], width * sizeof(T));
+      }
+    }
     end += round_up(count * width * sizeof(T), kAlignment);
   });
   const Gpu::Scope scope(gpu_);

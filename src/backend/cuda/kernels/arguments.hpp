@@ -17,6 +17,17 @@ struct DeviceSamples {
   const float* weights;
   const float* shift;
   const float* scale;
+  /// For each embedding, a row of its table, or -1. Only records have them.
+  const int* codes = nullptr;
+  /// If not 0, the arrays are interleaved, in a record of this many values for each row.
+  int record = 0;
+  /// If not 0, `floats` lies column after column, this far apart.
+  int column_pitch = 0;
+
+  /// Where a row starts in an array of `columns` columns.
+  [[nodiscard]] constexpr Index row_start(int row, int columns) const {
+    return static_cast<Index>(row) * (record != 0 ? record : columns);
+  }
 };
 
 /// The rows that a job goes through.
@@ -35,6 +46,19 @@ struct TaskStamp {
   int multiprocessor;
 };
 
+struct EmbeddingTable;
+struct CodeUse;
+
+/// A network's embeddings; see embedding.hpp.
+struct Lookups {
+  const EmbeddingTable* tables;
+  const CodeUse* uses;
+  int count;
+  int inputs;  ///< That they fill together.
+  int widest;
+  int hot_floats;
+};
+
 /// Consecutive steps of training, or consecutive batches of a prediction.
 struct Job {
   DeviceSamples samples;
@@ -47,6 +71,7 @@ struct Job {
   float label_smoothing;
   /// Added to a kernel's own step number, so that a CUDA graph can be replayed for later steps.
   int first_step;
+  Lookups lookups = {};
 
   /// A batch that holds the whole list is the same in every step.
   [[nodiscard]] Index start(int step) const {

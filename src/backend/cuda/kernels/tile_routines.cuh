@@ -46,19 +46,22 @@ struct TileRows {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       if (sources[half] < 0) continue;
-      if (samples.classes != nullptr) labels[half] = __ldg(samples.classes + sources[half]);
-      weights[half] = samples.weights != nullptr ? __ldg(samples.weights + sources[half]) : 1;
+      const Index start = samples.row_start(sources[half], 1);
+      if (samples.classes != nullptr) labels[half] = __ldg(samples.classes + start);
+      weights[half] = samples.weights != nullptr ? __ldg(samples.weights + start) : 1;
     }
   }
 
-  /// A tile of these rows of `data`; zero outside it.
+  /// A tile of these rows of `data`, one of the samples' arrays; zero outside it. divergence/gather.cpp
+  /// counts the requests of this and of `load_columns`.
   template <class Element>
-  [[nodiscard]] __forceinline__ Fragment load(const Element* data, int tile, int columns) const {
+  [[nodiscard]] __forceinline__ Fragment load(const DeviceSamples& samples, const Element* data, int tile,
+                                              int columns) const {
     Fragment result{};
 #pragma unroll
     for (int i = 0; i < Fragment::kValues; i += 2) {
-      const Element* pair = data + static_cast<Index>(sources[Fragment::half(i)]) * columns + tile * kTile +
-                            Fragment::column(i);
+      const Element* pair =
+          data + samples.row_start(sources[Fragment::half(i)], columns) + tile * kTile + Fragment::column(i);
       if (sources[Fragment::half(i)] < 0 || !is_real_column(tile, i, columns)) continue;
       if (sizeof(Element) == sizeof(float) && columns % 2 == 0) {
         const float2 both = __ldg(reinterpret_cast<const float2*>(pair));
@@ -72,18 +75,37 @@ struct TileRows {
     return result;
   }
 
+  /// Calls `visit(i, place)` for the lane's values of a tile of features that lie column after column.
+  __forceinline__ void for_each_in_columns(const DeviceSamples& samples, int tile, int columns,
+                                           auto visit) const {
+    for_each_value([&](int i) {
+      const Index column = tile * kTile + Fragment::column(i);
+      if (sources[Fragment::half(i)] >= 0 && is_real_column(tile, i, columns))
+        visit(i, samples.floats + column * samples.column_pitch + sources[Fragment::half(i)]);
+    });
+  }
+
+  [[nodiscard]] __forceinline__ Fragment load_columns(const DeviceSamples& samples, int tile,
+                                                      int columns) const {
+    Fragment result{};
+    for_each_in_columns(samples, tile, columns, [&](int i, const float* place) { result[i] = __ldg(place); });
+    return result;
+  }
+
   template <class Element>
-  void prefetch(const Element* data, int tile, int columns) const {
+  void prefetch(const DeviceSamples& samples, const Element* data, int tile, int columns) const {
     const int column = tile * kTile + lane() % 2 * 8;
-    const Index source = lane() % 4 < 2 ? sources[0] : sources[1];
-    if (data != nullptr && source >= 0 && column < columns) prefetch_to_l2(data + source * columns + column);
+    const int source = lane() % 4 < 2 ? sources[0] : sources[1];
+    if (data != nullptr && source >= 0 && column < columns)
+      prefetch_to_l2(data + samples.row_start(source, columns) + column);
   }
 };
 
 __forceinline__ Fragment load_inputs(const DeviceSamples& samples, const TileRows& rows, int tile,
                                      int columns) {
-  return samples.bytes != nullptr ? rows.load(samples.bytes, tile, columns)
-                                  : rows.load(samples.floats, tile, columns);
+  if (samples.bytes != nullptr) return rows.load(samples, samples.bytes, tile, columns);
+  return samples.column_pitch != 0 ? rows.load_columns(samples, tile, columns)
+                                   : rows.load(samples, samples.floats, tile, columns);
 }
 
 __forceinline__ Fragment scale_inputs(Fragment x, const DeviceSamples& samples, const TileRows& rows,
@@ -101,12 +123,16 @@ __forceinline__ Fragment gather_inputs(const DeviceSamples& samples, const TileR
 }
 
 inline void prefetch_inputs(const DeviceSamples& samples, const TileRows& rows, int tile, int columns) {
-  rows.prefetch(samples.bytes, tile, columns);
-  rows.prefetch(samples.floats, tile, columns);
+  if (samples.column_pitch != 0) {
+    rows.for_each_in_columns(samples, tile, columns, [](int, const float* place) { prefetch_to_l2(place); });
+    return;
+  }
+  rows.prefetch(samples, samples.bytes, tile, columns);
+  rows.prefetch(samples, samples.floats, tile, columns);
 }
 
 __forceinline__ Fragment gather_targets(const Job& job, const TileRows& rows, int tile, int columns) {
-  if (job.samples.classes == nullptr) return rows.load(job.samples.targets, tile, columns);
+  if (job.samples.classes == nullptr) return rows.load(job.samples, job.samples.targets, tile, columns);
   Fragment targets;
   for_each_value([&](int i) {
     targets[i] = class_target(rows.labels[Fragment::half(i)], tile * kTile + Fragment::column(i), columns,

@@ -48,10 +48,10 @@ struct Cursor {
     return reinterpret_cast<const Run<T>&>(at<T>(matrix));
   }
 
-  /// From row `source` of the caller's data, which has no padding.
+  /// From a row of the caller's data, which has no padding.
   template <class T>
-  [[nodiscard]] Run<T> load(const T* data, Index source) const {
-    const T* start = data + source * columns + column;
+  [[nodiscard]] Run<T> load(const T* data, Index row_start) const {
+    const T* start = data + row_start + column;
     if (columns % kRun == 0) return *reinterpret_cast<const Run<T>*>(start);
     Run<T> run{};
 #pragma unroll
@@ -69,8 +69,10 @@ struct Cursor {
   }
 };
 
-inline Index source_row(const Batch& batch, Index row) {
-  return row < batch.job.rows(batch.step) ? batch.job.list[batch.job.start(batch.step) + row] : -1;
+inline int source_row(const Batch& batch, Index row) {
+  return row < batch.job.rows(batch.step)
+             ? static_cast<int>(batch.job.list[batch.job.start(batch.step) + row])
+             : -1;
 }
 
 /// Writes the column of ones that makes a weight gradient's product yield the biases' too.
@@ -86,7 +88,7 @@ __global__ void gather(Batch batch, Matrix inputs) {
   const Cursor cursor = Cursor::of_thread(inputs.columns);
   if (cursor.row >= batch.padded_rows) return;
   const DeviceSamples& samples = batch.job.samples;
-  const Index source = source_row(batch, cursor.row);
+  const int source = source_row(batch, cursor.row);
   const Run<float> shift = cursor.load(samples.shift, 0);
   const Run<float> scale = cursor.load(samples.scale, 0);
   const auto store = [&](auto x) {
@@ -95,9 +97,16 @@ __global__ void gather(Batch batch, Matrix inputs) {
   if (source < 0) {
     store(shift);
   } else if (samples.bytes != nullptr) {
-    store(cursor.load(samples.bytes, source));
+    store(cursor.load(samples.bytes, samples.row_start(source, inputs.columns)));
+  } else if (samples.column_pitch != 0) {
+    Run<float> run{};
+    for (int i = 0; i < kRun; ++i) {
+      if (cursor.column + i < inputs.columns)
+        run.values[i] = samples.floats[static_cast<Index>(cursor.column + i) * samples.column_pitch + source];
+    }
+    store(run);
   } else {
-    store(cursor.load(samples.floats, source));
+    store(cursor.load(samples.floats, samples.row_start(source, inputs.columns)));
   }
 }
 
@@ -150,15 +159,18 @@ __global__ void loss_gradient(Batch batch, Matrix outputs, Matrix delta, double*
   }
 
   const DeviceSamples& samples = batch.job.samples;
-  const Index source = source_row(batch, cursor.row);
-  float weight = source < 0 ? 0 : samples.weights != nullptr ? samples.weights[source] : 1;
+  const int source = source_row(batch, cursor.row);
+  float weight = source < 0                   ? 0
+                 : samples.weights != nullptr ? samples.weights[samples.row_start(source, 1)]
+                                              : 1;
   if constexpr (!Loss::kSoftmax) weight /= static_cast<float>(outputs.columns);
   const bool numeric = source >= 0 && samples.classes == nullptr;
-  const int label = source >= 0 && !numeric ? samples.classes[source] : 0;
+  const int label = source >= 0 && !numeric ? samples.classes[samples.row_start(source, 1)] : 0;
   const float per_row = 1 / static_cast<float>(batch.job.rows(batch.step));
   float loss = 0;
   for_runs([&](Run<float> z) {
-    const Run<float> targets = numeric ? cursor.load(samples.targets, source) : Run<float>{};
+    const Run<float> targets =
+        numeric ? cursor.load(samples.targets, samples.row_start(source, outputs.columns)) : Run<float>{};
     cursor.store<Operand>(delta, [&](int i) {
       const float target =
           numeric ? targets[i]

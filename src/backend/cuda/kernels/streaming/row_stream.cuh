@@ -110,7 +110,8 @@ class RowStream {
   __forceinline__ void prefetch(const TileRows& rows) const {
     unrolled<First::kIn>([&](int tile) { prefetch_inputs(job_.samples, rows, tile, First::kInputs); });
     if constexpr (kTraining)
-      unrolled<Last::kOut>([&](int tile) { rows.prefetch(job_.samples.targets, tile, Last::kOutputs); });
+      unrolled<Last::kOut>(
+          [&](int tile) { rows.prefetch(job_.samples, job_.samples.targets, tile, Last::kOutputs); });
   }
 
   int first_;

@@ -1,0 +1,46 @@
+// What the host passes to `copy_rows`. Compiled on both sides.
+#pragma once
+
+#include "backend/cuda/kernels/arguments.hpp"
+
+namespace sprintnn::cuda {
+
+/// The first six are the values of `InputShape`.
+enum class FieldKind {
+  linear,
+  soft_clip,
+  ramp,
+  equals,
+  sine,
+  missing,
+  feature,
+  code,
+  target,
+  label,
+  weight,
+  zero
+};
+
+/// How to work out one value of a record.
+struct alignas(16) RecordField {
+  FieldKind kind = FieldKind::zero;
+  int source = 0;  ///< A column of the features or of the targets.
+  float shift = 0;
+  float scale = 0;  ///< For a code, the number of categories.
+};
+
+struct RowCopy {
+  DeviceSamples from;
+  RowList list;
+  int features;  ///< In a row of `from`.
+  int targets;
+  const RecordField* fields;
+  int record;
+  int first_code;
+  /// For each embedding, the row of its table that each category has; null for the categories' own order.
+  const int* const* places;
+  float* to;
+  int block_rows;
+};
+
+}  // namespace sprintnn::cuda
