@@ -64,15 +64,15 @@ std::string read_string(Handle program, int (*size_of)(Handle, std::size_t*), in
 
 std::string compiler_version() { return nvrtc().release; }
 
-std::vector<std::string> compiler_options(const Target& target) {
+std::vector<std::string> compiler_options(const Source& source, const Target& target) {
   // Division and square roots to 2 units in the last place keep the optimiser off its slow paths.
   return {fmt::format("--gpu-architecture=sm_{}{}", target.capability, target.hopper ? "a" : ""),
           fmt::format("-DSPRINTNN_HOPPER={:d}", target.hopper),
           "--std=c++20",
           "--device-as-default-execution-space",
-          "--ftz=true",
-          "--prec-div=false",
-          "--prec-sqrt=false",
+          fmt::format("--ftz={}", !source.ieee),
+          fmt::format("--prec-div={}", source.ieee),
+          fmt::format("--prec-sqrt={}", source.ieee),
           "--ptxas-options=-v"};
 }
 
@@ -89,7 +89,7 @@ Binary compile(const Source& source, const Target& target) {
   const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, nvrtc().destroy);
   for (const std::string& kernel : source.kernels) require(nvrtc().add_name(program, kernel.c_str()));
 
-  const std::vector<std::string> options = compiler_options(target);
+  const std::vector<std::string> options = compiler_options(source, target);
   std::vector<const char*> pointers;
   pointers.reserve(options.size());
   for (const std::string& option : options) pointers.push_back(option.c_str());

@@ -19,6 +19,8 @@ struct Source {
   std::string text;
   /// Names or template instantiations, as seen from the global namespace at the end of `text`.
   std::vector<std::string> kernels;
+  /// Keeps denormals, and rounds quotients and roots correctly.
+  bool ieee = false;
 };
 
 struct Binary {
@@ -38,7 +40,7 @@ std::span<const EmbeddedHeader> embedded_headers();
 /// Throws `DeviceError` if NVRTC is not installed.
 std::string compiler_version();
 
-std::vector<std::string> compiler_options(const Target& target);
+std::vector<std::string> compiler_options(const Source& source, const Target& target);
 
 Binary compile(const Source& source, const Target& target);
 

@@ -23,7 +23,7 @@ enum class DeviceAttribute {
 enum class FunctionAttribute { max_dynamic_shared_bytes = 8 };
 
 struct LaunchAttribute {
-  enum class Id { cooperative = 2, cluster_dimension = 4, starts_early = 6 };
+  enum class Id { cooperative = 2, cluster_dimension = 4, starts_early = 6, priority = 8 };
 
   Id id;
   alignas(8) std::array<unsigned, 16> value;
@@ -41,6 +41,7 @@ struct LaunchConfig {
 constexpr unsigned kNonBlockingStream = 1;
 constexpr unsigned kRelaxedCapture = 2;
 constexpr unsigned kReplaceCaptureTail = 1;
+constexpr unsigned kUseNodePriorities = 8;
 
 struct Driver {
   SharedLibrary library{{"libcuda.so.1"},
@@ -59,6 +60,10 @@ struct Driver {
   Status (*create_stream)(Handle*, unsigned) = library["cuStreamCreate"];
   Status (*destroy_stream)(Handle) = library["cuStreamDestroy_v2"];
   Status (*synchronize)(Handle) = library["cuStreamSynchronize"];
+  Status (*create_event)(Handle*, unsigned) = library["cuEventCreate"];
+  Status (*destroy_event)(Handle) = library["cuEventDestroy_v2"];
+  Status (*record_event)(Handle, Handle) = library["cuEventRecord"];
+  Status (*milliseconds_between)(float*, Handle, Handle) = library["cuEventElapsedTime"];
   Status (*memory_info)(std::size_t*, std::size_t*) = library["cuMemGetInfo_v2"];
   Status (*allocate)(void**, std::size_t) = library["cuMemAlloc_v2"];
   Status (*free)(void*) = library["cuMemFree_v2"];

@@ -35,6 +35,7 @@ class Launch {
       add({LaunchAttribute::Id::cluster_dimension, {static_cast<unsigned>(grid.cluster), 1, 1}});
     if (grid.starts_early) add({LaunchAttribute::Id::starts_early, {1}});
     if (grid.cooperative) add({LaunchAttribute::Id::cooperative, {1}});
+    if (grid.urgent) add({LaunchAttribute::Id::priority, {static_cast<unsigned>(-1)}});
   }
 
   [[nodiscard]] const LaunchConfig* config() const { return &config_; }
@@ -42,7 +43,7 @@ class Launch {
  private:
   void add(const LaunchAttribute& attribute) { attributes_.at(config_.attribute_count++) = attribute; }
 
-  std::array<LaunchAttribute, 3> attributes_{};
+  std::array<LaunchAttribute, 4> attributes_{};
   LaunchConfig config_;
 };
 

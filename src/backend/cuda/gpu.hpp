@@ -38,6 +38,8 @@ struct Grid {
   bool cooperative = false;
   /// It may start before the kernel ahead of it ends, and calls `follow_earlier_kernels` itself.
   bool starts_early = false;
+  /// Its blocks go ahead of those of other kernels that are waiting for room.
+  bool urgent = false;
   Handle stream = nullptr;  ///< Null for the GPU's own.
 
   static Grid covering(Index threads) { return {.blocks = ceil_div(threads, 256), .threads = 256}; }

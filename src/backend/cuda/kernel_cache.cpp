@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 /// Everything that decides the binary. An entry holds it whole, so a clash of file names is only a miss.
 std::string key_of(const Source& source, const Target& target) {
   std::string key =
-      fmt::format("{}\n{}\n{}\n{}\n", compiler_version(), fmt::join(compiler_options(target), " "),
+      fmt::format("{}\n{}\n{}\n{}\n", compiler_version(), fmt::join(compiler_options(source, target), " "),
                   fmt::join(source.kernels, "\n"), source.text);
   for (const EmbeddedHeader& header : embedded_headers()) {
     key += fmt::format("{} {:x}\n", header.name, std::hash<std::string_view>{}(header.text));

@@ -44,7 +44,7 @@ LaunchGraph::LaunchGraph(const Gpu& gpu, const std::function<void(GraphRecorder&
   Handle handle = nullptr;
   check(driver().end_capture(stream.get(), &handle), "record a graph");
   const Owned graph = gpu.own(handle, driver().destroy_graph);
-  check(driver().instantiate(&handle, graph.get(), 0), "prepare a graph");
+  check(driver().instantiate(&handle, graph.get(), kUseNodePriorities), "prepare a graph");
   executable_ = gpu.own(handle, driver().destroy_executable);
 }
 

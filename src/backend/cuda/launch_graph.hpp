@@ -12,12 +12,12 @@ class GraphRecorder {
  public:
   GraphRecorder(const Gpu& gpu, Handle stream) : gpu_(gpu), stream_(stream) {}
 
-  /// Launches are numbered from 0, and this one follows those in `after`. On Hopper it may start early, so
-  /// the kernel must call `follow_earlier_kernels`.
+  /// Launches are numbered from 0, and this one follows those in `after`. On Hopper it may start early,
+  /// unless it is cooperative, so the kernel must call `follow_earlier_kernels`.
   template <class Arguments>
   void add(const std::vector<int>& after, Handle function, Grid grid, const Arguments& arguments) {
     grid.stream = stream_;
-    grid.starts_early = follow(after) && gpu_.properties().target.hopper;
+    grid.starts_early = follow(after) && gpu_.properties().target.hopper && !grid.cooperative;
     gpu_.launch(function, grid, arguments);
     note_launch();
   }
