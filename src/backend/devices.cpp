@@ -104,7 +104,6 @@ std::string ChosenDevice::name() const {
 std::string_view missing_on_gpu(const Network& network, const std::optional<Training>& training,
                                 Prediction prediction) {
   if (!network.layers.front().is_dense()) return "convolutions and pooling";
-  if (!network.embeddings.empty()) return "embeddings";
   if (network.layers.back().activation != Activation::identity) return "activations after the last layer";
   if (network.layers.front().normalize || network.layers.front().residual || network.layers.back().residual)
     return "normalised features, and residual first or last layers,";

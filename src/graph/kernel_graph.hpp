@@ -33,6 +33,8 @@ struct Access {
   Axis rows = Axis::rows;
   Axis columns = Axis::columns;
   Axis planes = Axis::all;
+  /// The task takes only a tile's worth for each of its tiles of the batch, from anywhere in that part.
+  bool scattered = false;
 };
 
 enum class Domain {

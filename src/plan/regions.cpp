@@ -46,6 +46,10 @@ double tiles_moved(const Plan& plan, const Group& group, const Box& box) {
     for (const auto* accesses : {&kernel.reads, &kernel.writes}) {
       for (const Access& access : *accesses) {
         if (plan.placements[access.tensor].place == Place::on_chip) continue;
+        if (access.scattered) {
+          tiles += static_cast<double>(std::max(box[0].count, box[2].count));
+          continue;
+        }
         const Box region = region_of(plan, id, access, box);
         const int planes = access.planes == Axis::all ? plan.graph.tensors[access.tensor].planes : 1;
         tiles += static_cast<double>(region[0].count * region[1].count * planes);

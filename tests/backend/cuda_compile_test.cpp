@@ -1,4 +1,5 @@
 // NVRTC needs no GPU, so these run everywhere.
+#include "backend/cuda/embedding_tables.hpp"
 #include "backend/cuda/kernel_cache.hpp"
 #include "backend/cuda/paths.hpp"
 #include "backend/cuda/sample_feed.hpp"
@@ -94,8 +95,9 @@ TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToTiles) {
             cuda::Path::tiled);
 }
 
-TEST(CudaPaths, TheFeedCompilesWithoutHopper) {
+TEST(CudaPaths, TheFeedAndTheTablesCompileWithoutHopper) {
   expect_compiles_cleanly(cuda::SampleFeed::source(), kRtx3090.target);
+  expect_compiles_cleanly(cuda::EmbeddingTables::source(), kRtx3090.target);
 }
 
 class KernelCache : public testing::Test {

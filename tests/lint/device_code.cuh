@@ -37,6 +37,8 @@ T atomicAdd(T* address, T value);
 template <class T>
 void __stcs(T* address, T value);
 [[gnu::const]] bool __isGlobal(const void* pointer);
+unsigned __ballot_sync(unsigned lanes, bool vote);
+int __popc(unsigned bits);
 void __threadfence_block();
 void __syncwarp();
 void __trap();
@@ -51,6 +53,7 @@ bool isnan(float x);
 using Function = float(float);
 Function fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, __expf, __logf;
 
+#include "backend/cuda/kernels/embedding/embedding.cuh"
 #include "backend/cuda/kernels/library/library.cuh"
 #include "backend/cuda/kernels/records.cuh"
 #include "backend/cuda/kernels/resident/resident.cuh"

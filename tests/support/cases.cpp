@@ -134,7 +134,16 @@ std::vector<Case> encoding_cases() {
            .widths = {4, 3},
            .optimizer = Optimizer::adam,
            .encoded = true,
-           .embeddings = {{1, 6, 4}}}};
+           .embeddings = {{1, 6, 4}}},
+          // A few codes fill each batch, and the second table's take three bytes.
+          {.name = "CrowdedEmbeddings",
+           .widths = {37, 20, 3},
+           .rows = 4500,
+           .batch = 4000,
+           .optimizer = Optimizer::adamw,
+           .weight_decay = 0.5,
+           .encoded = true,
+           .embeddings = {{3, 4, 16}, {0, 66000, 2}}}};
 }
 
 constexpr int kEncodedColumns = 4;
@@ -172,7 +181,7 @@ const std::vector<Case>& cases() {
 
 std::vector<Case> gpu_cases() {
   std::vector<Case> list = cases();
-  std::erase_if(list, [](const Case& c) { return !c.network.empty() || !c.embeddings.empty(); });
+  std::erase_if(list, [](const Case& c) { return !c.network.empty(); });
   return list;
 }
 

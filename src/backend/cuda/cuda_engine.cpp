@@ -4,6 +4,7 @@
 #include <future>
 #include <utility>
 
+#include "backend/cuda/embedding_tables.hpp"
 #include "backend/cuda/sample_feed.hpp"
 
 namespace sprintnn::cuda {
@@ -18,7 +19,7 @@ class CudaEngine final : public Engine {
       : spec_(std::move(spec)),
         gpu_(gpu),
         preferred_(preferred),
-        feed_(gpu, spec_.input_map),
+        feed_(gpu, spec_.input_map, spec_.network.embeddings),
         state_{make_state(true), make_state(spec_.training.has_value()),
                make_state(spec_.training.has_value())},
         workspace_{gpu,
@@ -27,18 +28,21 @@ class CudaEngine final : public Engine {
                    {state_[0].as<float>(), state_[1].as<float>(), state_[2].as<float>()}} {
     // With a cold cache each program takes over a second to compile.
     auto predictor = std::async(std::launch::async, [this] { prepare_prediction(spec_.prediction_rows); });
+    if (!spec_.network.embeddings.empty()) tables_.emplace(gpu, spec_.network, spec_.training.has_value());
     if (spec_.training) trainer_.program = program_for(spec_.training, spec_.training->batch);
     predictor.get();
   }
 
   void write(State part, std::span<const float> values) override {
-    state_[static_cast<int>(part)].upload(values);
+    state_[static_cast<int>(part)].upload(values.first(layer_parameters()));
+    if (tables_) tables_->write(part, values.subspan(layer_parameters()));
     trainer_.stale = predictor_.stale = true;
   }
 
   std::vector<float> read(State part) override {
     std::vector<float> values(spec_.network.parameter_count());
-    state_[static_cast<int>(part)].download<float>(values);
+    state_[static_cast<int>(part)].download(std::span(values).first(layer_parameters()));
+    if (tables_) tables_->read(part, std::span(values).subspan(layer_parameters()));
     return values;
   }
 
@@ -65,7 +69,8 @@ class CudaEngine final : public Engine {
     feed_.feed(rows, 0, rows.count, prediction_batch_,
                [&](const DeviceSamples& samples, const RowList& list, Index position) {
                  predictor_.ready().launch({samples, list, nullptr, outputs_.as<float>() + position * width,
-                                            nullptr, 1, static_cast<int>(prediction_batch_), 0, 0});
+                                            nullptr, 1, static_cast<int>(prediction_batch_), 0, 0,
+                                            tables_ ? tables_->lookups() : Lookups{}});
                });
   }
 
@@ -91,8 +96,9 @@ class CudaEngine final : public Engine {
     }
   };
 
+  [[nodiscard]] Index layer_parameters() const { return spec_.network.table_start(0); }
   [[nodiscard]] Buffer make_state(bool needed) const {
-    return Buffer(gpu_, needed ? spec_.network.parameter_count() * sizeof(float) : 0);
+    return Buffer(gpu_, needed ? layer_parameters() * sizeof(float) : 0);
   }
   [[nodiscard]] const Program& main_program() const {
     return *(spec_.training ? trainer_ : predictor_).program;
@@ -107,11 +113,21 @@ class CudaEngine final : public Engine {
     const Index count = std::min(std::ssize(steps.values) * batch, steps.order.count - first);
     const StepValues* const values = values_.upload(steps.values);
     predictor_.stale = true;
-    feed_.feed(steps.order, first, count, round_up(feed_.piece_rows(), batch),
+    const Index piece = tables_ ? std::min(feed_.piece_rows(), tables_->most_rows()) : feed_.piece_rows();
+    feed_.feed(steps.order, first, count, round_up(piece, batch),
                [&](const DeviceSamples& samples, const RowList& list, Index position) {
                  const Index length = repeats ? std::ssize(steps.values) : ceil_div(list.count, batch);
-                 run({samples, list, values + position / batch, nullptr, nullptr, static_cast<int>(length),
-                      static_cast<int>(batch), training.label_smoothing, 0});
+                 Job job{samples,
+                         list,
+                         values + position / batch,
+                         nullptr,
+                         nullptr,
+                         static_cast<int>(length),
+                         static_cast<int>(batch),
+                         training.label_smoothing,
+                         0};
+                 if (tables_) job.lookups = tables_->lookups_for_training(job);
+                 run(job);
                });
   }
 
@@ -140,6 +156,7 @@ class CudaEngine final : public Engine {
   const Gpu& gpu_;
   Path preferred_;
   SampleFeed feed_;
+  std::optional<EmbeddingTables> tables_;
   std::array<Buffer, kStateParts> state_;
   Workspace workspace_;
   Buffer values_{gpu_};

@@ -13,7 +13,8 @@ PackedLayout::PackedLayout(const Network& network, bool backward) {
     const Index outputs = tiles_in(shape.outputs);
     layers.push_back({shape.inputs, shape.outputs, shape.weights, tiles, -1});
     tiles += outputs * (inputs + 1);
-    if (backward && layer > 0) layers.back().backward_tiles = std::exchange(tiles, tiles + outputs * inputs);
+    if (backward && (layer > 0 || !network.embeddings.empty()))
+      layers.back().backward_tiles = std::exchange(tiles, tiles + outputs * inputs);
   }
 }
 

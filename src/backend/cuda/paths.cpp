@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/embedding_tables.hpp"
 #include "backend/cuda/library/program.hpp"
 #include "backend/cuda/library/source.hpp"
 #include "backend/cuda/path_cost.hpp"
@@ -16,8 +17,10 @@ namespace {
 
 KernelGraph graph_for(const Request& request, int gradient_parts = 1) {
   const Network& network = request.spec.network;
-  return request.training ? training_graph(network, *request.training, gradient_parts)
-                          : prediction_graph(network, request.batch);
+  return spread_embedding_updates(request.training
+                                      ? training_graph(network, *request.training, gradient_parts)
+                                      : prediction_graph(network, request.batch),
+                                  request.gpu);
 }
 
 std::optional<PlannedPath> plan_resident(const Request& request) {
@@ -74,6 +77,8 @@ std::vector<Candidate> candidates_for(const Request& request) {
   for (const Schedule schedule : {Schedule::sequential, Schedule::graph, Schedule::tiles}) {
     candidates.push_back({Path::tiled, schedule, costs.tiled(schedule)});
   }
+  if (!request.spec.network.embeddings.empty())
+    std::erase_if(candidates, [](const Candidate& candidate) { return candidate.path != Path::tiled; });
   return candidates;
 }
 

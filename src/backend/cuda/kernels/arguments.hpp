@@ -49,7 +49,7 @@ struct TaskStamp {
 struct EmbeddingTable;
 struct CodeUse;
 
-/// A network's embeddings; see embedding.hpp.
+/// A network's embeddings; see embedding/arguments.hpp.
 struct Lookups {
   const EmbeddingTable* tables;
   const CodeUse* uses;

@@ -52,6 +52,11 @@ struct Fragment {
   static int row(int i) { return lane() / 4 + 8 * half(i); }
   static int column(int i) { return lane() % 4 * 2 + i % 2 + i / 4 * 8; }
 
+  /// Where an element is among the floats that `packed().store` leaves.
+  static int place(int row, int column) {
+    return column / 8 * 4 * kLanes + (row % 8 * 4 + column % 8 / 2) * 4 + row / 8 * 2 + column % 2;
+  }
+
   [[nodiscard]] Packed<2> packed() const {
     return {{bits_of(values[0], values[1], values[2], values[3]),
              bits_of(values[4], values[5], values[6], values[7])},

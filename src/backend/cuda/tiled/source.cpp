@@ -51,7 +51,12 @@ std::string routine_type(const Plan& plan, const Group& group, Precision precisi
           [](const op::Combine& o) { return fmt::format("Combine<{}>", o.multiply); },
           [](const op::Normalize&) { return std::string("Normalize"); },
           [](const op::NormalizeBackward&) { return std::string("NormalizeBackward"); },
-          [](const op::GatherInputs&) { return std::string("GatherInputs"); },
+          [&](const op::GatherInputs&) {
+            return std::string(kernel.reads.empty() ? "GatherInputs" : "GatherEmbedded");
+          },
+          [](const op::UpdateEmbedding& o) {
+            return fmt::format("UpdateEmbedding<{}>", formula_type(o.optimizer));
+          },
           [](const op::GatherTargets&) { return std::string("GatherTargets"); },
           [](const op::StoreOutputs&) { return std::string("StoreOutputs"); },
           [](const auto&) -> std::string { throw std::logic_error("a kernel that the GPU lacks"); }},

@@ -98,6 +98,10 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
                           set(o.parts, kNoTensor, kNoTensor, o.layer);
                           kernel.parts = plan_.graph.tensors[o.parts].planes;
                         },
+                        [&](const op::UpdateEmbedding& o) {
+                          set(o.input_delta, kNoTensor, kNoTensor);
+                          kernel.layer_index = o.embedding;
+                        },
                         [&](const op::StoreOutputs& o) { set(o.outputs, kNoTensor, kNoTensor); },
                         [](const auto&) { throw std::logic_error("a kernel that the GPU lacks"); }},
              plan_.graph.kernels[id].operation);

@@ -8,6 +8,7 @@
 #include "backend/cuda/kernels/bf16.cuh"
 #include "backend/cuda/kernels/fp32.cuh"
 #include "backend/cuda/kernels/tiled/elementwise.cuh"
+#include "backend/cuda/kernels/tiled/embeddings.cuh"
 #include "backend/cuda/kernels/tiled/products.cuh"
 
 namespace sprintnn::cuda::tiled {

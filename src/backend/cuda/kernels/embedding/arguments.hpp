@@ -1,0 +1,36 @@
+// Embeddings on the device. Compiled on both sides.
+#pragma once
+
+#include "backend/cuda/kernels/arguments.hpp"
+
+namespace sprintnn::cuda {
+
+struct EmbeddingTable {
+  DeviceState state;
+  /// Each category's row and each row's category; both null if they are the same.
+  const int* places;
+  const int* categories_at;
+  int categories;
+  int width;
+  int pitch;
+  int first_input;
+  /// The first rows, which a gather copies to `hot_start` in shared memory.
+  int hot_rows;
+  int hot_start;
+};
+
+/// The floats of shared memory that hot rows may take, over all the tables.
+constexpr int kHotFloats = 2048;
+
+/// A row of a batch looks up a row of a table, or -1 for none. `Lookups::uses` has a batch of these for each
+/// step and table, sorted by category and then by row.
+struct alignas(8) CodeUse {
+  int code;
+  int row;
+};
+
+/// The sorted uses that a block sums at a time.
+constexpr int kUseWindow = 64;
+constexpr int kSortDigits = 256;
+
+}  // namespace sprintnn::cuda
