@@ -12,6 +12,7 @@
 #include "backend/cpu/tile_kernels.hpp"
 #include "backend/cuda/cuda_engine.hpp"
 #include "backend/cuda/gpu.hpp"
+#include "backend/cuda/ranks/transport.hpp"
 #include "backend/reference/reference_engine.hpp"
 #include "core/environment.hpp"
 #include "core/fail.hpp"
@@ -74,6 +75,14 @@ bool own_gpu_starts() {
   }
 }
 
+/// Ranks that share each batch must all take the same kind of device. `auto` leaves alone a GPU at which they
+/// would take turns.
+bool auto_takes_gpu(const JobSize& job, int threads) {
+  const bool wanted = job.cpu_only.empty() && gpu_pays(job, threads) && own_gpu_starts();
+  if (job.ranks == nullptr) return wanted;
+  return !on_any_rank(job.ranks, !wanted) && !cuda::ranks_share_a_gpu(*job.ranks, own_gpu());
+}
+
 std::string processor_name() {
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line);) {
@@ -134,14 +143,17 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
   const int threads =
       std::max(1, thread_count(execution.threads) / (shares_cores ? ranks->sharing_cores : 1));
   const bool shared = job.ranks != nullptr;
-  const std::string_view cpu_only = shared ? "batches that several ranks share" : job.cpu_only;
+  if (shared) {
+    const std::string kind = execution.device.substr(0, execution.device.find(':'));
+    require_same_on_ranks(*job.ranks, fmt::format("{} {}", kind, name_of(execution.precision)), "options",
+                          "give every rank the same --device and --precision");
+  }
   const bool needs_gpu = execution.precision == Precision::bf16;
   const std::optional<ChosenDevice> named = parse_device(execution.device);
-  const bool prefers_gpu =
-      !named && (needs_gpu || (cpu_only.empty() && gpu_pays(job, threads) && own_gpu_starts()));
+  const bool prefers_gpu = !named && (needs_gpu || auto_takes_gpu(job, threads));
   ChosenDevice device = named.value_or(ChosenDevice{.kind = prefers_gpu ? Kind::cuda : Kind::cpu});
   if (device.kind == Kind::cuda) {
-    require_on_gpu(cpu_only);
+    require_on_gpu(job.cpu_only);
     if (execution.device.find(':') == std::string::npos) device.ordinal = own_gpu();
     start_gpu(device.ordinal);
   } else if (needs_gpu) {
@@ -162,7 +174,11 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
   spec.precision = device.precision;
   spec.threads = device.threads;
   spec.schedule = device.schedule;
-  spec.ranks = spec.training ? device.ranks : nullptr;
+  if (spec.training && device.ranks != nullptr) {
+    spec.ranks = device.ranks;
+    spec.shards = device.shards;
+    spec.training->ranks = device.ranks->size;
+  }
   if (device.kind == Kind::cuda) {
     require_on_gpu(missing_on_gpu(spec.network, spec.training, spec.prediction));
     return cuda::make_cuda_engine(std::move(spec), device.ordinal);

@@ -19,6 +19,7 @@ struct ChosenDevice {
   Schedule schedule = Schedule::automatic;
   /// Those that share each batch, if any do.
   Ranks* ranks = nullptr;
+  std::shared_ptr<TableShards> shards = {};
 
   [[nodiscard]] std::string name() const;
 };

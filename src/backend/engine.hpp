@@ -1,6 +1,7 @@
 // The one interface that every back end implements.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -19,6 +20,8 @@ namespace sprintnn {
 namespace divergence {
 enum class Mapping;
 }  // namespace divergence
+
+struct TableShards;
 
 /// Lets a benchmark measure what each of the planner's choices is worth.
 struct Ablation {
@@ -39,10 +42,12 @@ struct EngineSpec {
   Schedule schedule = Schedule::automatic;
   Ablation ablation = {};
   Prediction prediction = Prediction::outputs;
-  /// If set, each trains on its part of every batch, and all hold the same weights.
+  /// If set, each trains on its part of every batch, and all must make the same calls to their engines.
   Ranks* ranks = nullptr;
   /// The training steps still to come, which must repay any move of the data. 0 stands for one pass.
   Index planned_steps = 0;
+  /// The tables that the ranks divide among them, if any. Each holds all other weights.
+  std::shared_ptr<TableShards> shards = {};
 
   /// The values that `predict` gives for each row.
   [[nodiscard]] int predicted_columns() const {

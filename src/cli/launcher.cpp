@@ -34,7 +34,8 @@ Launch launch_from_environment() {
 
 void join_ranks() {
   const Launch launch = launch_from_environment();
-  if (launch.size < 2) return;
+  // A lone rank that joins takes the path of several, which shows what that path costs and that NCCL works.
+  if (launch.size < 2 && environment("SPRINTNN_LONE_RANK").empty()) return;
   // Open MPI's own plug-ins expect its symbols to be global.
   void* const module = dlopen("libsprintnn_mpi.so", RTLD_NOW | RTLD_GLOBAL);
   void* const make = module != nullptr ? dlsym(module, kMakeRanksSymbol) : nullptr;

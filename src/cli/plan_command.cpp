@@ -7,6 +7,7 @@
 #include "report/plan_report.hpp"
 #include "report/plan_text.hpp"
 #include "train/division.hpp"
+#include "train/table_sharding.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -20,19 +21,6 @@ struct PlanArguments {
   std::filesystem::path dot;
   Execution execution;
   OutputStyle style;
-};
-
-/// Enough to make one rank's plan, which is never run.
-class PlannedRanks final : public Ranks {
- public:
-  explicit PlannedRanks(int count) { size = count; }
-  void start_sum(std::span<float> /*values*/) override { refuse(); }
-  void finish_sum(std::span<float> /*values*/) override { refuse(); }
-  std::vector<std::string> gather(std::string_view /*bytes*/) override { refuse(); }
-  void abort(int /*status*/) override { refuse(); }
-
- private:
-  [[noreturn]] static void refuse() { throw std::logic_error("a plan for several ranks was run"); }
 };
 
 bench::Workload workload_for(const PlanArguments& arguments) {
@@ -78,8 +66,12 @@ void run(const PlanArguments& arguments) {
     fail<OptionError>("--ranks must be above 0, and --report measures one rank alone");
   PlannedRanks ranks(arguments.ranks);
   JobSize size = long_training(missing_on_gpu(workload.network));
-  size.ranks = arguments.ranks > 1 ? &ranks : nullptr;
-  const ChosenDevice device = choose_device(arguments.execution, size);
+  if (arguments.ranks > 1) {
+    size.ranks = &ranks;
+    size.cpu_only = missing_on_shared_gpus(workload.network);
+  }
+  ChosenDevice device = choose_device(arguments.execution, size);
+  device.shards = shard_tables_evenly(workload.network, workload.batch, arguments.ranks);
   const bench::SyntheticData data(workload);
   Schedule chosen{};
   {
@@ -88,7 +80,8 @@ void run(const PlanArguments& arguments) {
     chosen = engine.plan().schedule;
     std::vector<std::string> notes = engine.notes();
     if (arguments.ranks > 1)
-      notes.push_back(describe_data_parallel(workload.network, workload.batch, arguments.ranks) + ".");
+      notes.push_back(describe_data_parallel(workload.network, workload.batch, device) + ".");
+    for (const ShardedTable& table : device.shards->tables) notes.push_back(describe_shards(table) + ".");
     if (arguments.style.json) {
       Json object{
           {"device", device.name()}, {"precision", name_of(device.precision)}, {"batch", workload.batch}};

@@ -13,8 +13,6 @@ namespace {
 
 constexpr Index kUsualWindow = 1024;
 constexpr int kAnnealedMaps = 100;
-/// What a rank may spend on copies of one table's hot rows.
-constexpr Index kReplicaBytes = 64 << 20U;
 
 bool is_regular(const Site& site) {
   const std::optional<Index> period = period_of(site.series);

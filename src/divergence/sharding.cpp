@@ -40,7 +40,7 @@ ShardPlan plan_shards(std::span<const double> frequencies, const Exchange& excha
   std::priority_queue<Load, std::vector<Load>, std::greater<>> lightest;
   for (int rank = 0; rank < exchange.ranks; ++rank) lightest.emplace(0, rank);
   for (const unsigned row : by_frequency(frequencies)) {
-    const double share = frequencies[row] / total;
+    const double share = total > 0 ? frequencies[row] / total : 0;
     if (plan.replicated < exchange.most_replicated && share * static_cast<double>(exchange.lookups) > 1) {
       ++plan.replicated;
       continue;

@@ -8,6 +8,9 @@
 
 namespace sprintnn::divergence {
 
+/// What a rank may spend on copies of one table's rows.
+constexpr Index kReplicaBytes = 64 << 20U;
+
 struct Exchange {
   int ranks = 2;
   Index lookups = 0;          ///< That one rank makes in a step.

@@ -158,6 +158,11 @@ struct UpdateEmbedding {
   TensorId input_delta;
 };
 
+/// Gets the rows of a sharded table that the next step will gather, while the layers' sums are under way.
+struct FetchRows {
+  int embedding;
+};
+
 /// With several ranks, each has a part of the batch. This adds up a layer's parts, and starts their sum over
 /// the ranks, which goes on while the other layers' gradients are computed.
 struct StartSum {
@@ -182,6 +187,6 @@ using Operation =
     std::variant<op::GatherInputs, op::GatherTargets, op::Dense, op::LossGradient, op::DenseBackward,
                  op::Combine, op::Normalize, op::NormalizeBackward, op::Update, op::Gradient, op::Apply,
                  op::StoreOutputs, op::Shift, op::Relayout, op::Pad, op::SlideWindow, op::SlideWindowBackward,
-                 op::ConvolutionGradient, op::UpdateEmbedding, op::StartSum, op::FinishSum>;
+                 op::ConvolutionGradient, op::UpdateEmbedding, op::FetchRows, op::StartSum, op::FinishSum>;
 
 }  // namespace sprintnn

@@ -43,7 +43,7 @@ StepBuilder::StepBuilder(const Network& network, Index batch)
 }
 
 KernelGraph StepBuilder::training(const Training& training, int gradient_parts) && {
-  if (training.ranks > 1) link_ = add({.name = "link", .rows = 1, .columns = 1, .persistent = true});
+  if (training.ranks > 0) link_ = add({.name = "link", .rows = 1, .columns = 1, .persistent = true});
   const TensorId targets = gather_targets();
   if (training.shift > 0) {
     const TensorId input = std::exchange(latest_, add_rows("shifted", network_.inputs));
@@ -72,6 +72,9 @@ KernelGraph StepBuilder::training(const Training& training, int gradient_parts) 
         network_.layers[layer].is_dense() ? parts : convolution_parts(network_.shape(layer), batch_));
     if (link_ != kNoTensor) start_sum(layer);
   }
+  for (const int index : training.sharded)
+    add_lone_kernel(fmt::format("fetch_rows{}", index), op::FetchRows{index}, {tables_[index]},
+                    {tables_[index]});
   for (int layer = last; layer >= 0; --layer) {
     if (layers_[layer].parts == kNoTensor) continue;
     if (link_ != kNoTensor) finish_sum(layer);
@@ -228,7 +231,7 @@ Kernel& StepBuilder::add_map_kernel(std::string name, const Operation& operation
 }
 
 KernelGraph training_graph(const Network& network, const Training& training, int gradient_parts) {
-  return StepBuilder(network, ceil_div(training.batch, training.ranks)).training(training, gradient_parts);
+  return StepBuilder(network, training.share()).training(training, gradient_parts);
 }
 
 KernelGraph prediction_graph(const Network& network, Index batch, Prediction what) {

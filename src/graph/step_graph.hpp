@@ -13,8 +13,13 @@ struct Training {
   Index batch = 0;
   /// Pictures are moved by up to this many pixels.
   int shift = 0;
-  /// The processes that share each batch. A graph is that of one.
-  int ranks = 1;
+  /// The processes that share each batch, or 0 if no gradient is summed over any. A graph is that of one.
+  int ranks = 0;
+  /// The embeddings whose tables are divided among them.
+  std::vector<int> sharded = {};
+
+  /// The most rows that one process takes of a batch.
+  [[nodiscard]] Index share() const { return ranks > 0 ? ceil_div(batch, ranks) : batch; }
 };
 
 /// What a prediction gives for each row. The gradient is that of the outputs' sum, each times the row's

@@ -71,11 +71,29 @@ class MpiRanks final : public Ranks {
     return all;
   }
 
+  void exchange(std::span<const Parcel> parcels) override {
+    exchanging_.clear();
+    for (int other = 0; other < size; ++other) {
+      for_each_piece(parcels[other].in, [&](std::byte* piece, int count) {
+        MPI_Irecv(piece, count, MPI_BYTE, other, 0, MPI_COMM_WORLD, &exchanging_.emplace_back());
+      });
+    }
+    // Each rank starts at its neighbour, so that they do not all send to rank 0 first.
+    for (int turn = 1; turn <= size; ++turn) {
+      const int other = (rank + turn) % size;
+      for_each_piece(parcels[other].out, [&](const std::byte* piece, int count) {
+        MPI_Isend(piece, count, MPI_BYTE, other, 0, MPI_COMM_WORLD, &exchanging_.emplace_back());
+      });
+    }
+    MPI_Waitall(static_cast<int>(exchanging_.size()), exchanging_.data(), MPI_STATUSES_IGNORE);
+  }
+
   void abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
 
  private:
   /// By buffer. Entries stay, so that a step allocates nothing.
   std::map<const float*, std::vector<MPI_Request>> pending_;
+  std::vector<MPI_Request> exchanging_;
 };
 
 }  // namespace

@@ -45,20 +45,15 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
       size.multiply_adds += job.multiply_adds();
       size.steps += static_cast<double>(job.schedule.steps);
       size.bytes += data.table.feature_bytes();
-      size.cpu_only = missing_on_gpu(job.network, job.training);
+      size.cpu_only = size.ranks != nullptr ? missing_on_shared_gpus(job.network, job.training)
+                                            : missing_on_gpu(job.network, job.training);
     }
     entrant.results.resize(members_);
-  }
-  if (const Ranks* const ranks = joined_ranks(); ranks != nullptr && options.on_note) {
-    options.on_note(
-        size.ranks != nullptr
-            ? describe_data_parallel(jobs.front().network, jobs.front().training.batch, ranks->size)
-            : fmt::format("Each of {} ranks trains some of the networks; the progress is rank 0's",
-                          ranks->size));
   }
   journal_.emplace(data, options, std::move(jobs),
                    [this](const MemberStates& states) { return model_of(std::array{leader(states)}); });
   device_ = choose_device(options.execution, size);
+  divide_among_ranks(data, entrants_.front().jobs.front(), options, device_);
 }
 
 void Contest::run(std::optional<double> seconds) {
@@ -100,6 +95,7 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
   }
   stopped_ = !run_members(data_, jobs, pool, *journal_);
   journal_->save();
+  report_traffic(device_, options_);
   const MemberStates& states = journal_->states();
   if (stopped_) {
     entrants_ = {leader(states)};

@@ -35,15 +35,8 @@ Journal::Journal(const TrainingData& data, const TrainOptions& options, std::vec
 }
 
 void Journal::check_ranks(Ranks& ranks) const {
-  const auto compare = [&](const std::string& own, const char* what, const char* remedy) {
-    const std::vector<std::string> all = ranks.gather(own);
-    const auto other =
-        std::ranges::find_if(all, [&](const std::string& each) { return each != all.front(); });
-    if (other != all.end())
-      fail<DataError>("rank {} has other {} than rank 0; {}", other - all.begin(), what, remedy);
-  };
-  compare(data_fingerprint_, "data", "give every rank the same file");
-  compare(settings_fingerprint_, "options", "give every rank the same command");
+  require_same_on_ranks(ranks, data_fingerprint_, "data", "give every rank the same file");
+  require_same_on_ranks(ranks, settings_fingerprint_, "options", "give every rank the same command");
 }
 
 void Journal::resume() {

@@ -79,7 +79,9 @@ class MemberPool {
       report(place, progress);
       if (progress.steps_done == progress.steps) return;
       const bool stopping = on_any_rank(device_.ranks, options_.stop != nullptr && *options_.stop);
-      if (stopping || journal_.is_due(since_record.seconds(), progress.epoch_ended)) {
+      // A snapshot of a sharded table needs every rank.
+      if (stopping ||
+          on_any_rank(device_.ranks, journal_.is_due(since_record.seconds(), progress.epoch_ended))) {
         journal_.record(job.id, snapshot());
         since_record = {};
       }

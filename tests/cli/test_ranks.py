@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -58,26 +59,72 @@ def mpirun(sprintnn):
     return Mpirun(sprintnn.path)
 
 
+def assert_same_weights(model, expected):
+    for name, weights in load_file(expected).items():
+        np.testing.assert_allclose(load_file(model)[name], weights, atol=1e-5, equal_nan=False)
+
+
 @pytest.mark.parametrize(("ranks", "batch"), [(2, 50), (3, 2)])
-def test_sharing_each_batch_matches_one_process(sprintnn, mpirun, ranks, batch):
+def test_sharing_each_batch_matches_one_process(sprintnn, mpirun, device, ranks, batch):
     """203 rows leave the last batch's shares uneven or empty; at batch 2 the third rank never has a row."""
     job = ["train", "rows.csv", "--network", "dense:20,tanh,dropout:0.1", "--validation", 0, "--epochs", 2]
-    job += ["--batch", batch, "--optimizer", "sgd", "--lr", 0.01]
+    job += ["--batch", batch, "--optimizer", "sgd", "--lr", 0.01, "--device", device, "--precision", "fp32"]
     alone = sprintnn.json(*job, "-o", "alone")
     output, errors = mpirun([ranks, *job, "-o", "shared", "--json"])
     assert json.loads(output)["loss"] == pytest.approx(alone["loss"], rel=1e-5)
-    assert errors.count("too small to gain") == 1
-    for name, weights in load_file("alone").items():
-        np.testing.assert_allclose(load_file("shared")[name], weights, atol=1e-5)
+    assert errors.count("too small to gain") + errors.count("take turns on that GPU") == 1
+    assert_same_weights("shared", "alone")
+
+
+def write_clicks(drifting):
+    """Zipf-distributed items; if `drifting`, each run of rows is about a few of them."""
+    rng = np.random.default_rng(0)
+    weights = np.arange(1, 401) ** -1.05
+    items = rng.choice(400, size=3001, p=weights / weights.sum())
+    if drifting:
+        items.sort()
+    x = rng.normal(size=items.size)
+    rows = (f"item{i},{a:.3f},{np.sin(i) + a:.3f}" for i, a in zip(items, x, strict=True))
+    Path("clicks.csv").write_text("\n".join(["item,x,y", *rows]))
+    return ["train", "clicks.csv", "--target", "y", "--hidden", 8, "--activation", "tanh", "--members", 1]
+
+
+@pytest.mark.parametrize(("ranks", "drifting"), [(2, False), (3, True)])
+def test_sharded_tables_match_one_process(sprintnn, mpirun, monkeypatch, ranks, drifting):
+    job = [*write_clicks(drifting), "--batch", 100, "--epochs", 3, "--optimizer", "sgd", "--lr", 0.05]
+    job += ["--no-shuffle"] * drifting
+    alone = sprintnn.json(*job, "-o", "alone")
+    monkeypatch.setenv("SPRINTNN_REPLICA_BYTES", str(4 * 64))
+    output, errors = mpirun([ranks, *job, "-o", "shared", "--json", "--checkpoint", "state"])
+    assert json.loads(output)["validation"] == pytest.approx(alone["validation"], rel=1e-4)
+    assert_same_weights("shared", "alone")
+    assert "'item' is sharded: each rank has copies of the 4 most frequent" in errors
+    assert errors.count("have left their calibration") == drifting
+    assert (re.search(r"(\d+) of \d+ steps spilled", errors)[1] != "0") == drifting
+
+    plan = sprintnn("plan", "alone", "--ranks", ranks).stdout
+    assert "fetch_rows0" in plan
+    assert "embedding0, if its rows are equally frequent, is sharded" in plan
 
 
 @pytest.mark.parametrize("job", [["train", "--members", 2], ["search", "--trials", 7, "--members", 2]])
-def test_spread_members_match_one_process_exactly(sprintnn, mpirun, job):
-    job = [*job, "rows.csv", "--hidden", 12, "--epochs", 3]
+def test_spread_members_match_one_process_exactly(sprintnn, mpirun, device, job):
+    job = [*job, "rows.csv", "--hidden", 12, "--epochs", 3, "--device", device]
     sprintnn(*job, "-o", "alone")
     output, _ = mpirun([3, *job, "-o", "spread"])
     assert output.count("Saved") == 1
     assert Path("spread").read_bytes() == Path("alone").read_bytes()
+
+
+def test_a_lone_rank_takes_the_path_of_several(sprintnn, mpirun, monkeypatch, device):
+    job = ["train", "rows.csv", "--network", "dense:20,tanh", "--epochs", 2, "--optimizer", "sgd"]
+    job += ["--device", device, "--precision", "fp32"]
+    sprintnn(*job, "-o", "alone")
+    monkeypatch.setenv("SPRINTNN_LONE_RANK", "1")
+    _, errors = mpirun([1, *job, "-o", "shared"])
+    assert "Each of 1 rank takes" in errors
+    assert ("with NCCL" in errors or "libnccl.so.2 was not found" in errors) == (device == "cuda")
+    assert_same_weights("shared", "alone")
 
 
 def test_three_ranks_learn_mnist(sprintnn, mpirun, public_data):
@@ -94,6 +141,7 @@ def test_three_ranks_learn_mnist(sprintnn, mpirun, public_data):
     [
         (["fewer.csv"], "rank 1 has other data"),
         (["rows.csv", "--seed", 1], "rank 1 has other options"),
+        (["rows.csv", "--device", "cpu"], "the same --device"),
         (["absent.csv"], "rank 1: "),
     ],
 )
@@ -145,7 +193,7 @@ def test_without_mpi_several_ranks_are_told_what_is_missing(sprintnn):
     assert "one of 4 ranks, but MPI is missing" in done.stderr
 
 
-def test_the_plan_starts_a_sum_before_the_next_gradient(sprintnn):
-    text = sprintnn("plan", "--workload", "table", "--ranks", 4).stdout
+def test_the_plan_starts_a_sum_before_the_next_gradient(sprintnn, device):
+    text = sprintnn("plan", "--workload", "table", "--ranks", 4, "--device", device).stdout
     assert text.index("start_sum2") < text.index("gradient1") < text.index("finish_sum2")
     assert "Each of 4 ranks" in text

@@ -58,6 +58,7 @@ Function fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, 
 #include "backend/cuda/kernels/records.cuh"
 #include "backend/cuda/kernels/resident/resident.cuh"
 #include "backend/cuda/kernels/streaming/streaming.cuh"
+#include "backend/cuda/kernels/sum_parts.cuh"
 #include "backend/cuda/kernels/tiled/tiled.cuh"
 
 #pragma clang force_cuda_host_device end

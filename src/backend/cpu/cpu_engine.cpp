@@ -11,13 +11,13 @@ namespace {
 class CpuEngine final : public Engine {
  public:
   explicit CpuEngine(EngineSpec spec) : spec_(std::move(spec)), predictor_(plan_prediction(spec_)) {
+    const int parts = spec_.training ? kStateParts : 1;
+    pack_embeddings(parts);
     if (spec_.training) {
-      spec_.training->ranks = spec_.ranks != nullptr ? spec_.ranks->size : 1;
       context_.full_batch = spec_.training->batch;
       trainer_.emplace(plan_training(spec_, *spec_.training));
       context_.label_smoothing = spec_.training->label_smoothing;
     }
-    const int parts = trainer_ ? kStateParts : 1;
     for (int index = 0; index < spec_.network.depth(); ++index) {
       PackedLayer& layer = layers_.emplace_back();
       layer.shape = spec_.network.shape(index);
@@ -32,16 +32,6 @@ class CpuEngine final : public Engine {
           (trainer_ && (index > 0 || !spec_.network.embeddings.empty())))
         layer.transposed = TileMatrix(layer.shape.outputs, layer.shape.inputs);
     }
-    for (const Embedding& embedding : spec_.network.embeddings) {
-      PackedEmbedding& table = embeddings_.emplace_back();
-      table.embedding = embedding;
-      table.first_input = spec_.network.embedded_inputs(embeddings_.size() - 1);
-      for (int part = 0; part < parts; ++part)
-        table.state[part].resize(Index{embedding.categories} * table.stride());
-      table.uses.resize(context_.full_batch);
-      table.deltas.resize(context_.full_batch * embedding.width);
-      table.gradient.resize(table.stride());
-    }
     context_.network = &spec_.network;
     context_.embeddings = embeddings_;
     context_.layers = layers_;
@@ -51,6 +41,13 @@ class CpuEngine final : public Engine {
 
   void write(State part, std::span<const float> values) override {
     for_each_parameter(part, [&](Index flat, float& packed) { packed = values[flat]; });
+    for (PackedEmbedding& table : embeddings_) {
+      const float* from = &values[spec_.network.table_start(&table - embeddings_.data())];
+      for (int code = 0; code < table.embedding.categories; ++code, from += table.embedding.width) {
+        if (const int place = table.place(code); place >= 0)
+          std::copy_n(from, table.embedding.width, table.row(part, place));
+      }
+    }
     for (const PackedLayer& layer : layers_) {
       const TileView transposed = layer.transposed.view();
       if (part != State::weights || transposed.data == nullptr) continue;
@@ -64,6 +61,16 @@ class CpuEngine final : public Engine {
   std::vector<float> read(State part) override {
     std::vector<float> values(spec_.network.parameter_count());
     for_each_parameter(part, [&](Index flat, float packed) { values[flat] = packed; });
+    for (PackedEmbedding& table : embeddings_) {
+      const Index width = table.embedding.width;
+      const auto whole = std::span(values).subspan(spec_.network.table_start(&table - embeddings_.data()),
+                                                   table.embedding.categories * width);
+      for (int code = 0; code < table.embedding.categories; ++code) {
+        if (!table.shard || table.shard->answers_for(code))
+          std::copy_n(table.row(part, table.place(code)), width, &whole[code * width]);
+      }
+      if (table.shard) sum_over(*spec_.ranks, whole);
+    }
     return values;
   }
 
@@ -83,21 +90,62 @@ class CpuEngine final : public Engine {
     context_.first = 0;
     context_.ranks = nullptr;
     context_.outputs = outputs_.data();
-    predictor_.run(context_, ceil_div(rows.count, predictor_.plan().graph.batch()), {});
+    if (spec_.ranks != nullptr) take_own_rows(*spec_.ranks);
+    predictor_.run(context_, ceil_div(context_.order.count - context_.first, predictor_.plan().graph.batch()),
+                   {});
+    if (spec_.ranks != nullptr) sum_over(*spec_.ranks, outputs_);
   }
 
   std::span<const float> outputs() override { return outputs_; }
   [[nodiscard]] const Plan& plan() const override { return trainer_ ? trainer_->plan() : predictor_.plan(); }
 
  private:
+  void pack_embeddings(int parts) {
+    embeddings_.resize(spec_.network.embeddings.size());
+    for (ShardedTable& table : spec_.shards ? std::span(spec_.shards->tables) : std::span<ShardedTable>()) {
+      embeddings_[table.embedding].shard.emplace(table, spec_.network.embeddings[table.embedding].width,
+                                                 *spec_.ranks);
+      spec_.training.value().sharded.push_back(table.embedding);
+    }
+    for (std::size_t index = 0; index < embeddings_.size(); ++index) {
+      PackedEmbedding& table = embeddings_[index];
+      table.embedding = spec_.network.embeddings[index];
+      table.first_input = spec_.network.embedded_inputs(index);
+      const Index rows = table.shard ? table.shard->stored_rows() : table.embedding.categories;
+      for (int part = 0; part < parts; ++part) table.state[part].resize(rows * table.stride());
+      table.gradient.resize(table.stride());
+    }
+  }
+
+  /// Narrows a prediction to this rank's part of the rows. The others' outputs are zero until they are
+  /// summed.
+  void take_own_rows(const Ranks& ranks) {
+    std::ranges::fill(outputs_, 0.0F);
+    const Index rows = context_.order.count;
+    context_.first = rows * ranks.rank / ranks.size;
+    context_.order.count = rows * (ranks.rank + 1) / ranks.size;
+    for (PackedEmbedding& table : embeddings_) {
+      if (table.shard) fetch_rows(context_, table, context_.first, context_.order.count - context_.first);
+    }
+  }
+
   double run_steps(const Steps& steps, Timeline* timeline) {
     context_.order = steps.order;
     context_.first = steps.first_batch * context_.full_batch;
     context_.ranks = spec_.ranks;
+    // Each step fetches for the next.
+    for (PackedEmbedding& table : embeddings_) {
+      if (table.shard) fetch_own_share(context_, table, context_.first);
+    }
     const double loss = trainer_.value().run(context_, std::ssize(steps.values), steps.values, timeline);
+    for (PackedEmbedding& table : embeddings_) {
+      if (table.shard && table.shard->review_traffic() && spec_.shards->on_drift)
+        spec_.shards->on_drift(table.shard->table());
+    }
     return spec_.ranks != nullptr ? sum_over(*spec_.ranks, static_cast<float>(loss)) : loss;
   }
 
+  /// Of the layers.
   template <class Visit>
   void for_each_parameter(State part, Visit visit) {
     for (const PackedLayer& layer : layers_) {
@@ -107,12 +155,6 @@ class CpuEngine final : public Engine {
         for (Index in = 0; in < shape.inputs; ++in)
           visit(shape.weights + out * shape.inputs + in, packed.element(in, out));
         visit(shape.biases + out, packed.element(layer.bias_tile() * kTile, out));
-      }
-    }
-    Index flat = spec_.network.table_start(0);
-    for (PackedEmbedding& table : embeddings_) {
-      for (Index code = 0; code < table.embedding.categories; ++code) {
-        for (int i = 0; i < table.embedding.width; ++i) visit(flat++, table.row(part, code)[i]);
       }
     }
   }

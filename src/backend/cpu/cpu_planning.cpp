@@ -32,8 +32,8 @@ Machine machine_for(const EngineSpec& spec, int threads) {
 
 Plan plan_training(const EngineSpec& spec, const Training& training) {
   // The parts decide the order of the sums, so they must not depend on the threads or the schedule.
-  const Index parts = std::min(training.batch / training.ranks / kRowsPerGradientPart,
-                               kMostPartialSums / spec.network.table_start(0));
+  const Index parts =
+      std::min(training.share() / kRowsPerGradientPart, kMostPartialSums / spec.network.table_start(0));
   KernelGraph graph = training_graph(spec.network, training, static_cast<int>(std::max<Index>(parts, 1)));
   double work = 0;
   for (const Kernel& kernel : graph.kernels) work += kernel.multiply_adds();

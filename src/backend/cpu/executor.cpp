@@ -73,6 +73,7 @@ double Executor::run(const StepContext& context, Index batches, std::span<const 
       own.first = start + own.rows_before;
       own.batch_rows = std::min(batch, own.order.count - start);
       own.rows = std::clamp<Index>(own.batch_rows - own.rows_before, 0, share);
+      own.next_batch = step + 1 < batches ? start + advance : -1;
       if (!values.empty()) own.step = values[step];
       if (threads == plan_.workers()) {
         board_.work(thread, step, run_task);

@@ -150,9 +150,8 @@ class RowTask {
   }
 
  private:
-  [[nodiscard]] Index source(int row) const {
-    return context_.order[context_.first + first_tile_ * kTile + row];
-  }
+  [[nodiscard]] Index position(int row) const { return context_.first + first_tile_ * kTile + row; }
+  [[nodiscard]] Index source(int row) const { return context_.order[position(row)]; }
 
   [[nodiscard]] TileView stored_view(TensorId id) const {
     return id == kNoTensor || context_.plan->is_recomputed(id) ? TileView{} : view(id);
@@ -225,8 +224,9 @@ class RowTask {
       const int table_end = std::min(end, table.first_input + table.embedding.width);
       for (int row = 0; row < rows_; ++row) {
         const int code = table.embedding.code(sources[row][table.embedding.source]);
+        const float* const weights = code < 0 ? nullptr : table.lookup(code, position(row));
         for (int i = std::max(first, table.first_input); i < table_end; ++i)
-          inputs.element(row, i) = code < 0 ? 0 : table.row(State::weights, code)[i - table.first_input];
+          inputs.element(row, i) = code < 0 ? 0 : weights[i - table.first_input];
       }
     }
   }

@@ -10,6 +10,7 @@
 #include "backend/cpu/map_view.hpp"
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/engine.hpp"
+#include "backend/shards/table_shard.hpp"
 #include "plan/plan.hpp"
 
 namespace sprintnn::cpu {
@@ -35,16 +36,27 @@ struct PackedLayer {
 struct PackedEmbedding {
   Embedding embedding;
   int first_input = 0;
-  /// Weights and moments, a row for each code, padded to whole tiles.
+  /// Weights and moments, a row for each code that this rank holds, padded to whole tiles.
   std::array<std::vector<float>, kStateParts> state;
-  /// Scratch for the one task that updates the table: the whole batch's codes with their rows, the rows'
-  /// gradients, and a code's.
-  std::vector<std::pair<int, int>> uses;
-  std::vector<float> deltas;
+  /// Scratch for the one task that updates the table: the lookups' gradients, and a row's.
+  RowGradients gradients;
   std::vector<float> gradient;
+  /// If the table is sharded. The rows last fetched are those of the order's positions from `fetched_from`.
+  std::optional<TableShard> shard;
+  Index fetched_from = 0;
+  std::vector<int> codes;
+  std::vector<float> own_deltas;
 
   [[nodiscard]] int stride() const { return round_up(embedding.width, kTile); }
-  [[nodiscard]] float* row(State part, Index code) { return &state[static_cast<int>(part)][code * stride()]; }
+  /// Among the rows that this rank holds; -1 if it does not.
+  [[nodiscard]] int place(int code) const { return shard ? shard->place(code) : code; }
+  [[nodiscard]] float* row(State part, Index place) {
+    return &state[static_cast<int>(part)][place * stride()];
+  }
+  /// The weights for the row of the data at `position` of the order.
+  [[nodiscard]] const float* lookup(int code, Index position) {
+    return shard ? shard->fetched(position - fetched_from) : row(State::weights, code);
+  }
 };
 
 struct PlacedTensor {
@@ -73,6 +85,7 @@ struct StepContext {
   Index full_batch = 0;
   Index batch_rows = 0;
   Index rows_before = 0;
+  Index next_batch = -1;  ///< Where the next step's batch starts in `order`, if this call has one.
   StepValues step{};
 
   /// One for each tile of the batch's rows, so that their sum does not depend on the workers.
@@ -83,10 +96,8 @@ struct StepContext {
     const MapShape& shape = plan->graph.tensors[id].maps;
     return {tensors[id].view.data + tile * slots_in(shape) * kTile, shape};
   }
-  /// Of a row of the whole batch.
-  [[nodiscard]] int code(const Embedding& embedding, Index row) const {
-    return embedding.code(
-        samples->feature(order[first - rows_before + row] * input_map->row_size() + embedding.source));
+  [[nodiscard]] int code(const Embedding& embedding, Index position) const {
+    return embedding.code(samples->feature(order[position] * input_map->row_size() + embedding.source));
   }
 };
 
@@ -94,6 +105,12 @@ void run_rows(const StepContext& context, const TileTask& task);
 void run_patch(const StepContext& context, const TileTask& patch);
 /// A kernel on pictures or maps, for the tiles of rows of one task.
 void run_maps(const StepContext& context, const Operation& operation, Range tiles);
+
+/// Every rank must call these three together. This fetches a sharded table's rows for positions of the order.
+void fetch_rows(const StepContext& context, PackedEmbedding& table, Index first, Index rows);
+void fetch_own_share(const StepContext& context, PackedEmbedding& table, Index batch_start);
+/// Fills the table's `gradients` with those of the rows that it holds, sorted by row.
+void collect_gradients(const StepContext& context, PackedEmbedding& table, TileView input_delta);
 
 /// The input is padded already, and the output is not yet activated.
 void convolve(const PackedLayer& layer, const MapView& input, const MapView& output);

@@ -88,33 +88,24 @@ class PatchTask {
 
   void operator()(const op::UpdateEmbedding& update) const {
     PackedEmbedding& table = context_.embeddings[update.embedding];
-    const TileView delta = context_.tensors[update.input_delta].view;
+    collect_gradients(context_, table, context_.tensors[update.input_delta].view);
+    const auto& [uses, deltas] = table.gradients;
     const int width = table.embedding.width;
-    // Every rank holds the table, so each needs the gradients of the others' rows too.
-    const auto deltas = std::span(table.deltas).first(context_.batch_rows * width);
-    std::ranges::fill(deltas, 0.0F);
-    for (Index row = 0; row < context_.rows; ++row) {
-      for (int i = 0; i < width; ++i)
-        deltas[(context_.rows_before + row) * width + i] = delta.element(row, table.first_input + i);
-    }
-    if (context_.ranks != nullptr) {
-      context_.ranks->start_sum(deltas);
-      context_.ranks->finish_sum(deltas);
-    }
-    const auto uses = std::span(table.uses).first(context_.batch_rows);
-    for (int row = 0; row < context_.batch_rows; ++row)
-      uses[row] = {context_.code(table.embedding, row), row};
-    std::ranges::sort(uses);
     const auto advance_row = routine_for<Advance>(update.optimizer, Optimizers());
-    for (auto use = std::ranges::lower_bound(uses, std::pair(0, 0)); use != uses.end();) {
-      const int code = use->first;
+    for (auto use = uses.begin(); use != uses.end();) {
+      const int place = use->first;
       std::ranges::fill(table.gradient, 0.0F);
-      for (; use != uses.end() && use->first == code; ++use) {
+      for (; use != uses.end() && use->first == place; ++use) {
         for (int i = 0; i < width; ++i) table.gradient[i] += deltas[Index{use->second} * width + i];
       }
-      advance_row(StateTile([&](State part) { return table.row(part, code); }), table.gradient.data(),
+      advance_row(StateTile([&](State part) { return table.row(part, place); }), table.gradient.data(),
                   table.stride(), context_.step);
     }
+  }
+
+  void operator()(const op::FetchRows& fetch) const {
+    if (context_.next_batch >= 0)
+      fetch_own_share(context_, context_.embeddings[fetch.embedding], context_.next_batch);
   }
 
   void operator()(const op::StartSum& start) const {

@@ -25,7 +25,8 @@ class CudaEngine final : public Engine {
         workspace_{gpu,
                    spec_.network,
                    spec_.precision,
-                   {state_[0].as<float>(), state_[1].as<float>(), state_[2].as<float>()}} {
+                   {state_[0].as<float>(), state_[1].as<float>(), state_[2].as<float>()},
+                   spec_.ranks} {
     // With a cold cache each program takes over a second to compile.
     auto predictor = std::async(std::launch::async, [this] { prepare_prediction(spec_.prediction_rows); });
     if (!spec_.network.embeddings.empty()) tables_.emplace(gpu, spec_.network, spec_.training.has_value());
@@ -49,9 +50,11 @@ class CudaEngine final : public Engine {
   void bind(const Samples& samples) override { feed_.bind(samples); }
 
   double train(const Steps& steps) override {
+    // A rank may be late for a good reason, such as a checkpoint, so they meet before NCCL's time limit runs.
+    on_any_rank(spec_.ranks, false);
     double loss = 0;
     for_each_job(steps, [&](const Job& job) { loss += trainer_.ready().train(job); });
-    return loss;
+    return spec_.ranks != nullptr ? sum_over(*spec_.ranks, static_cast<float>(loss)) : loss;
   }
 
   Timeline trace(const Steps& steps) override {

@@ -10,7 +10,7 @@ namespace sprintnn::cuda {
 
 using Handle = void*;
 
-enum class Status { success = 0, out_of_memory = 2, no_device = 100 };
+enum class Status { success = 0, out_of_memory = 2, no_device = 100, not_ready = 600 };
 
 enum class DeviceAttribute {
   multiprocessors = 16,
@@ -39,6 +39,7 @@ struct LaunchConfig {
 };
 
 constexpr unsigned kNonBlockingStream = 1;
+constexpr unsigned kEventWithoutTiming = 2;
 constexpr unsigned kRelaxedCapture = 2;
 constexpr unsigned kReplaceCaptureTail = 1;
 constexpr unsigned kUseNodePriorities = 8;
@@ -52,17 +53,22 @@ struct Driver {
   Status (*device_count)(int*) = library["cuDeviceGetCount"];
   Status (*device)(int*, int) = library["cuDeviceGet"];
   Status (*device_name)(char*, int, int) = library["cuDeviceGetName"];
+  Status (*device_identity)(char*, int) = library["cuDeviceGetUuid_v2"];
   Status (*device_memory)(std::size_t*, int) = library["cuDeviceTotalMem_v2"];
   Status (*device_attribute)(int*, DeviceAttribute, int) = library["cuDeviceGetAttribute"];
   Status (*retain_context)(Handle*, int) = library["cuDevicePrimaryCtxRetain"];
   Status (*push_context)(Handle) = library["cuCtxPushCurrent_v2"];
   Status (*pop_context)(Handle*) = library["cuCtxPopCurrent_v2"];
   Status (*create_stream)(Handle*, unsigned) = library["cuStreamCreate"];
+  Status (*create_ranked_stream)(Handle*, unsigned, int) = library["cuStreamCreateWithPriority"];
   Status (*destroy_stream)(Handle) = library["cuStreamDestroy_v2"];
   Status (*synchronize)(Handle) = library["cuStreamSynchronize"];
   Status (*create_event)(Handle*, unsigned) = library["cuEventCreate"];
   Status (*destroy_event)(Handle) = library["cuEventDestroy_v2"];
   Status (*record_event)(Handle, Handle) = library["cuEventRecord"];
+  Status (*query_event)(Handle) = library["cuEventQuery"];
+  Status (*await_event)(Handle) = library["cuEventSynchronize"];
+  Status (*follow_event)(Handle, Handle, unsigned) = library["cuStreamWaitEvent"];
   Status (*milliseconds_between)(float*, Handle, Handle) = library["cuEventElapsedTime"];
   Status (*memory_info)(std::size_t*, std::size_t*) = library["cuMemGetInfo_v2"];
   Status (*allocate)(void**, std::size_t) = library["cuMemAlloc_v2"];

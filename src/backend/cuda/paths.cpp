@@ -6,6 +6,7 @@
 #include "backend/cuda/library/program.hpp"
 #include "backend/cuda/library/source.hpp"
 #include "backend/cuda/path_cost.hpp"
+#include "backend/cuda/ranks/gradient_sums.hpp"
 #include "backend/cuda/resident/program.hpp"
 #include "backend/cuda/resident/source.hpp"
 #include "backend/cuda/streaming/program.hpp"
@@ -55,6 +56,10 @@ PlannedPath plan_tiled(const Request& request, Schedule schedule) {
   Machine machine = tiled::machine_for(request.gpu, request.spec.precision);
   machine.affinity = request.spec.ablation.affinity;
   if (!request.spec.ablation.write_policies) machine.cache_tiles = 0;
+  if (request.training && request.training->ranks > 0) {
+    const int parts = tiled::gradient_parts(request.gpu, largest, request.training->share());
+    return {Path::tiled, plan_shared_step(graph_for(request, parts), machine)};
+  }
   return {Path::tiled,
           make_plan(graph_for(request, tiled::gradient_parts(request.gpu, largest, request.batch)), machine,
                     schedule)};
@@ -85,6 +90,7 @@ std::vector<Candidate> candidates_for(const Request& request) {
 }  // namespace
 
 PlannedPath plan_path(const Request& request, Path preferred) {
+  if (request.training && request.training->ranks > 0) return plan_tiled(request, Schedule::sequential);
   const Schedule wanted = request.spec.schedule;
   std::vector<Candidate> candidates = candidates_for(request);
   std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {

@@ -35,7 +35,7 @@ struct PlannedPath {
 
 /// The quickest path, by the cost model, that has the spec's schedule and can hold the network. If no fused
 /// path can, the schedule becomes `tiles`. Tests name a `preferred` path, which is taken if it can hold the
-/// network.
+/// network. Ranks that share each batch always take the tiled path.
 PlannedPath plan_path(const Request& request, Path preferred = Path::by_cost);
 
 Source source_for(const PlannedPath& planned, const Request& request);

@@ -15,6 +15,7 @@ struct Workspace {
   const Network& network;
   Precision precision;
   DeviceState state;
+  Ranks* ranks = nullptr;  ///< That share each batch in training, if any do.
 };
 
 /// One way to run a training or a prediction plan on the GPU. It keeps the weights in a form of its own.

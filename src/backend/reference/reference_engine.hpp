@@ -57,6 +57,7 @@ class ReferenceEngine final : public Engine {
   void run(const op::NormalizeBackward& backward);
   void run(const op::Update& update);
   void run(const op::Gradient& /*gradient*/) { throw std::logic_error("a dense layer's gradient in parts"); }
+  void run(const op::FetchRows& /*fetch*/) { throw std::logic_error("several ranks"); }
   void run(const op::StartSum& /*start*/) { throw std::logic_error("several ranks"); }
   void run(const op::FinishSum& /*finish*/) { throw std::logic_error("several ranks"); }
   void run(const op::Apply& apply);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "backend/cuda/launch_graph.hpp"
+#include "backend/cuda/ranks/gradient_sums.hpp"
 #include "backend/cuda/tiled/task_table.hpp"
 
 namespace sprintnn::cuda::tiled {
@@ -22,8 +23,10 @@ class TiledProgram final : public Program {
         table_(workspace, plan_, routines_, weights_),
         losses_(allocate_losses(tiles_in(plan_.graph.batch()) * kComputeWarps)) {
     for (const Group& group : plan_.groups) {
-      kernels_.push_back(module_[routines_.kernel_name(group.kernels.front())]);
-      grids_.push_back(routines_.grid(plan_, group));
+      const bool is_sum = is_sum_over_ranks(plan_.first_kernel(group));
+      if (is_sum && !sums_) sums_.emplace(workspace, plan_, table_);
+      kernels_.push_back(is_sum ? nullptr : module_[routines_.kernel_name(group.kernels.front())]);
+      grids_.push_back(is_sum ? Grid{} : routines_.grid(plan_, group));
     }
   }
 
@@ -40,6 +43,7 @@ class TiledProgram final : public Program {
       for (int step = 0; step < job.steps; ++step) {
         for (int group = 0; group < std::ssize(kernels_); ++group) launch_group(group, step);
       }
+      if (sums_) sums_->settle();
     }
   }
 
@@ -58,10 +62,12 @@ class TiledProgram final : public Program {
     arguments.end = group.first_task + group.task_count();
     arguments.step = step;
     arguments.losses = losses_;
+    arguments.first_row_tile = sums_ ? sums_->first_row_tile() : 0;
     return arguments;
   }
 
-  void launch_group(int group, int step) const {
+  void launch_group(int group, int step) {
+    if (kernels_[group] == nullptr) return sums_.value().run(plan_.first_kernel(plan_.groups[group]));
     workspace_.gpu.launch(kernels_[group], grids_[group], arguments_for(plan_.groups[group], step));
   }
 
@@ -98,6 +104,8 @@ class TiledProgram final : public Program {
   std::vector<Handle> kernels_;  ///< By group.
   std::vector<Grid> grids_;
   std::map<int, LaunchGraph> graphs_;
+  /// Last, so that NCCL stops before anything else waits for the GPU in order to be freed.
+  std::optional<GradientSums> sums_;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/kernels/tiled/arguments.hpp"
 #include "backend/cuda/packed_weights.hpp"
+#include "backend/cuda/ranks/gradient_sums.hpp"
 #include "core/overloaded.hpp"
 
 namespace sprintnn::cuda::tiled {
@@ -97,7 +98,7 @@ Routines::Routines(const Plan& plan, Precision precision, int shared_bytes)
       indices_(plan.graph.kernels.size(), -1) {
   bool few_tasks = !persistent_;
   for (const Group& group : plan.groups) {
-    if (group.kernels.size() > 1) continue;
+    if (group.kernels.size() > 1 || is_sum_over_ranks(plan.first_kernel(group))) continue;
     few_tasks = few_tasks && group.task_count() <= plan.workers();
     const std::string type = routine_type(plan, group, precision);
     indices_[group.kernels.front()] = static_cast<int>(std::ranges::find(types_, type) - types_.begin());

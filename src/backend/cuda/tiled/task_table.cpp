@@ -103,6 +103,7 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
                           kernel.layer_index = o.embedding;
                         },
                         [&](const op::StoreOutputs& o) { set(o.outputs, kNoTensor, kNoTensor); },
+                        [](const op::StartSum&) {}, [](const op::FinishSum&) {},
                         [](const auto&) { throw std::logic_error("a kernel that the GPU lacks"); }},
              plan_.graph.kernels[id].operation);
   return kernel;

@@ -68,6 +68,7 @@ struct Arguments {
   int first;
   int end;
   int step;
+  int first_row_tile;  ///< Of this rank's share of the batch.
   char* packed_weights;
   DeviceState state;
   double* losses;  ///< For each tile of rows, one for each warp.

@@ -143,8 +143,8 @@ struct Dense : RowProduct {
     Sums<Grid> sums(worker, strips(worker));
     sums.for_each([&](int row, int column, const Fragment& sum) {
       Fragment values = combine<false>(sum, biases[column - Grid::column(worker.warp, 0)]);
-      const Fragment slopes =
-          activate<Activation, Drops>(values, dropout, (task.row + row) * kTile, task.column + column);
+      const Fragment slopes = activate<Activation, Drops>(
+          values, dropout, (worker.arguments.first_row_tile + task.row + row) * kTile, task.column + column);
       worker.put(kernel.result, task.row + row, task.column + column, values);
       if (kernel.slope.fragments != nullptr)
         worker.put(kernel.slope, task.row + row, task.column + column, slopes);

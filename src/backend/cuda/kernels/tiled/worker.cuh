@@ -23,7 +23,7 @@ struct Worker {
 
   [[nodiscard]] static const Job& job() { return header().job; }
   [[nodiscard]] TileRows locate(int row) const {
-    return TileRows::locate(job(), step, row, job().rows(step));
+    return TileRows::locate(job(), step, arguments.first_row_tile + row, job().rows(step));
   }
 
   [[nodiscard]] static Index index_of(const StoredTensor& tensor, int row, int column) {

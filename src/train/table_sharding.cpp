@@ -1,0 +1,109 @@
+#include "train/table_sharding.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/environment.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace sprintnn {
+namespace {
+
+/// A spill costs one more message, so it may be far more common than a fault could be.
+constexpr double kSpilledSteps = 1e-3;
+constexpr Index kStepsPerTrafficWindow = 16;
+
+/// What a rank may spend on a copy of one table's weights, or else on copies of its hot rows.
+Index replica_bytes() {
+  const std::string text = environment("SPRINTNN_REPLICA_BYTES");
+  if (text.empty()) return divergence::kReplicaBytes;
+  const std::optional<double> bytes = parse_number(text);
+  if (!bytes || *bytes < 0 || *bytes > 1e18)
+    fail<OptionError>("SPRINTNN_REPLICA_BYTES is {}; give bytes, such as 1e9", in_quotes(text));
+  return static_cast<Index>(*bytes);
+}
+
+/// The tables have no names yet.
+template <class Frequencies>
+std::shared_ptr<TableShards> shard_large_tables(const Network& network, Index batch, int ranks,
+                                                Frequencies frequencies_of) {
+  auto shards = std::make_shared<TableShards>();
+  for (int index = 0; index < std::ssize(network.embeddings); ++index) {
+    const Embedding& embedding = network.embeddings[index];
+    const Index affordable = replica_bytes() / (embedding.width * Index{sizeof(float)});
+    if (ranks == 1 || embedding.categories <= affordable) continue;
+    const divergence::Exchange exchange{ranks, ceil_div(batch, ranks), kSpilledSteps, affordable};
+    shards->tables.push_back(
+        {index, "", exchange, divergence::plan_shards(frequencies_of(embedding), exchange)});
+  }
+  return shards;
+}
+
+std::string describe_drift(const ShardedTable& table) {
+  return fmt::format(
+      "By step {}, the lookups of {} have left their calibration: a rank sent another more in {} than chance "
+      "explains. The results stay right, but buffers may spill. Shuffling the rows prevents it",
+      table.traffic.steps, table.name, count_of(table.window, "step"));
+}
+
+}  // namespace
+
+std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const MemberJob& job, Ranks& ranks,
+                                          const std::function<void(const std::string&)>& on_note) {
+  const RowOrder& rows = job.rows.training;
+  const Table& source = data.table;
+  auto shards =
+      shard_large_tables(job.network, job.training.batch, ranks.size, [&](const Embedding& embedding) {
+        std::vector<double> frequencies(embedding.categories);
+        for (Index i = 0; i < rows.count; ++i) {
+          if (const int code = embedding.code(source.value(rows[i], embedding.source)); code >= 0)
+            ++frequencies[code];
+        }
+        return frequencies;
+      });
+  std::string sizes;
+  for (ShardedTable& table : shards->tables) {
+    const int feature = job.network.embeddings[table.embedding].source;
+    table.name = in_quotes(source.header.name(source.roles.features[feature]));
+    // The bound is for draws, so a window must not meet the same rows twice.
+    table.window = std::min(kStepsPerTrafficWindow, rows.count / job.training.batch);
+    sizes +=
+        fmt::format("{} {} {};", table.embedding, table.plan.replicated, fmt::join(table.plan.buffers, " "));
+    if (on_note) on_note(describe_shards(table));
+  }
+  require_same_on_ranks(ranks, sizes, "shards", "give every rank the same SPRINTNN_REPLICA_BYTES");
+  if (on_note) shards->on_drift = [on_note](const ShardedTable& table) { on_note(describe_drift(table)); };
+  return shards;
+}
+
+std::shared_ptr<TableShards> shard_tables_evenly(const Network& network, Index batch, int ranks) {
+  auto shards = shard_large_tables(network, batch, ranks, [](const Embedding& embedding) {
+    return std::vector<double>(embedding.categories, 1);
+  });
+  for (ShardedTable& table : shards->tables)
+    table.name = fmt::format("embedding{}, if its rows are equally frequent,", table.embedding);
+  return shards;
+}
+
+std::string describe_shards(const ShardedTable& table) {
+  return fmt::format(
+      "The table of {} is sharded: each rank has copies of the {} most frequent of {} rows. The largest "
+      "exchange "
+      "buffer has {} slots for a rank's {} lookups, so that at most {:g}% of steps spill",
+      table.name, table.plan.replicated, table.plan.owners.size(), table.plan.largest_buffer(),
+      table.exchange.lookups, 100 * table.exchange.overflow);
+}
+
+std::string describe_traffic(const ShardedTable& table) {
+  const ShardTraffic& traffic = table.traffic;
+  return fmt::format(
+      "Remote lookups of {}: at most {} for one buffer; {} of {} steps spilled, and {} of {} windows left "
+      "the "
+      "calibration",
+      table.name, traffic.most_lookups, traffic.spilled_steps, traffic.steps, traffic.flagged_windows,
+      traffic.windows);
+}
+
+}  // namespace sprintnn

@@ -1,0 +1,23 @@
+// Chooses the embedding tables that are too large for every rank to hold, and calibrates their shards.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/shards/sharded_table.hpp"
+#include "train/member.hpp"
+
+namespace sprintnn {
+
+/// From the frequencies of the codes in the job's training rows. Every rank must call it together. The
+/// result tells `on_note`, which may be empty, of its tables and of any drift.
+std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const MemberJob& job, Ranks& ranks,
+                                          const std::function<void(const std::string&)>& on_note);
+
+/// Without data, so as if all of a table's codes were equally frequent.
+std::shared_ptr<TableShards> shard_tables_evenly(const Network& network, Index batch, int ranks);
+
+std::string describe_shards(const ShardedTable& table);
+std::string describe_traffic(const ShardedTable& table);
+
+}  // namespace sprintnn
