@@ -66,12 +66,9 @@ void run(const PlanArguments& arguments) {
     fail<OptionError>("--ranks must be above 0, and --report measures one rank alone");
   PlannedRanks ranks(arguments.ranks);
   JobSize size = long_training(missing_on_gpu(workload.network));
-  if (arguments.ranks > 1) {
-    size.ranks = &ranks;
-    size.cpu_only = missing_on_shared_gpus(workload.network);
-  }
+  size.ranks = arguments.ranks > 1 ? &ranks : nullptr;
   ChosenDevice device = choose_device(arguments.execution, size);
-  device.shards = shard_tables_evenly(workload.network, workload.batch, arguments.ranks);
+  device.shards = shard_tables_evenly(workload.network, workload.batch, device);
   const bench::SyntheticData data(workload);
   Schedule chosen{};
   {

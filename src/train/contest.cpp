@@ -45,8 +45,7 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
       size.multiply_adds += job.multiply_adds();
       size.steps += static_cast<double>(job.schedule.steps);
       size.bytes += data.table.feature_bytes();
-      size.cpu_only = size.ranks != nullptr ? missing_on_shared_gpus(job.network, job.training)
-                                            : missing_on_gpu(job.network, job.training);
+      size.cpu_only = missing_on_gpu(job.network, job.training);
     }
     entrant.results.resize(members_);
   }

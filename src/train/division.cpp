@@ -39,10 +39,6 @@ std::vector<int> deal_jobs(std::span<const MemberJob> jobs, int ranks) {
   return owners;
 }
 
-std::string_view missing_on_shared_gpus(const Network& network, const std::optional<Training>& training) {
-  return network.embeddings.empty() ? missing_on_gpu(network, training) : "embeddings that ranks share";
-}
-
 std::string describe_data_parallel(const Network& network, Index batch, const ChosenDevice& device) {
   constexpr double kLeastEfficiency = 0.6;
   const int ranks = device.ranks->size;
@@ -81,7 +77,7 @@ void divide_among_ranks(const TrainingData& data, const MemberJob& job, const Tr
           : fmt::format("Each of {} trains some of the networks; the progress is rank 0's",
                         count_of(joined_ranks()->size, "rank"));
   if (options.on_note) options.on_note(note);
-  if (device.ranks != nullptr) device.shards = shard_tables(data, job, *device.ranks, options.on_note);
+  device.shards = shard_tables(data, job, device, options.on_note);
 }
 
 void report_traffic(const ChosenDevice& device, const TrainOptions& options) {

@@ -13,9 +13,6 @@ namespace sprintnn {
 /// The rank that runs each job. The longest go first, each to the rank with least to do.
 std::vector<int> deal_jobs(std::span<const MemberJob> jobs, int ranks);
 
-/// As `missing_on_gpu`, for ranks that share each batch.
-std::string_view missing_on_shared_gpus(const Network& network, const std::optional<Training>& training = {});
-
 /// Says that each of the device's ranks takes a part of every batch, and warns if that will gain little. All
 /// must call it together.
 std::string describe_data_parallel(const Network& network, Index batch, const ChosenDevice& device);

@@ -27,9 +27,11 @@ Index replica_bytes() {
 
 /// The tables have no names yet.
 template <class Frequencies>
-std::shared_ptr<TableShards> shard_large_tables(const Network& network, Index batch, int ranks,
-                                                Frequencies frequencies_of) {
+std::shared_ptr<TableShards> shard_large_tables(const Network& network, Index batch,
+                                                const ChosenDevice& device, Frequencies frequencies_of) {
   auto shards = std::make_shared<TableShards>();
+  const int ranks =
+      device.ranks != nullptr && device.kind == ChosenDevice::Kind::cpu ? device.ranks->size : 1;
   for (int index = 0; index < std::ssize(network.embeddings); ++index) {
     const Embedding& embedding = network.embeddings[index];
     const Index affordable = replica_bytes() / (embedding.width * Index{sizeof(float)});
@@ -50,19 +52,19 @@ std::string describe_drift(const ShardedTable& table) {
 
 }  // namespace
 
-std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const MemberJob& job, Ranks& ranks,
+std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const MemberJob& job,
+                                          const ChosenDevice& device,
                                           const std::function<void(const std::string&)>& on_note) {
   const RowOrder& rows = job.rows.training;
   const Table& source = data.table;
-  auto shards =
-      shard_large_tables(job.network, job.training.batch, ranks.size, [&](const Embedding& embedding) {
-        std::vector<double> frequencies(embedding.categories);
-        for (Index i = 0; i < rows.count; ++i) {
-          if (const int code = embedding.code(source.value(rows[i], embedding.source)); code >= 0)
-            ++frequencies[code];
-        }
-        return frequencies;
-      });
+  auto shards = shard_large_tables(job.network, job.training.batch, device, [&](const Embedding& embedding) {
+    std::vector<double> frequencies(embedding.categories);
+    for (Index i = 0; i < rows.count; ++i) {
+      if (const int code = embedding.code(source.value(rows[i], embedding.source)); code >= 0)
+        ++frequencies[code];
+    }
+    return frequencies;
+  });
   std::string sizes;
   for (ShardedTable& table : shards->tables) {
     const int feature = job.network.embeddings[table.embedding].source;
@@ -73,13 +75,15 @@ std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const Member
         fmt::format("{} {} {};", table.embedding, table.plan.replicated, fmt::join(table.plan.buffers, " "));
     if (on_note) on_note(describe_shards(table));
   }
-  require_same_on_ranks(ranks, sizes, "shards", "give every rank the same SPRINTNN_REPLICA_BYTES");
+  if (device.ranks != nullptr)
+    require_same_on_ranks(*device.ranks, sizes, "shards", "give every rank the same SPRINTNN_REPLICA_BYTES");
   if (on_note) shards->on_drift = [on_note](const ShardedTable& table) { on_note(describe_drift(table)); };
   return shards;
 }
 
-std::shared_ptr<TableShards> shard_tables_evenly(const Network& network, Index batch, int ranks) {
-  auto shards = shard_large_tables(network, batch, ranks, [](const Embedding& embedding) {
+std::shared_ptr<TableShards> shard_tables_evenly(const Network& network, Index batch,
+                                                 const ChosenDevice& device) {
+  auto shards = shard_large_tables(network, batch, device, [](const Embedding& embedding) {
     return std::vector<double>(embedding.categories, 1);
   });
   for (ShardedTable& table : shards->tables)

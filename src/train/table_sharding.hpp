@@ -1,4 +1,5 @@
-// Chooses the embedding tables that are too large for every rank to hold, and calibrates their shards.
+// Chooses the embedding tables that are too large for every CPU rank to hold, and calibrates their shards. A
+// GPU holds every table whole.
 #pragma once
 
 #include <memory>
@@ -11,11 +12,13 @@ namespace sprintnn {
 
 /// From the frequencies of the codes in the job's training rows. Every rank must call it together. The
 /// result tells `on_note`, which may be empty, of its tables and of any drift.
-std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const MemberJob& job, Ranks& ranks,
+std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const MemberJob& job,
+                                          const ChosenDevice& device,
                                           const std::function<void(const std::string&)>& on_note);
 
 /// Without data, so as if all of a table's codes were equally frequent.
-std::shared_ptr<TableShards> shard_tables_evenly(const Network& network, Index batch, int ranks);
+std::shared_ptr<TableShards> shard_tables_evenly(const Network& network, Index batch,
+                                                 const ChosenDevice& device);
 
 std::string describe_shards(const ShardedTable& table);
 std::string describe_traffic(const ShardedTable& table);

@@ -22,12 +22,6 @@ ChosenDevice gpu_among(Ranks* ranks, Precision precision = Precision::fp32) {
   return {.kind = ChosenDevice::Kind::cuda, .precision = precision, .ranks = ranks};
 }
 
-std::vector<Case> shared_gpu_cases() {
-  std::vector<Case> list = gpu_cases();
-  std::erase_if(list, [](const Case& c) { return !missing_on_shared_gpus(Problem(c).spec.network).empty(); });
-  return list;
-}
-
 class OnGpuRanks : public testing::TestWithParam<Case> {
   void SetUp() override { require_gpu(); }
 };
@@ -41,7 +35,7 @@ TEST_P(OnGpuRanks, ThreeThroughHostMemoryMatchOneEngine) {
                     train_one_epoch(problem, ChosenDevice{}));
 }
 
-INSTANTIATE_TEST_SUITE_P(OnGpu, OnGpuRanks, testing::ValuesIn(shared_gpu_cases()),
+INSTANTIATE_TEST_SUITE_P(OnGpu, OnGpuRanks, testing::ValuesIn(gpu_cases()),
                          testing::PrintToStringParamName());
 
 class OnGpuNccl : public testing::Test {

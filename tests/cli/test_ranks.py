@@ -92,7 +92,7 @@ def write_clicks(drifting):
 @pytest.mark.parametrize(("ranks", "drifting"), [(2, False), (3, True)])
 def test_sharded_tables_match_one_process(sprintnn, mpirun, monkeypatch, ranks, drifting):
     job = [*write_clicks(drifting), "--batch", 100, "--epochs", 3, "--optimizer", "sgd", "--lr", 0.05]
-    job += ["--no-shuffle"] * drifting
+    job += ["--device", "cpu", *["--no-shuffle"] * drifting]
     alone = sprintnn.json(*job, "-o", "alone")
     monkeypatch.setenv("SPRINTNN_REPLICA_BYTES", str(4 * 64))
     output, errors = mpirun([ranks, *job, "-o", "shared", "--json", "--checkpoint", "state"])
@@ -102,7 +102,7 @@ def test_sharded_tables_match_one_process(sprintnn, mpirun, monkeypatch, ranks, 
     assert errors.count("have left their calibration") == drifting
     assert (re.search(r"(\d+) of \d+ steps spilled", errors)[1] != "0") == drifting
 
-    plan = sprintnn("plan", "alone", "--ranks", ranks).stdout
+    plan = sprintnn("plan", "alone", "--ranks", ranks, "--device", "cpu").stdout
     assert "fetch_rows0" in plan
     assert "embedding0, if its rows are equally frequent, is sharded" in plan
 

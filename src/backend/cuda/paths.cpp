@@ -6,7 +6,7 @@
 #include "backend/cuda/library/program.hpp"
 #include "backend/cuda/library/source.hpp"
 #include "backend/cuda/path_cost.hpp"
-#include "backend/cuda/ranks/gradient_sums.hpp"
+#include "backend/cuda/ranks/shared_step.hpp"
 #include "backend/cuda/resident/program.hpp"
 #include "backend/cuda/resident/source.hpp"
 #include "backend/cuda/streaming/program.hpp"
@@ -58,7 +58,7 @@ PlannedPath plan_tiled(const Request& request, Schedule schedule) {
   if (!request.spec.ablation.write_policies) machine.cache_tiles = 0;
   if (request.training && request.training->ranks > 0) {
     const int parts = tiled::gradient_parts(request.gpu, largest, request.training->share());
-    return {Path::tiled, plan_shared_step(graph_for(request, parts), machine)};
+    return {Path::tiled, plan_shared_step(graph_for(request, parts), machine, request.training->ranks)};
   }
   return {Path::tiled,
           make_plan(graph_for(request, tiled::gradient_parts(request.gpu, largest, request.batch)), machine,

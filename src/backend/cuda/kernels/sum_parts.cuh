@@ -4,8 +4,9 @@
 
 namespace sprintnn::cuda {
 
-/// Adds a gradient's other parts to the first, in order, so that only one travels to the other ranks.
-extern "C" __global__ void sum_parts(float4* parts, Index quads_each, int count) {
+/// Adds up a gradient's parts, in order, so that only one travels to the other ranks. `result` may be the
+/// first.
+extern "C" __global__ void sum_parts(const float4* parts, Index quads_each, int count, float4* result) {
   const Index i = static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x;
   if (i >= quads_each) return;
   float4 sum = parts[i];
@@ -14,7 +15,7 @@ extern "C" __global__ void sum_parts(float4* parts, Index quads_each, int count)
     const float4 next = parts[part * quads_each + i];
     sum = {sum.x + next.x, sum.y + next.y, sum.z + next.z, sum.w + next.w};
   }
-  parts[i] = sum;
+  result[i] = sum;
 }
 
 }  // namespace sprintnn::cuda

@@ -1,19 +1,13 @@
-// What the tiled path needs in order to train on one rank's share of every batch.
+// Runs the sums over the ranks of a plan from shared_step.hpp.
 #pragma once
 
 #include <map>
 
+#include "backend/cuda/ranks/shared_step.hpp"
 #include "backend/cuda/ranks/transport.hpp"
 #include "backend/cuda/tiled/task_table.hpp"
 
 namespace sprintnn::cuda {
-
-/// Its kernels are launched in order, with each layer's gradient and the start of its sum as early as they
-/// can be. The host stays ahead of the GPU in any step that is long enough to be worth sharing.
-Plan plan_shared_step(KernelGraph graph, Machine machine);
-
-/// Whether `GradientSums` runs it, and no tile routine.
-bool is_sum_over_ranks(const Kernel& kernel);
 
 Source gradient_sums_source();
 
@@ -30,12 +24,21 @@ class GradientSums {
   void settle() const { transport_->settle(); }
 
  private:
+  /// What this rank adds to a message, and where.
+  struct Term {
+    std::size_t message;
+    const float* parts;
+    int count;
+    std::span<float> place;
+  };
+
   const Workspace& workspace_;
-  const Plan& plan_;
   int first_row_tile_;
   Module module_;
   std::vector<GradientMessage> messages_;
-  std::map<int, std::size_t> message_of_layer_;
+  std::map<int, Term> terms_;  ///< By layer.
+  /// Zero outside this rank's share.
+  Buffer embedding_deltas_;
   std::unique_ptr<Transport> transport_;
 };
 

@@ -6,7 +6,7 @@
 
 #include "backend/cuda/kernels/tiled/arguments.hpp"
 #include "backend/cuda/packed_weights.hpp"
-#include "backend/cuda/ranks/gradient_sums.hpp"
+#include "backend/cuda/ranks/shared_step.hpp"
 #include "core/overloaded.hpp"
 
 namespace sprintnn::cuda::tiled {
