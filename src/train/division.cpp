@@ -20,8 +20,8 @@ struct SharingCosts {
 };
 
 constexpr SharingCosts kCoreCosts{4e10, 2e-9, 1e-5};
-constexpr SharingCosts kNcclCosts{1e14, 8 / 300e9, 2e-5};
-constexpr SharingCosts kStagedCosts{1e14, 2e-9, 5e-5};
+constexpr SharingCosts kNcclCosts{9e13, 8 / 300e9, 2e-5};
+constexpr SharingCosts kStagedCosts{9e13, 2e-9, 5e-5};
 constexpr double kBf16Gain = 6;
 
 }  // namespace
