@@ -17,6 +17,12 @@ std::vector<divergence::RowLayout> arrays_in_place(const Samples& samples, const
 std::vector<divergence::RowLayout> arrays_in_records(const Samples& samples, const InputMap& map,
                                                      std::span<const Embedding> embeddings);
 
+/// The steps cannot encode. Nor do they read features that lie column after column: a copy of each batch is
+/// quicker, since it has the whole GPU to wait for their sectors.
+inline bool needs_records(const Samples& samples, const InputMap& map) {
+  return !map.is_plain() || samples.column_major;
+}
+
 /// Zeros that precede the encoded features, so that their tiles line up with the network's inputs.
 int leading_zeros(std::span<const Embedding> embeddings);
 

@@ -67,6 +67,7 @@ NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData
   spec.training = {.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch};
   spec.prediction_rows = workload.prediction_batch;
   spec.ablation = ablation;
+  spec.planned_steps = (kBlocks + 1) * workload.steps;
   engine_ = make_engine(std::move(spec), device);
   engine_->write(State::weights, initial_parameters(workload.network, 0));
   engine_->bind(samples_);

@@ -4,9 +4,12 @@
 #include "cli/common.hpp"
 #include "core/atomic_file.hpp"
 #include "onnx/onnx_file.hpp"
+#include "report/mapping_text.hpp"
 #include "report/plan_report.hpp"
 #include "report/plan_text.hpp"
 #include "train/division.hpp"
+#include "train/gather_sites.hpp"
+#include "train/settings.hpp"
 #include "train/table_sharding.hpp"
 
 namespace sprintnn::cli {
@@ -15,7 +18,10 @@ namespace {
 struct PlanArguments {
   std::filesystem::path model;
   std::string workload;
+  std::filesystem::path data;
+  LoadOptions load;
   std::optional<int> batch;
+  std::optional<int> epochs;
   int ranks = 1;
   std::filesystem::path report;
   std::filesystem::path dot;
@@ -23,19 +29,62 @@ struct PlanArguments {
   OutputStyle style;
 };
 
-bench::Workload workload_for(const PlanArguments& arguments) {
-  if (arguments.model.empty() == arguments.workload.empty())
-    fail<OptionError>("give a model or --workload, and not both");
+/// The step to plan, and what a GPU would gather in it.
+struct PlanSubject {
+  bench::Workload workload;
+  divergence::Usage usage;
+  std::vector<divergence::GatherSite> sites;
+};
+
+PlanSubject subject_from_data(const PlanArguments& arguments) {
+  TrainOptions options;
+  options.batch = arguments.batch;
+  options.epochs = arguments.epochs;
+  check_options(options);
+  TrainingGather gather = training_gather(Dataset::load(arguments.data, arguments.load), options);
+  return {bench::make_workload(arguments.data.filename().string(), gather.network, gather.usage.batch,
+                               gather.classifies && gather.network.outputs() > 1),
+          gather.usage, std::move(gather.sites)};
+}
+
+/// Without data no category's frequency is known, so the tables are left out.
+PlanSubject subject_without_data(bench::Workload workload, const InputMap& map, int epochs) {
+  const std::vector<int> classes(workload.classify ? workload.rows : 0);
+  const std::vector<float> targets(workload.classify ? 0 : workload.rows * workload.network.outputs());
+  const Samples shapes{.rows = workload.rows, .classes = classes, .targets = targets};
+  RowOrder order{.count = workload.rows};
+  if (workload.rows > workload.batch) order.shuffle = {static_cast<unsigned>(workload.rows), 1};
+  const divergence::Usage usage =
+      gather_usage(workload.network, workload.batch, epochs * ceil_div(workload.rows, workload.batch));
+  const divergence::GatherSite site =
+      rows_site(shapes, map, workload.network.embeddings, first_rows(shapes, map, order, kRequestsForChoice));
+  return {std::move(workload), usage, {site}};
+}
+
+PlanSubject subject_for(const PlanArguments& arguments) {
+  if (std::ranges::count(
+          std::array{arguments.model.empty(), arguments.workload.empty(), arguments.data.empty()}, false) !=
+      1)
+    fail<OptionError>("give one of a model, --workload and --data");
   if (arguments.batch.value_or(1) < 1) fail<OptionError>("--batch must be above 0");
+  if (!arguments.data.empty()) return subject_from_data(arguments);
+  if (!arguments.load.target.empty() || !arguments.load.labels.empty())
+    fail<OptionError>("--target and --labels go with --data");
+  const int epochs = arguments.epochs.value_or(20);
+  if (epochs < 1) fail<OptionError>("--epochs must be above 0");
   if (arguments.model.empty()) {
     const bench::Workload named = bench::find_workload(arguments.workload);
-    return arguments.batch ? bench::make_workload(named.name, named.network, *arguments.batch, named.classify)
-                           : named;
+    return subject_without_data(
+        arguments.batch ? bench::make_workload(named.name, named.network, *arguments.batch, named.classify)
+                        : named,
+        InputMap::identity(named.network.inputs), epochs);
   }
   FittedModel model = read_any_model(arguments.model);
-  return bench::make_workload(arguments.model.filename().string(), std::move(model.members.front().network),
-                              arguments.batch.value_or(256),
-                              model.targets.task() == Task::classify && model.targets.link != Link::sigmoid);
+  return subject_without_data(
+      bench::make_workload(arguments.model.filename().string(), std::move(model.members.front().network),
+                           arguments.batch.value_or(256),
+                           model.targets.task() == Task::classify && model.targets.link != Link::sigmoid),
+      model.input_map, epochs);
 }
 
 std::string measure_schedules(const bench::Workload& workload, const bench::SyntheticData& data,
@@ -59,9 +108,10 @@ std::string measure_schedules(const bench::Workload& workload, const bench::Synt
 
 void run(const PlanArguments& arguments) {
   for (const std::filesystem::path& output : {arguments.report, arguments.dot}) {
-    if (!output.empty()) check_output(output, {arguments.model});
+    if (!output.empty()) check_output(output, {arguments.model, arguments.data, arguments.load.labels});
   }
-  const bench::Workload workload = workload_for(arguments);
+  const PlanSubject subject = subject_for(arguments);
+  const bench::Workload& workload = subject.workload;
   if (arguments.ranks < 1 || (arguments.ranks > 1 && !arguments.report.empty()))
     fail<OptionError>("--ranks must be above 0, and --report measures one rank alone");
   PlannedRanks ranks(arguments.ranks);
@@ -83,10 +133,12 @@ void run(const PlanArguments& arguments) {
       Json object{
           {"device", device.name()}, {"precision", name_of(device.precision)}, {"batch", workload.batch}};
       object.update(report::plan_as_json(engine.plan(), notes));
+      object["mappings"] = report::mappings_as_json(subject.sites, subject.usage);
       print_json(object);
     } else {
       fmt::print("A training step of {} at batch {}, on {} in {}.\n{}", workload.name, workload.batch,
                  device.name(), name_of(device.precision), report::plan_as_text(engine.plan(), notes));
+      fmt::print("\n{}", report::mappings_as_text(subject.sites, subject.usage));
     }
     if (!arguments.dot.empty()) write_file(arguments.dot, report::plan_as_dot(engine.plan()));
   }
@@ -100,13 +152,22 @@ Command plan_command() {
   const auto arguments = std::make_shared<PlanArguments>();
   Command command{
       .name = "plan",
-      .summary = "Show how a training step is scheduled, and where its tensors live",
+      .summary =
+          "Show how a training step is scheduled, where its tensors live, and how a GPU reads the rows",
       .examples =
           "  sprintnn plan model.safetensors\n  sprintnn plan --workload recipe --report plan.html --dot "
-          "plan.dot",
+          "plan.dot\n  sprintnn plan --data clicks.csv --target clicked --batch 4096",
       .flags = {option("MODEL", "FILE", "A model whose network to plan", arguments->model),
                 option("--workload", "NAME", "A workload of 'sprintnn bench' instead", arguments->workload),
-                option("--batch", "N", "Rows in a step (default: the workload's, or 256)", arguments->batch),
+                option("--data", "FILE", "The network that 'train' would fit to this data instead",
+                       arguments->data),
+                option("--target", "COLUMN", "With --data: as for train", arguments->load.target),
+                option("--labels", "FILE", "With --data: as for train", arguments->load.labels),
+                option("--epochs", "N",
+                       "The epochs that must repay a move of the rows (default: as for train, or 20)",
+                       arguments->epochs),
+                option("--batch", "N", "Rows in a step (default: the workload's, as for train, or 256)",
+                       arguments->batch),
                 option("--ranks", "N", "Plan one of this many processes that share each batch",
                        arguments->ranks),
                 option("--report", "FILE", "Measure every schedule, and write their timelines as HTML",

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <stdexcept>
 
 #include "core/arithmetic.hpp"
 
@@ -18,6 +19,12 @@ struct Samples {
   std::span<const float> weights = {};  ///< Empty if every row weighs 1.
   /// `floats` lies column after column instead. Only a GPU's engine takes that.
   bool column_major = false;
+
+  /// For the engines that take nothing else.
+  [[nodiscard]] const Samples& by_rows() const {
+    if (column_major) throw std::logic_error("only a GPU reads features that lie column after column");
+    return *this;
+  }
 
   [[nodiscard]] float feature(Index index) const {
     return bytes.empty() ? floats[index] : static_cast<float>(bytes[index]);

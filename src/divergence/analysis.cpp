@@ -75,13 +75,13 @@ void rank_and_combine(Analysis& analysis, int devices = 1) {
 Finding follow_gather(const GatherSite& gather, const Usage& usage) {
   Profile profile;
   const SiteName name{.kernel = "gather", .pc = {}, .operation = gather.name};
-  Site& site = profile.site(name, Access::load, gather.layout.access_width());
-  const Distribution cost = row_cost(gather.layout, gather.frequencies);
+  Site& site = profile.site(name, Access::load, gather.plain_layout().front().access_width());
+  const Distribution cost = row_cost(gather.plain_layout(), gather.frequencies);
   const Cumulant batch = sum_of_draws(cost, usage.batch);
   Tail tail{usage.batch, 0, sum_of_draws(cost, 1), batch, threshold_of(batch, usage.alpha)};
   for (Index first = 0; first + usage.batch <= std::ssize(gather.draws); first += usage.batch) {
     const Index before = site.counts.sectors;
-    for_each_request(gather.layout, std::span(gather.draws).subspan(first, usage.batch),
+    for_each_request(gather.plain_layout(), std::span(gather.draws).subspan(first, usage.batch),
                      [&](const Footprint& footprint) { profile.record(site, footprint); });
     tail.sums.push_back(static_cast<double>(site.counts.sectors - before));
   }
@@ -94,7 +94,7 @@ Finding follow_gather(const GatherSite& gather, const Usage& usage) {
 Sharding shard_table(const GatherSite& table, const Usage& usage, int ranks) {
   const Exchange plain{.ranks = ranks, .lookups = usage.batch, .overflow = usage.alpha};
   Exchange with_copies = plain;
-  with_copies.most_replicated = kReplicaBytes / table.layout.row_bytes();
+  with_copies.most_replicated = kReplicaBytes / table.arrays.front().row_bytes();
   return {plan_shards(table.frequencies, with_copies), plan_shards(table.frequencies, plain).largest_buffer(),
           annealed_buffer_slots(table.frequencies, plain, kAnnealedMaps)};
 }
@@ -148,17 +148,12 @@ Analysis analyse_gather(const std::vector<GatherSite>& sites, const Usage& usage
     if (ranks > 1 && !site.frequencies.empty()) finding.sharding = shard_table(site, usage, ranks);
   }
   rank_and_combine(analysis, ranks);
-  if (std::ranges::any_of(sites, [](const GatherSite& site) { return !site.frequencies.empty(); })) {
-    analysis.notes.emplace_back(
-        "Embeddings train on the CPU only; their rows are counted as if a GPU gathered them as it does "
-        "features.");
-  } else if (ranks > 1) {
+  if (ranks > 1 &&
+      std::ranges::all_of(sites, [](const GatherSite& site) { return site.frequencies.empty(); }))
     analysis.notes.emplace_back("No column gets an embedding, so there is no table to shard.");
-  }
   analysis.notes.emplace_back(
-      "The mappings are advice: training does not act on them. Their numbers are predictions, which have not "
-      "been compared with hardware counters. They count sectors requested, and caches may serve many of "
-      "those.");
+      "The counts are those of the plain mapping; training on a GPU takes the chosen one. Times are "
+      "estimates for an H100.");
   return analysis;
 }
 

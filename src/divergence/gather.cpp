@@ -48,7 +48,7 @@ std::vector<RowLayout> as_records(std::vector<RowLayout> arrays) {
   return arrays;
 }
 
-void for_each_request(const RowLayout& layout, std::span<const unsigned> batch,
+void for_each_request(std::span<const RowLayout> arrays, std::span<const unsigned> batch,
                       const std::function<void(const Footprint&)>& visit) {
   std::vector<unsigned> group;
   for (Index first = 0; first < std::ssize(batch); first += kRequestRows) {
@@ -56,25 +56,31 @@ void for_each_request(const RowLayout& layout, std::span<const unsigned> batch,
                  batch.begin() + std::min<Index>(first + kRequestRows, std::ssize(batch)));
     // The order of lanes changes no count, and this spares each request its sort.
     std::ranges::sort(group);
-    gather_group(layout, group, visit);
+    for (const RowLayout& array : arrays) gather_group(array, group, visit);
   }
 }
 
-Index requests_per_batch(const RowLayout& layout, Index batch) {
-  const int lone_last_column = layout.columns % kRequestColumns == 1 ? 1 : 0;
-  return ceil_div(batch, kRequestRows) *
-         (ceil_div(layout.columns, kRequestColumns) * requests_per_piece(layout) - lone_last_column);
+Index requests_per_batch(std::span<const RowLayout> arrays, Index batch) {
+  Index requests = 0;
+  for (const RowLayout& array : arrays) {
+    const int lone_last_column = array.columns % kRequestColumns == 1 ? 1 : 0;
+    requests += ceil_div(array.columns, kRequestColumns) * requests_per_piece(array) - lone_last_column;
+  }
+  return ceil_div(batch, kRequestRows) * requests;
 }
 
-Distribution row_cost(const RowLayout& layout, std::span<const double> frequencies, Index free_rows) {
+Distribution row_cost(std::span<const RowLayout> arrays, std::span<const double> frequencies,
+                      Index free_rows) {
   // A row's cost depends only on where it starts in a sector, which repeats every 32 rows.
+  const Index rows = arrays.front().rows;
   std::vector<Distribution::Atom> atoms(kSectorBytes + 1);
-  for (unsigned row = 0; row < std::min<Index>(kSectorBytes, layout.rows); ++row)
-    gather_group(layout, {&row, 1},
-                 [&](const Footprint& footprint) { atoms[row].value += footprint.sectors; });
-  for (Index row = 0; row < layout.rows; ++row)
-    atoms[row < free_rows ? kSectorBytes : row % kSectorBytes].weight +=
-        frequencies.empty() ? 1 : frequencies[row];
+  for (unsigned row = 0; row < std::min<Index>(kSectorBytes, rows); ++row) {
+    for_each_request(arrays, {&row, 1},
+                     [&](const Footprint& footprint) { atoms[row].value += footprint.sectors; });
+    if (frequencies.empty()) atoms[row].weight = static_cast<double>(ceil_div(rows - row, kSectorBytes));
+  }
+  for (Index row = 0; row < std::ssize(frequencies); ++row)
+    atoms[row < free_rows ? kSectorBytes : row % kSectorBytes].weight += frequencies[row];
   return Distribution(std::move(atoms));
 }
 

@@ -1,100 +1,104 @@
 #include "divergence/mapping.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #include "divergence/cumulant.hpp"
+#include "divergence/gather_time.hpp"
 
 namespace sprintnn::divergence {
 namespace {
 
-/// A smaller gain is within what a count of sectors can say about time.
-constexpr double kLeastGain = 0.05;
+/// Shares of the whole run. A smaller gain is within the error of the estimates.
+constexpr double kLeastGain = 0.02;
+constexpr double kMostExamining = 0.01;
 
-Candidate count_candidate(Mapping mapping, const GatherSite& site, const Usage& usage, Index hot_rows = 0) {
+double over_run(double per_step, const Usage& usage) { return per_step * static_cast<double>(usage.steps); }
+
+/// The share of a table's lookups that no cache will hold: by Good and Turing's estimate, that of the
+/// categories which were seen once.
+double cold_share(std::span<const double> frequencies) {
+  if (frequencies.empty()) return 1;
+  return static_cast<double>(std::ranges::count(frequencies, 1.0)) /
+         std::max(1.0, std::accumulate(frequencies.begin(), frequencies.end(), 0.0));
+}
+
+Candidate count_candidate(Mapping mapping, std::span<const RowLayout> layout, const GatherSite& site,
+                          const Usage& usage, Index hot_rows = 0) {
   std::vector<unsigned> draws = site.draws;
   std::ranges::replace_if(draws, [&](unsigned row) { return row < hot_rows; }, kNoRow);
-  const Index batches = std::ssize(draws) / usage.batch;
+  const bool repacked = mapping == Mapping::repack_epoch;
+  if (repacked) std::iota(draws.begin(), draws.end(), 0U);
   double total = 0;
-  double worst = 0;
-  for (Index batch = 0; batch < batches; ++batch) {
-    double sectors = 0;
-    for_each_request(site.layout, std::span(draws).subspan(batch * usage.batch, usage.batch),
-                     [&](const Footprint& footprint) { sectors += footprint.sectors; });
-    total += sectors;
-    worst = std::max(worst, sectors);
-  }
+  for_each_request(layout, draws, [&](const Footprint& footprint) { total += footprint.sectors; });
+
+  const auto batch = static_cast<double>(usage.batch);
+  Candidate candidate{.mapping = mapping,
+                      .size = hot_rows > 0 ? hot_rows : layout.front().pitch,
+                      .sectors = total / static_cast<double>(draws.size()) * batch};
   // Nothing is random in a repacked epoch.
-  const double threshold =
-      mapping == Mapping::repack_epoch
-          ? worst
-          : threshold_of(sum_of_draws(row_cost(site.layout, site.frequencies, hot_rows), usage.batch),
-                         usage.alpha)
+  candidate.threshold =
+      repacked
+          ? candidate.sectors
+          : threshold_of(sum_of_draws(row_cost(layout, site.frequencies, hot_rows), usage.batch), usage.alpha)
                 .level;
-  return {.mapping = mapping, .sectors = total / static_cast<double>(batches), .threshold = threshold};
-}
-
-/// Padded so, no request's piece of a row crosses a sector.
-RowLayout padded_layout(RowLayout layout) {
-  constexpr int kPiece = 8;
-  layout.columns = layout.columns < kPiece ? static_cast<int>(std::bit_ceil<unsigned>(layout.columns))
-                                           : round_up(layout.columns, kPiece);
-  return layout;
-}
-
-Candidate pad_candidate(GatherSite site, const Usage& usage) {
-  const Index before = site.layout.sectors();
-  site.layout = padded_layout(site.layout);
-  Candidate candidate = count_candidate(Mapping::pad_rows, site, usage);
-  candidate.size = site.layout.columns;
-  candidate.move = static_cast<double>(before + site.layout.sectors());
+  const bool consecutive = repacked || (site.frequencies.empty() && usage.batch >= layout.front().rows);
+  candidate.gather = request_time(candidate.sectors, usage) +
+                     (consecutive ? consecutive_time(layout, usage)
+                                  : scattered_time(layout, batch * cold_share(site.frequencies), usage));
   return candidate;
 }
 
-Candidate repack_candidate(GatherSite site, const Usage& usage) {
-  // The copy reads each row's sectors once, and writes them without gaps.
-  const Index bytes = site.layout.row_bytes();
-  const Index read = bytes + kSectorBytes - std::gcd(bytes, Index{kSectorBytes});
-  std::iota(site.draws.begin(), site.draws.end(), 0U);
-  Candidate candidate = count_candidate(Mapping::repack_epoch, site, usage);
-  candidate.move = static_cast<double>(read + bytes) / kSectorBytes * static_cast<double>(usage.batch) *
-                   static_cast<double>(usage.steps);
+Candidate pad_candidate(const GatherSite& site, const Usage& usage) {
+  Candidate candidate = count_candidate(Mapping::pad_rows, site.records, site, usage);
+  candidate.move = copy_time(site);
   return candidate;
 }
 
-GatherSite reordered_site(GatherSite site) {
+std::vector<Candidate> row_candidates(const GatherSite& site, const Usage& usage) {
+  Candidate repack = count_candidate(Mapping::repack_epoch, site.records, site, usage);
+  repack.move = over_run(repack_time(site, usage), usage);
+  std::vector candidates{repack};
+  if (!site.needs_records)
+    candidates.insert(candidates.begin(), count_candidate(Mapping::in_place, site.arrays, site, usage));
+  if (site.records.front().rows * site.records.front().row_bytes() <= usage.spare_bytes)
+    candidates.insert(candidates.begin() + 1, pad_candidate(site, usage));
+  return candidates;
+}
+
+GatherSite reordered_site(const GatherSite& original) {
+  GatherSite site = original;
   const std::vector<unsigned> order = by_frequency(site.frequencies);
   std::vector<unsigned> places(order.size());
-  for (unsigned place = 0; place < order.size(); ++place) places[order[place]] = place;
+  for (unsigned place = 0; place < order.size(); ++place) {
+    places[order[place]] = place;
+    site.frequencies[place] = original.frequencies[order[place]];
+  }
   for (unsigned& row : site.draws) row = row == kNoRow ? row : places[row];
-  std::ranges::sort(site.frequencies, std::greater());
   return site;
 }
 
 /// Hot rows are the first of the reordered table, so that one comparison finds them.
-void add_table_candidates(const GatherSite& original, const Usage& usage,
-                          std::vector<Candidate>& candidates) {
+std::vector<Candidate> table_candidates(const GatherSite& original, const Usage& usage) {
+  RowLayout table = original.arrays.front();
+  std::vector candidates{count_candidate(Mapping::in_place, original.arrays, original, usage)};
+  if (original.records.front().pitch != table.columns) candidates.push_back(pad_candidate(original, usage));
   const GatherSite site = reordered_site(original);
-  const double samples = std::accumulate(site.frequencies.begin(), site.frequencies.end(), 0.0);
-  // The table and every sample's code are read and written once.
-  const double move =
-      2 * (static_cast<double>(site.layout.sectors()) + samples * sizeof(float) / kSectorBytes);
-  candidates.emplace_back(count_candidate(Mapping::reorder_by_frequency, site, usage)).move = move;
+  const double move = examining_time(table) + copy_time(site);
+  candidates.emplace_back(count_candidate(Mapping::reorder_by_frequency, site.arrays, site, usage)).move =
+      move;
 
   // A copy pays if it is used more than once before it goes stale.
+  const double samples = std::accumulate(site.frequencies.begin(), site.frequencies.end(), 0.0);
   const auto lookups = static_cast<double>(usage.lookups_per_refresh);
-  RowLayout hot = site.layout;
-  hot.rows = std::min<Index>(
-      usage.chip_bytes / hot.row_bytes(),
-      std::ranges::count_if(site.frequencies, [&](double count) { return count / samples * lookups > 1; }));
-  if (hot.rows == 0) return;
-  Candidate& candidate =
-      candidates.emplace_back(count_candidate(Mapping::hot_rows_on_chip, site, usage, hot.rows));
-  const double refreshes =
-      static_cast<double>(usage.steps) * static_cast<double>(usage.batch) * usage.readers / lookups;
-  candidate.size = hot.rows;
-  candidate.move = move + std::max(1.0, refreshes) * static_cast<double>(hot.sectors());
+  table.rows = std::min<Index>(
+      usage.chip_bytes / table.row_bytes(),
+      std::ranges::count_if(site.frequencies, [&](double count) { return count * lookups > samples; }));
+  if (table.rows == 0) return candidates;
+  const double refreshed = static_cast<double>(usage.batch * table.sectors()) / lookups;
+  candidates.emplace_back(count_candidate(Mapping::hot_rows_on_chip, site.arrays, site, usage, table.rows))
+      .move = move + over_run(request_time(refreshed, usage), usage);
+  return candidates;
 }
 
 }  // namespace
@@ -102,28 +106,30 @@ void add_table_candidates(const GatherSite& original, const Usage& usage,
 std::vector<unsigned> by_frequency(std::span<const double> frequencies) {
   std::vector<unsigned> order(frequencies.size());
   std::iota(order.begin(), order.end(), 0U);
-  std::ranges::sort(order, [&](unsigned a, unsigned b) {
+  const auto unused =
+      std::ranges::stable_partition(order, [&](unsigned row) { return frequencies[row] > 0; });
+  std::sort(order.begin(), unused.begin(), [&](unsigned a, unsigned b) {
     return frequencies[a] != frequencies[b] ? frequencies[a] > frequencies[b] : a < b;
   });
   return order;
 }
 
+bool worth_examining(const RowLayout& table, const Usage& usage) {
+  return examining_time(table) <= kMostExamining * over_run(usage.step_microseconds, usage);
+}
+
 MappingChoice choose_mapping(const GatherSite& site, const Usage& usage) {
-  MappingChoice choice{.candidates = {count_candidate(Mapping::in_place, site, usage)}};
-  if (padded_layout(site.layout).columns != site.layout.columns)
-    choice.candidates.push_back(pad_candidate(site, usage));
-  if (site.frequencies.empty()) {
-    choice.candidates.push_back(repack_candidate(site, usage));
-  } else {
-    add_table_candidates(site, usage, choice.candidates);
-  }
-  const double reads = static_cast<double>(usage.steps) * usage.readers;
-  const double in_place = choice.candidates.front().sectors;
-  double best = kLeastGain * in_place * reads;
+  const bool is_table = !site.frequencies.empty();
+  MappingChoice choice{is_table ? table_candidates(site, usage) : row_candidates(site, usage)};
+  const auto cost = [&](const Candidate& candidate) {
+    return over_run(candidate.gather, usage) + candidate.move;
+  };
+  const double plain = cost(choice.candidates.front());
+  double best = kLeastGain * (plain + over_run(usage.step_microseconds, usage));
   for (std::size_t i = 1; i < choice.candidates.size(); ++i) {
     Candidate& candidate = choice.candidates[i];
-    candidate.net_saving = (in_place - candidate.sectors) * reads - candidate.move;
-    if (candidate.net_saving > best) {
+    candidate.net_saving = plain - cost(candidate);
+    if (candidate.net_saving > best && (!is_table || worth_examining(site.arrays.front(), usage))) {
       best = candidate.net_saving;
       choice.chosen = i;
     }

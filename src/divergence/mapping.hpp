@@ -1,6 +1,8 @@
-// Where to keep the rows of an irregular site. Costs are in sectors requested, which need no device to count.
+// Where to keep the rows of an irregular site. Sectors are counted exactly, and gather_time.hpp turns them
+// into time.
 #pragma once
 
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -12,21 +14,31 @@ enum class Mapping { in_place, pad_rows, repack_epoch, reorder_by_frequency, hot
 inline constexpr std::array kMappingNames{"read in place", "pad rows", "repack each epoch",
                                           "reorder by frequency", "hot rows on the chip"};
 
-/// An array whose rows a training step gathers.
+/// Arrays from which a training step gathers the same rows: the data's, or one embedding's table.
 struct GatherSite {
   std::string name;
-  RowLayout layout;
-  /// The rows of one or more whole batches, in the order of reading; `kNoRow` for a missing category.
+  std::vector<RowLayout> arrays;
+  /// Rows in the order of reading; `kNoRow` for a missing category.
   std::vector<unsigned> draws;
   /// How many samples look up each row of a table. Empty for the samples' own rows, which are shuffled.
   std::vector<double> frequencies = {};
+  /// What a copy turns the arrays into.
+  std::vector<RowLayout> records = as_records(arrays);
+  /// The steps cannot read the arrays themselves.
+  bool needs_records = false;
+
+  [[nodiscard]] std::span<const RowLayout> plain_layout() const { return needs_records ? records : arrays; }
 };
 
+/// The run, and the GPU; by default an H100.
 struct Usage {
   Index batch = 256;
   Index steps = 0;               ///< That remain.
-  int readers = 1;               ///< Models that read each batch.
-  Index chip_bytes = 32 << 10U;  ///< Of a block's shared memory, for hot rows.
+  double step_microseconds = 0;  ///< Without the gather.
+  int multiprocessors = 132;
+  Index cache_bytes = 50 << 20U;
+  Index spare_bytes = std::numeric_limits<Index>::max();  ///< For the records of all the data's rows.
+  Index chip_bytes = 8 << 10U;  ///< Of a block's shared memory, for a table's hot rows.
   /// The lookups that a block serves before its copy of a row is stale. Training changes the rows every step.
   Index lookups_per_refresh = kTile;
   double alpha = 1e-3;
@@ -34,22 +46,29 @@ struct Usage {
 
 struct Candidate {
   Mapping mapping = Mapping::in_place;
-  Index size = 0;         ///< The padded row's columns, or the number of hot rows.
-  double sectors = 0;     ///< The mean that one reader requests for a batch.
-  double threshold = 0;   ///< A batch exceeds it with a probability of at most alpha.
-  double move = 0;        ///< Sectors read and written to set the mapping up and keep it, over all the steps.
-  double net_saving = 0;  ///< Against reading in place, over all the steps and after the move.
+  Index size = 0;        ///< The values in a record, or the number of hot rows.
+  double sectors = 0;    ///< The mean that a batch requests.
+  double threshold = 0;  ///< A batch exceeds it with a probability of at most alpha.
+  /// These are in microseconds.
+  double gather = 0;      ///< In one step.
+  double move = 0;        ///< To set the mapping up and keep it, over all the steps.
+  double net_saving = 0;  ///< Against the plain mapping, over all the steps and after the move.
 };
 
 struct MappingChoice {
-  std::vector<Candidate> candidates;  ///< Reading in place comes first.
+  /// The plain one comes first: reading in place, or repacking for rows that need records.
+  std::vector<Candidate> candidates;
   std::size_t chosen = 0;
 
   [[nodiscard]] const Candidate& best() const { return candidates[chosen]; }
 };
 
-/// Stays in place unless another mapping repays its move, and still saves a twentieth of the sectors.
+/// Keeps the plain mapping unless another repays its move, and still saves a fiftieth of the run.
 MappingChoice choose_mapping(const GatherSite& site, const Usage& usage);
+
+/// Counting and sorting a table's categories takes the host a while. If this is false the table stays in
+/// place, so they need not be counted.
+bool worth_examining(const RowLayout& table, const Usage& usage);
 
 /// The rows from the most to the least frequent.
 std::vector<unsigned> by_frequency(std::span<const double> frequencies);

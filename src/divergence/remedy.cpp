@@ -36,12 +36,16 @@ std::string remedy_for(const Site& site) {
 
 std::string remedy_for(const MappingChoice& choice) {
   const Candidate& best = choice.best();
-  const std::string gain = fmt::format("{:.0f} sectors a batch instead of {:.0f}.", best.sectors,
-                                       choice.candidates.front().sectors);
+  const std::string gain =
+      fmt::format("{:.0f} sectors a batch instead of {:.0f}, and about {:.3g} ms less over the run.",
+                  best.sectors, choice.candidates.front().sectors, best.net_saving / 1000);
   switch (best.mapping) {
     case Mapping::pad_rows:
-      return fmt::format("Pad the rows to {} columns: {}", best.size, gain);
+      return fmt::format("Copy the rows once into records of {} values: {}", best.size, gain);
     case Mapping::repack_epoch:
+      if (choice.chosen == 0)
+        return "Encode each epoch's rows in their shuffled order: keeping them all would not pay, or not "
+               "fit.";
       return "Repack each epoch's rows in their shuffled order: " + gain;
     case Mapping::reorder_by_frequency:
       return "Reorder the categories by frequency: " + gain;

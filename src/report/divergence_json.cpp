@@ -26,20 +26,6 @@ nlohmann::ordered_json tail_as_json(const divergence::Tail& tail) {
   return object;
 }
 
-void add_advice(const divergence::MappingChoice& choice, nlohmann::ordered_json& site) {
-  const auto name = [](const divergence::Candidate& candidate) {
-    return divergence::kMappingNames[static_cast<int>(candidate.mapping)];
-  };
-  site["mapping"] = name(choice.best());
-  for (const divergence::Candidate& candidate : choice.candidates) {
-    site["candidates"].push_back({{"mapping", name(candidate)},
-                                  {"sectors", candidate.sectors},
-                                  {"threshold", candidate.threshold},
-                                  {"move", candidate.move},
-                                  {"net_saving", candidate.net_saving}});
-  }
-}
-
 nlohmann::ordered_json site_as_json(const divergence::Finding& finding) {
   nlohmann::ordered_json site{{"kernel", finding.name.kernel},
                               {"operation", finding.name.operation},
@@ -55,7 +41,7 @@ nlohmann::ordered_json site_as_json(const divergence::Finding& finding) {
   } else {
     site["refusal"] = finding.refusal;
   }
-  if (finding.mapping) add_advice(*finding.mapping, site);
+  if (finding.mapping) add_choice(*finding.mapping, site);
   if (const auto& sharding = finding.sharding) {
     site["shards"] = {{"replicated", sharding->plan.replicated},
                       {"shares", sharding->plan.shares},

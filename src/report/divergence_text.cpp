@@ -17,20 +17,6 @@ double per_request(Index sectors, const divergence::Counts& counts) {
   return static_cast<double>(sectors) / static_cast<double>(std::max<Index>(1, counts.requests));
 }
 
-/// Names to the left, and numbers to the right.
-std::string columns_of_numbers(const TextTable& table, std::string_view indent = "") {
-  std::size_t name_width = 0;
-  for (const auto& row : table) name_width = std::max(name_width, row.front().size());
-  std::string text;
-  for (const auto& row : table) {
-    text += fmt::format("{}{:<{}}", indent, row.front(), name_width);
-    for (std::size_t i = 1; i < row.size(); ++i)
-      text += fmt::format("  {:>{}}", row[i], std::max<std::size_t>(11, table.front()[i].size()));
-    text += '\n';
-  }
-  return text;
-}
-
 bool has_flags(const Finding& finding) { return finding.tail && !finding.tail->flagged.empty(); }
 
 std::string describe_tail(const Finding& finding) {
@@ -70,17 +56,6 @@ TextTable totals_table(const Analysis& analysis) {
                      std::to_string(counts.requests), std::to_string(counts.sectors),
                      std::to_string(counts.ideal), fmt::format("{:.1f}%", 100 * share),
                      fmt::format("{:.2f}", per_request(counts.sectors, counts))});
-  }
-  return table;
-}
-
-TextTable candidate_table(const divergence::MappingChoice& choice) {
-  TextTable table{{"mapping", "sectors a batch", "threshold", "move", "net saving"}};
-  for (const divergence::Candidate& candidate : choice.candidates) {
-    table.push_back({divergence::kMappingNames[static_cast<int>(candidate.mapping)],
-                     fmt::format("{:.1f}", candidate.sectors),
-                     fmt::format("{:.0f}", std::floor(candidate.threshold)),
-                     fmt::format("{:.0f}", candidate.move), fmt::format("{:.0f}", candidate.net_saving)});
   }
   return table;
 }

@@ -6,13 +6,12 @@
 #include <vector>
 
 #include "divergence/analysis.hpp"
-#include "report/plan_text.hpp"
+#include "report/mapping_text.hpp"
 
 namespace sprintnn::report {
 
-/// Each table starts with its headings.
+/// Starts with its headings.
 TextTable totals_table(const divergence::Analysis& analysis);
-TextTable candidate_table(const divergence::MappingChoice& choice);
 
 /// The sites worth a paragraph: at most `most` of those that waste, and then of those with flagged windows.
 std::vector<const divergence::Finding*> notable_sites(const divergence::Analysis& analysis, std::size_t most);

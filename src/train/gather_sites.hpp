@@ -3,18 +3,21 @@
 
 #include <vector>
 
-#include "divergence/mapping.hpp"
+#include "backend/gather_sites.hpp"
 #include "sprintnn/dataset.hpp"
 #include "sprintnn/options.hpp"
 
 namespace sprintnn {
 
 struct TrainingGather {
+  Network network;
+  bool classifies = false;
   /// Their draws are the first epoch's whole batches, or as many as take about a million requests.
   std::vector<divergence::GatherSite> sites;
   divergence::Usage usage;
 };
 
+/// Of the first network that `train` would fit.
 TrainingGather training_gather(const Dataset& data, const TrainOptions& options);
 
 }  // namespace sprintnn

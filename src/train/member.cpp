@@ -21,7 +21,12 @@ class MemberRun {
             std::optional<MemberState> from)
       : data_(data),
         job_(job),
-        engine_(make_engine({job.network, data.inputs.map, job.training, job.rows.held_out.count}, device)),
+        engine_(make_engine({.network = job.network,
+                             .input_map = data.inputs.map,
+                             .training = job.training,
+                             .prediction_rows = job.rows.held_out.count,
+                             .planned_steps = job.schedule.steps - (from ? from->steps_done : 0)},
+                            device)),
         runner_(*engine_, job.schedule, job.rows.training, job.training.batch, job.shuffle) {
     engine_->bind(data.samples());
     if (device.ranks != nullptr) {

@@ -224,15 +224,34 @@ def test_bad_options(sprintnn, options):
     assert Path("trace").read_text() == GOOD
 
 
-@pytest.mark.parametrize(("columns", "mapping"), [(13, "pad rows"), (16, "read in place")])
-def test_data_gets_advice(sprintnn, columns, mapping):
+@pytest.mark.parametrize(("columns", "regular"), [(13, False), (16, True)])
+def test_data_gets_a_mapping(sprintnn, columns, regular):
     np.save("data.npy", np.random.default_rng(0).normal(size=(5000, 1, columns)).astype(np.float32))
     result = sprintnn.json("divergence", "data.npy", "--batch", 64, "--report", "page.html")
-    features = next(site for site in result["sites"] if site["operation"] == "features")
-    assert (features["mapping"], features["regular"]) == (mapping, columns == 16)
-    assert features["tail"]["window"] == result["batch"] == 64
-    assert "not been compared with hardware counters" in sprintnn("divergence", "data.npy").stdout
-    assert "not been compared with hardware counters" in Path("page.html").read_text()
+    [rows] = result["sites"]
+    assert (rows["mapping"], rows["regular"]) == ("read in place", regular)
+    plain, padded, _ = rows["candidates"]
+    assert (padded["sectors"] < plain["sectors"]) != regular
+    assert rows["tail"]["window"] == result["batch"] == 64
+    assert "net saving" in sprintnn("divergence", "data.npy").stdout
+    assert "net saving" in Path("page.html").read_text()
+
+
+def test_plan_shows_the_mappings(sprintnn):
+    rng = np.random.default_rng(0)
+    rows = [f"shop {shop % 200},{rng.random():.3f},{shop % 2}" for shop in rng.zipf(1.2, 3000)]
+    Path("clicks.csv").write_text("\n".join(["shop,price,clicked", *rows]))
+    options = ("clicks.csv", "--batch", 128, "--epochs", 30)
+    planned = sprintnn.json("plan", "--device", "cpu", "--data", *options)["mappings"]["sites"]
+    assert [site["site"] for site in planned] == ["rows of the data", "embedding of 'shop'"]
+    analysed = {
+        site["operation"]: site["candidates"] for site in sprintnn.json("divergence", *options)["sites"]
+    }
+    assert {site["site"]: site["candidates"] for site in planned} == analysed
+    text = sprintnn("plan", "--workload", "table", "--device", "cpu").stdout
+    assert "Read in place" in text
+    assert "repack each epoch" in text
+    assert "--data" in sprintnn("plan", "--workload", "table", "--target", "y", status=2).stderr
 
 
 def test_images_need_no_labels(sprintnn):

@@ -74,7 +74,7 @@ class CpuEngine final : public Engine {
     return values;
   }
 
-  void bind(const Samples& samples) override { samples_ = samples; }
+  void bind(const Samples& samples) override { samples_ = samples.by_rows(); }
 
   double train(const Steps& steps) override { return run_steps(steps, nullptr); }
 

@@ -4,7 +4,7 @@
 #include <future>
 #include <utility>
 
-#include "backend/cuda/embedding_tables.hpp"
+#include "backend/cuda/mappings.hpp"
 #include "backend/cuda/sample_feed.hpp"
 
 namespace sprintnn::cuda {
@@ -47,7 +47,14 @@ class CudaEngine final : public Engine {
     return values;
   }
 
-  void bind(const Samples& samples) override { feed_.bind(samples); }
+  void bind(const Samples& samples) override {
+    Mappings chosen = choose_mappings(spec_, samples, gpu_.properties(), feed_.room_for_records(samples));
+    mappings_ = std::move(chosen.taken);
+    if (tables_) tables_->lay_out(std::move(chosen.tables));
+    feed_.bind(samples, mappings_.front(), tables_ ? tables_->places() : std::vector<const int*>());
+    // The host repacks data that outgrows the GPU, whatever was chosen.
+    if (feed_.all_rows() == nullptr) mappings_.front() = divergence::Mapping::repack_epoch;
+  }
 
   double train(const Steps& steps) override {
     // A rank may be late for a good reason, such as a checkpoint, so they meet before NCCL's time limit runs.
@@ -87,6 +94,7 @@ class CudaEngine final : public Engine {
 
   [[nodiscard]] const Plan& plan() const override { return main_program().plan(); }
   [[nodiscard]] std::vector<std::string> notes() const override { return main_program().notes(); }
+  [[nodiscard]] std::vector<divergence::Mapping> mappings() const override { return mappings_; }
 
  private:
   struct LoadedProgram {
@@ -160,6 +168,7 @@ class CudaEngine final : public Engine {
   Path preferred_;
   SampleFeed feed_;
   std::optional<EmbeddingTables> tables_;
+  std::vector<divergence::Mapping> mappings_;
   std::array<Buffer, kStateParts> state_;
   Workspace workspace_;
   Buffer values_{gpu_};

@@ -6,12 +6,16 @@ namespace sprintnn::cuda {
 namespace {
 
 constexpr const char* kMoveTable = "sprintnn::cuda::move_table";
-constexpr const char* kSortUses = "sprintnn::cuda::sort_uses";
+constexpr int kFewSortWarps = 8;
+constexpr int kManySortWarps = 32;
+
+std::string sort_kernel(int warps) { return "sprintnn::cuda::sort_uses<" + std::to_string(warps) + ">"; }
 
 }  // namespace
 
 Source EmbeddingTables::source() {
-  return {"#include \"backend/cuda/kernels/embedding/embedding.cuh\"\n", {kMoveTable, kSortUses}};
+  return {"#include \"backend/cuda/kernels/embedding/embedding.cuh\"\n",
+          {kMoveTable, sort_kernel(kFewSortWarps), sort_kernel(kManySortWarps)}};
 }
 
 EmbeddingTables::EmbeddingTables(const Gpu& gpu, const Network& network, bool training)
@@ -63,8 +67,8 @@ Lookups EmbeddingTables::lookups_for_training(Job job) {
   for (Buffer& uses : uses_) uses.reserve(blocks * job.batch * sizeof(CodeUse));
   job.lookups = lookups_;
   job.lookups.uses = uses_[0].as<CodeUse>();
-  const int warps = std::clamp(job.batch / 256, kSortDigits / kLanes, 32);
-  gpu_.launch(module_[kSortUses],
+  const int warps = job.batch < 2048 ? kFewSortWarps : kManySortWarps;
+  gpu_.launch(module_[sort_kernel(warps)],
               {.blocks = blocks,
                .threads = warps * kLanes,
                .shared_bytes = (warps + 1) * kSortDigits * static_cast<int>(sizeof(int))},

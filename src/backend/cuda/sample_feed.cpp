@@ -103,7 +103,9 @@ void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping>
   }
 
   repacks_ = false;
-  if (map_.is_plain() && (streams_ || mapping.value_or(in_place) == in_place)) return;
+  // The host's pieces are repacked already.
+  if (streams_ ? map_.is_plain() : !needs_records(samples, map_) && mapping.value_or(in_place) == in_place)
+    return;
   records_.emplace(gpu_, module_[kCopyRows], samples, map_, embeddings_, std::move(places));
   repacks_ = streams_ || mapping == repack_epoch || samples.rows * records_->record_bytes() > room;
   if (repacks_) {

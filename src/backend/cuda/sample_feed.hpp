@@ -22,8 +22,8 @@ class SampleFeed {
   /// SPRINTNN_CUDA_DATA_BYTES, if it is set, limits the GPU memory that the data takes.
   [[nodiscard]] Index room_for_records(const Samples& samples) const;
 
-  /// Without a mapping, plain rows are read in place and others are encoded once. Records that have no room
-  /// are written piece by piece. `places` is that of `RecordWriter`.
+  /// Without a mapping, rows that need records are copied once, and others are read in place. Records that
+  /// have no room are written piece by piece. `places` is that of `RecordWriter`.
   void bind(const Samples& samples, std::optional<divergence::Mapping> mapping = {},
             std::vector<const int*> places = {});
 

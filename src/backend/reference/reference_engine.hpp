@@ -17,7 +17,7 @@ class ReferenceEngine final : public Engine {
 
   void write(State part, std::span<const float> values) override;
   std::vector<float> read(State part) override;
-  void bind(const Samples& samples) override { samples_ = samples; }
+  void bind(const Samples& samples) override { samples_ = samples.by_rows(); }
   double train(const Steps& steps) override;
   void predict(const RowOrder& rows) override;
   std::span<const float> outputs() override { return outputs_; }

@@ -21,12 +21,13 @@ struct DeviceSamples {
   const int* codes = nullptr;
   /// If not 0, the arrays are interleaved, in a record of this many values for each row.
   int record = 0;
-  /// If not 0, `floats` lies column after column, this far apart.
+  /// If not 0, `floats` lies column after column, this far apart. Only `copy_rows` takes that.
   int column_pitch = 0;
 
-  /// Where a row starts in an array of `columns` columns.
+  /// From row to row of an array of `columns` columns.
+  [[nodiscard]] constexpr int pitch(int columns) const { return record != 0 ? record : columns; }
   [[nodiscard]] constexpr Index row_start(int row, int columns) const {
-    return static_cast<Index>(row) * (record != 0 ? record : columns);
+    return static_cast<Index>(row) * pitch(columns);
   }
 };
 

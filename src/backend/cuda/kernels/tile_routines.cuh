@@ -24,6 +24,16 @@ __forceinline__ Fragment spread_row(const float* row, int tile) {
   return {{low.x, low.y, low.x, low.y, high.x, high.y, high.x, high.y}};
 }
 
+/// row × pitch + column. Left to itself, the compiler keeps each array's address plus the lane's column in
+/// registers, which the streaming kernel then spills.
+inline Index element_at(int row, int pitch, int column) {
+  Index place = 0;
+  asm("mad.wide.u32 %0, %1, %2, %3;"
+      : "=l"(place)
+      : "r"(row), "r"(pitch), "l"(Index{static_cast<unsigned>(column)}));
+  return place;
+}
+
 /// The two rows of a tile that a lane holds, and where they come from.
 struct TileRows {
   int first = 0;     ///< The tile's first row, in the batch.
@@ -53,15 +63,17 @@ struct TileRows {
   }
 
   /// A tile of these rows of `data`, one of the samples' arrays; zero outside it. divergence/gather.cpp
-  /// counts the requests of this and of `load_columns`.
+  /// counts its requests.
   template <class Element>
   [[nodiscard]] __forceinline__ Fragment load(const DeviceSamples& samples, const Element* data, int tile,
                                               int columns) const {
+    const Element* const starts[2]{
+        data + element_at(sources[0], samples.pitch(columns), Fragment::column(0)),
+        data + element_at(sources[1], samples.pitch(columns), Fragment::column(0))};
     Fragment result{};
 #pragma unroll
     for (int i = 0; i < Fragment::kValues; i += 2) {
-      const Element* pair =
-          data + samples.row_start(sources[Fragment::half(i)], columns) + tile * kTile + Fragment::column(i);
+      const Element* pair = starts[Fragment::half(i)] + (tile * kTile + i / 4 * 8);
       if (sources[Fragment::half(i)] < 0 || !is_real_column(tile, i, columns)) continue;
       if (sizeof(Element) == sizeof(float) && columns % 2 == 0) {
         const float2 both = __ldg(reinterpret_cast<const float2*>(pair));
@@ -75,37 +87,19 @@ struct TileRows {
     return result;
   }
 
-  /// Calls `visit(i, place)` for the lane's values of a tile of features that lie column after column.
-  __forceinline__ void for_each_in_columns(const DeviceSamples& samples, int tile, int columns,
-                                           auto visit) const {
-    for_each_value([&](int i) {
-      const Index column = tile * kTile + Fragment::column(i);
-      if (sources[Fragment::half(i)] >= 0 && is_real_column(tile, i, columns))
-        visit(i, samples.floats + column * samples.column_pitch + sources[Fragment::half(i)]);
-    });
-  }
-
-  [[nodiscard]] __forceinline__ Fragment load_columns(const DeviceSamples& samples, int tile,
-                                                      int columns) const {
-    Fragment result{};
-    for_each_in_columns(samples, tile, columns, [&](int i, const float* place) { result[i] = __ldg(place); });
-    return result;
-  }
-
   template <class Element>
   void prefetch(const DeviceSamples& samples, const Element* data, int tile, int columns) const {
-    const int column = tile * kTile + lane() % 2 * 8;
+    const int column = lane() % 2 * 8;
     const int source = lane() % 4 < 2 ? sources[0] : sources[1];
-    if (data != nullptr && source >= 0 && column < columns)
-      prefetch_to_l2(data + samples.row_start(source, columns) + column);
+    if (data != nullptr && source >= 0 && tile * kTile + column < columns)
+      prefetch_to_l2(data + element_at(source, samples.pitch(columns), column) + tile * kTile);
   }
 };
 
 __forceinline__ Fragment load_inputs(const DeviceSamples& samples, const TileRows& rows, int tile,
                                      int columns) {
-  if (samples.bytes != nullptr) return rows.load(samples, samples.bytes, tile, columns);
-  return samples.column_pitch != 0 ? rows.load_columns(samples, tile, columns)
-                                   : rows.load(samples, samples.floats, tile, columns);
+  return samples.bytes != nullptr ? rows.load(samples, samples.bytes, tile, columns)
+                                  : rows.load(samples, samples.floats, tile, columns);
 }
 
 __forceinline__ Fragment scale_inputs(Fragment x, const DeviceSamples& samples, const TileRows& rows,
@@ -123,10 +117,6 @@ __forceinline__ Fragment gather_inputs(const DeviceSamples& samples, const TileR
 }
 
 inline void prefetch_inputs(const DeviceSamples& samples, const TileRows& rows, int tile, int columns) {
-  if (samples.column_pitch != 0) {
-    rows.for_each_in_columns(samples, tile, columns, [](int, const float* place) { prefetch_to_l2(place); });
-    return;
-  }
   rows.prefetch(samples, samples.bytes, tile, columns);
   rows.prefetch(samples, samples.floats, tile, columns);
 }

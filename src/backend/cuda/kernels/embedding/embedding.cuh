@@ -23,12 +23,12 @@ extern "C" __global__ void move_table(EmbeddingTable table, float* flat, float* 
 }
 
 /// One block's stable radix sort. Each warp keeps a run of the uses, and a count of each digit in it.
+template <int Warps>
 class UseSorter {
  public:
   explicit UseSorter(int count)
-      : warps_(static_cast<int>(blockDim.x / kLanes)),
-        first_(warp() * round_up(ceil_div(count, warps_), kLanes)),
-        end_(min(count, first_ + round_up(ceil_div(count, warps_), kLanes))),
+      : first_(warp() * round_up(ceil_div(count, Warps), kLanes)),
+        end_(min(count, first_ + round_up(ceil_div(count, Warps), kLanes))),
         counts_(all_counts() + warp() * kSortDigits) {}
 
   __forceinline__ void for_own_uses(auto visit) const {
@@ -62,6 +62,8 @@ class UseSorter {
   }
 
  private:
+  static_assert(Warps * kLanes >= kSortDigits);
+
   static int* all_counts() { return reinterpret_cast<int*>(shared_memory()); }
 
   static unsigned lanes_with(int digit) {
@@ -77,18 +79,18 @@ class UseSorter {
   /// Each count becomes the place of the warp's first use with that digit. Thread d sees to digit d.
   void counts_to_places() const {
     const int digit = static_cast<int>(threadIdx.x);
-    int* const totals = all_counts() + warps_ * kSortDigits;
+    int* const totals = all_counts() + Warps * kSortDigits;
     __syncthreads();
     if (digit < kSortDigits) {
       int total = 0;
-      for (int other = 0; other < warps_; ++other) total += all_counts()[other * kSortDigits + digit];
+      for (int other = 0; other < Warps; ++other) total += all_counts()[other * kSortDigits + digit];
       totals[digit] = total;
     }
     __syncthreads();
     if (digit < kSortDigits) {
       int place = 0;
       for (int lower = 0; lower < digit; ++lower) place += totals[lower];
-      for (int other = 0; other < warps_; ++other) {
+      for (int other = 0; other < Warps; ++other) {
         int& count = all_counts()[other * kSortDigits + digit];
         place += count;
         count = place - count;
@@ -97,7 +99,6 @@ class UseSorter {
     __syncthreads();
   }
 
-  int warps_;
   int first_;
   int end_;
   int* counts_;
@@ -105,7 +106,8 @@ class UseSorter {
 
 /// A block for each step and table. It sorts by category and not by the table's row, so that the order of
 /// every later sum is the same in any layout.
-extern "C" __global__ void __launch_bounds__(1024)
+template <int Warps>
+__global__ void __launch_bounds__(Warps* kLanes)
     sort_uses(const __grid_constant__ Job job, CodeUse* uses, CodeUse* spare) {
   const int step = static_cast<int>(blockIdx.x / job.lookups.count);
   const int index = static_cast<int>(blockIdx.x % job.lookups.count);
@@ -116,7 +118,7 @@ extern "C" __global__ void __launch_bounds__(1024)
     return (passes_left % 2 == 0 ? uses : spare) + static_cast<Index>(blockIdx.x) * job.batch;
   };
 
-  const UseSorter sorter(job.rows(step));
+  const UseSorter<Warps> sorter(job.rows(step));
   sorter.for_own_uses([&](int row) {
     const int source = static_cast<int>(job.list[job.start(step) + row]);
     const int code = __ldg(job.samples.codes + job.samples.row_start(source, 1) + index);

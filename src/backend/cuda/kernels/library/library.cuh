@@ -98,13 +98,6 @@ __global__ void gather(Batch batch, Matrix inputs) {
     store(shift);
   } else if (samples.bytes != nullptr) {
     store(cursor.load(samples.bytes, samples.row_start(source, inputs.columns)));
-  } else if (samples.column_pitch != 0) {
-    Run<float> run{};
-    for (int i = 0; i < kRun; ++i) {
-      if (cursor.column + i < inputs.columns)
-        run.values[i] = samples.floats[static_cast<Index>(cursor.column + i) * samples.column_pitch + source];
-    }
-    store(run);
   } else {
     store(cursor.load(samples.floats, samples.row_start(source, inputs.columns)));
   }
