@@ -43,8 +43,8 @@ std::vector<InversionStep> inversion_steps(const InversionShape& shape) {
     return Range{first, std::min(most, shape.size - first)};
   };
   const auto add_blocks = [&](StepKind kind, Index first, Index end, Range panel, int buffer) {
-    for (; first < end; first += shape.block_rows)
-      steps.push_back({kind, rows_from(first, shape.block_rows), panel, buffer});
+    for (; first < end; first += shape.step_rows)
+      steps.push_back({kind, {first, std::min(shape.step_rows, end - first)}, panel, buffer});
   };
 
   add_blocks(StepKind::load, 0, shape.size, {}, 0);
@@ -74,32 +74,38 @@ KernelGraph inversion_graph(const InversionShape& shape, const std::vector<Inver
 
   for (const InversionStep& step : steps) {
     Kernel& kernel = graph.kernels.emplace_back();
-    const auto block = static_cast<int>(step.rows.first / shape.block_rows);
+    const auto add_blocks = [&](std::vector<Access>& accesses, TensorId tensors) {
+      for (Index first = step.rows.first; first < step.rows.end(); first += shape.block_rows)
+        accesses.push_back({tensors + static_cast<int>(first / shape.block_rows)});
+    };
     kernel.name = kNames.at(static_cast<std::size_t>(step.kind));
     kernel.rows = kernel.columns = kTile;
     kernel.depth = ceil_div(step_cost(shape, step), kTileArea);
     switch (step.kind) {
       case StepKind::load:
-        kernel.writes = {{rows + block}, {sums + block}};
+        add_blocks(kernel.writes, rows);
+        add_blocks(kernel.writes, sums);
         break;
       case StepKind::weigh:
         for (int i = 0; i < shape.blocks(); ++i) kernel.reads.push_back({sums + i});
         kernel.writes = {{pivots}};
         break;
       case StepKind::panel:
-        for (int i = block; i * shape.block_rows < step.rows.end(); ++i) kernel.reads.push_back({rows + i});
+        add_blocks(kernel.reads, rows);
         kernel.reads.push_back({pivots});
         kernel.writes = kernel.reads;
         kernel.writes.push_back({buffers + step.buffer});
         break;
       case StepKind::update:
         // The planner prefers the worker that holds a kernel's first input.
-        kernel.reads = {{rows + block}, {buffers + step.buffer}};
-        kernel.writes = {{rows + block}};
+        add_blocks(kernel.reads, rows);
+        kernel.writes = kernel.reads;
+        kernel.reads.push_back({buffers + step.buffer});
         break;
       case StepKind::store:
-        kernel.reads = {{rows + block}, {pivots}};
-        kernel.writes = {{sums + block}};
+        add_blocks(kernel.reads, rows);
+        kernel.reads.push_back({pivots});
+        add_blocks(kernel.writes, sums);
         break;
     }
   }

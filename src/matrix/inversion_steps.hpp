@@ -33,6 +33,8 @@ struct InversionShape {
   Index size = 0;
   Index block_rows = 0;
   Index panel_rows = 0;  ///< A multiple of `block_rows`.
+  /// The most that a load, an update or a store takes: a multiple of `block_rows`, or the size.
+  Index step_rows = block_rows;
 
   [[nodiscard]] Index blocks() const { return ceil_div(size, block_rows); }
   bool operator==(const InversionShape&) const = default;

@@ -20,6 +20,13 @@ MatrixView<T> matrix_at(MatrixView<T> view, Index index) {
 }
 
 template <class T>
+MatrixView<T> matrices_from(const MatrixView<T>& view, Index first, Index count) {
+  MatrixView<T> part = matrix_at(view, first);
+  part.batch = count;
+  return part;
+}
+
+template <class T>
 MatrixView<T> submatrix(MatrixView<T> view, Index row, Index column, Index rows, Index columns) {
   view.data += row * view.row_stride + column * view.column_stride;
   view.rows = rows;

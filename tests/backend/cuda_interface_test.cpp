@@ -2,10 +2,15 @@
 #include <gtest/gtest.h>
 
 #include "backend/cuda/library/cublas.hpp"
+#include "backend/cuda/matrix/vendor.hpp"
 
 #if __has_include(<cublasLt.h>)
 #include <cublasLt.h>
+#include <cublas_api.h>
 #include <cuda.h>
+#if __has_include(<cusolverDn.h>)
+#include <cusolverDn.h>
+#endif
 
 namespace sprintnn::cuda {
 namespace {
@@ -52,6 +57,50 @@ TEST(CudaInterface, CublasMatchesTheToolkit) {
   EXPECT_SAME(lt::kBiasEpilogue, CUBLASLT_EPILOGUE_BIAS);
   EXPECT_SAME(lt::kReduceInComputeType, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
   EXPECT_SAME(sizeof(lt::Heuristic), sizeof(cublasLtMatmulHeuristicResult_t));
+}
+
+/// A type as a call passes it: an enumeration as an int, and a pointer to a library's own structure as a
+/// handle.
+template <class T>
+struct Passed {
+  using Type = std::conditional_t<std::is_enum_v<T>, int, T>;
+};
+template <class T>
+struct Passed<T*> {
+  using Type = std::conditional_t<std::is_class_v<T>, void, typename Passed<T>::Type>*;
+};
+template <class Result, class... Parameters>
+struct Passed<Result(Parameters...)> {
+  using Type = typename Passed<Result>::Type(typename Passed<Parameters>::Type...);
+};
+
+#define EXPECT_DECLARED(ours, theirs) \
+  EXPECT_TRUE((std::is_same_v<Passed<matrix::vendor_api::ours>::Type, Passed<decltype(theirs)>::Type>))
+#define EXPECT_IN_BOTH_TYPES(ours, prefix, name) \
+  EXPECT_DECLARED(ours<float>, prefix##S##name); \
+  EXPECT_DECLARED(ours<double>, prefix##D##name)
+
+TEST(CudaInterface, MatrixRoutinesMatchTheToolkit) {
+  EXPECT_SAME(matrix::vendor_api::Operation::as_it_is, CUBLAS_OP_N);
+  EXPECT_SAME(matrix::vendor_api::Operation::transposed, CUBLAS_OP_T);
+  EXPECT_DECLARED(Create, cublasCreate_v2);
+  EXPECT_DECLARED(Destroy, cublasDestroy_v2);
+  EXPECT_DECLARED(SetStream, cublasSetStream_v2);
+  EXPECT_DECLARED(Version, cublasGetVersion_v2);
+  EXPECT_IN_BOTH_TYPES(Copy, cublas, copy_v2);
+  EXPECT_IN_BOTH_TYPES(Gemm, cublas, gemm_v2);
+  EXPECT_IN_BOTH_TYPES(GemmBatched, cublas, gemmStridedBatched);
+  EXPECT_IN_BOTH_TYPES(MatinvBatched, cublas, matinvBatched);
+  EXPECT_IN_BOTH_TYPES(GetrfBatched, cublas, getrfBatched);
+  EXPECT_IN_BOTH_TYPES(GetriBatched, cublas, getriBatched);
+#if __has_include(<cusolverDn.h>)
+  EXPECT_DECLARED(Create, cusolverDnCreate);
+  EXPECT_DECLARED(Destroy, cusolverDnDestroy);
+  EXPECT_DECLARED(SetStream, cusolverDnSetStream);
+  EXPECT_IN_BOTH_TYPES(GetrfRoom, cusolverDn, getrf_bufferSize);
+  EXPECT_IN_BOTH_TYPES(Getrf, cusolverDn, getrf);
+  EXPECT_IN_BOTH_TYPES(Getrs, cusolverDn, getrs);
+#endif
 }
 
 }  // namespace

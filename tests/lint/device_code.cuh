@@ -25,7 +25,7 @@ struct float4 {
 template <class T>
 T __ldg(const T* address);
 template <class T>
-T __shfl_sync(unsigned lanes, T value, int source);
+T __shfl_sync(unsigned lanes, T value, int source, int width = 32);
 template <class T>
 T __shfl_xor_sync(unsigned lanes, T value, int distance);
 template <class T>
@@ -34,6 +34,8 @@ template <class T>
 T max(T a, T b);
 template <class T>
 T atomicAdd(T* address, T value);
+template <class T>
+T atomicMax(T* address, T value);
 template <class T>
 void __stcs(T* address, T value);
 [[gnu::const]] bool __isGlobal(const void* pointer);
@@ -47,6 +49,11 @@ unsigned long __cvta_generic_to_shared(const void* pointer);
 unsigned __byte_perm(unsigned a, unsigned b, unsigned selector);
 unsigned __float_as_uint(float x);
 float __uint_as_float(unsigned x);
+long long __double_as_longlong(double x);
+double __longlong_as_double(long long x);
+double fabs(double x);
+bool __all_sync(unsigned lanes, bool predicate);
+unsigned __reduce_max_sync(unsigned lanes, unsigned value);
 float fmaxf(float a, float b);
 float fminf(float a, float b);
 bool isnan(float x);
@@ -55,6 +62,10 @@ Function fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, 
 
 #include "backend/cuda/kernels/embedding/embedding.cuh"
 #include "backend/cuda/kernels/library/library.cuh"
+#include "backend/cuda/kernels/matrix/inverse_steps.cuh"
+#include "backend/cuda/kernels/matrix/panel.cuh"
+#include "backend/cuda/kernels/matrix/product.cuh"
+#include "backend/cuda/kernels/matrix/small_inverse.cuh"
 #include "backend/cuda/kernels/records.cuh"
 #include "backend/cuda/kernels/resident/resident.cuh"
 #include "backend/cuda/kernels/streaming/streaming.cuh"
