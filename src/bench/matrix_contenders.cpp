@@ -6,10 +6,11 @@
 #include <memory>
 
 #include "backend/cpu/matrix_ops.hpp"
+#include "backend/cuda/matrix/session.hpp"
+#include "backend/devices.hpp"
 #include "backend/reference/matrix_ops.hpp"
 #include "bench/openblas.hpp"
 #include "bench/thread_team.hpp"
-#include "core/fail.hpp"
 #include "core/stopwatch.hpp"
 
 namespace sprintnn::bench {
@@ -18,14 +19,14 @@ namespace {
 template <class T>
 auto plain_loops(reference::RowSharing share) {
   return [share = std::move(share)](const MatrixProblem<T>& problem, std::span<T> result) {
+    std::vector<Conditioning> conditioning(problem.batch());
     const Stopwatch stopwatch;
     if (problem.operation() == MatrixOperation::multiply) {
       reference::multiply_matrices(problem.left(), problem.right(), result.data(), share);
     } else {
-      Conditioning conditioning;
-      reference::invert_matrices(problem.left(), result.data(), &conditioning, share);
+      reference::invert_matrices(problem.left(), result.data(), conditioning.data(), share);
     }
-    return Phases{.compute = stopwatch.seconds()};
+    return MatrixPhases{.compute = stopwatch.seconds()};
   };
 }
 
@@ -45,30 +46,62 @@ reference::RowSharing on_openmp_threads(int threads) {
 template <class T>
 auto tuned_code(int threads) {
   return [threads](const MatrixProblem<T>& problem, std::span<T> result) {
+    std::vector<Conditioning> conditioning(problem.batch());
     const Stopwatch stopwatch;
     if (problem.operation() == MatrixOperation::multiply) {
       cpu::multiply_matrices(problem.left(), problem.right(), result.data(), threads);
     } else {
-      Conditioning conditioning;
-      cpu::invert_matrices(problem.left(), result.data(), &conditioning, threads);
+      cpu::invert_matrices(problem.left(), result.data(), conditioning.data(), threads);
     }
-    return Phases{.compute = stopwatch.seconds()};
+    return MatrixPhases{.compute = stopwatch.seconds()};
   };
 }
 
 template <class T>
-Phases run_openblas(const MatrixProblem<T>& problem, std::span<T> result) {
+MatrixPhases run_openblas(const MatrixProblem<T>& problem, std::span<T> result) {
   const auto size = static_cast<int>(problem.size());
   // LAPACK works in place, and is not charged for the copy.
   if (problem.operation() == MatrixOperation::invert)
     std::copy_n(problem.left().data, result.size(), result.begin());
   const Stopwatch stopwatch;
-  if (problem.operation() == MatrixOperation::multiply) {
-    openblas::multiply(size, problem.left().data, problem.right().data, result.data());
-  } else {
-    openblas::invert(size, result.data());
+  for (Index first = 0; first < std::ssize(result); first += problem.size() * size) {
+    if (problem.operation() == MatrixOperation::multiply) {
+      openblas::multiply(size, problem.left().data + first, problem.right().data + first, &result[first]);
+    } else {
+      openblas::invert(size, &result[first]);
+    }
   }
   return {.compute = stopwatch.seconds()};
+}
+
+/// Both take the same way to the GPU and back.
+template <class T>
+Contender<T> gpu_contender(const std::string& name, int threads) {
+  namespace gpu = cuda::matrix;
+  const bool own = name == "cuda";
+  const gpu::Call usual{.ordinal = choose_device({.device = "cuda"}, {}).ordinal,
+                        .threads = threads,
+                        .multiplier = own ? gpu::Multiplier::own : gpu::Multiplier::cublas};
+  const auto run = [=](const MatrixProblem<T>& problem, std::span<T> result) {
+    MatrixPhases phases;
+    gpu::Call call = usual;
+    call.phases = &phases;
+    if (problem.operation() == MatrixOperation::multiply) {
+      gpu::multiply_matrices(problem.left(), problem.right(), result.data(), call);
+    } else if (own) {
+      std::vector<Conditioning> conditioning(problem.batch());
+      gpu::invert_matrices(problem.left(), result.data(), conditioning.data(), call);
+    } else {
+      gpu::invert_by_vendor(problem.left(), result.data(), call);
+    }
+    return phases;
+  };
+  if (own) return {name, "sprintnn's own GPU kernels", run};
+  const gpu::Session session(usual);
+  return {name,
+          session.vendor().description() +
+              "; gemm, and cuSOLVER's getrf with getrs, or for a batch cuBLAS's batched inverse",
+          run};
 }
 
 }  // namespace
@@ -85,7 +118,7 @@ Contender<T> make_contender(const std::string& name, int threads) {
     openblas::use_threads(threads);
     return {name, openblas::description() + "; gemm, and getrf with getri", run_openblas<T>};
   }
-  fail<DeviceError>("this version multiplies and inverts on the CPU only");
+  return gpu_contender<T>(name, threads);
 }
 
 template Contender<float> make_contender(const std::string&, int);

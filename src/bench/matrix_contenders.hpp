@@ -7,27 +7,19 @@
 #include <string_view>
 
 #include "bench/matrix_problem.hpp"
+#include "matrix/phases.hpp"
 
 namespace sprintnn::bench {
 
 constexpr std::array<std::string_view, 7> kContenderNames{"single",   "threads", "openmp", "cpu",
                                                           "openblas", "cuda",    "cublas"};
 
-/// In seconds.
-struct Phases {
-  double upload = 0;
-  double compute = 0;
-  double download = 0;
-
-  [[nodiscard]] double total() const { return upload + compute + download; }
-};
-
 template <class T>
 struct Contender {
   std::string name;
   std::string description;
   /// Solves the problem once.
-  std::function<Phases(const MatrixProblem<T>&, std::span<T> result)> run;
+  std::function<MatrixPhases(const MatrixProblem<T>&, std::span<T> result)> run;
 };
 
 /// Throws `DeviceError` with the reason if it cannot run here.

@@ -19,15 +19,16 @@ template <class T>
 class MatrixProblem {
  public:
   /// A matrix to invert is well conditioned, so that the check is sharp, but cannot do without pivoting.
-  MatrixProblem(MatrixOperation operation, Index size);
+  MatrixProblem(MatrixOperation operation, Index size, Index batch = 1);
 
   [[nodiscard]] MatrixOperation operation() const { return operation_; }
   [[nodiscard]] Index size() const { return size_; }
-  [[nodiscard]] MatrixView<T> left() const { return {left_.data(), size_, size_}; }
-  [[nodiscard]] MatrixView<T> right() const { return {right_.data(), size_, size_}; }
+  [[nodiscard]] Index batch() const { return batch_; }
+  [[nodiscard]] MatrixView<T> left() const { return {left_.data(), size_, size_, batch_}; }
+  [[nodiscard]] MatrixView<T> right() const { return {right_.data(), size_, size_, batch_}; }
 
-  /// Applies `result` to a random vector whose true image is known. Returns the largest error, as a share of
-  /// the image's largest entry; NaN in `result` makes it infinite.
+  /// Applies each matrix of `result` to a random vector whose true image is known. Returns the largest error,
+  /// as a share of the image's largest entry; NaN in `result` makes it infinite.
   [[nodiscard]] double error_of(std::span<const T> result) const;
   /// The most that rounding explains.
   [[nodiscard]] double tolerance() const;
@@ -35,6 +36,7 @@ class MatrixProblem {
  private:
   MatrixOperation operation_;
   Index size_;
+  Index batch_;
   std::vector<T> left_;
   std::vector<T> right_;
   std::vector<double> probe_;

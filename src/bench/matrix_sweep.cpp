@@ -23,7 +23,7 @@ void wait_for_spinning_threads() {
   }
 }
 
-double median_phase(std::vector<Phases>& runs, double Phases::* phase) {
+double median_phase(std::vector<MatrixPhases>& runs, double MatrixPhases::* phase) {
   std::ranges::sort(runs, {}, phase);
   return runs[runs.size() / 2].*phase;
 }
@@ -37,7 +37,7 @@ class Entrant {
 
   void run(const MatrixProblem<T>& problem, double budget, MatrixResults& results) {
     if (dropped_ || problem.operation() != operation_) return;
-    if (const double expected = expected_seconds(problem.size()); expected > budget) {
+    if (const double expected = expected_seconds(problem.size(), problem.batch()); expected > budget) {
       dropped_ = true;
       results.skip(fmt::format(
           "Skipped {}'s {} from size {}: one run would take about {:.2g} s, over the budget of {} s",
@@ -53,10 +53,10 @@ class Entrant {
   /// Smaller runs are mostly overhead, and foretell nothing.
   static constexpr Index kTrialSize = 256;
 
-  double expected_seconds(Index size) {
+  double expected_seconds(Index size, Index batch) {
     if (size <= kTrialSize) return last_.seconds.total();
     if (last_.size < kTrialSize && size > 2 * last_.size)
-      last_ = time_contender(contender_, {operation_, kTrialSize});
+      last_ = time_contender(contender_, {operation_, kTrialSize, batch});
     return last_.seconds.total() * std::pow(static_cast<double>(size) / static_cast<double>(last_.size), 3);
   }
 
@@ -85,7 +85,7 @@ void sweep_in_type(const MatrixSweep& sweep, MatrixResults& results) {
   for (const Index size : sweep.sizes) {
     for (const MatrixOperation operation : kOperations) {
       if (std::ranges::all_of(entrants, &Entrant<T>::dropped)) return;
-      const MatrixProblem<T> problem(operation, size);
+      const MatrixProblem<T> problem(operation, size, sweep.batch);
       for (Entrant<T>& entrant : entrants) entrant.run(problem, sweep.budget, results);
     }
   }
@@ -100,9 +100,10 @@ MatrixTiming time_contender(const Contender<T>& contender, const MatrixProblem<T
   constexpr std::size_t kFewestRuns = 5;
   constexpr std::size_t kMostRuns = 200;
   MatrixTiming timing{problem.operation(), contender.name, problem.size()};
-  std::vector<T> result(problem.size() * problem.size());
+  timing.batch = problem.batch();
+  std::vector<T> result(problem.batch() * problem.size() * problem.size());
   const auto run_for = [&](double seconds, std::size_t fewest) {
-    std::vector<Phases> runs;
+    std::vector<MatrixPhases> runs;
     for (const Stopwatch stopwatch;
          runs.size() < fewest || (stopwatch.seconds() < seconds && runs.size() < kMostRuns);) {
       // So that a run which does nothing cannot pass on the last one's result.
@@ -120,9 +121,9 @@ MatrixTiming time_contender(const Contender<T>& contender, const MatrixProblem<T
   };
   wait_for_spinning_threads();
   run_for(kWarmUpSeconds, 1);
-  std::vector<Phases> runs = run_for(kTimedSeconds, kFewestRuns);
-  timing.seconds = {median_phase(runs, &Phases::upload), median_phase(runs, &Phases::compute),
-                    median_phase(runs, &Phases::download)};
+  std::vector<MatrixPhases> runs = run_for(kTimedSeconds, kFewestRuns);
+  timing.seconds = {median_phase(runs, &MatrixPhases::upload), median_phase(runs, &MatrixPhases::compute),
+                    median_phase(runs, &MatrixPhases::download)};
   return timing;
 }
 

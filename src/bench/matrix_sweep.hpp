@@ -9,6 +9,7 @@ namespace sprintnn::bench {
 struct MatrixSweep {
   std::vector<Index> sizes;  ///< Rising.
   std::vector<std::string> contenders;
+  Index batch = 1;  ///< Matrices in each call.
   bool float64 = false;
   int threads = 1;
   /// A contender is dropped once a single run is expected to take longer, in seconds.
@@ -19,12 +20,13 @@ struct MatrixTiming {
   MatrixOperation operation = MatrixOperation::multiply;
   std::string contender;
   Index size = 0;
-  Phases seconds = {};  ///< Medians after a warm-up.
-  double error = 0;     ///< The worst of all its runs.
+  MatrixPhases seconds = {};  ///< Medians after a warm-up.
+  double error = 0;           ///< The worst of all its runs.
+  Index batch = 1;
 
-  /// Both operations count as 2 size³, and transfers are included.
+  /// Both operations count as 2 size³ for each matrix, and transfers are included.
   [[nodiscard]] double gigaflops() const {
-    return 2e-9 * static_cast<double>(size * size * size) / seconds.total();
+    return 2e-9 * static_cast<double>(batch * size * size * size) / seconds.total();
   }
 };
 

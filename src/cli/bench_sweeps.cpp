@@ -23,6 +23,7 @@ struct MatricesArguments : SweepArguments {
   Index least = 0;
   Index most = 0;
   Index step = 0;
+  Index batch = 1;
   std::vector<std::string> only = {};
   MatrixType type = MatrixType::float32;
   bool split = false;
@@ -104,8 +105,12 @@ bench::MatrixSweep matrix_sweep(const MatricesArguments& arguments) {
       arguments.step < 1)
     fail<OptionError>("sizes must rise from MIN to MAX, between 1 and {}, by a STEP of 1 or more",
                       kLargestSize);
+  if (const Index most = kLargestSize * kLargestSize / (arguments.most * arguments.most);
+      arguments.batch < 1 || arguments.batch > most)
+    fail<OptionError>("up to size {}, the batch must be from 1 to {}", arguments.most, most);
   bench::MatrixSweep sweep{.sizes = {},
                            .contenders = {},
+                           .batch = arguments.batch,
                            .float64 = arguments.type == MatrixType::float64,
                            .threads = sweep_threads(arguments),
                            .budget = arguments.budget};
@@ -174,12 +179,14 @@ Command bench_matrices_command() {
       .summary = "Compare implementations of multiply and invert over square sizes",
       .examples =
           "  sprintnn bench matrices 100 1400 100\n"
-          "  sprintnn bench matrices 500 4000 500 --only cpu,openblas --dtype float64",
+          "  sprintnn bench matrices 500 4000 500 --only cpu,openblas --dtype float64\n"
+          "  sprintnn bench matrices 8 32 8 --only cuda,cublas --batch 65536",
       .flags = {required(option("MIN", "N", "The first size", arguments->least)),
                 required(option("MAX", "N", "The limit", arguments->most)),
                 required(option("STEP", "N", "From one size to the next", arguments->step)),
                 option("--only", "NAME,...",
                        fmt::format("Some of {}", fmt::join(bench::kContenderNames, ", ")), arguments->only),
+                option("--batch", "N", "Matrices in each call (default: 1)", arguments->batch),
                 type_flag("float32 (the default) or float64", arguments->type),
                 option("--budget", "SECONDS",
                        fmt::format("Skip runs longer than this (default: {})", arguments->budget),

@@ -14,9 +14,10 @@ template <class T>
 void invert_file(const InvertArguments& arguments, const MatrixArray<T>& matrix) {
   check_matrix_format(arguments.output, matrix.shape);
   MatrixArray<T> result{matrix.shape, std::vector<T>(matrix.values.size())};
+  const Execution execution = settled_execution(arguments, inverse_job(matrix.view(), true));
   InverseReport report;
   try {
-    report = inverse(matrix.view(), result.values, {.residual = true, .execution = arguments.execution});
+    report = inverse(matrix.view(), result.values, {.residual = true, .execution = execution});
   } catch (const DataError& error) {
     fail<DataError>("{}: {}", arguments.input.string(), error.what());
   }
@@ -27,7 +28,7 @@ void invert_file(const InvertArguments& arguments, const MatrixArray<T>& matrix)
                arguments.input.string(), report.condition,
                sizeof(T) == 4 ? "; use --dtype float64" : ", even in float64");
   }
-  report_matrix(arguments, result.shape, kTypeName<T>,
+  report_matrix(arguments, execution.device, result.shape, kTypeName<T>,
                 {{"condition", report.condition}, {"residual", *report.residual}});
   if (!arguments.style.json)
     fmt::print("condition number {:.3g}, residual {:.2g}\n", report.condition, *report.residual);

@@ -34,14 +34,15 @@ void multiply_files(const MatmulArguments& arguments, const MatrixArray<T>& left
   check_matrix_format(arguments.output, product.shape);
 
   product.values.resize(product_batch(left, right) * left.rows * right.columns);
-  matmul(left, right, product.values, arguments.execution);
+  const Execution execution = settled_execution(arguments, product_job(left, right));
+  matmul(left, right, product.values, execution);
   if (!std::ranges::all_of(product.values, [](T value) { return std::isfinite(value); })) {
     fail<DataError>("{} and {}: the product is too large for {}; {}", arguments.left.string(),
                     arguments.right.string(), kTypeName<T>,
                     sizeof(T) == 4 ? "use --dtype float64" : "scale a factor down");
   }
   write_matrix(arguments.output, product);
-  report_matrix(arguments, product.shape, kTypeName<T>, Json::object());
+  report_matrix(arguments, execution.device, product.shape, kTypeName<T>, Json::object());
 }
 
 void run(const MatmulArguments& arguments) {

@@ -26,14 +26,20 @@ void add_matrix_flags(Command& command, MatrixArguments& arguments) {
       command.flags.end(),
       {required(option("-o,--output", "FILE", "A .npy, .mtx or .csv file", arguments.output)),
        type_flag("float32 or float64 (default: float32 only for .npy files of that type)", arguments.type),
-       option("--device", "DEVICE", "auto (the default), cpu or reference", arguments.execution.device),
+       option("--device", "DEVICE", "auto (the default), cpu, cuda, cuda:N or reference",
+              arguments.execution.device),
        option("--threads", "N", "CPU threads (default: all)", arguments.execution.threads)});
   add_style_flags(command, arguments.style);
 }
 
-void report_matrix(const MatrixArguments& arguments, const std::vector<Index>& shape, std::string_view type,
-                   Json figures) {
-  const std::string device = choose_matrix_device(arguments.execution).name();
+Execution settled_execution(const MatrixArguments& arguments, const MatrixJob& job) {
+  Execution execution = arguments.execution;
+  execution.device = choose_matrix_device(execution, job).name();
+  return execution;
+}
+
+void report_matrix(const MatrixArguments& arguments, const std::string& device,
+                   const std::vector<Index>& shape, std::string_view type, Json figures) {
   if (arguments.style.json) {
     figures.update({{"shape", shape}, {"dtype", type}, {"device", device}});
     print_json(figures);

@@ -5,6 +5,7 @@
 
 #include "cli/common.hpp"
 #include "io/matrix_file.hpp"
+#include "matrix/device_choice.hpp"
 
 namespace sprintnn::cli {
 
@@ -25,8 +26,11 @@ Flag type_flag(std::string help, MatrixType& type);
 /// The output, the type, the device and the style.
 void add_matrix_flags(Command& command, MatrixArguments& arguments);
 
+/// With the device named, so that the report tells where the job really ran.
+Execution settled_execution(const MatrixArguments& arguments, const MatrixJob& job);
+
 /// Notes what was written, or with --json prints `figures` with the result's shape, type and device.
-void report_matrix(const MatrixArguments& arguments, const std::vector<Index>& shape, std::string_view type,
-                   Json figures);
+void report_matrix(const MatrixArguments& arguments, const std::string& device,
+                   const std::vector<Index>& shape, std::string_view type, Json figures);
 
 }  // namespace sprintnn::cli

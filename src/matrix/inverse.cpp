@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "backend/cpu/matrix_ops.hpp"
-#include "backend/reference/matrix_ops.hpp"
+#include "backend/cuda/matrix/matrix_ops.hpp"
 #include "core/fail.hpp"
+#include "matrix/device_choice.hpp"
 #include "matrix/ieee_mode.hpp"
 #include "matrix/operands.hpp"
 #include "matrix/views.hpp"
@@ -73,7 +74,8 @@ void arbitrate(const MatrixView<T>& matrices, Index index, std::span<T> inverse,
 }
 
 template <class T>
-double largest_residual(const MatrixView<T>& matrices, std::span<const T> inverses, int threads) {
+double largest_residual(const MatrixView<T>& matrices, std::span<const T> inverses,
+                        const ChosenDevice& device) {
   constexpr Index kValuesAtOnce = Index{1} << 16U;
   const Index size = matrices.rows;
   const Index area = size * size;
@@ -86,8 +88,15 @@ double largest_residual(const MatrixView<T>& matrices, std::span<const T> invers
     const Index count = std::min<Index>(most, matrices.batch - first);
     for (Index i = 0; i < count; ++i) copy_matrix(matrix_at(matrices, first + i), &left[i * area]);
     std::copy_n(&inverses[first * area], count * area, right.begin());
-    cpu::multiply_matrices<double>({left.data(), size, size, count}, {right.data(), size, size, count},
-                                   product.data(), threads);
+    const MatrixView<double> given{left.data(), size, size, count};
+    const MatrixView<double> inverted{right.data(), size, size, count};
+    // Only a large matrix repays another trip to the GPU, and one product never repays loading cuBLAS.
+    if (device.kind == ChosenDevice::Kind::cuda && area > kValuesAtOnce) {
+      cuda::matrix::multiply_matrices(given, inverted, product.data(),
+                                      {device.ordinal, device.threads, cuda::matrix::Multiplier::own});
+    } else {
+      cpu::multiply_matrices(given, inverted, product.data(), device.threads);
+    }
     for (Index row = 0; row < count * size; ++row) product[row * size + row % size] -= 1;
     for (Index i = 0; i < count * area; ++i) largest = worse_of(largest, std::abs(product[i]));
   }
@@ -98,21 +107,18 @@ template <class T>
 InverseReport checked_inverse(const MatrixView<T>& matrices, std::span<T> result,
                               const InverseOptions& options) {
   const ScopedIeeeMode mode;
-  const ChosenDevice device = choose_matrix_device(options.execution);
   check_operand(matrices, result);
   if (matrices.rows != matrices.columns)
     fail<DataError>("cannot invert {}: only a square matrix has an inverse", shape_of(matrices));
   check_result_size(result.size(), matrices.batch, matrices.rows, matrices.columns);
+  const ChosenDevice device =
+      choose_matrix_device(options.execution, inverse_job(matrices, options.residual));
   InverseReport report;
   if (options.residual) report.residual = 0;
   if (result.empty()) return report;
 
   std::vector<Conditioning> conditioning(matrices.batch);
-  if (device.kind == ChosenDevice::Kind::reference) {
-    reference::invert_matrices(matrices, result.data(), conditioning.data());
-  } else {
-    cpu::invert_matrices(matrices, result.data(), conditioning.data(), device.threads);
-  }
+  invert_on(device, matrices, result.data(), conditioning.data());
   const Index area = matrices.rows * matrices.rows;
   for (Index index = 0; index < matrices.batch; ++index) {
     Conditioning& own = conditioning[index];
@@ -122,7 +128,7 @@ InverseReport checked_inverse(const MatrixView<T>& matrices, std::span<T> result
     report.condition = worse_of(report.condition, own.plain);
   }
   report.ill_conditioned = report.condition >= kIllConditioned * kConditionLimit<T>;
-  if (options.residual) report.residual = largest_residual<T>(matrices, result, device.threads);
+  if (options.residual) report.residual = largest_residual<T>(matrices, result, device);
   return report;
 }
 

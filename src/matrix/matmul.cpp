@@ -1,7 +1,6 @@
 #include <algorithm>
 
-#include "backend/cpu/matrix_ops.hpp"
-#include "backend/reference/matrix_ops.hpp"
+#include "matrix/device_choice.hpp"
 #include "matrix/ieee_mode.hpp"
 #include "matrix/operands.hpp"
 #include "matrix/views.hpp"
@@ -13,17 +12,15 @@ template <class T>
 void checked_matmul(const MatrixView<T>& left, const MatrixView<T>& right, std::span<T> product,
                     const Execution& execution) {
   const ScopedIeeeMode mode;
-  const ChosenDevice device = choose_matrix_device(execution);
   check_operand(left, product);
   check_operand(right, product);
   check_factors(left, right);
   check_result_size(product.size(), product_batch(left, right), left.rows, right.columns);
+  const ChosenDevice device = choose_matrix_device(execution, product_job(left, right));
   if (product.empty() || left.columns == 0) {
     std::ranges::fill(product, T{0});
-  } else if (device.kind == ChosenDevice::Kind::reference) {
-    reference::multiply_matrices(left, right, product.data());
   } else {
-    cpu::multiply_matrices(left, right, product.data(), device.threads);
+    multiply_on(device, left, right, product.data());
   }
 }
 

@@ -7,15 +7,6 @@
 
 namespace sprintnn {
 
-ChosenDevice choose_matrix_device(const Execution& execution) {
-  if (execution.device == "cuda" || execution.device.starts_with("cuda:"))
-    fail<DeviceError>("matrices are multiplied and inverted on the CPU only; use the device cpu or auto");
-  if (execution.precision == Precision::bf16)
-    fail<OptionError>("matrices are computed in their own type, float32 or float64, and never in bf16");
-  // No GPU pays for a job of no size, so `auto` starts none.
-  return choose_device(execution, {});
-}
-
 template <class T>
 std::string shape_of(const MatrixView<T>& view) {
   return fmt::format("{}{} x {}", view.batch == 1 ? "" : fmt::format("{} x ", view.batch), view.rows,

@@ -5,16 +5,13 @@
 #include <string>
 #include <string_view>
 
-#include "backend/devices.hpp"
+#include "core/arithmetic.hpp"
 #include "sprintnn/matrix.hpp"
 
 namespace sprintnn {
 
 template <class T>
 constexpr std::string_view kTypeName = sizeof(T) == 4 ? "float32" : "float64";
-
-/// The CPU or the reference: there is no CUDA implementation.
-ChosenDevice choose_matrix_device(const Execution& execution);
 
 /// Such as "3 x 4", or "10 x 3 x 4" for a batch.
 template <class T>

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/atomic_file.hpp"
+#include "matrix/device_choice.hpp"
 
 namespace sprintnn::report {
 namespace {
@@ -16,6 +17,10 @@ using bench::MatrixTiming;
 using TimingFigure = double (*)(const MatrixTiming&);
 
 double total_seconds(const MatrixTiming& row) { return row.seconds.total(); }
+double compute_seconds(const MatrixTiming& row) { return row.seconds.compute; }
+double compute_gigaflops(const MatrixTiming& row) {
+  return row.gigaflops() * row.seconds.total() / row.seconds.compute;
+}
 double transfer_percent(const MatrixTiming& row) {
   return 100 * (1 - row.seconds.compute / row.seconds.total());
 }
@@ -33,9 +38,11 @@ std::map<Index, double> by_size(const MatrixResults& results, MatrixOperation op
 /// Empty if the two share no size.
 std::string compare_with_rival(const MatrixResults& results, MatrixOperation operation,
                                std::string_view contender, std::string_view rival) {
-  const std::map<Index, double> rivals = by_size(results, operation, rival, total_seconds);
+  // Two on a GPU have the same transfers.
+  const TimingFigure time = is_on_gpu(rival) ? compute_seconds : total_seconds;
+  const std::map<Index, double> rivals = by_size(results, operation, rival, time);
   std::vector<std::pair<Index, double>> gains;
-  for (const auto& [size, seconds] : by_size(results, operation, contender, total_seconds)) {
+  for (const auto& [size, seconds] : by_size(results, operation, contender, time)) {
     if (rivals.contains(size)) gains.emplace_back(size, rivals.at(size) / seconds);
   }
   if (gains.empty()) return {};
@@ -48,8 +55,10 @@ std::string compare_with_rival(const MatrixResults& results, MatrixOperation ope
                                 ? "at no size measured"
                                 : fmt::format("at {} of {} sizes, but not the largest", wins, gains.size());
   return fmt::format("{} beats {} {}{}; at {} it runs at {} times that speed", contender, rival, where,
-                     is_on_gpu(contender) ? ", transfers included" : "", gains.back().first,
-                     format_ratio(gains.back().second));
+                     is_on_gpu(rival)       ? ", without transfers"
+                     : is_on_gpu(contender) ? ", transfers included"
+                                            : "",
+                     gains.back().first, format_ratio(gains.back().second));
 }
 
 Chart size_chart(const MatrixResults& results, MatrixOperation operation, std::string_view what, ChartAxis y,
@@ -59,7 +68,7 @@ Chart size_chart(const MatrixResults& results, MatrixOperation operation, std::s
               .y = std::move(y)};
   for (int place = 0; place < std::ssize(bench::kContenderNames); ++place) {
     ChartSeries series{.name = std::string(bench::kContenderNames[place]), .colour = place};
-    if (figure == transfer_percent && !is_on_gpu(series.name)) continue;
+    if ((figure == transfer_percent || figure == compute_gigaflops) && !is_on_gpu(series.name)) continue;
     for (const auto& [size, value] : by_size(results, operation, series.name, figure))
       series.points.push_back({static_cast<double>(size), value});
     if (!series.points.empty()) chart.series.push_back(std::move(series));
@@ -67,7 +76,26 @@ Chart size_chart(const MatrixResults& results, MatrixOperation operation, std::s
   return chart;
 }
 
-SweepSection operation_section(const MatrixResults& results, MatrixOperation operation) {
+std::string what_auto_does(const bench::MatrixSweep& sweep, MatrixOperation operation) {
+  constexpr Index kStep = 100;
+  constexpr Index kLargest = 100'000;
+  const auto pays = [&]<class T>(const MatrixView<T>& square) {
+    return gpu_pays(
+        operation == MatrixOperation::multiply ? product_job(square, square) : inverse_job(square, false),
+        sweep.threads);
+  };
+  Index size = kStep;
+  while (size < kLargest && !(sweep.float64 ? pays(MatrixView<double>{nullptr, size, size, sweep.batch})
+                                            : pays(MatrixView<float>{nullptr, size, size, sweep.batch})))
+    size += kStep;
+  return fmt::format(
+      "These times are for a GPU that is already running. --device auto also counts its start, and so takes "
+      "it only from size {} on",
+      size);
+}
+
+SweepSection operation_section(const bench::MatrixSweep& sweep, const MatrixResults& results,
+                               MatrixOperation operation) {
   const std::string name = operation_name(operation);
   SweepSection section{operation == MatrixOperation::multiply ? "Multiply" : "Invert",
                        break_even_sentences(results, operation)};
@@ -77,7 +105,11 @@ SweepSection operation_section(const MatrixResults& results, MatrixOperation ope
                                     [](const MatrixTiming& row) { return row.gigaflops(); })}};
   Chart transfers = size_chart(results, operation, "Transfers' share of the time", {"Percent", false, 0, 100},
                                transfer_percent);
-  if (!transfers.series.empty()) section.charts.emplace_back(name + "-transfers", std::move(transfers));
+  if (transfers.series.empty()) return section;
+  section.charts.emplace_back(name + "-transfers", std::move(transfers));
+  section.charts.emplace_back(name + "-compute", size_chart(results, operation, "Speed without transfers",
+                                                            {"GFLOP/s", true}, compute_gigaflops));
+  section.paragraphs.push_back(what_auto_does(sweep, operation));
   return section;
 }
 
@@ -113,15 +145,21 @@ SweepPage matrix_page(const bench::MatrixSweep& sweep, const MatrixResults& resu
   SweepSection method{
       "Method",
       {fmt::format(
-          "Square {} matrices, with {} CPU threads. Times are medians of at least five runs after a warm-up, "
+          "Square {} matrices{}, with {} CPU threads. Times are medians of at least five runs after a "
+          "warm-up, "
           "and the result of every run was checked. Both operations count as 2n³ floating-point operations",
-          sweep.float64 ? "float64" : "float32", sweep.threads)}};
+          sweep.float64 ? "float64" : "float32",
+          sweep.batch > 1 ? fmt::format(" in batches of {}", sweep.batch) : "", sweep.threads)}};
   if (std::ranges::none_of(results.rows, is_on_gpu, &MatrixTiming::contender))
     method.paragraphs.emplace_back(
         "No GPU took part, so transfers have no share and there is no size from which one pays");
+  else
+    method.paragraphs.emplace_back(
+        "A GPU's time is its upload from ordinary memory, its computation with the launches, and its "
+        "download");
   return {"Matrix multiply and inverse",
-          {method, operation_section(results, MatrixOperation::multiply),
-           operation_section(results, MatrixOperation::invert)},
+          {method, operation_section(sweep, results, MatrixOperation::multiply),
+           operation_section(sweep, results, MatrixOperation::invert)},
           results.legend,
           results.skips,
           matrix_table(results)};

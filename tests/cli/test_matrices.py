@@ -33,11 +33,13 @@ def read(sprintnn, content, status=0):
         ((30,), (30, 9)),
     ],
 )
-def test_matmul_follows_numpy(sprintnn, left, right, order):
+def test_matmul_follows_numpy(sprintnn, device, left, right, order):
     a, b = random(*left), random(*right)
     np.save("a.npy", np.asarray(a, order=order))
     np.save("b.npy", np.asarray(b, order=order))
-    assert sprintnn.json("matmul", "a.npy", "b.npy", "-o", "c.npy")["shape"] == list((a @ b).shape)
+    report = sprintnn.json("matmul", "a.npy", "b.npy", "-o", "c.npy", "--device", device)
+    assert report["shape"] == list((a @ b).shape)
+    assert report["device"].startswith(device)
     np.testing.assert_allclose(np.load("c.npy"), a @ b, atol=1e-13, strict=True)
 
 
@@ -122,10 +124,10 @@ def test_refuses_bad_text(sprintnn, content, message):
 @pytest.mark.parametrize(
     ("shape", "order"), [((60, 60), "C"), ((60, 60), "F"), ((50, 4, 4), "C"), ((3, 20, 20), "F")]
 )
-def test_invert_reports_the_condition_and_the_residual(sprintnn, shape, order):
+def test_invert_reports_the_condition_and_the_residual(sprintnn, device, shape, order):
     a = random(*shape, dtype=np.float32)
     np.save("a.npy", np.asarray(a, order=order))
-    report = sprintnn.json("invert", "a.npy", "-o", "x.npy")
+    report = sprintnn.json("invert", "a.npy", "-o", "x.npy", "--device", device)
     x, a = np.load("x.npy"), a.astype(np.float64)
     assert x.dtype == np.float32
     assert np.abs(x - np.linalg.inv(a)).max() < 1e-3 * np.abs(x).max()
@@ -148,7 +150,7 @@ def test_invert_reports_the_condition_and_the_residual(sprintnn, shape, order):
         ([[1e300]], ["--dtype", "float32"], 1, "infinite in float32"),
         ([[[[1]]]], [], 1, "its shape is (1, 1, 1, 1)"),
         ([[[1]], [[2]]], [], 2, "only .npy can hold a batch"),
-        ([[1]], ["--device", "cuda"], 1, "CPU only"),
+        ([[1]], ["--device", "cuda:99"], 1, "cannot use cuda:99"),
         ([[1]], ["--dtype", "half"], 2, "float32 or float64"),
     ],
 )

@@ -19,7 +19,8 @@ def check_page(folder, least_charts):
     assert "http" not in page
 
 
-def test_bench_matrices(sprintnn):
+def test_bench_matrices_without_a_gpu(sprintnn, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     done = sprintnn("bench", "matrices", 1, 30, 20, "--out", "new/out", "--split-csv", "--threads", 2)
     rows = results("new/out")
     assert ",".join(rows[0]) == "operation,implementation,size,upload_s,compute_s,download_s,error"
@@ -41,6 +42,15 @@ def test_bench_matrices(sprintnn):
     assert Path("new/out/inversion_MultiThread.csv").read_text().splitlines() == lines
 
 
+def test_bench_matrices_in_batches(sprintnn, device):
+    names = ["cpu", "openblas"] + (["cuda", "cublas"] if device == "cuda" else [])
+    done = sprintnn("bench", "matrices", 8, 8, 1, "--only", ",".join(names), "--batch", 100, "--split-csv")
+    assert [row["implementation"] for row in results("bench-matrices")] == 2 * names
+    assert "in batches of 100" in Path("bench-matrices/report.html").read_text()
+    assert ("cuda beats cpu" in done.stdout) == (device == "cuda")
+    assert Path("bench-matrices/load_inversion_CUBLAS.csv").exists() == (device == "cuda")
+
+
 def test_a_slow_implementation_is_skipped_aloud(sprintnn):
     flags = ["--only", "single", "--budget", "1e-9", "--dtype", "float64"]
     report = sprintnn.json("bench", "matrices", 10, 30, 10, *flags)
@@ -59,7 +69,9 @@ def test_finished_rows_outlive_a_kill(sprintnn):
     assert Path("out/report.html").exists()
 
 
-@pytest.mark.parametrize("arguments", ["0 5 1", "5 4 1", "1 5 0", "1 5 1 --only gpu", "1 5 1 --budget 0"])
+@pytest.mark.parametrize(
+    "arguments", ["0 5 1", "5 4 1", "1 5 0", "1 5 1 --only gpu", "1 5 1 --budget 0", "1 5 1 --batch 0"]
+)
 def test_bad_sweeps_are_usage_errors(sprintnn, arguments):
     sprintnn("bench", "matrices", *arguments.split(), status=2)
     assert not Path("bench-matrices").exists()

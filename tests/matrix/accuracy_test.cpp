@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <filesystem>
-#include <map>
 
 #include "bench/openblas.hpp"
 #include "core/environment.hpp"
@@ -65,7 +64,7 @@ std::vector<double> hilbert(Index size) {
   return values;
 }
 
-class InverseAccuracy : public testing::Test {
+class InverseAccuracy : public PublicBackendTest {
  protected:
   void SetUp() override {
     try {
@@ -73,6 +72,7 @@ class InverseAccuracy : public testing::Test {
     } catch (const DeviceError& error) {
       GTEST_SKIP() << error.what();
     }
+    PublicBackendTest::SetUp();
   }
 
   /// One rounding error is luck, and so is its ratio to another. Rotating the rows and columns gives the same
@@ -83,20 +83,16 @@ class InverseAccuracy : public testing::Test {
     const Index size = std::lround(std::sqrt(values.size()));
     const auto exact = precise_inverse(given, size);
     double theirs = 0;
-    std::map<std::string, double> ours{{"cpu", 0}, {"reference", 0}};
+    double ours = 0;
     for (Index turn = 0; turn < 4; ++turn) {
       const auto matrix = rotated(given, size, turn);
       const auto expected = rotated(exact, size, turn);
       theirs += std::max(largest_error(lapack_inverse(matrix, size), expected), kEpsilon<T> / 2);
-      for (auto& [device, error] : ours)
-        error += largest_error(inverse_of<T>({matrix.data(), size, size}, {.device = device, .threads = 1}),
-                               expected);
+      ours += largest_error(inverse_of<T>({matrix.data(), size, size}, GetParam().execution()), expected);
     }
-    for (const auto& [device, error] : ours) {
-      const std::string label = fmt::format("{}_{}_float{}_{}", name, size, 8 * sizeof(T), device);
-      RecordProperty(label, std::to_string(error / theirs));
-      EXPECT_LE(error / theirs, 10) << label;
-    }
+    const std::string label = fmt::format("{}_{}_float{}", name, size, 8 * sizeof(T));
+    RecordProperty(label, std::to_string(ours / theirs));
+    EXPECT_LE(ours / theirs, 10) << label;
   }
 
   static void expect_in_both_types(const std::string& name, const std::vector<double>& values) {
@@ -105,12 +101,12 @@ class InverseAccuracy : public testing::Test {
   }
 };
 
-TEST_F(InverseAccuracy, OnRandomMatrices) {
+TEST_P(InverseAccuracy, OnRandomMatrices) {
   for (const Index size : {5, 12, 40, 100, 200})
     expect_in_both_types("random", random_values<double>(size * size, size));
 }
 
-TEST_F(InverseAccuracy, OnBadlyScaledMatrices) {
+TEST_P(InverseAccuracy, OnBadlyScaledMatrices) {
   constexpr Index kSize = 60;
   for (const bool rows : {false, true}) {
     auto values = random_values<double>(kSize * kSize);
@@ -119,13 +115,13 @@ TEST_F(InverseAccuracy, OnBadlyScaledMatrices) {
   }
 }
 
-TEST_F(InverseAccuracy, OnHilbertMatrices) {
+TEST_P(InverseAccuracy, OnHilbertMatrices) {
   for (Index size = 2; size <= 5; ++size) expect_near_lapack<float>("hilbert", hilbert(size));
   for (Index size = 2; size <= 11; ++size) expect_near_lapack<double>("hilbert", hilbert(size));
 }
 
 /// Its singular values fall geometrically, which shows up a blocked method that trusts a block's inverse.
-TEST_F(InverseAccuracy, OnGradedSingularValues) {
+TEST_P(InverseAccuracy, OnGradedSingularValues) {
   constexpr Index kSize = 150;
   auto left = random_values<double>(kSize * kSize, 1);
   const auto right = random_values<double>(kSize * kSize, 2);
@@ -134,12 +130,17 @@ TEST_F(InverseAccuracy, OnGradedSingularValues) {
                              product_of<double>({left.data(), kSize, kSize}, {right.data(), kSize, kSize}));
 }
 
-TEST_F(InverseAccuracy, OnPublishedMatrices) {
+TEST_P(InverseAccuracy, OnPublishedMatrices) {
   const std::filesystem::path folder = environment("SPRINTNN_TEST_DATA");
   if (folder.empty()) GTEST_SKIP() << "SPRINTNN_TEST_DATA is not set";
   for (const std::string name : {"west0067", "LFAT5"})
     expect_in_both_types(name, MatrixReader(folder / "matrices" / (name + ".mtx")).read<double>().values);
 }
+
+INSTANTIATE_TEST_SUITE_P(Every, InverseAccuracy,
+                         testing::Values(Backend{"reference", "reference"}, Backend{"cpu", "cpu"},
+                                         Backend{"cuda_matrices", "cuda"}),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace sprintnn::test

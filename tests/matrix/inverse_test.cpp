@@ -119,11 +119,11 @@ std::vector<bool> verdicts_near_the_limit(Index size, const Execution& execution
   return verdicts;
 }
 
-TEST(Inverse, GivesTheSameVerdictOnEveryDevice) {
-  for (const Index size : {3, 30}) {
+TEST_P(MatrixBackend, GivesTheSameVerdictAsEveryOther) {
+  for (const Index size : {3, 30, 33}) {
     for (const auto verdicts : {verdicts_near_the_limit<float>, verdicts_near_the_limit<double>}) {
       const std::vector<bool> on_cpu = verdicts(size, {.device = "cpu"});
-      EXPECT_EQ(verdicts(size, {.device = "reference"}), on_cpu);
+      EXPECT_EQ(verdicts(size, execution()), on_cpu);
       EXPECT_TRUE(on_cpu.front() && !on_cpu.back());
     }
   }

@@ -169,8 +169,8 @@ TEST(Matmul, RefusesWhatDoesNotFit) {
   EXPECT_NO_THROW(matmul(square, square, std::span(values).subspan(4, 4)));
   EXPECT_THROW(matmul({nullptr, 2, 2}, square, result), OptionError);
   EXPECT_THROW(matmul({values.data(), -2, 2}, square, result), OptionError);
-  EXPECT_THAT([&] { matmul(square, square, result, {.device = "cuda"}); },
-              ThrowsMessage<DeviceError>(HasSubstr("CPU only")));
+  EXPECT_THAT([&] { matmul(square, square, result, {.precision = Precision::bf16}); },
+              ThrowsMessage<OptionError>(HasSubstr("never in bf16")));
 }
 
 INSTANTIATE_TEST_SUITE_P(Every, MatrixBackend, testing::ValuesIn(matrix_backends()),

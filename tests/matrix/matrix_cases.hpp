@@ -55,12 +55,13 @@ std::vector<T> inverse_of(const MatrixView<T>& matrix, const Execution& executio
   return result;
 }
 
-/// The reference, and each instruction set of the processor.
+/// The reference, each instruction set of the processor, and the GPU.
 inline std::vector<Backend> matrix_backends() {
   std::vector<Backend> backends = every_backend();
   std::erase_if(backends, [](const Backend& backend) {
     return backend.device != "reference" && backend.instruction_set == 0;
   });
+  backends.push_back({"cuda_matrices", "cuda", Precision::fp32, 2});
   return backends;
 }
 

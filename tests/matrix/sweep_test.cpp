@@ -13,21 +13,33 @@ using testing::ThrowsMessage;
 TEST(MatrixSweep, GivesNoTimeUnlessEveryRunIsRight) {
   const auto honest = bench::make_contender<float>("cpu", 1);
   for (const MatrixOperation operation : {MatrixOperation::multiply, MatrixOperation::invert}) {
-    const bench::MatrixProblem<float> problem(operation, 50);
+    const bench::MatrixProblem<float> problem(operation, 30, 2);
     EXPECT_GT(bench::time_contender(honest, problem).seconds.compute, 0);
     int runs = 0;
     const bench::Contender<float> stalls{"stalls", "", [&](const auto& own, std::span<float> result) {
-                                           return ++runs == 4 ? bench::Phases{} : honest.run(own, result);
+                                           return ++runs == 4 ? MatrixPhases{} : honest.run(own, result);
                                          }};
     const bench::Contender<float> errs{"errs", "", [&](const auto& own, std::span<float> result) {
                                          honest.run(own, result);
                                          result[1234] += 0.01F;
-                                         return bench::Phases{};
+                                         return MatrixPhases{};
                                        }};
     for (const auto& contender : {stalls, errs})
       EXPECT_THAT([&] { bench::time_contender(contender, problem); },
                   ThrowsMessage<Error>(HasSubstr("no time is given")));
   }
+}
+
+TEST(OnGpuMatrixSweep, TimesThePhasesOfRightResults) {
+  require_gpu();
+  if (IsSkipped() || HasFatalFailure()) return;
+  bench::MatrixResults results;
+  for (const Index batch : {1, 3})
+    bench::sweep_matrices({.sizes = {8, 33}, .contenders = {"cuda", "cublas"}, .batch = batch}, results);
+  if (!results.skips.empty()) GTEST_SKIP() << results.skips.front();
+  EXPECT_EQ(results.rows.size(), 16);
+  for (const bench::MatrixTiming& row : results.rows)
+    EXPECT_GT(std::min({row.seconds.upload, row.seconds.compute, row.seconds.download}), 0);
 }
 
 /// Made-up times: the GPU computes faster at every size, but its transfers lose it the first.

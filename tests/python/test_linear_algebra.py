@@ -19,21 +19,24 @@ RNG = np.random.default_rng(0)
         ((0, 5, 7), (7, 3)),
     ],
 )
-def test_products_are_numpys(left, right, dtype):
+def test_products_are_numpys(left, right, dtype, device):
     a = RNG.normal(size=left[::-1]).astype(dtype).T
     b = RNG.normal(size=right).astype(dtype)[::-1]
     tolerance = 100 * np.finfo(dtype).eps
-    np.testing.assert_allclose(sprintnn.matmul(a, b), a @ b, atol=tolerance, equal_nan=False, strict=True)
+    product = sprintnn.matmul(a, b, device=device)
+    np.testing.assert_allclose(product, a @ b, atol=tolerance, equal_nan=False, strict=True)
 
 
-def test_inverses():
+def test_inverses(device):
     stack = RNG.normal(size=(2, 3, 20, 20)) + 10 * np.eye(20)
-    np.testing.assert_allclose(sprintnn.inv(stack), np.linalg.inv(stack), atol=1e-14, strict=True)
-    np.testing.assert_array_equal(sprintnn.inv([[2, 0], [0, 4]]), [[0.5, 0], [0, 0.25]])
+    np.testing.assert_allclose(
+        sprintnn.inv(stack, device=device), np.linalg.inv(stack), atol=1e-14, strict=True
+    )
+    np.testing.assert_array_equal(sprintnn.inv([[2, 0], [0, 4]], device=device), [[0.5, 0], [0, 0.25]])
     with pytest.raises(np.linalg.LinAlgError):
-        sprintnn.inv([[1, 2], [2, 4]])
+        sprintnn.inv([[1, 2], [2, 4]], device=device)
     with pytest.warns(RuntimeWarning, match="condition number"):
-        sprintnn.inv(np.array([[1, 1], [1, 1.000004]], np.float32))
+        sprintnn.inv(np.array([[1, 1], [1, 1.000004]], np.float32), device=device)
 
 
 def test_bad_operands():
