@@ -37,7 +37,8 @@ class Entrant {
 
   void run(const MatrixProblem<T>& problem, double budget, MatrixResults& results) {
     if (dropped_ || problem.operation() != operation_) return;
-    if (const double expected = expected_seconds(problem.size(), problem.batch()); expected > budget) {
+    if (const double expected = expected_seconds(problem.size(), problem.batch(), budget);
+        expected > budget) {
       dropped_ = true;
       results.skip(fmt::format(
           "Skipped {}'s {} from size {}: one run would take about {:.2g} s, over the budget of {} s",
@@ -53,11 +54,19 @@ class Entrant {
   /// Smaller runs are mostly overhead, and foretell nothing.
   static constexpr Index kTrialSize = 256;
 
-  double expected_seconds(Index size, Index batch) {
+  [[nodiscard]] double extrapolated_seconds(Index size) const {
+    return last_.seconds.total() * std::pow(static_cast<double>(size) / static_cast<double>(last_.size), 3);
+  }
+
+  double expected_seconds(Index size, Index batch, double budget) {
     if (size <= kTrialSize) return last_.seconds.total();
     if (last_.size < kTrialSize && size > 2 * last_.size)
       last_ = time_contender(contender_, {operation_, kTrialSize, batch});
-    return last_.seconds.total() * std::pow(static_cast<double>(size) / static_cast<double>(last_.size), 3);
+    // A GPU is mostly overhead at larger sizes too, so cheap trials come before a verdict from afar.
+    while (extrapolated_seconds(size) > budget && size > 2 * last_.size &&
+           extrapolated_seconds(2 * last_.size) < budget / 16)
+      last_ = time_contender(contender_, {operation_, 2 * last_.size, batch});
+    return extrapolated_seconds(size);
   }
 
   const Contender<T>& contender_;

@@ -107,7 +107,7 @@ SweepSection operation_section(const bench::MatrixSweep& sweep, const MatrixResu
                                transfer_percent);
   if (transfers.series.empty()) return section;
   section.charts.emplace_back(name + "-transfers", std::move(transfers));
-  section.charts.emplace_back(name + "-compute", size_chart(results, operation, "Speed without transfers",
+  section.charts.emplace_back(name + "-compute", size_chart(results, operation, "Speed, without transfers,",
                                                             {"GFLOP/s", true}, compute_gigaflops));
   section.paragraphs.push_back(what_auto_does(sweep, operation));
   return section;
@@ -155,7 +155,7 @@ SweepPage matrix_page(const bench::MatrixSweep& sweep, const MatrixResults& resu
         "No GPU took part, so transfers have no share and there is no size from which one pays");
   else
     method.paragraphs.emplace_back(
-        "A GPU's time is its upload from ordinary memory, its computation with the launches, and its "
+        "A GPU's time is its upload from ordinary memory, its computation, and its "
         "download");
   return {"Matrix multiply and inverse",
           {method, operation_section(sweep, results, MatrixOperation::multiply),

@@ -51,6 +51,9 @@ class Session {
   /// NaN, so that no kernel can pass on an earlier one's result.
   void lay_out(const std::function<void(Carver&)>& carve);
 
+  /// Fills it with NaN.
+  void spoil(void* memory, Index bytes) const;
+
   /// Records anew unless the last graph had the same `key`, which must settle all that `record` does.
   const LaunchGraph& graph(const std::string& key, const std::function<void(GraphRecorder&)>& record) const;
 
