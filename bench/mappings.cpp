@@ -37,12 +37,20 @@ struct MappingCase {
   int width = 16;
   /// Each number also becomes this many ramps, as in the default for tables.
   int bins = 0;
+  bool row_weights = false;
 };
 
 std::vector<MappingCase> mapping_cases() {
   constexpr Index kMi = 1 << 20U;
   return {{"narrow3", 3, {64, 64, 64}, 16 * kMi, 262144, 30},
           {"narrow3-small-net", 3, {32, 32}, 16 * kMi, 262144, 30},
+          {.name = "narrow3-weighted",
+           .columns = 3,
+           .hidden = {32, 32},
+           .rows = 16 * kMi,
+           .batch = 262144,
+           .epochs = 30,
+           .row_weights = true},
           {"narrow13", 13, {64, 64}, 4 * kMi, 65536, 50},
           {"narrow13-batch256", 13, {128, 128}, kMi, 256, 4},
           {"aligned32", 32, {64, 64, 64}, 2 * kMi, 262144, 100},
@@ -62,7 +70,8 @@ std::vector<MappingCase> mapping_cases() {
 
 class MappingJob {
  public:
-  explicit MappingJob(const MappingCase& c) : case_(c), features_(c.rows * c.columns), targets_(c.rows) {
+  explicit MappingJob(const MappingCase& c)
+      : case_(c), features_(c.rows * c.columns), targets_(c.rows), weights_(c.row_weights ? c.rows : 0) {
     // Hashed identifiers: a category's code says nothing about its frequency.
     const Permutation scatter(kCategories, 3);
 #pragma omp parallel for
@@ -74,6 +83,7 @@ class MappingJob {
         features_[c.column_major ? column * c.rows + row : index] = value;
         targets_[row] = value * value;
       }
+      if (c.row_weights) weights_[row] = 1 + random_symmetric(4, static_cast<unsigned>(row));
     }
     InputMap map = InputMap::identity(c.columns);
     if (c.tables > 0 || c.bins > 0) map = {.shift = {}, .scale = {}, .columns = c.columns};
@@ -140,12 +150,17 @@ class MappingJob {
 
  private:
   [[nodiscard]] Samples samples() const {
-    return {.rows = case_.rows, .floats = features_, .targets = targets_, .column_major = case_.column_major};
+    return {.rows = case_.rows,
+            .floats = features_,
+            .targets = targets_,
+            .weights = weights_,
+            .column_major = case_.column_major};
   }
 
   const MappingCase& case_;
   std::vector<float> features_;
   std::vector<float> targets_;
+  std::vector<float> weights_;
   EngineSpec spec_;
   std::vector<float> initial_;
   std::vector<float> trained_;

@@ -137,7 +137,18 @@ def shards(ranks: int) -> None:
         categories, size=ranks * lookups * steps_per_epoch, p=weights / weights.sum()
     )
     Path("clicks.csv").write_text("item,y\n" + "".join(f"i{item},{item % 97 / 97:.2f}\n" for item in items))
-    job = ["train", "clicks.csv", "--target", "y", "--network", "dense:16,tanh", "--lr", 1e-4, "--validation", 0]
+    job = [
+        "train",
+        "clicks.csv",
+        "--target",
+        "y",
+        "--network",
+        "dense:16,tanh",
+        "--lr",
+        1e-4,
+        "--validation",
+        0,
+    ]
     job += ["--batch", ranks * lookups, "--epochs", 70, *ONE_THREAD]
     runs = []
     for hot_rows in (0, 1000):

@@ -1,5 +1,5 @@
-// Microseconds for gathering and moving rows, by coefficients that were fitted to bench/mappings.cpp on an
-// H100.
+// Microseconds for gathering and moving rows. The coefficients are round figures that agree with
+// bench/mappings.cpp on an H100.
 #pragma once
 
 #include "divergence/mapping.hpp"

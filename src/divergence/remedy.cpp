@@ -44,8 +44,8 @@ std::string remedy_for(const MappingChoice& choice) {
       return fmt::format("Copy the rows once into records of {} values: {}", best.size, gain);
     case Mapping::repack_epoch:
       if (choice.chosen == 0)
-        return "Encode each epoch's rows in their shuffled order: keeping them all would not pay, or not "
-               "fit.";
+        return "Copy each epoch's rows into records as they are needed: keeping them all would save too "
+               "little, or not fit.";
       return "Repack each epoch's rows in their shuffled order: " + gain;
     case Mapping::reorder_by_frequency:
       return "Reorder the categories by frequency: " + gain;
@@ -54,7 +54,7 @@ std::string remedy_for(const MappingChoice& choice) {
     case Mapping::in_place:
       break;
   }
-  return "Read in place: no other mapping saves enough to repay its move.";
+  return "Read in place: no other mapping saves enough, after its move.";
 }
 
 }  // namespace sprintnn::divergence

@@ -24,8 +24,11 @@ class NvbitReader {
       const std::string_view text = after(*line, "MEMTRACE:");
       const std::string_view fields = after(text, kSeparator);
       // The tool's other messages have no fields, or a comma after the context.
-      if (fields.empty() || text.find(',') < text.size() - fields.size()) continue;
-      if (fields.starts_with("LAUNCH")) {
+      if (fields.empty() || text.find(',') < text.size() - fields.size()) {
+        refuse_lost_record(text, "grid_launch_id");
+        refuse_lost_record(text, "grid launch id");
+      } else if (fields.starts_with("LAUNCH")) {
+        refuse_lost_record(text, "grid_launch_id");
         read_launch(fields);
       } else {
         read_record(fields);
@@ -53,6 +56,15 @@ class NvbitReader {
   static std::string_view after(std::string_view text, std::string_view mark) {
     const std::size_t found = text.find(mark);
     return found == std::string_view::npos ? std::string_view() : text.substr(found + mark.size());
+  }
+
+  /// Skipping a record that an editor has changed would leave the counts wrong.
+  void refuse_lost_record(std::string_view text, std::string_view mark) {
+    if (text.find(mark) == std::string_view::npos) return;
+    lines_.reject(text.find('\r') < text.size() - 1
+                      ? "lines end in a carriage return alone; convert them with tr '\\r' '\\n'"
+                      : "a record's fields must be separated by ' - ', on a line of its own; use the tool's "
+                        "output as it was written");
   }
 
   void read_launch(std::string_view fields) {
