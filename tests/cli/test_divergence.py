@@ -239,7 +239,7 @@ def test_data_gets_a_mapping(sprintnn, columns, regular):
     assert "net saving" in Path("page.html").read_text()
 
 
-def test_plan_shows_the_mappings(sprintnn):
+def test_plan_shows_the_mappings(sprintnn, monkeypatch):
     rng = np.random.default_rng(0)
     rows = [f"shop {shop % 200},{rng.random():.3f},{shop % 2}" for shop in rng.zipf(1.2, 3000)]
     Path("clicks.csv").write_text("\n".join(["shop,price,clicked", *rows]))
@@ -250,6 +250,11 @@ def test_plan_shows_the_mappings(sprintnn):
         site["operation"]: site["candidates"] for site in sprintnn.json("divergence", *options)["sites"]
     }
     assert {site["site"]: site["candidates"] for site in planned} == analysed
+    monkeypatch.setenv("SPRINTNN_REPLICA_BYTES", "1000")
+    assert (
+        "table of 'shop' is sharded"
+        in sprintnn("plan", "--device", "cpu", "--ranks", 2, "--data", *options).stdout
+    )
     text = sprintnn("plan", "--workload", "table", "--device", "cpu").stdout
     assert "Read in place" in text
     assert "repack each epoch" in text
