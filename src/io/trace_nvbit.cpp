@@ -26,7 +26,7 @@ class NvbitReader {
       // The tool's other messages have no fields, or a comma after the context.
       if (fields.empty() || text.find(',') < text.size() - fields.size()) {
         refuse_lost_record(text, "grid_launch_id");
-        refuse_lost_record(text, "grid launch id");
+        refuse_lost_record(text.substr(0, text.find(',')), "LAUNCH");
       } else if (fields.starts_with("LAUNCH")) {
         refuse_lost_record(text, "grid_launch_id");
         read_launch(fields);

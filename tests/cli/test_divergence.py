@@ -198,6 +198,7 @@ GOOD = traceg([load(f"1 {BASE:#x} 4")])
         (record(BASE + LANES).replace(" - ", " ~ ", 1), "lacks its launch id"),
         (record(BASE + LANES) + record(BASE + LANES).replace("-", "\u2013"), "line 2: a record's fields"),
         ("MEMTRACE: CTX 0x1 - LAUNCH - x\r" + record(BASE + LANES), "carriage return"),
+        ("MEMTRACE: CTX 0x1\xa0-\xa0LAUNCH\n" + record(BASE + LANES), "line 1: a record's fields"),
         ("MEMTRACE: CTX 0x1, Inspecting\n", "no MEMTRACE records"),
         ("kernel-9.traceg\n", "kernel-9.traceg: cannot open"),
         (lzma.compress(GOOD.encode()), "xz -d"),
