@@ -62,7 +62,7 @@ ChosenDevice choose_matrix_device(const Execution& execution, const MatrixJob& j
   if (execution.precision == Precision::bf16)
     fail<OptionError>("matrices are computed in their own type, float32 or float64, and never in bf16");
   // For a job of no size `auto` takes the CPU, and for an endless one any GPU that starts.
-  const ChosenDevice plain = choose_device(execution, {});
+  ChosenDevice plain = choose_device(execution, {});
   if (execution.device != "auto" || !gpu_pays(job, plain.threads)) return plain;
   const ChosenDevice best = choose_device(execution, kLongTraining);
   return best.kind == ChosenDevice::Kind::cuda && gpu_suits(job, best.ordinal) ? best : plain;

@@ -13,8 +13,10 @@ constexpr Index kHalfBytes = 4 << 20;
 /// Calls `copy(offset, bytes)` for the pieces of a half, on threads.
 void copy_in_pieces(Index bytes, int threads, const std::function<void(Index, Index)>& copy) {
   constexpr Index kPieceBytes = 128 << 10;
+  // A few nearly fill the bus, and a team on every core stalls whenever one core is busy with other work.
+  constexpr int kMostCopiers = 4;
   const Index pieces = ceil_div(bytes, kPieceBytes);
-  cpu::share_out(pieces, threads, [&](int /*thread*/, Index piece) {
+  cpu::share_out(pieces, std::min(threads, kMostCopiers), [&](int /*thread*/, Index piece) {
     copy(piece * kPieceBytes, std::min(kPieceBytes, bytes - piece * kPieceBytes));
   });
 }
