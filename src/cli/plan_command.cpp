@@ -9,7 +9,6 @@
 #include "report/plan_text.hpp"
 #include "train/division.hpp"
 #include "train/gather_sites.hpp"
-#include "train/internals.hpp"
 #include "train/settings.hpp"
 #include "train/table_sharding.hpp"
 
@@ -35,8 +34,6 @@ struct PlanSubject {
   bench::Workload workload;
   divergence::Usage usage;
   std::vector<divergence::GatherSite> sites;
-  std::optional<Dataset> data = {};
-  TrainOptions options = {};
 };
 
 PlanSubject subject_from_data(const PlanArguments& arguments) {
@@ -44,11 +41,10 @@ PlanSubject subject_from_data(const PlanArguments& arguments) {
   options.batch = arguments.batch;
   options.epochs = arguments.epochs;
   check_options(options);
-  const Dataset data = Dataset::load(arguments.data, arguments.load);
-  TrainingGather gather = training_gather(data, options);
+  TrainingGather gather = training_gather(Dataset::load(arguments.data, arguments.load), options);
   return {bench::make_workload(arguments.data.filename().string(), gather.network, gather.usage.batch,
                                gather.classifies && gather.network.outputs() > 1),
-          gather.usage, std::move(gather.sites), data, options};
+          gather.usage, std::move(gather.sites)};
 }
 
 /// Without data no category's frequency is known, so the tables are left out.
@@ -91,14 +87,6 @@ PlanSubject subject_for(const PlanArguments& arguments) {
       model.input_map, epochs);
 }
 
-std::shared_ptr<TableShards> shards_for(const PlanSubject& subject, const ChosenDevice& device) {
-  const bench::Workload& workload = subject.workload;
-  if (!subject.data || device.ranks == nullptr || workload.network.embeddings.empty())
-    return shard_tables_evenly(workload.network, workload.batch, device);
-  const TrainingData data(Internals::table(*subject.data), subject.options);
-  return shard_tables(data, first_job(data, subject.options), device, {});
-}
-
 std::string measure_schedules(const bench::Workload& workload, const bench::SyntheticData& data,
                               ChosenDevice device, Schedule chosen) {
   std::vector<report::MeasuredSchedule> measured;
@@ -130,7 +118,7 @@ void run(const PlanArguments& arguments) {
   JobSize size = long_training(missing_on_gpu(workload.network));
   size.ranks = arguments.ranks > 1 ? &ranks : nullptr;
   ChosenDevice device = choose_device(arguments.execution, size);
-  device.shards = shards_for(subject, device);
+  device.shards = preview_shards(workload.network, workload.batch, device, subject.sites);
   const bench::SyntheticData data(workload);
   Schedule chosen{};
   {

@@ -81,13 +81,20 @@ std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const Member
   return shards;
 }
 
-std::shared_ptr<TableShards> shard_tables_evenly(const Network& network, Index batch,
-                                                 const ChosenDevice& device) {
-  auto shards = shard_large_tables(network, batch, device, [](const Embedding& embedding) {
-    return std::vector<double>(embedding.categories, 1);
+std::shared_ptr<TableShards> preview_shards(const Network& network, Index batch, const ChosenDevice& device,
+                                            std::span<const divergence::GatherSite> sites) {
+  std::vector<const std::vector<double>*> known;
+  for (const divergence::GatherSite& site : sites) {
+    if (!site.frequencies.empty()) known.push_back(&site.frequencies);
+  }
+  auto shards = shard_large_tables(network, batch, device, [&](const Embedding& embedding) {
+    return known.empty() ? std::vector<double>(embedding.categories, 1)
+                         : *known.at(&embedding - network.embeddings.data());
   });
-  for (ShardedTable& table : shards->tables)
-    table.name = fmt::format("embedding{}, if its rows are equally frequent,", table.embedding);
+  for (ShardedTable& table : shards->tables) {
+    table.name = fmt::format("embedding{}{}", table.embedding,
+                             known.empty() ? ", if its rows are equally frequent," : "");
+  }
   return shards;
 }
 

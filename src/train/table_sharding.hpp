@@ -6,6 +6,7 @@
 #include <string>
 
 #include "backend/shards/sharded_table.hpp"
+#include "divergence/mapping.hpp"
 #include "train/member.hpp"
 
 namespace sprintnn {
@@ -16,9 +17,10 @@ std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const Member
                                           const ChosenDevice& device,
                                           const std::function<void(const std::string&)>& on_note);
 
-/// Without data, so as if all of a table's codes were equally frequent.
-std::shared_ptr<TableShards> shard_tables_evenly(const Network& network, Index batch,
-                                                 const ChosenDevice& device);
+/// For a plan that is not run. The `sites` that have frequencies are the embeddings'; without any, all of a
+/// table's codes count as equally frequent.
+std::shared_ptr<TableShards> preview_shards(const Network& network, Index batch, const ChosenDevice& device,
+                                            std::span<const divergence::GatherSite> sites);
 
 std::string describe_shards(const ShardedTable& table);
 std::string describe_traffic(const ShardedTable& table);
