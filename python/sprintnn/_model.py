@@ -73,7 +73,7 @@ class Model:
         """The derivative of each probability or target by each feature, in their original units.
 
         The shape is (rows, classes or targets, `n_features`). A category or a missing value has 0, a date's
-        unit is a day, and a picture's features lie channel after channel. It runs on the CPU only.
+        unit is a day, and a picture's features lie channel after channel.
         """
         return self._core.gradients(self._dataset(X), {"device": device, "threads": threads})
 

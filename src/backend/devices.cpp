@@ -56,10 +56,6 @@ void start_gpu(int ordinal) {
   }
 }
 
-void require_on_gpu(std::string_view missing) {
-  if (!missing.empty()) fail<DeviceError>("{} do not run on a GPU yet; use --device cpu, in fp32", missing);
-}
-
 /// Each rank takes the GPU of its local rank, and they share if there are too few.
 int own_gpu() {
   const Ranks* const ranks = joined_ranks();
@@ -78,7 +74,7 @@ bool own_gpu_starts() {
 /// Ranks that share each batch must all take the same kind of device. `auto` leaves alone a GPU at which they
 /// would take turns.
 bool auto_takes_gpu(const JobSize& job, int threads) {
-  const bool wanted = job.cpu_only.empty() && gpu_pays(job, threads) && own_gpu_starts();
+  const bool wanted = gpu_pays(job, threads) && own_gpu_starts();
   if (job.ranks == nullptr) return wanted;
   return !on_any_rank(job.ranks, !wanted) && !cuda::ranks_share_a_gpu(*job.ranks, own_gpu());
 }
@@ -108,16 +104,6 @@ DeviceInfo describe_gpu(int ordinal) {
 std::string ChosenDevice::name() const {
   if (kind == Kind::cuda) return fmt::format("cuda:{}", ordinal);
   return kind == Kind::cpu ? "cpu" : "reference";
-}
-
-std::string_view missing_on_gpu(const Network& network, const std::optional<Training>& training,
-                                Prediction prediction) {
-  if (!network.layers.front().is_dense()) return "convolutions and pooling";
-  if (network.layers.back().activation != Activation::identity) return "activations after the last layer";
-  if (network.layers.front().normalize || network.layers.front().residual || network.layers.back().residual)
-    return "normalised features, and residual first or last layers,";
-  if (training && training->shift > 0) return "random shifts";
-  return prediction == Prediction::input_gradient ? "input gradients" : "";
 }
 
 bool gpu_pays(const JobSize& job, int threads) {
@@ -153,7 +139,6 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
   const bool prefers_gpu = !named && (needs_gpu || auto_takes_gpu(job, threads));
   ChosenDevice device = named.value_or(ChosenDevice{.kind = prefers_gpu ? Kind::cuda : Kind::cpu});
   if (device.kind == Kind::cuda) {
-    require_on_gpu(job.cpu_only);
     if (execution.device.find(':') == std::string::npos) device.ordinal = own_gpu();
     start_gpu(device.ordinal);
   } else if (needs_gpu) {
@@ -179,10 +164,7 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
     spec.shards = device.shards;
     spec.training->ranks = device.ranks->size;
   }
-  if (device.kind == Kind::cuda) {
-    require_on_gpu(missing_on_gpu(spec.network, spec.training, spec.prediction));
-    return cuda::make_cuda_engine(std::move(spec), device.ordinal);
-  }
+  if (device.kind == Kind::cuda) return cuda::make_cuda_engine(std::move(spec), device.ordinal);
   if (device.kind == Kind::cpu) return cpu::make_cpu_engine(std::move(spec));
   return std::make_unique<reference::ReferenceEngine<float>>(std::move(spec));
 }

@@ -30,21 +30,12 @@ struct JobSize {
   double multiply_adds = 0;
   double steps = 0;
   double bytes = 0;  ///< To and from the device.
-  /// From `missing_on_gpu`.
-  std::string_view cpu_only = {};
   /// Those that share each batch, if any do.
   Ranks* ranks = nullptr;
 };
 
-/// What the job needs that the GPU back end lacks, such as "convolutions and pooling"; empty if nothing.
-std::string_view missing_on_gpu(const Network& network, const std::optional<Training>& training = {},
-                                Prediction prediction = Prediction::outputs);
-
 /// For which `auto` takes the fastest device, whatever its start costs.
-constexpr JobSize long_training(std::string_view cpu_only = {}) {
-  return {.training = true, .multiply_adds = 1e18, .cpu_only = cpu_only};
-}
-constexpr JobSize kLongTraining = long_training();
+constexpr JobSize kLongTraining{.training = true, .multiply_adds = 1e18};
 
 /// Whether a GPU should finish the job before `threads` CPU threads. Its start always counts, so that
 /// the choice, and with it the model, does not depend on what ran before.

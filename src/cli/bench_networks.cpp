@@ -41,25 +41,19 @@ class Results {
   Json rows_ = Json::array();
 };
 
-/// The large workloads would take minutes on a CPU, so there they run only when named. A GPU leaves out those
-/// that it cannot run.
+/// The large workloads would take minutes on a CPU, so there they run only when named.
 std::vector<bench::Workload> workloads_for(const BenchArguments& arguments, const ChosenDevice& device) {
   std::vector<bench::Workload> workloads = arguments.workloads;
   if (!workloads.empty()) return workloads;
-  std::ranges::copy_if(
-      bench::standard_workloads(), std::back_inserter(workloads), [&](const bench::Workload& workload) {
-        return device.kind == ChosenDevice::Kind::cuda ? missing_on_gpu(workload.network).empty()
-                                                       : workload.batch < workload.rows;
-      });
+  std::ranges::copy_if(bench::standard_workloads(), std::back_inserter(workloads),
+                       [&](const bench::Workload& workload) {
+                         return device.kind == ChosenDevice::Kind::cuda || workload.batch < workload.rows;
+                       });
   return workloads;
 }
 
 ChosenDevice best_device(const BenchArguments& arguments) {
-  std::string_view cpu_only;
-  for (const bench::Workload& workload : arguments.workloads) {
-    if (cpu_only.empty()) cpu_only = missing_on_gpu(workload.network);
-  }
-  const ChosenDevice device = choose_device(arguments.execution, long_training(cpu_only));
+  const ChosenDevice device = choose_device(arguments.execution, kLongTraining);
   if (!arguments.style.quiet)
     fmt::print(stderr, "Timing on {}; the columns are peer,workload,job,microseconds\n", device.name());
   return device;

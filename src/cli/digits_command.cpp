@@ -76,8 +76,7 @@ void run(const DigitsArguments& arguments) {
   const auto [network, input_map, parameters] =
       read_ispass_weights(arguments.data, arguments.legacy ? DigitCanvas::legacy : DigitCanvas::fitting);
   const JobSize size{.multiply_adds = static_cast<double>(arguments.count) * network.multiply_adds(),
-                     .bytes = static_cast<double>(images.pixels.size()),
-                     .cpu_only = missing_on_gpu(network)};
+                     .bytes = static_cast<double>(images.pixels.size())};
   const auto engine = make_engine({network, input_map}, choose_device(arguments.execution, size));
   engine->write(State::weights, parameters);
   engine->bind({.rows = arguments.count, .bytes = images.pixels});

@@ -115,7 +115,7 @@ void run(const PlanArguments& arguments) {
   if (arguments.ranks < 1 || (arguments.ranks > 1 && !arguments.report.empty()))
     fail<OptionError>("--ranks must be above 0, and --report measures one rank alone");
   PlannedRanks ranks(arguments.ranks);
-  JobSize size = long_training(missing_on_gpu(workload.network));
+  JobSize size = kLongTraining;
   size.ranks = arguments.ranks > 1 ? &ranks : nullptr;
   ChosenDevice device = choose_device(arguments.execution, size);
   device.shards = preview_shards(workload.network, workload.batch, device, subject.sites);

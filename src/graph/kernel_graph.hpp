@@ -20,7 +20,7 @@ struct Tensor {
   bool persistent = false;
   /// Its readers could as well work it out, element by element, from this tensor.
   TensorId derivable_from = kNoTensor;
-  /// If each row is feature maps. A device lays these out as it likes, so tasks take whole rows of them.
+  /// If each row is feature maps. A device lays these out as it likes, so tasks read whole rows of them.
   MapShape maps = {};
 };
 
@@ -58,6 +58,9 @@ struct Kernel {
   int depth_parts = 1;
   /// The product is taken this many times over, as a convolution's gradient is for each position.
   Index repeats = 1;
+  /// If not 0, the device has settled the cut. A row kernel gets up to this many tasks, by columns too unless
+  /// it takes whole rows, and any other the largest patches that make at least this many.
+  int shares = 0;
   std::vector<Access> reads = {};
   /// Together, a kernel's tasks write each of these once and whole.
   std::vector<Access> writes = {};

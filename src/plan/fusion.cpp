@@ -15,9 +15,11 @@ bool can_join(const Plan& plan, const Machine& machine, KernelId id,
               const std::vector<Dependence>& dependences) {
   const Kernel& head = plan.first_kernel(plan.groups.back());
   const Kernel& kernel = plan.graph.kernels[id];
-  const bool fits = kernel.domain == Domain::rows
-                        ? kernel.rows == head.rows
-                        : machine.accumulates && kernel.depth_parts > 1 && kernel.depth == head.rows;
+  if (machine.chains_only_shared && (head.shares == 0 || kernel.shares == 0)) return false;
+  const bool fits =
+      kernel.domain == Domain::rows
+          ? kernel.rows == head.rows
+          : machine.accumulates && (kernel.depth_parts > 1 || kernel.shares > 0) && kernel.depth == head.rows;
   return head.domain == Domain::rows && fits && std::ranges::none_of(dependences, [&](const Dependence& d) {
            return d.after.kernel == id && d.lag == 0 &&
                   d.before.kernel >= plan.groups.back().kernels.front() &&

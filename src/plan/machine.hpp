@@ -27,6 +27,8 @@ struct Machine {
   int interleave = 1;
   /// A fused chain can keep a sum over its rows on the chip.
   bool accumulates = false;
+  /// Only kernels with `shares` are fused, for teams of `max_team`.
+  bool chains_only_shared = false;
   bool recomputes = false;
   bool reuses_buffers = false;
   /// Whether a task goes to the worker that holds its input, where that costs nothing.

@@ -146,6 +146,8 @@ void choose_write_policies(Plan& plan, const Machine& machine) {
     Placement& placement = plan.placements[id];
     if (placement.place != Place::cached || plan.graph.tensors[id].planes > 1) continue;
     const auto [first, last] = lifetimes[id];
+    // Their tasks do not keep to the tiles that a hint would name.
+    if (plan.graph.kernels[first].shares > 0 || plan.graph.kernels[last].shares > 0) continue;
     KernelId first_reader = first;
     while (first_reader < last &&
            !std::ranges::count(plan.graph.kernels[first_reader].reads, id, &Access::tensor))

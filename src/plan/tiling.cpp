@@ -62,6 +62,17 @@ void cut_chain(const Plan& plan, Group& chain, const Machine& machine) {
   chain.cuts[0] = even_parts(all, std::min(teams * each, all.count));
 }
 
+void cut_shares(const Kernel& kernel, Group& group, const Machine& machine) {
+  const Index down = std::min<Index>(tiles_in(kernel.rows), kernel.shares);
+  const bool chain = group.kernels.size() > 1;
+  const Index across =
+      chain || kernel.whole_rows ? 1 : std::min(tiles_in(kernel.columns), kernel.shares / down);
+  group.cuts = {even_parts({0, tiles_in(kernel.rows)}, down),
+                even_parts({0, tiles_in(kernel.columns)}, across),
+                even_parts({0, tiles_in(kernel.depth)}, 1)};
+  group.team = chain ? machine.max_team : 1;
+}
+
 /// Returns the group's time with the best width for `height`.
 double cut_row_kernel(const Plan& plan, Group& group, const Machine& machine, Index height) {
   const Kernel& kernel = plan.first_kernel(group);
@@ -85,13 +96,15 @@ void cut_row_kernels(Plan& plan, const Machine& machine) {
   const auto cut_all = [&](Index height) {
     double time = 0;
     for (Group& group : plan.groups) {
-      if (plan.first_kernel(group).domain == Domain::rows)
+      if (plan.first_kernel(group).domain == Domain::rows && plan.first_kernel(group).shares == 0)
         time += cut_row_kernel(plan, group, machine, height);
     }
     return time;
   };
   std::pair best{std::numeric_limits<double>::infinity(), Index{1}};
-  for (Index height = machine.max_row_tiles; height >= 1; height /= 2) {
+  // A chain's tasks have any height, which the kernels after it may match.
+  for (Index height = machine.max_row_tiles; height >= 1;
+       height = machine.chains_only_shared ? height - 1 : height / 2) {
     if (const double time = cut_all(height); time < best.first) best = {time, height};
   }
   cut_all(best.second);
@@ -133,8 +146,15 @@ void cut_patches(const Plan& plan, std::span<Group> groups, const Machine& machi
   const auto cut_all = [&](Index height, Index width) {
     Index tasks = 0;
     for (Group& group : groups) {
-      cut(group, plan.first_kernel(group), height, width);
       const Kernel& kernel = plan.first_kernel(group);
+      if (kernel.shares > 0) {
+        for (Index side = machine.max_side; side >= 1; --side) {
+          cut(group, kernel, side, side);
+          if (group.task_count() >= kernel.shares) break;
+        }
+        continue;
+      }
+      cut(group, kernel, height, width);
       if (machine.slivers_ride && sums_over_depth(kernel) && kernel.columns > kTile &&
           kernel.columns % kTile == 1) {
         group.cuts[1] = pieces({0, kernel.columns / kTile}, width);
@@ -156,9 +176,11 @@ void cut_patches(const Plan& plan, std::span<Group> groups, const Machine& machi
       if (cut_all(height, width) > most_tasks) continue;
       std::vector<double> costs;
       for (const Group& group : groups) {
+        if (plan.first_kernel(group).shares > 0) continue;
         for_each_box(group,
                      [&](const Box& box) { costs.push_back(task_microseconds(plan, machine, group, box)); });
       }
+      if (costs.empty()) return;
       if (const double time = least_capacity(costs, machine.workers); time < best) {
         best = time;
         best_shape = {height, width};
@@ -192,12 +214,15 @@ Index wave_row_tiles(const Plan& plan, const Machine& machine) {
 }
 
 void cut_into_tasks(Plan& plan, const Machine& machine) {
-  if (plan.schedule != Schedule::fused) cut_row_kernels(plan, machine);
+  const bool all_chains = plan.schedule == Schedule::fused && !machine.chains_only_shared;
+  if (!all_chains) cut_row_kernels(plan, machine);
   for (int index = 0; index < std::ssize(plan.groups);) {
     const std::span<Group> phase = phase_at(plan, index);
     if (plan.first_kernel(phase.front()).domain == Domain::patches) {
       cut_patches(plan, phase, machine);
-    } else if (plan.schedule == Schedule::fused) {
+    } else if (plan.first_kernel(phase.front()).shares > 0) {
+      cut_shares(plan.first_kernel(phase.front()), phase.front(), machine);
+    } else if (all_chains) {
       cut_chain(plan, phase.front(), machine);
     }
     for (Group& group : phase) {

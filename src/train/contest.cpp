@@ -45,7 +45,6 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
       size.multiply_adds += job.multiply_adds();
       size.steps += static_cast<double>(job.schedule.steps);
       size.bytes += data.table.feature_bytes();
-      size.cpu_only = missing_on_gpu(job.network, job.training);
     }
     entrant.results.resize(members_);
   }

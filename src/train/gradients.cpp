@@ -122,8 +122,7 @@ std::vector<float> Model::gradients(const Dataset& data, const Execution& execut
   const FittedModel& model = *fitted_;
   const Table& table = Internals::table(data);
   const InputMap map = input_map_for(model, table);
-  const ChosenDevice device = choose_device(
-      execution, {.cpu_only = missing_on_gpu(model.members.front().network, {}, Prediction::input_gradient)});
+  const ChosenDevice device = choose_device(execution, {});
   const std::size_t row_size = model.targets.columns().size() * data.features();
   std::vector<float> result(data.rows() * row_size);
   for (const Member& member : model.members) add_gradients(model, member, map, table, device, result);

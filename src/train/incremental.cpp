@@ -106,8 +106,7 @@ IncrementResult train_further(const Model& model, OptimizerMemory memory, const 
     const JobSize size{.training = true,
                        .multiply_adds = 3 * step_cost * static_cast<double>(steps),
                        .steps = static_cast<double>(steps),
-                       .bytes = table.feature_bytes(),
-                       .cpu_only = missing_on_gpu(member.network, training)};
+                       .bytes = table.feature_bytes()};
     const auto engine = make_engine({member.network, map, training}, choose_device(options.execution, size));
     const std::size_t count = member.parameters.size();
     const std::array<std::span<float>, kStateParts> state{member.parameters, moments.first(count),

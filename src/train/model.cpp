@@ -58,7 +58,6 @@ ChosenDevice device_for(const FittedModel& model, const Table& table, const Exec
   for (const Member& member : model.members) {
     size.multiply_adds += rows * member.network.multiply_adds();
     size.bytes += table.feature_bytes() + rows * member.network.outputs() * sizeof(float);
-    if (size.cpu_only.empty()) size.cpu_only = missing_on_gpu(member.network);
   }
   return choose_device(execution, size);
 }

@@ -7,7 +7,6 @@
 #include "backend/devices.hpp"
 #include "backend/reference/reference_engine.hpp"
 #include "io/network_spec.hpp"
-#include "sprintnn/error.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
@@ -78,10 +77,6 @@ class Agreement : public OnBackend, public testing::WithParamInterface<std::tupl
 TEST_P(Agreement, MatchesTheReferenceAndRepeats) {
   const auto& [c, backend] = GetParam();
   const Problem problem(c);
-  if (backend.device == "cuda" && !missing_on_gpu(problem.spec.network, problem.training).empty()) {
-    EXPECT_THROW(make_engine(problem.spec, choose_device(backend.execution(), {})), DeviceError);
-    return;
-  }
   const Outcome& expected = expected_outcome(c, problem);
   const Outcome actual = exercise(*backend.make(problem.spec), problem);
 

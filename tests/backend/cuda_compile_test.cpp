@@ -63,7 +63,7 @@ TEST_P(CudaCompile, Training) {
   compile_case(GetParam(), true, bf16 ? Precision::bf16 : Precision::fp32, schedule, path);
 }
 
-INSTANTIATE_TEST_SUITE_P(, CudaCompile, testing::ValuesIn(gpu_cases()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, CudaCompile, testing::ValuesIn(cases()), testing::PrintToStringParamName());
 
 TEST(CudaPaths, EachCompilesBothJobs) {
   for (const auto [schedule, path] : kWays) {

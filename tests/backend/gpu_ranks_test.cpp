@@ -35,8 +35,7 @@ TEST_P(OnGpuRanks, ThreeThroughHostMemoryMatchOneEngine) {
                     train_one_epoch(problem, ChosenDevice{}));
 }
 
-INSTANTIATE_TEST_SUITE_P(OnGpu, OnGpuRanks, testing::ValuesIn(gpu_cases()),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(OnGpu, OnGpuRanks, testing::ValuesIn(cases()), testing::PrintToStringParamName());
 
 class OnGpuNccl : public testing::Test {
   void SetUp() override { require_gpu(); }

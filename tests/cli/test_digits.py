@@ -20,8 +20,9 @@ def suite(sprintnn, public_data):
     return public_data / "digits"
 
 
-def test_legacy_prints_what_the_original_does(sprintnn, suite):
-    assert sprintnn("digits", 10000, "--legacy").stdout == (suite / "legacy_stdout_10000.txt").read_text()
+def test_legacy_prints_what_the_original_does(sprintnn, suite, device):
+    done = sprintnn("digits", 10000, "--legacy", "--device", device)
+    assert done.stdout == (suite / "legacy_stdout_10000.txt").read_text()
     np.testing.assert_allclose(np.fromfile("out.res"), np.fromfile(suite / "legacy_out.res"), atol=1e-5)
 
 

@@ -81,10 +81,6 @@ def test_a_damaged_picture_is_named(sprintnn, folder):
     assert "text.jpg: it is neither PNG nor JPEG" in sprintnn("eval", "model", "bars", status=1).stderr
 
 
-def test_convolutions_on_a_gpu_are_refused_aloud(sprintnn, folder):
-    assert "do not run on a GPU" in sprintnn("predict", "model", "bars", "--device", "cuda", status=1).stderr
-
-
 @pytest.fixture
 def recogniser(sprintnn, public_data):
     sprintnn("convert", public_data / "digits", "digits")
@@ -94,11 +90,13 @@ def recogniser(sprintnn, public_data):
     )
 
 
-def test_the_imported_recogniser_gives_the_expected_scores(sprintnn, recogniser, public_data):
+def test_the_imported_recogniser_gives_the_expected_scores(sprintnn, recogniser, public_data, device):
     images, labels = recogniser
     golden = np.load(public_data / "digits" / "golden_t10k_pm1.npy")
-    assert sprintnn.json("eval", "digits", images, "--labels", labels)["accuracy"] == 0.9915
-    sprintnn("predict", "digits", images, "--scores", "-o", "scores.npy")
+    assert (
+        sprintnn.json("eval", "digits", images, "--labels", labels, "--device", device)["accuracy"] == 0.9915
+    )
+    sprintnn("predict", "digits", images, "--scores", "-o", "scores.npy", "--device", device)
     np.testing.assert_allclose(np.load("scores.npy"), golden, atol=1e-4)
     np.save(
         "few.npy",

@@ -62,6 +62,7 @@ Function fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, 
 
 #include "backend/cuda/kernels/embedding/embedding.cuh"
 #include "backend/cuda/kernels/library/library.cuh"
+#include "backend/cuda/kernels/maps/maps.cuh"
 #include "backend/cuda/kernels/matrix/inverse_steps.cuh"
 #include "backend/cuda/kernels/matrix/panel.cuh"
 #include "backend/cuda/kernels/matrix/product.cuh"

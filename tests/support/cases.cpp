@@ -114,6 +114,8 @@ std::vector<Case> picture_cases() {
                "conv:8:3,relu,dropout:0.2,maxpool:2,dropout:0.3,conv:4:2,maxpool:2:1,relu,layernorm,dense:20,"
                "relu,dense:3"),
       pictures("ActivatedOutputs", 9, 4, "dense:20,tanh,dense:4,scaled-tanh"),
+      pictures("ResidualEnds", 9, 9, "layernorm,dense:9:residual=true,tanh,dense:9:residual=true"),
+      pictures("WholeTilesOfChannels", 16, 3, "conv:32:1,tanh,conv:18:3:2:1,dense:3"),
       pictures("GlobalMaximum", 36, 4, "conv:4:3,globalmaxpool,tanh"),
       pictures("ShiftedRows", 2 * 6 * 5, 3, "input:2x6x5,dense:20,tanh,dense:3"),
       pictures("Digits", 784, 10, "digits")};
@@ -177,12 +179,6 @@ const std::vector<Case>& cases() {
     return list;
   }();
   return all;
-}
-
-std::vector<Case> gpu_cases() {
-  std::vector<Case> list = cases();
-  std::erase_if(list, [](const Case& c) { return !c.network.empty(); });
-  return list;
 }
 
 Problem::Problem(const Case& c)

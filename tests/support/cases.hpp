@@ -40,8 +40,6 @@ struct Case {
 };
 
 const std::vector<Case>& cases();
-/// Those whose every kernel the GPU back end has.
-std::vector<Case> gpu_cases();
 
 inline void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }  // NOLINT: GoogleTest's name.
 

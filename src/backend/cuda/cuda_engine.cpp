@@ -71,7 +71,7 @@ class CudaEngine final : public Engine {
   }
 
   void predict(const RowOrder& rows) override {
-    const Index width = spec_.network.outputs();
+    const Index width = spec_.predicted_columns();
     output_count_ = rows.count * width;
     if (rows.count == 0) return;
     outputs_.reserve(output_count_ * sizeof(float));
@@ -143,8 +143,9 @@ class CudaEngine final : public Engine {
   }
 
   void prepare_prediction(Index rows) {
-    int widest = spec_.network.inputs;
-    for (const Layer& layer : spec_.network.layers) widest = std::max(widest, layer.units);
+    Index widest = spec_.network.inputs;
+    for (int layer = 0; layer < spec_.network.depth(); ++layer)
+      widest = std::max(widest, spec_.network.shape(layer).gives.size());
     rows = std::min(rows, round_up(kMostPredictionValues / round_up(widest, kTile), kTile));
     if (rows == prediction_batch_) return;
     predictor_ = {program_for(std::nullopt, rows)};

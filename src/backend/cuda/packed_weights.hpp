@@ -18,12 +18,20 @@ struct PackedLayout {
   std::vector<LayerLayout> layers;
   Index tiles = 0;
 
-  /// `backward` adds the transposed tiles that a backward pass reads.
-  PackedLayout(const Network& network, bool backward);
+  /// `backward` adds the transposed tiles that a backward pass reads, down to layer `lowest`. Only the tiles
+  /// of a convolution depend on the precision.
+  PackedLayout(const Network& network, bool backward, int lowest = 1, Precision precision = Precision::fp32);
 };
 
-/// The kernel that fills them, for a `Source` to name.
+/// With the transposed tiles that the plan's kernels read.
+PackedLayout packed_layout_for(const Plan& plan, const Network& network, Precision precision);
+
+/// Of a convolution's packed weights, in one direction.
+Index filter_bytes(const LayerLayout& layer, bool forward, Precision precision);
+
+/// The kernels that fill them, for a `Source` to name.
 std::string pack_kernel(Precision precision);
+std::string pack_filters_kernel(Precision precision);
 
 class PackedWeights {
  public:
@@ -39,6 +47,7 @@ class PackedWeights {
   const Workspace& workspace_;
   PackedLayout layout_;
   Handle kernel_;
+  Handle filters_kernel_ = nullptr;
   Buffer memory_;
 };
 

@@ -56,7 +56,15 @@ PathCosts::PathCosts(const Network& network, bool training, Index batch, Precisi
       rows_(static_cast<double>(tiles_in(batch))),
       activations_(tiles_in(network.inputs)) {
   double inputs = activations_;
-  for (const Layer& layer : network.layers) {
+  for (int index = 0; index < network.depth(); ++index) {
+    const Layer& layer = network.layers[index];
+    if (!layer.is_dense()) {
+      const LayerShape shape = network.shape(index);
+      map_products_ += static_cast<double>(shape.gives.size()) * shape.inputs / kTileArea;
+      map_values_ += static_cast<double>(tiles_in(shape.reads.size() + shape.gives.size()));
+      inputs = static_cast<double>(tiles_in(shape.gives.size()));
+      continue;
+    }
     weights_ += inputs * tiles_in(layer.units);
     inputs = tiles_in(layer.units);
     activations_ += inputs;
@@ -88,6 +96,7 @@ double PathCosts::streaming(const streaming::Layout& layout) const {
 double PathCosts::tiled(Schedule schedule) const {
   const UnfusedCosts& costs = kGraph.at(variant_);
   const double graph = costs.layer * layers_ + work(costs, rows_, weights_, activations_) / multiprocessors_;
+  if (schedule == Schedule::fused) return 0.9 * graph;
   if (schedule == Schedule::graph) return graph;
   return schedule == Schedule::tiles ? 1.05 * graph + 4 : graph + (training_ ? 11 : 2.5) * layers_;
 }

@@ -26,6 +26,8 @@ class PathCosts {
   double rows_;
   double weights_ = 0;
   double activations_;  ///< Of one tile of rows.
+  double map_products_ = 0;
+  double map_values_ = 0;
 };
 
 }  // namespace sprintnn::cuda

@@ -5,6 +5,7 @@
 #include "backend/cuda/embedding_tables.hpp"
 #include "backend/cuda/library/program.hpp"
 #include "backend/cuda/library/source.hpp"
+#include "backend/cuda/maps/sharing.hpp"
 #include "backend/cuda/path_cost.hpp"
 #include "backend/cuda/ranks/shared_step.hpp"
 #include "backend/cuda/resident/program.hpp"
@@ -20,7 +21,7 @@ KernelGraph graph_for(const Request& request, int gradient_parts = 1) {
   const Network& network = request.spec.network;
   return spread_embedding_updates(request.training
                                       ? training_graph(network, *request.training, gradient_parts)
-                                      : prediction_graph(network, request.batch),
+                                      : prediction_graph(network, request.batch, request.spec.prediction),
                                   request.gpu);
 }
 
@@ -46,10 +47,12 @@ std::optional<streaming::Layout> streaming_layout(const Request& request) {
   return usable ? layout : std::nullopt;
 }
 
-PlannedPath plan_tiled(const Request& request, Schedule schedule) {
+/// Empty only if the schedule is `fused`, and the maps do not fit.
+std::optional<PlannedPath> plan_tiled(const Request& request, Schedule schedule) {
   const Network& network = request.spec.network;
-  Index largest = 0;
+  Index largest = 1;
   for (int layer = 0; layer < network.depth(); ++layer) {
+    if (!network.layers[layer].is_dense()) continue;
     largest = std::max(largest,
                        Index{tiles_in(network.shape(layer).inputs)} * tiles_in(network.layers[layer].units));
   }
@@ -58,11 +61,26 @@ PlannedPath plan_tiled(const Request& request, Schedule schedule) {
   if (!request.spec.ablation.write_policies) machine.cache_tiles = 0;
   if (request.training && request.training->ranks > 0) {
     const int parts = tiled::gradient_parts(request.gpu, largest, request.training->share());
-    return {Path::tiled, plan_shared_step(graph_for(request, parts), machine, request.training->ranks)};
+    return PlannedPath{Path::tiled,
+                       plan_shared_step(maps::share_positions(graph_for(request, parts), machine), machine,
+                                        request.training->ranks)};
   }
-  return {Path::tiled,
-          make_plan(graph_for(request, tiled::gradient_parts(request.gpu, largest, request.batch)), machine,
-                    schedule)};
+  KernelGraph graph = graph_for(request, tiled::gradient_parts(request.gpu, largest, request.batch));
+  if (schedule != Schedule::fused)
+    return PlannedPath{Path::tiled,
+                       make_plan(maps::share_positions(std::move(graph), machine), machine, schedule)};
+  Plan plan = maps::plan_chains(std::move(graph), machine, request.spec.precision);
+  if (tiled::lay_out_chains(plan, network, request.spec.precision, request.gpu).empty()) return std::nullopt;
+  return PlannedPath{Path::tiled, std::move(plan)};
+}
+
+/// What every path can run: dense layers with no extras at either end, and nothing before or after them.
+bool is_ordinary(const Request& request) {
+  const Layer& first = request.spec.network.layers.front();
+  const Layer& last = request.spec.network.layers.back();
+  return request.spec.network.embeddings.empty() && first.is_dense() && !first.normalize && !first.residual &&
+         !last.residual && last.activation == Activation::identity &&
+         (request.training ? request.training->shift == 0 : request.spec.prediction == Prediction::outputs);
 }
 
 struct Candidate {
@@ -74,23 +92,27 @@ struct Candidate {
 std::vector<Candidate> candidates_for(const Request& request) {
   const PathCosts costs(request.spec.network, request.training.has_value(), request.batch,
                         request.spec.precision, request.gpu);
-  std::vector<Candidate> candidates{{Path::resident, Schedule::fused, costs.resident()}};
+  const Network& network = request.spec.network;
+  std::vector<Candidate> candidates;
+  for (const Schedule schedule : {Schedule::sequential, Schedule::graph, Schedule::tiles})
+    candidates.push_back({Path::tiled, schedule, costs.tiled(schedule)});
+  if (!network.layers.front().is_dense() && network.embeddings.empty() &&
+      request.spec.prediction == Prediction::outputs)
+    candidates.push_back({Path::tiled, Schedule::fused, costs.tiled(Schedule::fused)});
+  if (!is_ordinary(request)) return candidates;
+  candidates.push_back({Path::resident, Schedule::fused, costs.resident()});
   if (const auto layout = streaming_layout(request))
     candidates.push_back({Path::streaming, Schedule::fused, costs.streaming(*layout)});
-  if (library::supports(request.spec.network))
+  if (library::supports(network))
     candidates.push_back({Path::library, Schedule::sequential, costs.library()});
-  for (const Schedule schedule : {Schedule::sequential, Schedule::graph, Schedule::tiles}) {
-    candidates.push_back({Path::tiled, schedule, costs.tiled(schedule)});
-  }
-  if (!request.spec.network.embeddings.empty())
-    std::erase_if(candidates, [](const Candidate& candidate) { return candidate.path != Path::tiled; });
   return candidates;
 }
 
 }  // namespace
 
 PlannedPath plan_path(const Request& request, Path preferred) {
-  if (request.training && request.training->ranks > 0) return plan_tiled(request, Schedule::sequential);
+  if (request.training && request.training->ranks > 0)
+    return plan_tiled(request, Schedule::sequential).value();
   const Schedule wanted = request.spec.schedule;
   std::vector<Candidate> candidates = candidates_for(request);
   std::ranges::sort(candidates, {}, [&](const Candidate& candidate) {
@@ -99,7 +121,10 @@ PlannedPath plan_path(const Request& request, Path preferred) {
     return std::tuple(rank, candidate.path != preferred, candidate.microseconds);
   });
   for (const Candidate& candidate : candidates) {
-    if (candidate.path == Path::tiled) return plan_tiled(request, candidate.schedule);
+    if (candidate.path == Path::tiled) {
+      if (auto planned = plan_tiled(request, candidate.schedule)) return std::move(*planned);
+      continue;
+    }
     if (candidate.path == Path::library) return {Path::library, library::plan_for(graph_for(request))};
     if (const auto layout = candidate.path == Path::streaming ? streaming_layout(request) : std::nullopt) {
       return {
@@ -120,7 +145,7 @@ Source source_for(const PlannedPath& planned, const Request& request) {
     return streaming::source_for(planned.plan, *layout, request.spec.network, request.gpu);
   }
   if (planned.path == Path::library) return library::Routines(planned.plan, precision).source();
-  return tiled::source_for(tiled::Routines(planned.plan, precision, request.gpu.shared_bytes));
+  return tiled::source_for(planned.plan, request.spec.network, precision, request.gpu);
 }
 
 std::unique_ptr<Program> make_program(PlannedPath planned, const Workspace& workspace) {

@@ -14,7 +14,7 @@ enum class Path {
   by_cost,
   resident,   ///< Fused, for small batches.
   streaming,  ///< Fused, for narrow networks at large batches.
-  tiled,      ///< Our own kernels under the other three schedules, for any shape.
+  tiled,      ///< Our own kernels, for any shape. Under `fused`, those on small maps form chains.
   library     ///< Sequential, through cuBLASLt, for wide networks.
 };
 

@@ -11,6 +11,7 @@ namespace sprintnn::cuda {
 /// The generated lines of one path, which start by including its header.
 class SourceText {
  public:
+  SourceText() = default;
   explicit SourceText(std::string_view path) { include(path); }
 
   void include(std::string_view path) {

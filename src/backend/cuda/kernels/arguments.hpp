@@ -97,6 +97,8 @@ struct LayerLayout {
   Index weights;
   Index forward_tiles;   ///< For each tile of outputs, a strip of input tiles that ends in the biases.
   Index backward_tiles;  ///< For each tile of inputs, a strip of output tiles; negative if none is needed.
+  /// Of a convolution's window, whose packed weights follow `maps::FilterLayout`; otherwise 0.
+  int taps = 0;
 };
 
 }  // namespace sprintnn::cuda

@@ -70,6 +70,14 @@ struct Bf16 {
     }
   }
 
+  /// One instruction: 16 × 16 times 16 × 8.
+  static void multiply_half(float* c, uint4 a, unsigned b0, unsigned b1) {
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
+        "{%0,%1,%2,%3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
+  }
+
   class Sum {
    public:
     void add(const char* a_tile, const char* b_tile) {
@@ -105,13 +113,6 @@ struct Bf16 {
   static void multiply_tiles(Fragment& sum, uint4 a, uint4 b) {
     multiply_half(&sum[0], a, b.x, b.z);
     multiply_half(&sum[4], a, b.y, b.w);
-  }
-
-  static void multiply_half(float* c, uint4 a, unsigned b0, unsigned b1) {
-    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
-        "{%0,%1,%2,%3};"
-        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
   }
 };
 

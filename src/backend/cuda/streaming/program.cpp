@@ -31,7 +31,7 @@ class StreamingProgram final : public Program {
   StreamingProgram(const Workspace& workspace, Plan plan, Layout layout)
       : Program(workspace, std::move(plan)),
         layout_(std::move(layout)),
-        routines_(plan_, layout_.precision, workspace.gpu.properties().shared_bytes),
+        routines_(plan_, workspace.network, layout_.precision, workspace.gpu.properties().shared_bytes),
         module_(workspace.gpu, source_for(plan_, layout_, workspace.network, workspace.gpu.properties())),
         kernel_(module_[kernel_name(layout_)]),
         weights_(workspace, layout_.weights(workspace.network), module_),
@@ -130,7 +130,7 @@ Source source_for(const Plan& plan, const Layout& layout, const Network& network
   text.line("  static constexpr int kLayers = {}, kPasses = {}, kGroups = {}, kBlocks = {}, kOnes = {};\n}};",
             network.depth(), layout.passes, layout.groups, layout.blocks, layout.ones);
   std::vector<std::string> kernels{kernel_name(layout)};
-  tiled::Routines(plan, layout.precision, gpu.shared_bytes).write(text, kernels);
+  tiled::Routines(plan, network, layout.precision, gpu.shared_bytes).write(text, kernels);
   return {std::move(text.text), std::move(kernels)};
 }
 

@@ -1,10 +1,13 @@
 #include "backend/cuda/tiled/program.hpp"
 
+#include <algorithm>
 #include <map>
 
+#include "backend/cuda/kernels/maps/arguments.hpp"
 #include "backend/cuda/launch_graph.hpp"
 #include "backend/cuda/ranks/gradient_sums.hpp"
 #include "backend/cuda/tiled/task_table.hpp"
+#include "core/text.hpp"
 
 namespace sprintnn::cuda::tiled {
 namespace {
@@ -16,13 +19,19 @@ class TiledProgram final : public Program {
  public:
   TiledProgram(const Workspace& workspace, Plan plan)
       : Program(workspace, std::move(plan)),
-        routines_(plan_, workspace.precision, workspace.gpu.properties().shared_bytes),
-        module_(workspace.gpu, source_for(routines_)),
-        weights_(workspace, {workspace.network, plan_.graph.kernels.back().domain == Domain::patches},
-                 module_),
+        routines_(plan_, workspace.network, workspace.precision, workspace.gpu.properties().shared_bytes),
+        chains_(lay_out_chains(plan_, workspace.network, workspace.precision, workspace.gpu.properties())),
+        module_(workspace.gpu,
+                source_for(plan_, workspace.network, workspace.precision, workspace.gpu.properties())),
+        weights_(workspace, packed_layout_for(plan_, workspace.network, workspace.precision), module_),
         table_(workspace, plan_, routines_, weights_),
         losses_(allocate_losses(tiles_in(plan_.graph.batch()) * kComputeWarps)) {
     for (const Group& group : plan_.groups) {
+      if (const auto chain = chains_.find(static_cast<int>(kernels_.size())); chain != chains_.end()) {
+        kernels_.push_back(module_[chain->second.kernel]);
+        grids_.push_back(chain->second.grid);
+        continue;
+      }
       const bool is_sum = is_sum_over_ranks(plan_.first_kernel(group));
       if (is_sum && !sums_) sums_.emplace(workspace, plan_, table_);
       kernels_.push_back(is_sum ? nullptr : module_[routines_.kernel_name(group.kernels.front())]);
@@ -37,7 +46,7 @@ class TiledProgram final : public Program {
     if (plan_.schedule == Schedule::tiles) {
       table_.reset_progress();
       launch_group(0, 0);
-    } else if (plan_.schedule == Schedule::graph) {
+    } else if (plan_.schedule != Schedule::sequential) {
       replay_graphs(job.steps);
     } else {
       for (int step = 0; step < job.steps; ++step) {
@@ -51,8 +60,16 @@ class TiledProgram final : public Program {
     if (plan_.schedule == Schedule::tiles)
       return {"One persistent kernel runs it, with a counter of finished tasks for each block."};
     if (plan_.schedule == Schedule::sequential) return {"Each kernel is a launch of its own."};
-    return {fmt::format("A CUDA graph runs it, {} programmatic dependent launch.",
-                        workspace_.gpu.properties().target.hopper ? "with" : "without")};
+    std::vector notes{fmt::format("A CUDA graph runs it, {} programmatic dependent launch.",
+                                  workspace_.gpu.properties().target.hopper ? "with" : "without")};
+    for (const auto& [group, chain] : chains_) {
+      notes.push_back(
+          fmt::format("In {}, each of {} blocks takes {} pictures at a time, and keeps their maps and the "
+                      "weights in {} of shared memory.",
+                      plan_.name_of(plan_.groups[group]), chain.grid.blocks, chain.pictures,
+                      format_bytes(chain.grid.shared_bytes)));
+    }
+    return notes;
   }
 
  private:
@@ -63,6 +80,15 @@ class TiledProgram final : public Program {
     arguments.step = step;
     arguments.losses = losses_;
     arguments.first_row_tile = sums_ ? sums_->first_row_tile() : 0;
+    return arguments;
+  }
+
+  [[nodiscard]] maps::ChainArguments chain_arguments(const Group& group, const maps::Chain& chain,
+                                                     int step) const {
+    maps::ChainArguments arguments{
+        table_.arguments().job, weights_.tiles(), step, static_cast<int>(tiles_in(plan_.graph.batch())),
+        group.first_task,       group.team,       {}};
+    std::ranges::transform(chain.stored, arguments.tensors, [&](TensorId id) { return table_.tensor(id); });
     return arguments;
   }
 
@@ -91,12 +117,17 @@ class TiledProgram final : public Program {
         }
         // The plan takes it for granted that a task runs once at a time.
         if (step > 0) after.push_back((step - 1) * groups + index);
-        recorder.add(after, kernels_[index], grids_[index], arguments_for(group, step));
+        if (const auto chain = chains_.find(index); chain != chains_.end()) {
+          recorder.add(after, kernels_[index], grids_[index], chain_arguments(group, chain->second, step));
+        } else {
+          recorder.add(after, kernels_[index], grids_[index], arguments_for(group, step));
+        }
       }
     }
   }
 
   Routines routines_;
+  Chains chains_;
   Module module_;
   PackedWeights weights_;
   TaskTable table_;

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "backend/cuda/kernels/tiled/arguments.hpp"
+#include "backend/cuda/maps/operations.hpp"
 #include "backend/cuda/packed_weights.hpp"
 #include "backend/cuda/ranks/shared_step.hpp"
 #include "core/overloaded.hpp"
@@ -91,7 +92,7 @@ int gradient_parts(const GpuProperties& gpu, Index largest_layer_tiles, Index ba
   return parts < 3 ? 1 : static_cast<int>(parts);
 }
 
-Routines::Routines(const Plan& plan, Precision precision, int shared_bytes)
+Routines::Routines(const Plan& plan, const Network& network, Precision precision, int shared_bytes)
     : precision_(precision),
       persistent_(plan.schedule == Schedule::tiles),
       slots_(std::min((shared_bytes - static_cast<int>(sizeof(SharedHeader))) / kSlotBytes, kMostSlots)),
@@ -99,8 +100,9 @@ Routines::Routines(const Plan& plan, Precision precision, int shared_bytes)
   bool few_tasks = !persistent_;
   for (const Group& group : plan.groups) {
     if (group.kernels.size() > 1 || is_sum_over_ranks(plan.first_kernel(group))) continue;
-    few_tasks = few_tasks && group.task_count() <= plan.workers();
-    const std::string type = routine_type(plan, group, precision);
+    const std::string on_maps = maps::routine_type(plan, network, group, precision);
+    few_tasks = few_tasks && (!on_maps.empty() || group.task_count() <= plan.workers());
+    const std::string type = on_maps.empty() ? routine_type(plan, group, precision) : on_maps;
     indices_[group.kernels.front()] = static_cast<int>(std::ranges::find(types_, type) - types_.begin());
     if (indices_[group.kernels.front()] == std::ssize(types_)) types_.push_back(type);
   }
@@ -138,10 +140,40 @@ Grid Routines::grid(const Plan& plan, const Group& group) const {
           .cooperative = persistent_};
 }
 
-Source source_for(const Routines& routines) {
+Chains lay_out_chains(const Plan& plan, const Network& network, Precision precision,
+                      const GpuProperties& gpu) {
+  Chains chains;
+  for (int index = 0; index < std::ssize(plan.groups); ++index) {
+    if (plan.groups[index].kernels.size() == 1) continue;
+    std::optional<maps::Chain> chain = maps::lay_out_chain(plan, plan.groups[index], network, precision, gpu);
+    if (!chain) return {};
+    chains.emplace(index, std::move(*chain));
+  }
+  return chains;
+}
+
+Source source_for(const Plan& plan, const Network& network, Precision precision, const GpuProperties& gpu) {
   SourceText text("tiled");
+  if (maps::tuned("CLOCKS", 0)) text.text = "#define CLOCKS\n" + text.text;
   std::vector<std::string> kernels;
-  routines.write(text, kernels);
+  if (!network.picture.empty()) {
+    maps::describe_layers(text, plan, network, precision);
+    text.line("namespace sprintnn::cuda::tiled {{ using namespace maps; }}");
+    kernels.push_back(pack_filters_kernel(precision));
+  }
+  Routines(plan, network, precision, gpu.shared_bytes).write(text, kernels);
+  for (const auto& [group, chain] : lay_out_chains(plan, network, precision, gpu)) {
+    text.text += chain.source;
+    kernels.push_back(chain.kernel);
+  }
+  if (maps::tuned("DUMP", 0)) {  // TEMPORARY
+    FILE* f = std::fopen(fmt::format("/tmp/pic/{}_{}_{}.cu", name_of(precision), name_of(plan.schedule),
+                                     plan.graph.kernels.size())
+                             .c_str(),
+                         "w");
+    fmt::print(f, "{}//K {}\n", text.text, fmt::join(kernels, "\n//K "));
+    std::fclose(f);
+  }
   return {std::move(text.text), std::move(kernels)};
 }
 

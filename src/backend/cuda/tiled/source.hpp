@@ -1,7 +1,10 @@
 // Which instantiations of kernels/tiled/tiled.cuh a plan needs. Pure host code.
 #pragma once
 
+#include <map>
+
 #include "backend/cuda/gpu.hpp"
+#include "backend/cuda/maps/chain.hpp"
 #include "backend/cuda/source_text.hpp"
 #include "plan/plan.hpp"
 
@@ -15,7 +18,7 @@ int gradient_parts(const GpuProperties& gpu, Index largest_layer_tiles, Index ba
 /// The routines of a plan's kernels that are in no chain.
 class Routines {
  public:
-  Routines(const Plan& plan, Precision precision, int shared_bytes);
+  Routines(const Plan& plan, const Network& network, Precision precision, int shared_bytes);
 
   /// Adds the lines and the kernel names to a source that includes our header.
   void write(SourceText& text, std::vector<std::string>& kernels) const;
@@ -33,6 +36,11 @@ class Routines {
   std::vector<int> indices_;
 };
 
-Source source_for(const Routines& routines);
+/// The fused chains of a plan of `maps::plan_chains`, by group; empty if one does not fit.
+using Chains = std::map<int, maps::Chain>;
+Chains lay_out_chains(const Plan& plan, const Network& network, Precision precision,
+                      const GpuProperties& gpu);
+
+Source source_for(const Plan& plan, const Network& network, Precision precision, const GpuProperties& gpu);
 
 }  // namespace sprintnn::cuda::tiled

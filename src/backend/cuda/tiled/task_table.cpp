@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/cuda/maps/operations.hpp"
 #include "backend/cuda/tensor_forms.hpp"
 #include "core/overloaded.hpp"
 
@@ -42,22 +43,24 @@ void TaskTable::allocate_tensors() {
     const Tensor& tensor = plan_.graph.tensors[id];
     const Placement& placement = plan_.placements[id];
     if (placement.place == Place::persistent || placement.place == Place::on_chip) continue;
-    const auto form = [&](bool needed, char*& shared, int tile_bytes) -> char* {
-      if (needed && shared == nullptr) {
+    const auto form = [&](bool wanted, char*& shared, int tile_bytes) -> char* {
+      if (wanted && shared == nullptr) {
         shared = memory_
                      .emplace_back(workspace_.gpu, tiles_in(tensor.rows) * tiles_in(tensor.columns) *
                                                        tensor.planes * tile_bytes)
                      .as<char>();
       }
-      return needed ? shared : nullptr;
+      return wanted ? shared : nullptr;
     };
+    // Maps are operands, whoever reads them.
+    const TensorForms needed = tensor.maps.empty() ? forms[id] : TensorForms{.rows = true};
     StoredTensor& buffer = buffers[placement.buffer];
-    tensors_[id] = {.operands = form(forms[id].rows || forms[id].columns, buffer.operands,
-                                     operand_bytes(workspace_.precision)),
-                    .fragments = form(forms[id].fragments, buffer.fragments, kFragmentBytes),
-                    .width = static_cast<int>(tensor.columns),
-                    .streamed = placement.place == Place::streamed,
-                    .discarded = false};
+    tensors_[id] = {
+        .operands = form(needed.rows || needed.columns, buffer.operands, operand_bytes(workspace_.precision)),
+        .fragments = form(needed.fragments, buffer.fragments, kFragmentBytes),
+        .width = static_cast<int>(tensor.columns),
+        .streamed = placement.place == Place::streamed,
+        .discarded = false};
   }
 }
 
@@ -104,7 +107,12 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
                         },
                         [&](const op::StoreOutputs& o) { set(o.outputs, kNoTensor, kNoTensor); },
                         [](const op::StartSum&) {}, [](const op::FinishSum&) {},
-                        [](const auto&) { throw std::logic_error("a kernel that the GPU lacks"); }},
+                        [&](const auto&) {
+                          const maps::Roles roles = maps::roles_of(plan_, plan_.graph.kernels[id]);
+                          set(roles.first, roles.second, roles.result, roles.layer);
+                          kernel.slope = stored(roles.slope);
+                          kernel.dropout_or_gate = roles.gate;
+                        }},
              plan_.graph.kernels[id].operation);
   return kernel;
 }

@@ -1,0 +1,99 @@
+// What the shared cases are too small to reach on a GPU, checked against the CPU.
+#include "backend/cuda/paths.hpp"
+#include "backend/devices.hpp"
+#include "bench/workloads.hpp"
+#include "plan/checker.hpp"
+#include "support/backends.hpp"
+#include "support/cases.hpp"
+#include "support/compare.hpp"
+
+namespace sprintnn::test {
+namespace {
+
+Plan picture_plan(const std::string& workload, Precision precision, Schedule schedule,
+                  int shared_bytes = 232448) {
+  const cuda::GpuProperties gpu{"H100", {90, true}, 132, shared_bytes, 50 << 20};
+  const EngineSpec spec{.network = bench::find_workload(workload).network,
+                        .input_map = {},
+                        .precision = precision,
+                        .schedule = schedule};
+  Plan plan = cuda::plan_path({spec, Training{.batch = 128}, 128, gpu, {}}).plan;
+  check_plan(plan);
+  return plan;
+}
+
+TEST(PicturePlans, SmallMapsStayOnTheChip) {
+  const Plan plan = picture_plan("digits", Precision::fp32, Schedule::automatic);
+  ASSERT_EQ(plan.schedule, Schedule::fused);
+  for (const char* name : {"output1", "delta1", "delta0"}) {
+    const auto tensor = std::ranges::find(plan.graph.tensors, name, &Tensor::name);
+    EXPECT_EQ(plan.placements.at(tensor - plan.graph.tensors.begin()).place, Place::on_chip) << name;
+  }
+}
+
+TEST(PicturePlans, MapsThatDoNotFitAreSharedOutByPosition) {
+  EXPECT_EQ(picture_plan("digits", Precision::fp32, Schedule::fused, 48 << 10).schedule, Schedule::tiles);
+  const Plan plan = picture_plan("colour", Precision::bf16, Schedule::automatic);
+  EXPECT_EQ(plan.schedule, Schedule::graph);
+  for (const Group& group : plan.groups) {
+    const Kernel& kernel = plan.first_kernel(group);
+    EXPECT_TRUE(kernel.multiply_adds() < 1e8 || group.task_count() > 100) << kernel.name;
+  }
+}
+
+class OnGpuPictures : public OnBackend, public testing::WithParamInterface<Precision> {
+ protected:
+  void SetUp() override { require_gpu(); }
+
+  /// Runs `measure` on the CPU and on the GPU.
+  static void expect_as_on_cpu(const EngineSpec& spec, Schedule schedule, auto measure) {
+    const auto engine = Backend{"", "cuda", GetParam(), 1, 0, schedule}.make(spec);
+    const std::vector<float> actual = measure(*engine);
+    EXPECT_EQ(engine->plan().schedule, schedule);
+    EXPECT_LT(relative_error(actual, measure(*make_engine(spec, {}))),
+              GetParam() == Precision::bf16 ? 2e-2 : 1e-4);
+  }
+
+  static std::vector<float> outputs_of(Engine& engine, Index rows) {
+    engine.predict({.count = rows});
+    const std::span<const float> outputs = engine.outputs();
+    return {outputs.begin(), outputs.end()};
+  }
+};
+
+TEST_P(OnGpuPictures, ABlockTakesSeveralTurns) {
+  // A block has 16 or 32 pictures, and room for one group.
+  const Problem problem({.name = "",
+                         .widths = {900, 3},
+                         .rows = 2200,
+                         .batch = 2200,
+                         .network = "conv:5:2,tanh,conv:3:3:3,dense:3"});
+  expect_as_on_cpu(problem.spec, Schedule::fused, [&](Engine& engine) {
+    problem.load_into(engine);
+    const StepValues step = problem.schedule.values(0);
+    engine.train({problem.rows, 0, {&step, 1}});
+    std::vector<float> gradient = engine.read(State::first_moments);
+    gradient.resize(problem.spec.network.shape(2).weights);
+    return gradient;
+  });
+}
+
+TEST_P(OnGpuPictures, InputGradients) {
+  for (const char* network :
+       {"conv:5:3:2:1,tanh,avgpool:2,dense:3,tanh", "layernorm,dense:20,gelu,dense:3"}) {
+    const Problem problem({.name = "", .widths = {49, 3}, .numeric_targets = true, .network = network});
+    const EngineSpec spec{.network = problem.spec.network,
+                          .input_map = problem.spec.input_map,
+                          .prediction = Prediction::input_gradient};
+    expect_as_on_cpu(spec, Schedule::graph, [&](Engine& engine) {
+      problem.load_into(engine);
+      return outputs_of(engine, problem.rows.count);
+    });
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(OnGpu, OnGpuPictures, testing::Values(Precision::fp32, Precision::bf16),
+                         [](const auto& instance) { return std::string(name_of(instance.param)); });
+
+}  // namespace
+}  // namespace sprintnn::test
