@@ -65,7 +65,14 @@ def measure(name: str, peer: str, dtype: type) -> None:
     ]
     params += [(jax.nn.initializers.lecun_normal()(KEY, s), jnp.zeros(s[-1])) for s in w.layers]
     run = jax.jit(train)
+    if w.members > 1:
+        params = jax.tree.map(
+            lambda p: jnp.stack([p * (1 + i / w.members) for i in range(w.members)]), params
+        )
+        run = jax.jit(jax.vmap(train, (0, None, None)))
     report(peer, name, "train", median_us(lambda: jax.block_until_ready(run(params, x, y)), w.steps))
+    if w.members > 1:
+        return
 
     probe = jax.random.normal(KEY, (w.prediction_batch, *w.row))
     infer = jax.jit(lambda p, v: forward(w, dtype, p, v))

@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 
@@ -29,6 +29,7 @@ class Workload:
     convolutions: tuple[Convolution, ...] = ()
     scaled_tanh: bool = False  # after every layer, else ReLU after all but the last
     prediction_rows: int = 0  # if not the batch
+    members: int = 1  # independent networks, all of which take part in a step
 
     @property
     def row(self) -> tuple[int, ...]:
@@ -87,9 +88,15 @@ WORKLOADS = {
 
 
 def find_workload(name: str) -> Workload:
-    """A standard workload, or a classifier spelt as widths and batch: 64-200-200-10@1000."""
+    """A standard workload, or a classifier spelt as widths and batch: 64-200-200-10@1000.
+
+    An ending such as -x128 gives its members.
+    """
     if name in WORKLOADS:
         return WORKLOADS[name]
+    if "-x" in name:
+        one, members = name.rsplit("-x", 1)
+        return replace(find_workload(one), members=int(members))
     widths, batch = name.split("@")
     steps = min(max(65536 // int(batch), 8), 256)
     return Workload(tuple(map(int, widths.split("-"))), int(batch), True, steps * int(batch), steps)

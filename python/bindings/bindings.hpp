@@ -16,6 +16,7 @@
 #include <span>
 #include <vector>
 
+#include "core/arithmetic.hpp"
 #include "sprintnn/sprintnn.hpp"
 
 namespace sprintnn::python {
@@ -51,10 +52,14 @@ struct BoundModel {
   std::shared_ptr<Predictor> predictor = {};
 };
 
+/// With no values yet. `picture` is channels, height and width, or empty.
+Table table_of_numbers(Index rows, int columns, const std::vector<int>& picture);
+
 /// From the keys "device", "precision" and "threads".
 Execution execution_of(const nb::dict& options);
 
 void bind_data(nb::module_& module);
+void bind_gpu_tensor(nb::module_& module);
 void bind_matrices(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_training(nb::module_& module);

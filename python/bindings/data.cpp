@@ -14,16 +14,7 @@ namespace {
 using ColumnLabel = std::tuple<std::string, std::string, std::vector<std::string>, bool>;
 
 Dataset from_array(const Contiguous<float>& rows, const std::vector<int>& picture) {
-  Table table;
-  table.source = "X";
-  table.format = "memory";
-  table.rows = static_cast<Index>(rows.shape(0));
-  table.header.columns = static_cast<int>(rows.shape(1));
-  table.header.image = !picture.empty();
-  if (table.header.image) table.header.picture = {picture.at(0), picture.at(1), picture.at(2)};
-  table.roles.features.resize(table.header.columns);
-  std::iota(table.roles.features.begin(), table.roles.features.end(), 0);
-  table.types.resize(table.header.columns);
+  Table table = table_of_numbers(static_cast<Index>(rows.shape(0)), static_cast<int>(rows.shape(1)), picture);
   table.keep_floats(span_of(rows), rows);
   without_gil([&] { table.check(); });
   return Internals::dataset(std::move(table));
@@ -70,6 +61,20 @@ Dataset with_targets(const Dataset& data, const Contiguous<double>& targets,
 }
 
 }  // namespace
+
+Table table_of_numbers(Index rows, int columns, const std::vector<int>& picture) {
+  Table table;
+  table.source = "X";
+  table.format = "memory";
+  table.rows = rows;
+  table.header.columns = columns;
+  table.header.image = !picture.empty();
+  if (table.header.image) table.header.picture = {picture.at(0), picture.at(1), picture.at(2)};
+  table.roles.features.resize(table.header.columns);
+  std::iota(table.roles.features.begin(), table.roles.features.end(), 0);
+  table.types.resize(table.header.columns);
+  return table;
+}
 
 void bind_data(nb::module_& module) {
   module.def("from_array", from_array);

@@ -76,6 +76,7 @@ NB_MODULE(_core, module) {
   nb::class_<sprintnn::Dataset>(module, "Dataset").def_prop_ro("notes", notes_of);
   bind_model(module);
   bind_data(module);
+  bind_gpu_tensor(module);
   bind_training(module);
   bind_matrices(module);
 }

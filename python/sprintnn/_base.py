@@ -14,9 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core
 from ._errors import DataError
-from ._features import Features, features_of, is_frame, on_host
+from ._features import Features, features_of, gpu_features, is_frame
 from ._model import HOST_DEVICES, Model, with_warnings
 from ._options import library_options
+from ._tensors import on_host
 
 #: Of fewer rows the library holds none out, unless it is told to.
 _FEWEST_ROWS_TO_FOLD = 50
@@ -45,7 +46,7 @@ class Examples:
 
     def merge_repeats(self) -> None:
         """Sorts the rows and makes repeats into weights, so that neither order nor form changes the model."""
-        whole_rows = np.column_stack([self.features.rows.astype(np.float32), self.targets])
+        whole_rows = np.column_stack([self.features.host_rows().astype(np.float32), self.targets])
         _, firsts, places = np.unique(whole_rows, axis=0, return_index=True, return_inverse=True)
         self.keep(firsts, np.bincount(places.ravel(), self.weights))
 
@@ -98,7 +99,10 @@ class BaseMLP(BaseEstimator):
 
     def _features(self, X: Any, reset: bool, y: Any = "no_validation") -> Features:
         checked = X
-        if not is_frame(X):
+        in_place = gpu_features(X)
+        if in_place and in_place.picture and not self.network:
+            in_place = None
+        if not in_place and not is_frame(X):
             # The library finds infinite values, and says where.
             checked = check_array(
                 on_host(X),
@@ -109,7 +113,7 @@ class BaseMLP(BaseEstimator):
                 allow_nd=bool(self.network),
                 estimator=self,
             )
-        features = features_of(checked)
+        features = in_place or features_of(checked)
         with_names = X if hasattr(X, "columns") else features.rows
         validate_data(self, with_names, y, reset=reset, skip_check_array=True)
         return features
@@ -124,8 +128,10 @@ class BaseMLP(BaseEstimator):
         return self.model_._values(features, execution)
 
     def _options(self, examples: Examples) -> dict[str, Any]:
+        """Also moves the features to the host, if they are on a GPU that is not to be used."""
         options = library_options(self.get_params(deep=False), *examples.targets.shape)
-        return options | {"task": "regress" if examples.classes is None else "classify"}
+        examples.features, device = examples.features.placed(self.device)
+        return options | {"task": "regress" if examples.classes is None else "classify", "device": device}
 
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, run: Callable[..., dict[str, Any]], **limits: Any
@@ -139,7 +145,8 @@ class BaseMLP(BaseEstimator):
         if len(examples.targets) < _FEWEST_ROWS_TO_FOLD and self.shuffle and all_rows_train:
             examples.merge_repeats()
         on_epoch = _print_epoch if self.verbose else None
-        outcome = run(examples.dataset(), self._options(examples) | limits, on_epoch)
+        options = self._options(examples) | limits
+        outcome = run(examples.dataset(), options, on_epoch)
         self._adopt(outcome["model"], examples)
         self._moments = _NO_MOMENTS
         self.n_iter_: int = outcome["epochs"]
@@ -153,8 +160,9 @@ class BaseMLP(BaseEstimator):
         examples = self._examples(X, y, sample_weight, model is None, classes)
         examples.drop_weightless()
         steps, moments = self._moments if model else _NO_MOMENTS
+        options = self._options(examples)
         core, steps, moments, self.loss_ = _core.train_further(
-            model._core if model else None, steps, moments, examples.dataset(model), self._options(examples)
+            model._core if model else None, steps, moments, examples.dataset(model), options
         )
         self._adopt(core, examples)
         self._moments = (steps, moments)

@@ -12,9 +12,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from . import _core
 from ._base import BaseMLP, Examples, checked_weights, target_names
 from ._errors import DataError, OptionError
-from ._features import on_host
 from ._model import HOST_DEVICES
 from ._options import SHARED_DOCUMENTATION
+from ._tensors import on_host
 
 Estimator = TypeVar("Estimator", bound=BaseMLP)
 

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._errors import DataError, DeviceError
+from ._errors import DataError
+from ._tensors import GpuRows, on_gpu, on_host
 
-# DLPack's codes for ordinary and for pinned host memory.
-_HOST_MEMORY = (1, 3)
 _MOST_CHANNELS = 4
 
 
@@ -27,14 +27,25 @@ class ColumnLabel(NamedTuple):
 @dataclass(frozen=True)
 class Features:
     #: Two-dimensional. A frame's categories are codes, and its dates are seconds.
-    rows: NDArray[Any]
+    rows: NDArray[Any] | GpuRows
     #: Empty for an array.
     columns: tuple[ColumnLabel, ...] = ()
     #: Channels, height and width, if a row is a picture.
     picture: tuple[int, ...] = ()
 
+    def host_rows(self) -> NDArray[Any]:
+        return self.rows.to_host() if isinstance(self.rows, GpuRows) else self.rows
+
+    def placed(self, device: str) -> tuple["Features", str]:
+        """Rows on a GPU stay there, and settle the device, unless another is named."""
+        if not isinstance(self.rows, GpuRows):
+            return self, device
+        if device in ("auto", "cuda", self.rows.device):
+            return self, self.rows.device
+        return replace(self, rows=self.host_rows()), device
+
     def take(self, chosen: NDArray[Any]) -> "Features":
-        return replace(self, rows=self.rows[chosen])
+        return replace(self, rows=self.host_rows()[chosen])
 
     def as_columns(self) -> "Features":
         return replace(self, columns=self.columns or (ColumnLabel("", "number", []),) * self.rows.shape[1])
@@ -42,28 +53,27 @@ class Features:
     def dataset(self, model: _core.Model | None = None) -> _core.Dataset:
         """Uses C-ordered float32 in place. A frame's columns are matched to those of `model`."""
         if self.columns:
-            return _core.from_columns(np.ascontiguousarray(self.rows.T, np.float64), self.columns, model)
-        return _core.from_array(np.require(self.rows, np.float32, ["C", "A"]), self.picture)
+            columns = np.ascontiguousarray(self.host_rows().T, np.float64)
+            return _core.from_columns(columns, self.columns, model)
+        if isinstance(self.rows, GpuRows) and (in_place := self.rows.tensor.dataset(self.picture)):
+            return in_place
+        return _core.from_array(np.require(self.host_rows(), np.float32, ["C", "A"]), self.picture)
 
 
 def is_frame(data: object) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
-def on_host(data: Any) -> Any:
-    """Views another library's tensor as an array, and leaves anything else alone."""
-    if isinstance(data, np.ndarray) or not hasattr(data, "__dlpack_device__"):
-        return data
-    if data.__dlpack_device__()[0] not in _HOST_MEMORY:
-        raise DeviceError(
-            "sprintnn takes tensors in host memory only; move this one there first, with .cpu() in PyTorch, "
-            "jax.device_get() in JAX or .get() in CuPy"
-        )
-    return np.from_dlpack(data)
+def gpu_features(data: Any) -> Features | None:
+    """None unless `data` is on a GPU and can be used as it lies."""
+    tensor = on_gpu(data)
+    if tensor is None or not tensor.is_usable_in_place() or _has_channels_last(tensor.shape):
+        return None
+    return Features(GpuRows(tensor), picture=_picture_of(tensor.shape))
 
 
 def features_of(data: Any) -> Features:
-    features = _from_frame(data) if is_frame(data) else _from_array(data)
+    features = _from_frame(data) if is_frame(data) else gpu_features(data) or _from_array(data)
     if features.rows.size == 0:
         raise DataError(f"X has {features.rows.shape[0]} rows of {features.rows.shape[1]} features")
     return features
@@ -75,12 +85,19 @@ def _from_array(data: Any) -> Features:
         raise DataError(f"X must hold real numbers, not {array.dtype}; give words and dates in a data frame")
     if array.ndim < 2:
         raise DataError(f"X must have a row for each sample, not the shape {array.shape}; one row is x[None]")
-    # The rule that the command has for a .npy file.
-    if array.ndim == 4 and array.shape[3] <= _MOST_CHANNELS < array.shape[1]:
+    if _has_channels_last(array.shape):
         array = array.transpose(0, 3, 1, 2)
-    picture = (1, *array.shape[1:])[-3:] if array.ndim in (3, 4) else ()
     rows = np.require(array, np.float32, ["C", "A"])
-    return Features(rows.reshape(len(array), math.prod(array.shape[1:])), picture=picture)
+    return Features(rows.reshape(len(array), math.prod(array.shape[1:])), picture=_picture_of(array.shape))
+
+
+def _has_channels_last(shape: Sequence[int]) -> bool:
+    """The rule that the command has for a .npy file."""
+    return len(shape) == 4 and shape[3] <= _MOST_CHANNELS < shape[1]
+
+
+def _picture_of(shape: Sequence[int]) -> tuple[int, ...]:
+    return (1, *shape[1:])[-3:] if len(shape) in (3, 4) else ()
 
 
 def _from_frame(frame: Any) -> Features:

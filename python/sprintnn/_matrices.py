@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._errors import DataError
-from ._features import on_host
+from ._tensors import on_host
 
 
 def matmul(a: ArrayLike, b: ArrayLike, *, device: str = "auto", threads: int | None = None) -> NDArray[Any]:

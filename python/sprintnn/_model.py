@@ -18,7 +18,7 @@ HOST_DEVICES = ("auto", "cpu")
 class Model:
     """One or more trained networks with their input encoding and labels. `load` gives one.
 
-    Its methods take an array, a tensor in host memory, a data frame, or the path of a file that the command
+    Its methods take an array, a tensor, a data frame, or the path of a file that the command
     reads. `device` is "auto", "cpu", "cuda" or "cuda:N"; `precision` is "auto", "fp32" or "bf16"; `threads`
     is every usable core unless given. Several threads may share a model.
 
@@ -75,6 +75,8 @@ class Model:
         The shape is (rows, classes or targets, `n_features`). A category or a missing value has 0, a date's
         unit is a day, and a picture's features lie channel after channel.
         """
+        if not isinstance(X, str | os.PathLike):
+            X, _ = (X if isinstance(X, Features) else features_of(X)).placed("cpu")
         return self._core.gradients(self._dataset(X), {"device": device, "threads": threads})
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -109,6 +111,8 @@ class Model:
     def _values(self, data: Any, execution: dict[str, Any]) -> NDArray[np.float32]:
         if not isinstance(data, str | os.PathLike | Features):
             data = features_of(data)
+        if isinstance(data, Features):
+            data, execution["device"] = data.placed(execution["device"])
         on_cpu = execution["device"] in HOST_DEVICES and execution["precision"] in ("auto", "fp32")
         if on_cpu and isinstance(data, Features) and not data.columns and not data.picture:
             values: NDArray[np.float32] | None = self._core.predict_few(data.rows, self._few_rows, False)

@@ -11,6 +11,8 @@
 #include "backend/cpu/cpu_engine.hpp"
 #include "backend/cpu/tile_kernels.hpp"
 #include "backend/cuda/cuda_engine.hpp"
+#include "backend/cuda/ensemble/group.hpp"
+#include "backend/cuda/ensemble/layout.hpp"
 #include "backend/cuda/gpu.hpp"
 #include "backend/cuda/ranks/transport.hpp"
 #include "backend/reference/reference_engine.hpp"
@@ -167,6 +169,28 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
   if (device.kind == Kind::cuda) return cuda::make_cuda_engine(std::move(spec), device.ordinal);
   if (device.kind == Kind::cpu) return cpu::make_cpu_engine(std::move(spec));
   return std::make_unique<reference::ReferenceEngine<float>>(std::move(spec));
+}
+
+bool trains_in_groups(const Network& network, const Training& training, const ChosenDevice& device) {
+  const bool fused = device.schedule == Schedule::automatic || device.schedule == Schedule::fused;
+  if (device.kind != Kind::cuda || !fused || device.ranks != nullptr) return false;
+  const EngineSpec spec{
+      .network = network, .input_map = {}, .training = training, .precision = device.precision};
+  return cuda::ensemble::lay_out(spec, 1, cuda::Gpu::get(device.ordinal).properties()).has_value();
+}
+
+bool share_a_group(const Network& left, const Network& right) {
+  return left.inputs == right.inputs &&
+         std::ranges::equal(left.layers, right.layers, [](Layer own, const Layer& other) {
+           own.dropout = other.dropout;
+           return own == other;
+         });
+}
+
+std::unique_ptr<EngineGroup> make_group(EngineSpec spec, std::span<const Network> members,
+                                        const ChosenDevice& device) {
+  spec.precision = device.precision;
+  return cuda::ensemble::make_group(std::move(spec), members, cuda::Gpu::get(device.ordinal));
 }
 
 void start_device(const std::string& device) {

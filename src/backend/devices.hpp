@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "backend/engine.hpp"
+#include "backend/engine_group.hpp"
 
 namespace sprintnn {
 
@@ -45,5 +45,15 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job);
 
 /// Fills in the spec's precision, threads and schedule.
 std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device);
+
+/// Whether the device can train many networks like this one in one launch.
+bool trains_in_groups(const Network& network, const Training& training, const ChosenDevice& device);
+
+/// Whether two such networks can be in one group: they differ in nothing but their dropout.
+bool share_a_group(const Network& left, const Network& right);
+
+/// The spec's network and all the members must pass those two.
+std::unique_ptr<EngineGroup> make_group(EngineSpec spec, std::span<const Network> members,
+                                        const ChosenDevice& device);
 
 }  // namespace sprintnn

@@ -41,6 +41,40 @@ double median_microseconds(Index units, Block block) {
   return times[kBlocks / 2];
 }
 
+Training training_for(const Workload& workload) {
+  return {.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch};
+}
+
+void check_fall(const Workload& workload, double first_loss, double last_loss) {
+  if (!(last_loss < first_loss))
+    fail<Error>("{}: the loss went from {} to {}, so no time is given", workload.name, first_loss, last_loss);
+}
+
+/// The last rows of the batch, as many as the reference can do in a moment.
+void check_outputs(const Workload& workload, const Samples& samples, std::span<const float> weights,
+                   std::span<const float> outputs, Precision precision) {
+  const auto reference = make_engine(spec_for(workload), {.kind = ChosenDevice::Kind::reference});
+  reference->write(State::weights, weights);
+  reference->bind(samples);
+  const Index rows =
+      std::clamp<Index>(static_cast<Index>(kCheckedMultiplyAdds / workload.network.multiply_adds()), 1,
+                        workload.prediction_batch);
+  reference->predict({.first = workload.prediction_batch - rows, .count = rows});
+  const std::span<const float> expected = reference->outputs();
+  const std::span<const float> actual = outputs.last(expected.size());
+  double error = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    error += std::pow(actual[i] - expected[i], 2);
+    size += std::pow(expected[i], 2);
+  }
+  const double relative = std::sqrt(error / size);
+  if (!(relative < (precision == Precision::bf16 ? 2e-2 : 1e-4))) {
+    fail<Error>("{}: the outputs differ from the reference's by {:.2g}, so no time is given", workload.name,
+                relative);
+  }
+}
+
 }  // namespace
 
 SyntheticData::SyntheticData(const Workload& workload)
@@ -64,7 +98,7 @@ NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData
                                    const ChosenDevice& device, const Ablation& ablation)
     : workload_(workload), samples_(data.samples()), precision_(device.precision) {
   EngineSpec spec = spec_for(workload);
-  spec.training = {.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch};
+  spec.training = training_for(workload);
   spec.prediction_rows = workload.prediction_batch;
   spec.ablation = ablation;
   spec.planned_steps = (kBlocks + 1) * workload.steps;
@@ -81,9 +115,7 @@ double NetworkBenchmark::time_training() {
     const Index end = runner.steps_done() + workload_.steps;
     while (runner.steps_done() < end) last_loss = runner.run_epochs(end - runner.steps_done());
   });
-  if (!(last_loss < first_loss))
-    fail<Error>("{}: the loss went from {} to {}, so no time is given", workload_.name, first_loss,
-                last_loss);
+  check_fall(workload_, first_loss, last_loss);
   return time;
 }
 
@@ -93,7 +125,7 @@ double NetworkBenchmark::time_prediction() {
     for (Index call = 0; call < calls; ++call) engine_->predict({.count = workload_.prediction_batch});
     engine_->finish();
   });
-  check_outputs();
+  check_outputs(workload_, samples_, engine_->read(State::weights), engine_->outputs(), precision_);
   return time;
 }
 
@@ -104,28 +136,37 @@ Timeline NetworkBenchmark::trace() {
   return engine_->trace(steps);
 }
 
-/// The last rows of the batch, as many as the reference can do in a moment.
-void NetworkBenchmark::check_outputs() {
-  const auto reference = make_engine(spec_for(workload_), {.kind = ChosenDevice::Kind::reference});
-  reference->write(State::weights, engine_->read(State::weights));
-  reference->bind(samples_);
-  const Index rows =
-      std::clamp<Index>(static_cast<Index>(kCheckedMultiplyAdds / workload_.network.multiply_adds()), 1,
-                        workload_.prediction_batch);
-  reference->predict({.first = workload_.prediction_batch - rows, .count = rows});
-  const std::span<const float> expected = reference->outputs();
-  const std::span<const float> actual = engine_->outputs().last(expected.size());
-  double error = 0;
-  double size = 0;
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    error += std::pow(actual[i] - expected[i], 2);
-    size += std::pow(expected[i], 2);
+double time_members(const Workload& workload, const SyntheticData& data, const ChosenDevice& device) {
+  EngineSpec spec = spec_for(workload);
+  spec.training = training_for(workload);
+  if (!trains_in_groups(spec.network, *spec.training, device))
+    fail<OptionError>("{}: only a GPU trains members together, and only small ones; time one member instead",
+                      workload.name);
+  const std::size_t members = workload.members;
+  const auto group = make_group(std::move(spec), std::vector(members, workload.network), device);
+  group->bind(data.samples());
+  std::vector<EpochCursor> cursors;
+  for (OptimizerSchedule schedule = kOptimizer; schedule.seed < members; ++schedule.seed) {
+    group->write(schedule.seed, State::weights, initial_parameters(workload.network, schedule.seed));
+    cursors.emplace_back(schedule, RowOrder{.count = workload.rows}, workload.batch, true);
   }
-  const double relative = std::sqrt(error / size);
-  if (!(relative < (precision_ == Precision::bf16 ? 2e-2 : 1e-4))) {
-    fail<Error>("{}: the outputs differ from the reference's by {:.2g}, so no time is given", workload_.name,
-                relative);
-  }
+  CallPace pace;
+  const std::vector<Index> one_each(members, 1);
+  std::vector<std::optional<double>> last;
+  const auto run_epoch = [&] {
+    for (last = {std::nullopt}; !last.front();)
+      last = advance(*group, cursors, one_each, pace, device.threads);
+  };
+  run_epoch();
+  const std::vector<std::optional<double>> first = last;
+  const double time = median_microseconds(ceil_div(workload.rows, workload.batch), run_epoch);
+  for (std::size_t i = 0; i < members; ++i)
+    check_fall(workload, first[i].value_or(NAN), last[i].value_or(NAN));
+  const std::span<const float> outputs =
+      group->predict(std::vector(members, RowOrder{.count = workload.prediction_batch})).back();
+  check_outputs(workload, data.samples(), group->read(members - 1, State::weights), outputs,
+                device.precision);
+  return time;
 }
 
 }  // namespace sprintnn::bench

@@ -41,12 +41,14 @@ class NetworkBenchmark {
   [[nodiscard]] const Engine& engine() const { return *engine_; }
 
  private:
-  void check_outputs();
-
   const Workload& workload_;
   Samples samples_;
   Precision precision_;
   std::unique_ptr<Engine> engine_;
 };
+
+/// One training step of all a workload's members, each with its own seed, on a GPU that trains them together.
+/// Throws unless every loss falls, and the last member's outputs agree with the reference.
+double time_members(const Workload& workload, const SyntheticData& data, const ChosenDevice& device);
 
 }  // namespace sprintnn::bench

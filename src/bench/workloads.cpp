@@ -13,6 +13,8 @@
 namespace sprintnn::bench {
 namespace {
 
+constexpr int kMostMembers = 1024;
+
 /// From the widths of the input, the hidden layers and the output.
 Network relu_network(const std::vector<int>& widths) {
   return make_mlp(widths.front(), std::span(widths).subspan(1, widths.size() - 2), widths.back(),
@@ -79,8 +81,17 @@ Workload find_workload(std::string_view name) {
     names.push_back(workload.name);
   }
   if (std::optional<Workload> shape = parse_shape(name)) return *shape;
-  fail<OptionError>("there is no workload {}; use {}, or widths and a batch such as 64-200-200-10@1000",
-                    in_quotes(name), fmt::join(names, ", "));
+  if (const std::size_t mark = name.rfind("-x"); mark != std::string_view::npos) {
+    Workload many = find_workload(name.substr(0, mark));
+    many.name = name;
+    const char* const end = name.data() + name.size();
+    const auto [stop, error] = std::from_chars(name.data() + mark + 2, end, many.members);
+    if (error == std::errc() && stop == end && many.members > 0 && many.members <= kMostMembers) return many;
+  }
+  fail<OptionError>(
+      "there is no workload {}; use {}, or widths and a batch such as 64-200-200-10@1000; "
+      "table-x128 is that many members",
+      in_quotes(name), fmt::join(names, ", "));
 }
 
 }  // namespace sprintnn::bench

@@ -93,6 +93,12 @@ void run(const BenchArguments& arguments, VariantLister list_variants) {
   for (const bench::Workload& workload : workloads_for(arguments, device)) {
     const bench::SyntheticData data(workload);
     for (const Variant& variant : list_variants(arguments, device)) {
+      if (workload.members > 1) {
+        if (!variant.needs_its_schedule || variant.device.schedule == Schedule::fused)
+          results.add(variant.peer, workload.name, "train",
+                      bench::time_members(workload, data, variant.device));
+        continue;
+      }
       bench::NetworkBenchmark benchmark(workload, data, variant.device, arguments.ablation);
       if (!variant.needs_its_schedule || benchmark.engine().plan().schedule == variant.device.schedule) {
         results.measure(variant.peer, workload, benchmark);
@@ -114,15 +120,17 @@ Command workload_command(std::string name, std::string summary, std::string exam
       .name = std::move(name),
       .summary = std::move(summary),
       .examples = std::move(examples),
-      .flags = {{.names = "WORKLOAD",
-                 .value = "NAME",
-                 .help = "table, recipe, mnist, field64, field128, wide, or widths@batch",
-                 .set = add_workload,
-                 .repeats = true},
-                toggle("--no-affinity", "Keep each task away from the worker that holds its input",
-                       arguments->ablation.affinity, false),
-                toggle("--no-write-policies", "Store every tensor the ordinary way",
-                       arguments->ablation.write_policies, false)},
+      .flags =
+          {{.names = "WORKLOAD",
+            .value = "NAME",
+            .help =
+                "table, recipe, mnist, field64, field128, wide, or widths@batch; table-x128 is 128 members",
+            .set = add_workload,
+            .repeats = true},
+           toggle("--no-affinity", "Keep each task away from the worker that holds its input",
+                  arguments->ablation.affinity, false),
+           toggle("--no-write-policies", "Store every tensor the ordinary way",
+                  arguments->ablation.write_policies, false)},
       .run = [arguments, list_variants] { run(*arguments, list_variants); }};
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);

@@ -19,6 +19,8 @@ struct Samples {
   std::span<const float> weights = {};  ///< Empty if every row weighs 1.
   /// `floats` lies column after column instead. Only a GPU's engine takes that.
   bool column_major = false;
+  /// `floats` lies in the memory of the engine's GPU.
+  bool on_gpu = false;
 
   /// For the engines that take nothing else.
   [[nodiscard]] const Samples& by_rows() const {

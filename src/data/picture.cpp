@@ -148,13 +148,14 @@ PictureFormat measure_pictures(const Table& table, const MapShape& shape) {
   constexpr float kPlainWithin = 0.05F;
   constexpr double kPlainShare = 0.8;
   const Index rows = std::clamp<Index>(kSampledValues / shape.size(), 1, table.rows);
+  const Table sample = table.excerpt({.count = rows});
   PictureFormat format{shape};
   float least = HUGE_VALF;
   float most = -HUGE_VALF;
   for (Index row = 0; row < rows; ++row) {
     for (int i = 0; i < shape.size(); ++i) {
-      least = std::min(least, table.value(row, i));
-      most = std::max(most, table.value(row, i));
+      least = std::min(least, sample.value(row, i));
+      most = std::max(most, sample.value(row, i));
     }
   }
   // Pictures in bytes need not reach both ends, however the bytes were stored.
@@ -167,7 +168,7 @@ PictureFormat measure_pictures(const Table& table, const MapShape& shape) {
   for (Index row = 0; row < rows; ++row) {
     Plane& plane = planes.emplace_back(Plane{shape.height, shape.width});
     for (int i = 0; i < shape.size(); ++i)
-      plane.values[i] = (table.value(row, i) - format.black) / (format.white - format.black);
+      plane.values[i] = (sample.value(row, i) - format.black) / (format.white - format.black);
     if (std::ranges::any_of(plane.values, [](float value) { return std::isnan(value); })) return format;
     std::ranges::copy(plane.border(), std::back_inserter(borders));
   }

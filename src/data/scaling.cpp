@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "data/gpu_features.hpp"
+
 namespace sprintnn {
 namespace {
 
@@ -20,12 +22,10 @@ std::vector<Spread> column_spreads(std::span<const Element> values, std::size_t 
       squares[i] += difference * difference;
     }
   }
-  const double rows = static_cast<double>(values.size()) / static_cast<double>(columns);
-  std::vector<Spread> spreads;
-  for (std::size_t i = 0; i < columns; ++i) {
-    const double offset = sums[i] / rows;
-    spreads.push_back({values[i] + offset, std::sqrt(std::max(0.0, squares[i] / rows - offset * offset))});
-  }
+  std::vector<Spread> spreads(columns);
+  for (std::size_t i = 0; i < columns; ++i)
+    spreads[i] =
+        Spread::of_differences(values[i], sums[i], squares[i], static_cast<Index>(values.size() / columns));
   return spreads;
 }
 
@@ -47,23 +47,31 @@ bool looks_like_pixels(const Table& table) {
   if (table.features() < kFewestPixels) return false;
   if (!table.bytes.empty()) return true;
   if (std::ranges::count(table.types, ColumnKind::number, &ColumnType::kind) < table.features()) return false;
-  std::vector<bool> bright(table.features());
-  for (std::size_t i = 0; i < table.floats.size(); ++i) {
-    const float value = table.floats[i];
-    if (value < 0 || value > 255 || value != std::floor(value)) return false;
-    if (value >= kBright) bright[i % bright.size()] = true;
+  const auto is_whole = [](float value) { return value == std::floor(value); };
+  if (!(table.on_gpu ? table.on_gpu->whole_numbers : std::ranges::all_of(table.floats, is_whole)))
+    return false;
+  int bright = 0;
+  for (const FeatureSummary& column : summarize_features(table)) {
+    if (column.least < 0 || column.greatest > 255) return false;
+    if (column.greatest >= kBright) ++bright;
   }
-  return 2 * std::count(bright.begin(), bright.end(), true) > table.features();
+  return 2 * bright > table.features();
 }
 
 }  // namespace
+
+Spread Spread::of_differences(double origin, double sum, double squares, Index count) {
+  const double offset = sum / static_cast<double>(count);
+  return {origin + offset, std::sqrt(std::max(0.0, squares / static_cast<double>(count) - offset * offset))};
+}
 
 Spread spread_of(std::span<const double> values) { return column_spreads(values, 1).front(); }
 
 bool holds_pictures(const Table& table) { return table.header.image || looks_like_pixels(table); }
 
 InputMap fit_feature_scaling(const Table& table) {
-  std::vector<Spread> spreads = table.bytes.empty()
+  std::vector<Spread> spreads = table.on_gpu ? table.on_gpu->spreads
+                                : table.bytes.empty()
                                     ? column_spreads<float>(table.floats, table.features())
                                     : column_spreads<std::uint8_t>(table.bytes, table.features());
   if (holds_pictures(table)) std::ranges::fill(spreads, pooled(spreads));

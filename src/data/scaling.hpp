@@ -9,6 +9,9 @@ namespace sprintnn {
 struct Spread {
   double mean = 0;
   double deviation = 0;
+
+  /// From the sums of `count` values' differences from `origin`, and of their squares.
+  static Spread of_differences(double origin, double sum, double squares, Index count);
 };
 
 Spread spread_of(std::span<const double> values);

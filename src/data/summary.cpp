@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "data/gpu_features.hpp"
 
 namespace sprintnn {
 namespace {
@@ -20,6 +21,7 @@ std::string date_text(float days) {
 }  // namespace
 
 std::vector<FeatureSummary> summarize_features(const Table& table) {
+  if (table.on_gpu) return table.on_gpu->summaries;
   const std::size_t width = table.features();
   std::vector<unsigned> missing(width);
   std::vector<float> least(width, HUGE_VALF);

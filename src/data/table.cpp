@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "data/categories.hpp"
+#include "data/gpu_features.hpp"
 
 namespace sprintnn {
 
@@ -30,7 +31,28 @@ std::string TargetColumn::spelling(Index row) const {
   return codes.empty() ? fmt::format("{}", numbers[row]) : spellings[codes[row]];
 }
 
+Samples Table::samples(std::span<const int> classes, std::span<const float> numbers,
+                       std::span<const float> row_weights) const {
+  if (on_gpu) return {rows, on_gpu->values, {}, classes, numbers, row_weights, on_gpu->column_major, true};
+  return {rows, floats, bytes, classes, numbers, row_weights};
+}
+
+Table Table::excerpt(const RowOrder& order) const {
+  std::vector<float> values = on_gpu ? on_gpu->fetch(order) : std::vector<float>();
+  for (Index i = 0; !on_gpu && i < order.count; ++i) {
+    const Index row = order[i];
+    for (int feature = 0; feature < features(); ++feature) values.push_back(value(row, feature));
+  }
+  Table part;
+  part.roles.features = roles.features;
+  part.rows = order.count;
+  const std::span<const float> view = values;
+  part.keep_floats(view, std::move(values));
+  return part;
+}
+
 bool Table::has_missing() const {
+  if (on_gpu) return std::ranges::any_of(on_gpu->summaries, &FeatureSummary::missing);
   return std::ranges::any_of(floats, [](float value) { return std::isnan(value); });
 }
 

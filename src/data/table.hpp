@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "core/random.hpp"
+#include "core/samples.hpp"
 #include "data/columns.hpp"
 
 namespace sprintnn {
@@ -37,6 +39,8 @@ struct LeftOutColumn {
   std::string_view reason;  ///< A literal, such as "an identifier".
 };
 
+struct GpuFeatures;
+
 /// Data as it was read: nothing is scaled or expanded, and pixels stay bytes.
 struct Table {
   std::string source;  ///< For messages.
@@ -51,6 +55,8 @@ struct Table {
   std::vector<std::uint8_t> bytes;
   /// Keeps `floats` alive, unless they are borrowed.
   std::shared_ptr<const void> float_owner;
+  /// If set, the features are there instead.
+  std::shared_ptr<const GpuFeatures> on_gpu;
   std::vector<TargetColumn> targets;
   std::vector<float> weights;
   /// The columns that would be features, had they anything to teach.
@@ -74,6 +80,13 @@ struct Table {
     floats = values;
     float_owner = std::make_shared<const Container>(std::move(container));
   }
+
+  /// The features, as an engine takes them, with these targets.
+  [[nodiscard]] Samples samples(std::span<const int> classes = {}, std::span<const float> numbers = {},
+                                std::span<const float> row_weights = {}) const;
+
+  /// The features of those rows alone, on the host.
+  [[nodiscard]] Table excerpt(const RowOrder& order) const;
 
   [[nodiscard]] bool has_missing() const;
 

@@ -20,6 +20,8 @@ struct Training {
 
   /// The most rows that one process takes of a batch.
   [[nodiscard]] Index share() const { return ranks > 0 ? ceil_div(batch, ranks) : batch; }
+
+  bool operator==(const Training&) const = default;
 };
 
 /// What a prediction gives for each row. The gradient is that of the outputs' sum, each times the row's

@@ -28,12 +28,13 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
       options_(options),
       members_(splits.size()),
       screened_members_(members_),
-      finalists_(finalists) {
+      finalists_(finalists),
+      several_jobs_(settings.size() * members_ > 1) {
   if (settings.size() > finalists_) {
     const Index held_out = std::max<Index>(splits.front().held_out.count, 1);
     screened_members_ = std::min<std::size_t>(members_, ceil_div(kScreeningRows, held_out));
   }
-  JobSize size{.training = true, .ranks = settings.size() * members_ == 1 ? joined_ranks() : nullptr};
+  JobSize size{.training = true, .ranks = several_jobs_ ? nullptr : joined_ranks()};
   std::vector<MemberJob> jobs;
   for (const TrainOptions& entry : settings) {
     Entrant& entrant = entrants_.emplace_back(Entrant{static_cast<int>(entrants_.size()), entry, {}, {}});
@@ -80,7 +81,11 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
     }
   }
   std::vector<std::size_t> steps(jobs.size());
-  PoolOptions pool{.device = device_, .required = end - first, .seconds = seconds, .stop = options_.stop};
+  PoolOptions pool{.device = device_,
+                   .required = end - first,
+                   .seconds = seconds,
+                   .among_several = several_jobs_,
+                   .stop = options_.stop};
   if (options_.on_progress) {
     pool.observer = [&](std::size_t job, Progress progress) {
       steps_done_ += progress.steps_done - std::exchange(steps[job], progress.steps_done);

@@ -58,6 +58,7 @@ class Contest {
   std::size_t members_;
   std::size_t screened_members_;
   std::size_t finalists_;
+  bool several_jobs_;
   ChosenDevice device_;
   std::optional<Journal> journal_;
   bool stopped_ = false;

@@ -9,59 +9,83 @@
 namespace sprintnn {
 namespace {
 
-/// Calls are short enough for progress, signals and display watchdogs. Their length changes no weight.
 constexpr double kSecondsPerCall = 0.1;
 constexpr double kMostStepsPerCall = 8192;
+/// Fewer work out their steps' values sooner than threads could start.
+constexpr Index kMembersPerThread = 8;
 
 }  // namespace
 
-EpochRunner::EpochRunner(Engine& engine, const OptimizerSchedule& schedule, const RowOrder& rows, Index batch,
-                         bool shuffle)
-    : engine_(engine), schedule_(schedule), rows_(rows), batch_(batch), shuffle_(shuffle) {}
+EpochCursor::EpochCursor(const OptimizerSchedule& schedule, const RowOrder& rows, Index batch, bool shuffle)
+    : schedule_(schedule),
+      rows_(rows),
+      batch_(batch),
+      batches_(ceil_div(rows.count, batch)),
+      shuffle_(shuffle) {}
 
-double EpochRunner::run_epoch(const Observer& observer) {
-  const Index batches = ceil_div(rows_.count, batch_);
+Steps EpochCursor::next(Index most_steps, Index most_epochs) {
   // A batch of all the rows is the same in any order.
-  if (shuffle_ && batches > 1) {
+  if (shuffle_ && batches_ > 1) {
     rows_.shuffle = {static_cast<unsigned>(rows_.count),
-                     random_key(schedule_.seed, Stream::shuffle, epochs_done_)};
+                     random_key(schedule_.seed, Stream::shuffle, epochs_done())};
   }
-  for (Index done = steps_done_ % batches; done < batches && std::isfinite(epoch_loss_);) {
-    epoch_loss_ += run_steps(done, batches - done);
-    done += std::ssize(values_);
-    if (observer && done < batches && std::isfinite(epoch_loss_))
-      observer(epoch_loss_ / static_cast<double>(done * batch_));
-  }
-  ++epochs_done_;
-  return std::exchange(epoch_loss_, 0) / static_cast<double>(rows_.count);
+  const Index first_batch = steps_done_ % batches_;
+  values_.resize(std::min(most_steps, batches_ > 1 ? batches_ - first_batch : most_epochs));
+  for (StepValues& values : values_) values = schedule_.values(steps_done_++);
+  return {rows_, first_batch, values_};
 }
 
-void EpochRunner::resume(Index steps_done, double epoch_loss) {
+std::optional<double> EpochCursor::record(double loss) {
+  epoch_loss_ += loss;
+  if (steps_done_ % batches_ != 0 && std::isfinite(epoch_loss_)) return std::nullopt;
+  const Index epochs = batches_ > 1 ? 1 : std::ssize(values_);
+  return std::exchange(epoch_loss_, 0) / static_cast<double>(rows_.count * epochs);
+}
+
+void EpochCursor::resume(Index steps_done, double epoch_loss) {
   steps_done_ = steps_done;
-  epochs_done_ = steps_done / ceil_div(rows_.count, batch_);
   epoch_loss_ = epoch_loss;
 }
 
-void EpochRunner::fix_steps_per_call(Index steps) {
-  steps_per_call_ = steps;
-  calls_fixed_ = true;
+double EpochCursor::loss_so_far() const {
+  return epoch_loss_ / static_cast<double>(steps_done_ % batches_ * batch_);
 }
 
-double EpochRunner::run_epochs(Index most, const Observer& observer) {
-  if (rows_.count > batch_) return run_epoch(observer);
-  const double loss = run_steps(0, most);
-  epochs_done_ += std::ssize(values_);
-  return loss / static_cast<double>(rows_.count * std::ssize(values_));
+void CallPace::measure(Index steps, double seconds) {
+  const double affordable = kSecondsPerCall * static_cast<double>(steps) / seconds;
+  if (!fixed_) steps_ = static_cast<Index>(std::clamp(affordable, 1.0, kMostStepsPerCall));
 }
 
-double EpochRunner::run_steps(Index first_batch, Index most) {
-  values_.resize(std::min(steps_per_call_, most));
-  for (StepValues& values : values_) values = schedule_.values(steps_done_++);
+std::vector<std::optional<double>> advance(EngineGroup& group, std::span<EpochCursor> cursors,
+                                           std::span<const Index> most_epochs, CallPace& pace, int threads) {
+  const Index members = std::ssize(cursors);
+  std::vector<Steps> steps(members);
+  threads = static_cast<int>(std::clamp<Index>(members / kMembersPerThread, 1, threads));
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+  for (Index i = 0; i < members; ++i) {
+    if (most_epochs[i] > 0) steps[i] = cursors[i].next(pace.steps(), most_epochs[i]);
+  }
   const Stopwatch stopwatch;
-  const double loss = engine_.train({rows_, first_batch, values_});
-  const double affordable = kSecondsPerCall * static_cast<double>(values_.size()) / stopwatch.seconds();
-  if (!calls_fixed_) steps_per_call_ = static_cast<Index>(std::clamp(affordable, 1.0, kMostStepsPerCall));
-  return loss;
+  const std::vector<double> losses = group.train(steps);
+  const double seconds = stopwatch.seconds();
+  Index longest = 0;
+  std::vector<std::optional<double>> ended(members);
+  for (Index i = 0; i < members; ++i) {
+    longest = std::max<Index>(longest, std::ssize(steps[i].values));
+    if (most_epochs[i] > 0) ended[i] = cursors[i].record(losses[i]);
+  }
+  pace.measure(longest, seconds);
+  return ended;
+}
+
+double EpochRunner::run_epochs(Index most) {
+  while (true) {
+    const Steps steps = cursor_.next(pace_.steps(), most);
+    const Stopwatch stopwatch;
+    const double loss = engine_.train(steps);
+    pace_.measure(std::ssize(steps.values), stopwatch.seconds());
+    if (const std::optional<double> mean = cursor_.record(loss)) return *mean;
+  }
 }
 
 }  // namespace sprintnn

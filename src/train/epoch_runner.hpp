@@ -1,53 +1,87 @@
+// Takes engines through epochs. Both training and the benchmarks run on this.
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <vector>
 
-#include "backend/engine.hpp"
+#include "backend/engine_group.hpp"
 #include "graph/optimizer_schedule.hpp"
 
 namespace sprintnn {
 
-/// Takes an engine through epochs. Both training and the benchmarks run on this.
-class EpochRunner {
+/// Where one network stands in its epochs.
+class EpochCursor {
  public:
-  /// Told, after each call to the engine, the epoch's mean loss so far.
-  using Observer = std::function<void(double)>;
-
   /// `rows` are unshuffled.
-  EpochRunner(Engine& engine, const OptimizerSchedule& schedule, const RowOrder& rows, Index batch,
-              bool shuffle);
+  EpochCursor(const OptimizerSchedule& schedule, const RowOrder& rows, Index batch, bool shuffle);
 
-  /// Returns the epoch's mean loss. It stops early if that is not finite.
-  double run_epoch(const Observer& observer = {});
+  /// The next steps, as far as the end of the epoch, or of `most_epochs` if each is a single step. They are
+  /// valid until the next call, before which their loss must be recorded.
+  Steps next(Index most_steps, Index most_epochs);
 
-  /// Runs one epoch, or up to `most` in one call if each is a single step. Returns their mean loss.
-  double run_epochs(Index most, const Observer& observer = {});
+  /// Returns the mean loss if those steps ended their epochs, or if it is not finite.
+  std::optional<double> record(double loss);
 
   /// Goes on from where `steps_done` and `epoch_loss` once stood.
   void resume(Index steps_done, double epoch_loss);
-  /// Ranks must make the same calls, so they cannot size them by the clock.
-  void fix_steps_per_call(Index steps);
 
-  /// The sum of the losses of the epoch under way.
+  /// The sum of the losses of the epoch under way, and their mean.
   [[nodiscard]] double epoch_loss() const { return epoch_loss_; }
+  [[nodiscard]] double loss_so_far() const;
   [[nodiscard]] Index steps_done() const { return steps_done_; }
-  [[nodiscard]] Index epochs_done() const { return epochs_done_; }
+  [[nodiscard]] Index epochs_done() const { return steps_done_ / batches_; }
+  [[nodiscard]] Index epochs_begun() const { return ceil_div(steps_done_, batches_); }
 
  private:
-  double run_steps(Index first_batch, Index most);
-
-  Engine& engine_;
   OptimizerSchedule schedule_;
   RowOrder rows_;
   Index batch_;
+  Index batches_;
   bool shuffle_;
-  Index epochs_done_ = 0;
   Index steps_done_ = 0;
   double epoch_loss_ = 0;
-  Index steps_per_call_ = 1;
-  bool calls_fixed_ = false;
   std::vector<StepValues> values_;
+};
+
+/// Keeps calls short enough for progress, signals and display watchdogs. Their length changes no weight.
+class CallPace {
+ public:
+  CallPace() = default;
+  /// Ranks must make the same calls, so they cannot size them by the clock.
+  explicit CallPace(Index fixed_steps) : steps_(fixed_steps), fixed_(true) {}
+
+  void measure(Index steps, double seconds);
+  [[nodiscard]] Index steps() const { return steps_; }
+
+ private:
+  Index steps_ = 1;
+  bool fixed_ = false;
+};
+
+/// One call to a group. Each member may run `most_epochs`, and rests if that is 0. Returns what each cursor's
+/// `record` does.
+std::vector<std::optional<double>> advance(EngineGroup& group, std::span<EpochCursor> cursors,
+                                           std::span<const Index> most_epochs, CallPace& pace, int threads);
+
+/// The same for a lone engine.
+class EpochRunner {
+ public:
+  EpochRunner(Engine& engine, const OptimizerSchedule& schedule, const RowOrder& rows, Index batch,
+              bool shuffle, CallPace pace = {})
+      : engine_(engine), cursor_(schedule, rows, batch, shuffle), pace_(pace) {}
+
+  /// Returns the epoch's mean loss. It stops early if that is not finite.
+  double run_epoch() { return run_epochs(1); }
+
+  /// Runs one epoch, or up to `most` in one call if each is a single step. Returns their mean loss.
+  double run_epochs(Index most);
+
+  [[nodiscard]] Index steps_done() const { return cursor_.steps_done(); }
+
+ private:
+  Engine& engine_;
+  EpochCursor cursor_;
+  CallPace pace_;
 };
 
 }  // namespace sprintnn

@@ -113,7 +113,7 @@ IncrementResult train_further(const Model& model, OptimizerMemory memory, const 
                                                           moments.subspan(count, count)};
     moments = moments.subspan(2 * count);
     for (int part = 0; part < kStateParts; ++part) engine->write(static_cast<State>(part), state[part]);
-    engine->bind({table.rows, table.floats, table.bytes, encoded.classes, encoded.numbers, weights});
+    engine->bind(table.samples(encoded.classes, encoded.numbers, weights));
     loss += run_pass(*engine, steady_schedule(options, index), memory.steps, table.rows, training.batch,
                      static_cast<Index>(std::clamp(kForwardMultiplyAddsPerCall / step_cost, 1.0, 1024.0)),
                      options);

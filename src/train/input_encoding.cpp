@@ -45,9 +45,15 @@ std::vector<double> bin_edges(const std::vector<double>& sorted, int bins) {
   return edges;
 }
 
+RowOrder sampled_rows(Index rows) {
+  if (rows <= kMostSampledRows) return {.count = rows};
+  return {.count = kMostSampledRows, .split = {static_cast<unsigned>(rows), 1}};
+}
+
 class EncodingFitter {
  public:
-  EncodingFitter(const Table& table, std::optional<int> bins) : table_(table), bins_(bins) {
+  EncodingFitter(const Table& table, std::optional<int> bins)
+      : table_(table), sample_(table.excerpt(sampled_rows(table.rows))), bins_(bins) {
     encoding_.map.columns = table.features();
   }
 
@@ -94,11 +100,9 @@ class EncodingFitter {
 
   /// Sorted, and never constant.
   [[nodiscard]] std::vector<double> sample(int feature, const FeatureSummary& summary) const {
-    const auto rows = static_cast<unsigned>(table_.rows);
-    const Permutation order = rows > kMostSampledRows ? Permutation(rows, 1) : Permutation();
     std::vector<double> values;
-    for (unsigned i = 0; i < std::min<Index>(rows, kMostSampledRows); ++i) {
-      if (const float value = table_.value(order(i), feature); !std::isnan(value)) values.push_back(value);
+    for (Index row = 0; row < sample_.rows; ++row) {
+      if (const float value = sample_.value(row, feature); !std::isnan(value)) values.push_back(value);
     }
     if (values.empty() || std::ranges::min(values) == std::ranges::max(values))
       values.insert(values.end(), {summary.least, summary.greatest});
@@ -148,6 +152,7 @@ class EncodingFitter {
   }
 
   const Table& table_;
+  Table sample_;
   std::optional<int> bins_;
   InputEncoding encoding_;
 };

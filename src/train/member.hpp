@@ -2,7 +2,6 @@
 // any order and place.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -66,12 +65,5 @@ struct MemberState {
   /// With the latest weights, if no epoch has been kept yet.
   [[nodiscard]] MemberResult best() const;
 };
-
-/// `snapshot` costs a copy of the optimiser's state.
-using MemberObserver = std::function<void(const Progress&, const std::function<MemberState()>& snapshot)>;
-
-/// Throws `DivergenceError`, and whatever the observer throws.
-MemberResult train_member(const TrainingData& data, const MemberJob& job, const ChosenDevice& device,
-                          const MemberObserver& observer, std::optional<MemberState> from = {});
 
 }  // namespace sprintnn

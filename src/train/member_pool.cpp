@@ -8,14 +8,16 @@
 
 #include "core/parallel.hpp"
 #include "core/stopwatch.hpp"
-#include "sprintnn/error.hpp"
 #include "train/division.hpp"
+#include "train/member_run.hpp"
 
 namespace sprintnn {
 namespace {
 
-/// Unwinds a job that is no longer wanted.
-struct Abandoned : std::exception {};
+/// More in one group would gain nothing, and none of them would finish early.
+constexpr std::size_t kMostInGroup = 256;
+/// Each group that is under way has its own copy of the inputs on the GPU.
+constexpr double kMostCopiedBytes = 4e9;
 
 class MemberPool {
  public:
@@ -29,10 +31,10 @@ class MemberPool {
         dealt_to_(device_.ranks == nullptr ? joined_ranks() : nullptr) {
     const std::vector<int> owners = deal_jobs(jobs, dealt_to_ != nullptr ? dealt_to_->size : 1);
     for (std::size_t job = 0; job < jobs.size(); ++job) {
-      if (dealt_to_ == nullptr || owners[job] == dealt_to_->rank) own_.push_back(job);
+      if (dealt_to_ == nullptr || owners[job] == dealt_to_->rank) add_to_a_group(job);
     }
-    if (device_.kind == ChosenDevice::Kind::cuda || own_.empty()) return;
-    workers_ = static_cast<int>(std::min<std::size_t>(device_.threads, own_.size()));
+    if (groups_.empty()) return;
+    workers_ = static_cast<int>(std::min<std::size_t>(most_workers(), groups_.size()));
     device_.threads /= workers_;
   }
 
@@ -45,13 +47,37 @@ class MemberPool {
  private:
   using Reports = std::vector<std::pair<std::size_t, Progress>>;
 
+  struct Group {
+    std::vector<std::size_t> places;
+    bool together = false;
+  };
+
+  void add_to_a_group(std::size_t place) {
+    const MemberJob& job = jobs_[place];
+    const bool together = options_.among_several && trains_in_groups(job.network, job.training, device_);
+    const auto found = !together ? groups_.end() : std::ranges::find_if(groups_, [&](const Group& group) {
+      const MemberJob& first = jobs_[group.places.front()];
+      return group.places.size() < kMostInGroup && first.training == job.training &&
+             share_a_group(first.network, job.network);
+    });
+    (found != groups_.end() ? *found : groups_.emplace_back(Group{{}, together})).places.push_back(place);
+  }
+
+  /// A GPU's groups take turns on it, while the others compile their kernels and score their rows.
+  [[nodiscard]] int most_workers() const {
+    if (device_.kind != ChosenDevice::Kind::cuda) return device_.threads;
+    if (!std::ranges::all_of(groups_, &Group::together)) return 1;
+    const double bytes = static_cast<double>(data_.table.rows) * data_.inputs.map.inputs() * sizeof(float);
+    return static_cast<int>(std::clamp<double>(kMostCopiedBytes / bytes, 1, device_.threads));
+  }
+
   void run_own_jobs() {
     if (workers_ == 1) {
-      for (const std::size_t job : own_) run_job(job);
+      for (const Group& group : groups_) run_group(group);
       return;
     }
     std::future<void> work = std::async(std::launch::async, [&] {
-      run_jobs(own_.size(), workers_, [&](std::size_t place) { run_job(own_[place]); });
+      run_jobs(groups_.size(), workers_, [&](std::size_t group) { run_group(groups_[group]); });
     });
     try {
       for (bool ended = false; !ended;) {
@@ -66,37 +92,49 @@ class MemberPool {
     work.get();
   }
 
-  void run_job(std::size_t place) {
-    const MemberJob& job = jobs_[place];
-    const bool required = place < options_.required;
-    const auto is_unwanted = [&] {
-      return cancelled_ || (!required && options_.seconds && stopwatch_.seconds() > *options_.seconds);
-    };
-    std::optional<MemberState> from = journal_.find(job.id);
-    if (stopped_ || is_unwanted() || (from && from->is_finished(job))) return;
-    Stopwatch since_record;
-    const auto observe = [&](const Progress& progress, const std::function<MemberState()>& snapshot) {
-      report(place, progress);
-      if (progress.steps_done == progress.steps) return;
-      const bool stopping = on_any_rank(device_.ranks, options_.stop != nullptr && *options_.stop);
-      // A snapshot of a sharded table needs every rank.
-      if (stopping ||
-          on_any_rank(device_.ranks, journal_.is_due(since_record.seconds(), progress.epoch_ended))) {
-        journal_.record(job.id, snapshot());
-        since_record = {};
-      }
-      if (stopping) stopped_ = true;
-      if (stopping || is_unwanted()) throw Abandoned();
-    };
-    try {
-      journal_.record(job.id, {.result = train_member(data_, job, device_, observe, std::move(from)),
-                               .steps_done = job.schedule.steps});
-    } catch (const Abandoned&) {
-      return;
-    } catch (const DivergenceError&) {
-      // The other jobs go on to their own ends, so that the error reported is always the first job's.
-      if (required) throw;
+  /// If it throws, the groups under way go on to their own ends, so that the error is always the first
+  /// group's.
+  void run_group(const Group& group) {
+    std::vector<MemberTask> tasks;
+    for (const std::size_t place : group.places) {
+      const MemberJob& job = jobs_[place];
+      std::optional<MemberState> from = journal_.find(job.id);
+      if (stopped_ || is_unwanted(place) || (from && from->is_finished(job))) continue;
+      tasks.push_back({.job = job,
+                       .from = std::move(from),
+                       .required = place < options_.required,
+                       .observe =
+                           [this, place, since_record = Stopwatch()](const Progress& progress,
+                                                                     const auto& snapshot) mutable {
+                             return observe(place, since_record, progress, snapshot);
+                           },
+                       .finish =
+                           [&](MemberResult result) {
+                             journal_.record(job.id,
+                                             {.result = std::move(result), .steps_done = job.schedule.steps});
+                           }});
     }
+    if (!tasks.empty()) train_members(data_, tasks, device_, group.together);
+  }
+
+  [[nodiscard]] bool is_unwanted(std::size_t place) const {
+    return cancelled_ ||
+           (place >= options_.required && options_.seconds && stopwatch_.seconds() > *options_.seconds);
+  }
+
+  bool observe(std::size_t place, Stopwatch& since_record, const Progress& progress,
+               const std::function<MemberState()>& snapshot) {
+    report(place, progress);
+    if (progress.steps_done == progress.steps) return true;
+    const bool stopping = on_any_rank(device_.ranks, options_.stop != nullptr && *options_.stop);
+    // A snapshot of a sharded table needs every rank.
+    if (stopping ||
+        on_any_rank(device_.ranks, journal_.is_due(since_record.seconds(), progress.epoch_ended))) {
+      journal_.record(jobs_[place].id, snapshot());
+      since_record = {};
+    }
+    if (stopping) stopped_ = true;
+    return !stopping && !is_unwanted(place);
   }
 
   void report(std::size_t job, const Progress& progress) {
@@ -117,7 +155,7 @@ class MemberPool {
   Journal& journal_;
   ChosenDevice device_;
   Ranks* dealt_to_;
-  std::vector<std::size_t> own_;
+  std::vector<Group> groups_;
   int workers_ = 1;
   Stopwatch stopwatch_;
   std::atomic<bool> stopped_ = false;

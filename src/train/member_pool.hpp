@@ -15,13 +15,17 @@ struct PoolOptions {
   /// The first jobs, which must succeed. Any other is given up if it diverges or time runs out.
   std::size_t required = 0;
   std::optional<double> seconds = {};
+  /// Whether the whole training has several jobs. That, and not the length of this list, decides on the GPU's
+  /// kernel, so that resuming or dealing the jobs out changes no bit.
+  bool among_several = false;
   /// Once it is set, the running jobs are recorded as they stand, and no more start.
   const std::atomic<bool>* stop = nullptr;
   /// Called on the calling thread, with a job's place in the list. If it throws, every job stops.
   std::function<void(std::size_t, const Progress&)> observer = {};
 };
 
-/// CPU threads each take whole jobs, which wastes less than sharing a step; a GPU takes one after another. A
+/// CPU threads each take whole jobs, which wastes less than sharing a step; a GPU takes those of one shape
+/// together. A
 /// result does not depend on the other jobs or on the threads. Several ranks deal the jobs out, unless the
 /// device shares each batch among them. Each job starts from its state in the journal and ends there, on
 /// every rank. Returns false if it was stopped.

@@ -68,7 +68,7 @@ void predict_with(const Member& member, const InputMap& map, const TargetEncodin
                   const Table& table, const ChosenDevice& device, Visit visit) {
   const auto engine = make_engine({member.network, map}, device);
   engine->write(State::weights, member.parameters);
-  engine->bind({.rows = table.rows, .floats = table.floats, .bytes = table.bytes});
+  engine->bind(table.samples());
   engine->predict({.count = table.rows});
   const std::span<const float> outputs = engine->outputs();
   const Index width = encoding.outputs();

@@ -24,9 +24,7 @@ struct TrainingData {
   /// Of rows and their classes together, with a mean of 1. Empty if all rows weigh the same.
   std::vector<float> weights;
 
-  [[nodiscard]] Samples samples() const {
-    return {table.rows, table.floats, table.bytes, encoded.classes, encoded.numbers, weights};
-  }
+  [[nodiscard]] Samples samples() const { return table.samples(encoded.classes, encoded.numbers, weights); }
 };
 
 }  // namespace sprintnn

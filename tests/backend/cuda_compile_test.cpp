@@ -1,5 +1,7 @@
 // NVRTC needs no GPU, so these run everywhere.
 #include "backend/cuda/embedding_tables.hpp"
+#include "backend/cuda/ensemble/source.hpp"
+#include "backend/cuda/foreign_memory.hpp"
 #include "backend/cuda/kernel_cache.hpp"
 #include "backend/cuda/paths.hpp"
 #include "backend/cuda/sample_feed.hpp"
@@ -98,6 +100,20 @@ TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToTiles) {
 TEST(CudaPaths, TheFeedAndTheTablesCompileWithoutHopper) {
   expect_compiles_cleanly(cuda::SampleFeed::source(), kRtx3090.target);
   expect_compiles_cleanly(cuda::EmbeddingTables::source(), kRtx3090.target);
+  expect_compiles_cleanly(cuda::ForeignMemory::source(), kRtx3090.target);
+}
+
+TEST(CudaPaths, ManyMembersCompileWithAndWithoutHopper) {
+  for (const auto& [name, precision, gpu] :
+       {std::tuple("Table", Precision::bf16, kH100), std::tuple("Dropout", Precision::fp32, kRtx3090)}) {
+    EngineSpec spec = Problem(case_named(name)).spec;
+    spec.precision = precision;
+    const std::optional<cuda::ensemble::Layout> layout = cuda::ensemble::lay_out(spec, 128, gpu);
+    if (!layout) FAIL() << name;
+    EXPECT_LE(layout->wave * layout->blocks, gpu.multiprocessors);
+    EXPECT_LE(layout->training_bytes(), gpu.shared_bytes);
+    expect_compiles_cleanly(cuda::ensemble::source_for(spec, *layout, true), gpu.target);
+  }
 }
 
 class KernelCache : public testing::Test {

@@ -88,8 +88,7 @@ inline std::vector<float> on_ranks(int count, const std::function<std::vector<fl
 /// The weights' movement in one epoch, and then its loss.
 inline std::vector<float> train_one_epoch(const Problem& problem, Engine& engine) {
   problem.load_into(engine);
-  EpochRunner runner(engine, problem.schedule, problem.rows, problem.training.batch, true);
-  runner.fix_steps_per_call(2);
+  EpochRunner runner(engine, problem.schedule, problem.rows, problem.training.batch, true, CallPace(2));
   const double loss = runner.run_epoch();
   std::vector<float> result = engine.read(State::weights);
   std::ranges::transform(result, problem.initial, result.begin(), std::minus());

@@ -9,11 +9,10 @@ import numpy as np
 import pytest
 from safetensors import safe_open
 
-ONE = ["train", "--hidden", "48,48", "--dropout", 0.1, "--epochs", 400]
-JOBS = {
-    "one": ONE,
-    "ensemble": ["train", "--hidden", "32", "--members", 3, "--epochs", 500],
-    "search": ["search", "--hidden", "24", "--trials", 4, "--members", 2, "--epochs", 300],
+JOBS = {  # Each with epochs enough to outlast a signal on the CPU.
+    "one": (["train", "--hidden", "48,48", "--dropout", 0.1], 400),
+    "ensemble": (["train", "--hidden", "32", "--members", 3], 500),
+    "search": (["search", "--hidden", "24", "--trials", 4, "--members", 2], 300),
 }
 
 
@@ -37,8 +36,9 @@ def start(sprintnn, job, *more):
 
 @pytest.mark.parametrize("name", JOBS)
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_a_resumed_run_gives_the_same_model(sprintnn, rows, name, how):
-    job = JOBS[name]
+def test_a_resumed_run_gives_the_same_model(sprintnn, rows, device, name, how):
+    flags, epochs = JOBS[name]
+    job = [*flags, "--device", device, "--epochs", epochs * (2 if device == "cuda" else 1)]
     process = start(sprintnn, job, "--quiet")
     process.send_signal(how)
     assert process.wait() == -how

@@ -202,9 +202,9 @@ def test_softmax_without_an_axis_follows_the_opset(sprintnn, opset, share):
 @pytest.mark.parametrize(
     "name", ["cntk_mnist", "omlt_convx1_gemmx1", "skl2onnx_iris_mlp", "tf2onnx_sine", "torch_mnist_cnn"]
 )
-def test_public_model(sprintnn, public_data, name):
+def test_public_model(sprintnn, public_data, device, name):
     stem = public_data / "onnx" / name
-    sprintnn("predict", f"{stem}.onnx", f"{stem}.in.npy", "--scores", "-o", "y.npy")
+    sprintnn("predict", f"{stem}.onnx", f"{stem}.in.npy", "--scores", "--device", device, "-o", "y.npy")
     found, expected = np.load("y.npy"), np.load(f"{stem}.out.npy")
     assert found.shape == expected.shape
     assert np.abs(found - expected).max() < 1e-4

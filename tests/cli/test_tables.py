@@ -107,12 +107,11 @@ def test_eval_reports_labels_that_it_has_never_seen(sprintnn, flowers):
     assert "'daisy'" in sprintnn("eval", "model", "new.csv", status=1).stderr
 
 
-def test_a_large_category_gets_an_embedding(sprintnn):
+def test_a_large_category_gets_an_embedding(sprintnn, device):
     effects = np.random.default_rng(0).normal(size=300)
     Path("data.csv").write_text("zip,y\n" + "".join(f"{i % 300},{effects[i % 300]}\n" for i in range(3000)))
-    result = sprintnn.json(
-        "train", "data.csv", "--categorical", "zip", "--members", "1", "--epochs", "15", "-o", "model"
-    )
+    flags = ["--categorical", "zip", "--members", "1", "--epochs", "15", "--device", device]
+    result = sprintnn.json("train", "data.csv", *flags, "-o", "model")
     assert result["validation"]["r2"] > 0.95
     with safe_open("model", "np") as model:
         assert json.loads(model.metadata()["sprintnn"])["networks"][0]["embeddings"][0]["categories"] == 300
@@ -158,8 +157,9 @@ def test_the_report_ranks_features_and_keeps_names_as_text(sprintnn, labels, sec
     )
 
 
-def test_search_prints_a_leaderboard_and_saves_the_best(sprintnn, flowers):
+def test_search_prints_a_leaderboard_and_saves_the_best(sprintnn, flowers, device):
     search = ["search", "flowers.csv", "--target", "kind", "--trials", "4", "--epochs", "3", "-o", "model"]
+    search += ["--device", device]
     assert sprintnn(*search).stdout.count("--hidden") == 4
     result = sprintnn.json(*search, "--class-weight", "balanced")
     assert result["members"] == 5 * sum(trial["in_model"] for trial in result["leaderboard"])

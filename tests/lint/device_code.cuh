@@ -58,9 +58,11 @@ float fmaxf(float a, float b);
 float fminf(float a, float b);
 bool isnan(float x);
 using Function = float(float);
-Function fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, __expf, __logf;
+Function floorf, fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, __expf, __logf;
 
+#include "backend/cuda/kernels/columns.cuh"
 #include "backend/cuda/kernels/embedding/embedding.cuh"
+#include "backend/cuda/kernels/ensemble/ensemble.cuh"
 #include "backend/cuda/kernels/library/library.cuh"
 #include "backend/cuda/kernels/maps/maps.cuh"
 #include "backend/cuda/kernels/matrix/inverse_steps.cuh"

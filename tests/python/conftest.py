@@ -36,10 +36,16 @@ def python():
     return run_python
 
 
+@pytest.fixture
+def gpu():
+    if not has_gpu():
+        (pytest.fail if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1" else pytest.skip)("no GPU")
+
+
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
-    if request.param == "cuda" and not has_gpu():
-        (pytest.fail if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1" else pytest.skip)("no GPU")
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
     return request.param
 
 

@@ -86,9 +86,9 @@ def test_float32_is_not_copied(wrap):
     np.testing.assert_array_equal(predicted, estimator.predict(X.astype(np.float64)))
 
 
-def test_a_tensor_on_a_gpu_is_refused(blobs):
+def test_a_tensor_on_another_kind_of_device_is_refused(blobs):
     with pytest.raises(sprintnn.DeviceError, match=r"\.cpu\(\)"):
-        MLPClassifier().fit(Tensor(blobs[0], device_type=2), blobs[1])
+        MLPClassifier().fit(Tensor(blobs[0], device_type=8), blobs[1])
 
 
 def test_bad_files_raise_fitting_errors(blobs, tmp_path):

@@ -21,6 +21,8 @@ struct Backend {
   std::int64_t instruction_set = 0;  ///< A Highway target; 0 for the best.
   Schedule schedule = Schedule::automatic;
   cuda::Path path = cuda::Path::by_cost;
+  /// As a member of a group, if the GPU's ensemble kernel takes the network.
+  bool member = false;
 
   [[nodiscard]] std::unique_ptr<Engine> make(EngineSpec spec) const;
   [[nodiscard]] Execution execution() const { return {device, precision, threads, schedule}; }

@@ -227,7 +227,7 @@ std::vector<float> Problem::features_of(Index row) const {
 
 void Problem::load_into(Engine& engine) const {
   engine.write(State::weights, initial);
-  engine.bind({rows.count, floats_, bytes_, classes_, targets_, weights_});
+  engine.bind(samples());
 }
 
 }  // namespace sprintnn::test

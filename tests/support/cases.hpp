@@ -51,6 +51,9 @@ class Problem {
   /// Gives the engine the initial weights and the data.
   void load_into(Engine& engine) const;
 
+  [[nodiscard]] Samples samples() const {
+    return {rows.count, floats_, bytes_, classes_, targets_, weights_};
+  }
   [[nodiscard]] std::vector<float> features_of(Index row) const;
 
   Training training;

@@ -191,17 +191,17 @@ void Buffer::write_word(std::size_t offset, unsigned word) const {
   check(driver().fill(as<char>() + offset, word, 1, gpu_->stream()), "fill memory");
 }
 
-void Buffer::upload_bytes(const void* source, std::size_t bytes) {
+void Buffer::upload_bytes(const void* source, std::size_t bytes, std::size_t offset) {
   if (bytes == 0) return;
   reserve(bytes);
   const Gpu::Scope scope(*gpu_);
-  check(driver().upload(memory_.get(), source, bytes, gpu_->stream()), "copy to the GPU");
+  check(driver().upload(as<char>() + offset, source, bytes, gpu_->stream()), "copy to the GPU");
 }
 
-void Buffer::download_bytes(void* destination, std::size_t bytes) const {
+void Buffer::download_bytes(void* destination, std::size_t bytes, std::size_t offset) const {
   const Gpu::Scope scope(*gpu_);
   if (bytes > 0)
-    check(driver().download(destination, memory_.get(), bytes, gpu_->stream()), "run our kernels");
+    check(driver().download(destination, as<char>() + offset, bytes, gpu_->stream()), "run our kernels");
   gpu_->synchronize();
 }
 

@@ -119,10 +119,16 @@ class Buffer {
     return values.empty() ? nullptr : as<T>();
   }
 
+  /// Overwrites the elements from `first` on, for which there must be room.
+  template <class T>
+  void upload_at(std::size_t first, std::span<const T> values) {
+    upload_bytes(static_cast<const void*>(values.data()), values.size_bytes(), first * sizeof(T));
+  }
+
   /// Waits for all work on the GPU.
   template <class T>
-  void download(std::span<T> values) const {
-    download_bytes(values.data(), values.size_bytes());
+  void download(std::span<T> values, std::size_t first = 0) const {
+    download_bytes(values.data(), values.size_bytes(), first * sizeof(T));
   }
 
   template <class T>
@@ -131,8 +137,8 @@ class Buffer {
   }
 
  private:
-  void upload_bytes(const void* source, std::size_t bytes);
-  void download_bytes(void* destination, std::size_t bytes) const;
+  void upload_bytes(const void* source, std::size_t bytes, std::size_t offset = 0);
+  void download_bytes(void* destination, std::size_t bytes, std::size_t offset) const;
 
   const Gpu* gpu_;
   Owned memory_;

@@ -36,7 +36,7 @@ std::size_t bytes_of_arrays(const Samples& samples) {
   std::size_t bytes = 0;
   DeviceSamples unused{};
   for_each_array(samples, unused, [&](auto array, auto&) { bytes += array.size_bytes(); });
-  return bytes;
+  return bytes - (samples.on_gpu ? samples.floats.size_bytes() : 0);
 }
 
 std::size_t data_limit(const Gpu& gpu, std::size_t held_bytes) {
@@ -83,7 +83,7 @@ void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping>
   const std::size_t bytes = bytes_of_arrays(samples);
   const std::size_t limit = data_limit(gpu_, 0);
   const Index room = room_for_records(samples);
-  streams_ = bytes > limit;
+  streams_ = bytes > limit && !samples.on_gpu;
   piece_rows_ = samples.rows;
   const auto limit_pieces = [&](std::size_t piece_bytes, std::size_t row_bytes) {
     piece_rows_ = std::min(piece_rows_, std::max<Index>(1, static_cast<Index>(piece_bytes / row_bytes)));
@@ -96,8 +96,11 @@ void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping>
     limit_pieces(std::min(kPieceBytes, limit / (stages_.size() + 1)), row_bytes_);
     copy_stream_ = gpu_.create_stream();
   } else {
-    for_each_array(samples, on_device_,
+    Samples sent = samples;
+    if (samples.on_gpu) sent.floats = {};
+    for_each_array(sent, on_device_,
                    [&](auto array, auto& pointer) { pointer = arrays_.emplace_back(gpu_).upload(array); });
+    if (samples.on_gpu) on_device_.floats = samples.floats.data();
     on_device_.column_pitch = samples.column_major ? static_cast<int>(samples.rows) : 0;
     held_bytes_ = bytes;
   }

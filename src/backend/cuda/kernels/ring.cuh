@@ -18,7 +18,7 @@ class Ring {
   static void initialise() {
     if (threadIdx.x < Config::kSlots) {
       Barrier::at(threadIdx.x).initialise(kLanes);
-      Barrier::at(Config::kSlots + threadIdx.x).initialise(Config::kWarps);
+      Barrier::at(Config::kSlots + threadIdx.x).initialise(Config::kWarps * kLanes);
     }
   }
 
@@ -46,6 +46,8 @@ class Ring {
   /// For the fetching warp. Each of the first `copies` lanes passes one.
   void fetch_slot(const Copy& own, int copies) {
     emptied().await(parity_ ^ 1U);
+    // A bulk copy goes through another proxy, and could otherwise overtake the last reads of the slot.
+    if constexpr (SPRINTNN_HOPPER) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     copy(own, copies);
     advance();
   }
@@ -62,8 +64,7 @@ class Ring {
   }
 
   void release() {
-    __syncwarp();
-    if (lane() == 0) emptied().arrive();
+    emptied().arrive();
     advance();
   }
 

@@ -136,7 +136,7 @@ class Block {
 
   /// Orders every computing warp's stores before the signal.
   static void meet_signaller() {
-    asm volatile("bar.sync 2, %0;" ::"n"((kComputeWarps + 1) * kLanes) : "memory");
+    asm volatile("barrier.sync 2, %0;" ::"n"((kComputeWarps + 1) * kLanes) : "memory");
   }
 
   const Arguments& arguments_;

@@ -1,0 +1,275 @@
+// A block sums its patches' gradients over the batch, always in the same order, applies the optimiser and
+// publishes the new weights. The first `Config::kQuarters` of their state stay in shared memory for the whole
+// launch. The rest lies in global memory in the same form, and comes through the ring.
+#pragma once
+
+#include "backend/cuda/kernels/ensemble/rows.cuh"
+#include "backend/cuda/kernels/weight_tile.cuh"
+
+namespace sprintnn::cuda::ensemble {
+
+/// A warp's part of a patch whose side is `Side`.
+template <int Side>
+struct Square {
+  const Patch& patch;
+  int down;
+  int across;
+
+  __forceinline__ Square(const Patch& whole, int warp)
+      : patch(whole), down(warp / whole.warps_across * Side), across(warp % whole.warps_across * Side) {}
+
+  [[nodiscard]] bool has(int m, int n) const { return down + m < patch.outputs && across + n < patch.inputs; }
+  [[nodiscard]] bool owns_biases() const { return patch.first_input + across == 0; }
+  [[nodiscard]] WeightTile tile(int m, int n) const {
+    return {patch.layer, patch.first_output + down + m, patch.first_input + across + n};
+  }
+};
+
+/// The lane's one of a square's biases. They are few, so their state stays in its flat form.
+template <class Config>
+class Bias {
+ public:
+  /// The lane's bias is that of row `Fragment::row(value())` of the square's tile `tile()`.
+  static int tile() { return lane() / 2 % 2; }
+  static int value() { return lane() % 2 * 2; }
+
+  template <int Side>
+  explicit __forceinline__ Bias(const Square<Side>& square)
+      : layer_(square.patch.layer),
+        output_(square.tile(tile(), 0).output * kTile + Fragment::row(value())),
+        real_(square.owns_biases() && tile() < Side && square.has(tile(), 0) && output_ < layer_.outputs) {}
+
+  [[nodiscard]] __forceinline__ formula::Parameter load() const {
+    const DeviceState& state = member().state;
+    if (!real_) return {};
+    return {state.weights[place()], state.first[place()], state.second[place()]};
+  }
+
+  __forceinline__ void store(const formula::Parameter& parameter) const {
+    if (!real_) return;
+    const DeviceState state = member().state;
+    const Index flat = place();
+    char* const end = member().packed_weights + layer_.forward_tiles * Config::Math::Operand::kBytes;
+    reinterpret_cast<float*>(end)[output_ - tiles_in(layer_.outputs) * kTile] = parameter.weight;
+    state.weights[flat] = parameter.weight;
+    state.first[flat] = parameter.first;
+    state.second[flat] = parameter.second;
+  }
+
+ private:
+  [[nodiscard]] Index place() const {
+    return layer_.weights + static_cast<Index>(layer_.inputs) * layer_.outputs + output_;
+  }
+
+  const LayerLayout& layer_;
+  int output_;
+  bool real_;
+};
+
+template <class Config>
+class Patches {
+ public:
+  /// Copies the block's patches to shared memory. A barrier of all its threads must follow.
+  __forceinline__ Patches(const Arguments& arguments, Ring<Config>& ring, int warp, int block,
+                          const char* published)
+      : arguments_(arguments),
+        ring_(ring),
+        warp_(warp),
+        count_(arguments.first_patches[block + 1] - arguments.first_patches[block]),
+        published_(published) {
+    constexpr unsigned kTwoOnes = 0x3f803f80;
+    copy_to_shared(kPatchOffset, arguments.patches + arguments.first_patches[block], count_);
+    if (threadIdx.x < kTileArea / 2)
+      reinterpret_cast<unsigned*>(shared_memory() + kOnesOffset)[threadIdx.x] = kTwoOnes;
+  }
+
+  /// For the fetching warp: each patch's strips of deltas and of inputs, and then its spilled state.
+  __forceinline__ void fetch(int step) const {
+#pragma unroll 1
+    for (int index = 0; index < count_; ++index) {
+      const Patch patch = at(index);
+      const bool deltas = lane() == 0;
+      const int strip = deltas ? patch.delta_strip + patch.first_output
+                               : patch.input_strip + step % 2 * patch.odd_shift + patch.first_input;
+      typename Ring<Config>::Copy copy{published_ + strip * kStretchBytes,
+                                       deltas ? 0 : patch.outputs * kStretchBytes,
+                                       (deltas ? patch.outputs : patch.inputs) * kStretchBytes};
+      if (index == 0) await_counter(&member().counters->rows, (step + 1) * Config::kCarriers);
+#pragma unroll 1
+      for (int done = 0; done < Config::kBatchTiles; done += kStretch) {
+        ring_.fetch_slot(copy, 2);
+        copy.source += Config::kStrips * kStretchBytes;
+      }
+#pragma unroll 1
+      for (int quarter = max(patch.first_quarter, Config::kQuarters);
+           quarter < patch.first_quarter + patch.quarters; ++quarter)
+        ring_.fetch_slot({spilled(quarter), 0, patch.warps * kTileStateBytes}, 1);
+    }
+  }
+
+  __forceinline__ void update(int step) const {
+    const StepValues values = member().job.values[step];
+    for_each_square([&]<int Side>(const Square<Side>& square) {
+      const Bias<Config> bias(square);
+      const formula::Parameter old_bias = bias.load();
+      Fragment gradients[Side][Side]{};
+      const float bias_gradient = sum_gradients(square, gradients);
+      bias.store(Config::Optimizer::advance(old_bias, bias_gradient, values.without_decay()));
+      for_each_quarter(square, [&](int quarter, int m, int n) {
+        const bool on_chip = !Config::kSpills || quarter < Config::kQuarters;
+        const char* const slot = on_chip ? kept(quarter) : ring_.acquire();
+        TileState state = square.has(m, n) ? TileState::load(slot + warp_ * kTileStateBytes) : TileState{};
+        if (!on_chip) ring_.release();
+        if (!square.has(m, n)) return;
+        state.advance<typename Config::Optimizer>(gradients[m][n], values);
+        publish(square.tile(m, n), state.weights);
+        // Two branches, so that each store knows its kind of memory.
+        if (on_chip) state.store(kept(quarter) + warp_ * kTileStateBytes);
+        if (!on_chip) state.store(spilled(quarter) + warp_ * kTileStateBytes);
+      });
+    });
+  }
+
+  /// From the flat state, at the start of a launch.
+  __forceinline__ void bring_state() const {
+    for_own_tiles([&](const WeightTile& tile, char* place) {
+      const TileState state = TileState::load(tile, member().state);
+      state.store(place);
+      publish(tile, state.weights);
+    });
+    for_each_square([](const auto& square) {
+      const Bias<Config> bias(square);
+      bias.store(bias.load());
+    });
+  }
+
+  __forceinline__ void return_state() const {
+    for_own_tiles(
+        [&](const WeightTile& tile, char* place) { TileState::load(place).store(tile, member().state); });
+  }
+
+ private:
+  using Math = typename Config::Math;
+  static constexpr int kTileBytes = Math::Operand::kBytes;
+  static constexpr int kStretch = kStretchBytes / kTileBytes;
+  static constexpr bool kOnTensorCores = kTileBytes < Fragment::kBytes;
+
+  static const Patch& at(int index) {
+    return reinterpret_cast<const Patch*>(shared_memory() + kPatchOffset)[index];
+  }
+  static char* kept(int quarter) { return shared_memory() + Config::kStateOffset + quarter * kQuarterBytes; }
+
+  [[nodiscard]] char* spilled(int quarter) const {
+    const Index index = Index{blockIdx.x} * arguments_.spilled_quarters + quarter - Config::kQuarters;
+    return arguments_.spilled + index * kQuarterBytes;
+  }
+
+  __forceinline__ void for_each_square(auto visit) const {
+#pragma unroll 1
+    for (int index = 0; index < count_; ++index) {
+      if (at(index).side == 1) {
+        visit(Square<1>(at(index), warp_));
+      } else {
+        visit(Square<2>(at(index), warp_));
+      }
+    }
+  }
+
+  /// Calls `visit(quarter, m, n)` on the tiles of the square that any warp has.
+  template <int Side>
+  static __forceinline__ void for_each_quarter(const Square<Side>& square, auto visit) {
+    int quarter = square.patch.first_quarter;
+#pragma unroll
+    for (int i = 0; i < Side * Side; ++i) {
+      if (i / Side < square.patch.outputs && i % Side < square.patch.inputs)
+        visit(quarter++, i / Side, i % Side);
+    }
+  }
+
+  __forceinline__ void for_own_tiles(auto visit) const {
+    for_each_square([&]<int Side>(const Square<Side>& square) {
+      const int columns = min(square.patch.inputs, Side);
+#pragma unroll 1
+      for (int i = 0; i < square.patch.quarters; ++i) {
+        const int quarter = square.patch.first_quarter + i;
+        if (!square.has(i / columns, i % columns)) continue;
+        visit(square.tile(i / columns, i % columns),
+              (quarter < Config::kQuarters ? kept(quarter) : spilled(quarter)) + warp_ * kTileStateBytes);
+      }
+    });
+  }
+
+  /// Returns the gradient of the lane's bias, if the warp owns biases.
+  template <int Side>
+  __forceinline__ float sum_gradients(const Square<Side>& square, Fragment (&sums)[Side][Side]) const {
+    constexpr int kUnroll = kOnTensorCores ? kStretch : 1;
+    const int outputs = square.patch.outputs;
+    const bool works = square.has(0, 0);
+    const bool biases = works && square.owns_biases();
+    int places[2][Side];
+#pragma unroll
+    for (int i = 0; i < Side; ++i) {
+      places[0][i] = min(square.down + i, outputs - 1) * kStretchBytes;
+      places[1][i] = (outputs + min(square.across + i, square.patch.inputs - 1)) * kStretchBytes;
+    }
+    Fragment delta_sums[Side][1]{};
+#pragma unroll 1
+    for (int done = 0; done < Config::kBatchTiles; done += kStretch) {
+      const char* const slot = ring_.acquire();
+      const char* strips[2][Side];
+#pragma unroll
+      for (int i = 0; i < 2 * Side; ++i) strips[i / Side][i % Side] = slot + places[i / Side][i % Side];
+      const auto for_each_tile = [&](auto visit) {
+#pragma unroll kUnroll
+        for (int i = 0; i < kStretch; ++i) {
+          if (Config::kBatchTiles % kStretch == 0 || done + i < Config::kBatchTiles) visit(i * kTileBytes);
+        }
+      };
+      if (works)
+        for_each_tile(
+            [&](int offset) { Math::template multiply_add<true>(sums, strips[0], strips[1], offset); });
+      if (biases) for_each_tile([&](int offset) { add_rows(delta_sums, strips[0], offset); });
+      ring_.release();
+    }
+    if (!biases) return 0;
+    float own = 0;
+#pragma unroll
+    for (int m = 0; m < Side; ++m) {
+      const Fragment totals = kOnTensorCores ? delta_sums[m][0] : column_sums(delta_sums[m][0]);
+      if (m == Bias<Config>::tile()) own = Bias<Config>::value() == 0 ? totals[0] : totals[2];
+    }
+    return own;
+  }
+
+  /// The tensor cores add up a tile's rows in a product with ones. Otherwise that is left to the end.
+  template <int Side>
+  static __forceinline__ void add_rows(Fragment (&sums)[Side][1], const char* const (&strips)[Side],
+                                       int offset) {
+    if constexpr (kOnTensorCores) {
+      const char* const ones[]{shared_memory() + kOnesOffset - offset};
+      Math::template multiply_add<true>(sums, strips, ones, offset);
+    } else {
+#pragma unroll
+      for (int m = 0; m < Side; ++m) sums[m][0] = combine<false>(sums[m][0], Math::load(strips[m] + offset));
+    }
+  }
+
+  static __forceinline__ void publish(const WeightTile& tile, const Fragment& weights) {
+    char* const packed = member().packed_weights;
+    __builtin_assume(__isGlobal(packed));
+    const LayerLayout layer = tile.layer;
+    const Index forward = layer.forward_tiles + (tile.input * tiles_in(layer.outputs) + tile.output);
+    Math::rows_of(weights).store(packed + forward * kTileBytes);
+    if (layer.backward_tiles < 0) return;
+    const Index backward = layer.backward_tiles + (tile.output * tiles_in(layer.inputs) + tile.input);
+    Math::columns_of(weights).store(packed + backward * kTileBytes);
+  }
+
+  const Arguments& arguments_;
+  Ring<Config>& ring_;
+  int warp_;
+  int count_;
+  const char* published_;
+};
+
+}  // namespace sprintnn::cuda::ensemble

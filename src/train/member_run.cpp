@@ -1,0 +1,184 @@
+#include "train/member_run.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/finite.hpp"
+#include "core/parallel.hpp"
+#include "train/epoch_runner.hpp"
+
+namespace sprintnn {
+namespace {
+
+/// Targets are scaled, so a sane loss is near 1. Adam can hold one far above this without ever overflowing.
+constexpr double kDivergedLoss = 1e4;
+
+/// About a tenth of a second.
+constexpr double kMultiplyAddsPerCall = 4e9;
+
+/// One member's record of its epochs. After each call to the group come `end_call`, `score` and `conclude`.
+class MemberRun {
+ public:
+  MemberRun(const TrainingData& data, MemberTask& task, EngineGroup& group, std::size_t place,
+            EpochCursor& cursor)
+      : data_(data), task_(task), job_(task.job), group_(group), place_(place), cursor_(cursor) {
+    if (std::optional<MemberState> from = std::exchange(task.from, {})) {
+      for (int part = 0; part < kStateParts; ++part)
+        group.write(place, static_cast<State>(part), from->engine[part]);
+      cursor.resume(from->steps_done, from->epoch_loss);
+      result_ = std::move(from->result);
+      lowest_ = from->lowest;
+    } else {
+      group.write(place, State::weights, initial_parameters(job_.network, job_.schedule.seed));
+    }
+    result_.schedule = group.schedule();
+  }
+
+  /// Validation looks at every epoch, and the result gives the loss of the last one alone.
+  [[nodiscard]] Index most_epochs() const {
+    if (!running_) return 0;
+    return job_.rows.held_out.count > 0 ? 1 : std::max<Index>(1, job_.epochs - cursor_.epochs_done() - 1);
+  }
+
+  /// Returns the rows to predict.
+  RowOrder end_call(std::optional<double> epoch_loss) {
+    const bool ended = epoch_loss.has_value();
+    progress_ = {.epoch = static_cast<int>(cursor_.epochs_begun()),
+                 .epochs = job_.epochs,
+                 .steps_done = static_cast<std::size_t>(cursor_.steps_done()),
+                 .steps = static_cast<std::size_t>(job_.schedule.steps),
+                 .loss = ended ? *epoch_loss : cursor_.loss_so_far(),
+                 .learning_rate = job_.schedule.rate(cursor_.steps_done() - 1)};
+    progress_.epoch_ended = ended;
+    diverged_ = ended && !(*epoch_loss < kDivergedLoss);
+    return ended && !diverged_ ? job_.rows.held_out : RowOrder();
+  }
+
+  /// Touches nothing that members share.
+  void score(std::span<const float> outputs) {
+    const RowOrder& rows = job_.rows.held_out;
+    diverged_ = !all_finite(outputs);
+    if (diverged_) return;
+    scored_ = decode_rows(data_.targets, rows, outputs);
+    progress_.validation = measure(data_.targets, data_.table, data_.encoded, scored_);
+    if (job_.rows.chooses_epoch)
+      score_ = score_validation(job_.training.loss, data_.samples(), rows, outputs);
+  }
+
+  void conclude() {
+    if (!running_) return;
+    try {
+      if (diverged_) fail_diverged();
+      if (progress_.epoch_ended) end_epoch();
+      running_ = task_.observe(progress_, [this] { return state(); });
+    } catch (const DivergenceError&) {
+      if (task_.required) throw;
+      running_ = false;
+    }
+    if (!running_ || cursor_.epochs_done() < job_.epochs) return;
+    running_ = false;
+    task_.finish(std::move(result_));
+  }
+
+ private:
+  [[nodiscard]] std::vector<float> read(State part) const {
+    std::vector<float> values = group_.read(place_, part);
+    if (!all_finite(values)) fail_diverged();
+    return values;
+  }
+
+  [[nodiscard]] MemberState state() const {
+    MemberState state{result_, lowest_, cursor_.steps_done(), cursor_.epoch_loss()};
+    for (int part = 0; part < kStateParts; ++part) state.engine[part] = read(static_cast<State>(part));
+    return state;
+  }
+
+  /// Keeps the weights if they are the ones to keep so far.
+  void end_epoch() {
+    EpochRecord record{progress_.epoch, progress_.loss};
+    if (progress_.validation) record.error = error_of(*progress_.validation);
+    bool keep = progress_.epoch == job_.epochs;
+    if (score_) {
+      keep = !lowest_ || score_->displaces(*lowest_);
+      if (!lowest_ || score_->mean < lowest_->mean) lowest_ = score_;
+    }
+    result_.history.push_back(record);
+    if (!keep) return;
+    result_.parameters = read(State::weights);
+    result_.kept = record;
+    result_.held_out = std::move(scored_);
+  }
+
+  [[noreturn]] void fail_diverged() const {
+    fail<DivergenceError>(
+        "Diverged at epoch {}: the loss grew without bound. Lower the learning rate from {:g}; try --lr {:g}",
+        progress_.epoch, job_.schedule.peak_rate, std::min(job_.schedule.peak_rate / 10, 3e-3));
+  }
+
+  const TrainingData& data_;
+  MemberTask& task_;
+  const MemberJob& job_;
+  EngineGroup& group_;
+  std::size_t place_;
+  EpochCursor& cursor_;
+  bool running_ = true;
+  std::optional<ValidationScore> lowest_;
+  MemberResult result_;
+  // Of the last call.
+  Progress progress_;
+  bool diverged_ = false;
+  ScoredRows scored_;
+  std::optional<ValidationScore> score_;
+};
+
+std::unique_ptr<EngineGroup> group_for(const TrainingData& data, std::span<const MemberTask> tasks,
+                                       const ChosenDevice& device, bool together) {
+  const MemberJob& job = tasks.front().job;
+  EngineSpec spec{job.network, data.inputs.map, job.training, job.rows.held_out.count};
+  const std::optional<MemberState>& from = tasks.front().from;
+  spec.planned_steps = job.schedule.steps - (from ? from->steps_done : 0);
+  if (!together) return group_of_one(make_engine(std::move(spec), device));
+  std::vector<Network> networks;
+  for (const MemberTask& task : tasks) networks.push_back(task.job.network);
+  return make_group(std::move(spec), networks, device);
+}
+
+}  // namespace
+
+void train_members(const TrainingData& data, std::span<MemberTask> tasks, const ChosenDevice& device,
+                   bool together) {
+  const std::unique_ptr<EngineGroup> group = group_for(data, tasks, device, together);
+  group->bind(data.samples());
+  CallPace pace;
+  if (const MemberJob& job = tasks.front().job; device.ranks != nullptr) {
+    pace = CallPace(static_cast<Index>(std::clamp(
+        kMultiplyAddsPerCall * static_cast<double>(job.schedule.steps) / job.multiply_adds(), 1.0, 100.0)));
+  }
+  std::vector<EpochCursor> cursors;
+  for (const MemberTask& task : tasks)
+    cursors.emplace_back(task.job.schedule, task.job.rows.training, task.job.training.batch,
+                         task.job.shuffle);
+  std::vector<MemberRun> runs;
+  runs.reserve(tasks.size());
+  for (std::size_t i = 0; i < tasks.size(); ++i) runs.emplace_back(data, tasks[i], *group, i, cursors[i]);
+
+  std::vector<Index> most_epochs(runs.size());
+  std::vector<RowOrder> rows(runs.size());
+  while (true) {
+    std::ranges::transform(runs, most_epochs.begin(), &MemberRun::most_epochs);
+    if (std::ranges::max(most_epochs) == 0) return;
+    const std::vector<std::optional<double>> ended =
+        advance(*group, cursors, most_epochs, pace, device.threads);
+    std::vector<std::size_t> scored;
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      rows[i] = runs[i].end_call(ended[i]);
+      if (rows[i].count > 0) scored.push_back(i);
+    }
+    const std::vector<std::span<const float>> outputs = group->predict(rows);
+    run_jobs(scored.size(), device.threads,
+             [&](std::size_t i) { runs[scored[i]].score(outputs[scored[i]]); });
+    for (MemberRun& run : runs) run.conclude();
+  }
+}
+
+}  // namespace sprintnn

@@ -1,0 +1,25 @@
+// Runs member jobs through their epochs.
+#pragma once
+
+#include <functional>
+
+#include "train/member.hpp"
+
+namespace sprintnn {
+
+struct MemberTask {
+  const MemberJob& job;
+  std::optional<MemberState> from;
+  /// Whether its divergence is an error. Otherwise it is given up.
+  bool required = true;
+  /// Returns whether to go on. `snapshot` costs a copy of the optimiser's state.
+  std::function<bool(const Progress&, const std::function<MemberState()>& snapshot)> observe;
+  std::function<void(MemberResult)> finish;
+};
+
+/// If `together`, the jobs must all pass `trains_in_groups` and `share_a_group`; otherwise there is one.
+/// Throws `DivergenceError`, and whatever the tasks' functions throw.
+void train_members(const TrainingData& data, std::span<MemberTask> tasks, const ChosenDevice& device,
+                   bool together);
+
+}  // namespace sprintnn
