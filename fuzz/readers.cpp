@@ -41,12 +41,33 @@ void load_and_predict(const std::filesystem::path& path) {
   }
 }
 
+void load_table(const std::string& bytes) {
+  std::ignore = Dataset::load(as_file("table", bytes), {.text = {.threads = 1}}).describe();
+}
+
+void load_matrix(const std::string& bytes) { MatrixReader(as_file("matrix", bytes)).read<double>(); }
+
+/// A format is told from its first bytes, so this keeps the fuzzer to one.
+auto starting_with(std::string magic, void (*load)(const std::string&)) {
+  return [magic = std::move(magic), load](const std::string& bytes) {
+    load(magic + bytes.substr(std::min(magic.size(), bytes.size())));
+  };
+}
+
+void load_as_both(const std::string& bytes) {
+  try {
+    load_matrix(bytes);
+  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): most tables are no matrices.
+  }
+  load_table(bytes);
+}
+
 const std::map<std::string, std::function<void(const std::string&)>> kReaders{
-    {"table",
-     [](const auto& bytes) {
-       std::ignore = Dataset::load(as_file("table", bytes), {.text = {.threads = 1}}).describe();
-     }},
-    {"matrix", [](const auto& bytes) { MatrixReader(as_file("matrix", bytes)).read<double>(); }},
+    {"csv", load_as_both},
+    {"libsvm", starting_with("+1 1:", load_table)},
+    {"idx", starting_with({0, 0}, load_table)},
+    {"npy", starting_with("\x93NUMPY", load_as_both)},
+    {"matrix-market", starting_with("%%MatrixMarket matrix ", load_matrix)},
     {"model", [](const auto& bytes) { load_and_predict(as_file("model", with_right_checksum(bytes))); }},
     {"onnx", [](const auto& bytes) { load_and_predict(as_file("model.onnx", bytes)); }},
     {"network",

@@ -17,15 +17,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Adds the checksums of the headers that `text` includes, and of those that they do.
+void add_headers(std::string_view text, std::string& key) {
+  for (const EmbeddedHeader& header : embedded_headers()) {
+    const std::string entry = fmt::format("\n{} ", header.name);
+    if (text.find(fmt::format("#include \"{}\"", header.name)) == std::string_view::npos ||
+        key.find(entry) != std::string::npos)
+      continue;
+    key += entry + checksum(header.text);
+    add_headers(header.text, key);
+  }
+}
+
 /// Everything that decides the binary. An entry holds it whole, so a clash of file names is only a miss.
 std::string key_of(const Source& source, const Target& target) {
-  std::string key =
-      fmt::format("{}\n{}\n{}\n{}\n", compiler_version(), fmt::join(compiler_options(source, target), " "),
-                  fmt::join(source.kernels, "\n"), source.text);
-  for (const EmbeddedHeader& header : embedded_headers()) {
-    key += fmt::format("{} {:x}\n", header.name, std::hash<std::string_view>{}(header.text));
-  }
-  return key;
+  std::string headers;
+  add_headers(source.text, headers);
+  return fmt::format("{}\n{}\n{}\n{}{}\n", compiler_version(),
+                     fmt::join(compiler_options(source, target), " "), fmt::join(source.kernels, "\n"),
+                     source.text, headers);
 }
 
 std::optional<Binary> read_entry(const fs::path& path, const std::string& key, std::size_t kernels) {

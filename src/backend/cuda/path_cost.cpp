@@ -96,7 +96,9 @@ double PathCosts::streaming(const streaming::Layout& layout) const {
 double PathCosts::tiled(Schedule schedule) const {
   const UnfusedCosts& costs = kGraph.at(variant_);
   const double graph = costs.layer * layers_ + work(costs, rows_, weights_, activations_) / multiprocessors_;
-  if (schedule == Schedule::fused) return 0.9 * graph;
+  // A chain gives a block to each group of pictures, so a small batch leaves most of the GPU idle.
+  const double groups = rows_ * (variant_ % 2 == 0 ? 2 : 4);
+  if (schedule == Schedule::fused) return (5 * groups > multiprocessors_ ? 0.9 : 1.15) * graph;
   if (schedule == Schedule::graph) return graph;
   return schedule == Schedule::tiles ? 1.05 * graph + 4 : graph + (training_ ? 11 : 2.5) * layers_;
 }

@@ -20,6 +20,8 @@ constexpr int kMostWarpTiles = 8;
 constexpr int kMostOutputTiles = 4;
 /// A larger network fills the GPU alone.
 constexpr Index kMostParameters = 1 << 20U;
+/// With more, a launch has so many members that what they publish outgrows the cache.
+constexpr int kMostRowTiles = 4;
 constexpr int kFewestSlots = 2;
 constexpr int kSlotsBeforeState = 3;
 constexpr int kMostSlots = 8;
@@ -70,7 +72,7 @@ bool place_in_shared_memory(const Network& network, Precision precision, int sha
   // The inputs and then the deltas, in the order of their making, go to two buffers in turn.
   std::vector<std::pair<int*, int>> tensors;
   for (LayerPlaces& layer : layout.layers) tensors.emplace_back(&layer.input, layer.weights.inputs);
-  for (int index = network.depth() - 1; index > 0; --index)
+  for (int index = network.depth() - 1; index >= 0; --index)
     tensors.emplace_back(&layout.layers[index].delta, layout.layers[index].weights.outputs);
   std::array<Index, 2> sizes{};
   for (std::size_t i = 0; i < tensors.size(); ++i)
@@ -203,9 +205,11 @@ std::optional<Layout> lay_out(const EngineSpec& spec, int members, const GpuProp
   const auto row_tiles = static_cast<int>(tiles_in(training.batch));
   std::optional<Layout> best;
   double least = 0;
-  for (int each = 1; each <= kPatchWarps && each < 2 * row_tiles; each *= 2) {
+  for (int each = 1; each <= kMostRowTiles && each < 2 * row_tiles; each *= 2) {
     if (knob("K_R", each) != each) continue;
-    Layout layout{.row_tiles_each = each, .carriers = ceil_div(row_tiles, each)};
+    Layout layout{.row_tiles_each = each,
+                  .carriers = ceil_div(row_tiles, each),
+                  .copies_in_bulk = gpu.target.hopper && knob("K_BULK", 1) != 0};
     const int waves = ceil_div(members, std::min(knob("K_WAVE", 999), gpu.multiprocessors / layout.carriers));
     layout.wave = ceil_div(members, waves);
     if (!place_layers(spec.network, spec.precision, layout)) break;

@@ -15,7 +15,7 @@ struct LayerPlaces {
   LayerLayout weights{};
   WarpCover cover = {};
   int input = 0;
-  int delta = -1;
+  int delta = 0;
   int slopes = -1;
   int input_strip = 0;
   int delta_strip = 0;
@@ -40,6 +40,7 @@ struct Layout {
   int state_offset = 0;
   int kept_quarters = 0;
   int spilled_quarters = 0;
+  bool copies_in_bulk = false;
 
   [[nodiscard]] int prediction_bytes() const { return ring_offset + slots * slot_bytes; }
   [[nodiscard]] int training_bytes() const { return state_offset + kept_quarters * kQuarterBytes; }

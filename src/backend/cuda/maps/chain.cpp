@@ -172,24 +172,20 @@ class ChainWriter {
 std::optional<Chain> lay_out_chain(const Plan& plan, const Group& group, const Network& network,
                                    Precision precision, const GpuProperties& gpu) {
   ChainWriter writer(plan, group, network, precision);
-  const int blocks = group.task_count() > gpu.multiprocessors ? tuned("BLOCKS", 1) : 1;
-  const int warps = tuned("WARPS", kChainWarps / blocks);
-  const Index room = std::min<Index>(
-      tuned("GROUPS", 99),
-      ((gpu.shared_bytes + 1024) / blocks - 1024 - writer.fixed_bytes()) / writer.group_bytes());
+  const Index room = (gpu.shared_bytes - writer.fixed_bytes()) / writer.group_bytes();
   if (room < 1) return std::nullopt;
   const Index each = group.cuts[0].back().count * groups_in_tile(precision) / group.team;
   const Index groups = ceil_div(each, ceil_div(each, room));
   const std::string name = fmt::format("Chain{}", group.kernels.front());
   std::string source = "namespace sprintnn::cuda::maps {\n";
-  const std::vector<std::string> steps = writer.write(source, name, {precision, warps, groups});
+  const std::vector<std::string> steps = writer.write(source, name, {precision, kChainWarps, groups});
   if (writer.stored().size() > kMostChainTensors) return std::nullopt;
-  source += fmt::format("using {} = Chain<{}, {}, {}, {}, {}>;\n}}\n", name, formula_name(name_of(precision)),
-                        warps, groups, blocks, fmt::join(steps, ", "));
+  source += fmt::format("using {} = Chain<{}, {}, {}, {}>;\n}}\n", name, formula_name(name_of(precision)),
+                        kChainWarps, groups, fmt::join(steps, ", "));
   return Chain{std::move(source),
                fmt::format("maps::run_chain<maps::{}>", name),
                {.blocks = Index{group.task_count()} * group.team,
-                .threads = warps * kLanes,
+                .threads = kChainWarps * kLanes,
                 .shared_bytes = static_cast<int>(writer.fixed_bytes() + groups * writer.group_bytes())},
                static_cast<int>(groups) * kTile / groups_in_tile(precision),
                writer.stored()};

@@ -42,10 +42,7 @@ std::string product_type(const std::string& terms, const Load& load, int channel
                          Index sites) {
   Quickest quickest;
   sites *= load.groups;
-  const std::string key = terms.substr(0, 1) + terms.substr(terms.size() - 2, 1);
-  const int forced = tuned(key, 0);
   if (load.precision == Precision::bf16) {
-    if (forced) return fmt::format("TensorProduct<{}, {}>", terms, forced);
     for (const int tiles : {1, 2}) {
       const Index units =
           ceil_div(phases * ceil_div(sites, 8) * ceil_div(tiles_in(channels), tiles), load.shares);
@@ -54,7 +51,6 @@ std::string product_type(const std::string& terms, const Load& load, int channel
     }
     return quickest.type();
   }
-  if (forced) return fmt::format("FloatProduct<{}, {}, {}>", terms, forced / 10, forced % 10);
   for (const int quads : {1, 2}) {
     for (int each = 1; each * quads <= 4; ++each) {
       const Index items =
@@ -71,9 +67,6 @@ std::string gradient_type(const std::string& layer, const Load& load, int rows, 
   constexpr int kMeetingCycles = 150;
   const bool bf16 = load.precision == Precision::bf16;
   Quickest quickest;
-  if (const int f = tuned("G" + layer.substr(5), 0))
-    return fmt::format("FilterGradient<{}, {}, {}, {}, {}>", formula_name(name_of(load.precision)), layer,
-                       f / 100, f / 10 % 10, f % 10);
   for (int down = 1; down <= std::min(rows, 2); ++down) {
     for (int across = 1; across <= std::min(columns, bf16 ? 4 : 2); ++across) {
       const int units = ceil_div(rows, down) * ceil_div(columns, across);

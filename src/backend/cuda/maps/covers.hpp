@@ -1,18 +1,12 @@
 // How a block's threads divide a convolution between them: the shapes with the least modelled time.
 #pragma once
 
-#include <cstdlib>
 #include <string>
 
 #include "backend/cuda/kernels/maps/arguments.hpp"
 #include "sprintnn/device.hpp"
 
 namespace sprintnn::cuda::maps {
-
-inline int tuned(const std::string& name, int usual) {
-  const char* text = std::getenv(("T_" + name).c_str());
-  return text != nullptr ? std::atoi(text) : usual;
-}
 
 constexpr int groups_in_tile(Precision precision) { return precision == Precision::bf16 ? 2 : 4; }
 

@@ -58,9 +58,9 @@ KernelGraph share_positions(KernelGraph graph, const Machine& machine) {
       const bool multiplies = std::ranges::any_of(
           kernel.reads, [&](const Access& read) { return graph.tensors[read.tensor].persistent; });
       kernel.whole_rows = false;
-      kernel.shares = static_cast<int>(
-          std::min(Index{machine.workers} * (multiplies ? tuned("PB", 1) : tuned("MB", kMovingBlocks)),
-                   tiles_in(kernel.rows) * ceil_div(kernel.columns, kFewestColumns)));
+      kernel.shares =
+          static_cast<int>(std::min(Index{machine.workers} * (multiplies ? 1 : kMovingBlocks),
+                                    tiles_in(kernel.rows) * ceil_div(kernel.columns, kFewestColumns)));
     }
   }
   share_updates(graph, machine);
@@ -69,7 +69,7 @@ KernelGraph share_positions(KernelGraph graph, const Machine& machine) {
 
 Plan plan_chains(KernelGraph graph, Machine machine, Precision precision) {
   const Index row_tiles = tiles_in(graph.batch());
-  const int tasks = static_cast<int>(std::min<Index>(row_tiles, machine.workers * tuned("BLOCKS", 1)));
+  const int tasks = static_cast<int>(std::min<Index>(row_tiles, machine.workers));
   machine.chains_only_shared = machine.accumulates = true;
   while (2 * machine.max_team <= groups_in_tile(precision) && 2 * machine.max_team * tasks <= machine.workers)
     machine.max_team *= 2;

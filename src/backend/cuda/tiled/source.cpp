@@ -154,7 +154,6 @@ Chains lay_out_chains(const Plan& plan, const Network& network, Precision precis
 
 Source source_for(const Plan& plan, const Network& network, Precision precision, const GpuProperties& gpu) {
   SourceText text("tiled");
-  if (maps::tuned("CLOCKS", 0)) text.text = "#define CLOCKS\n" + text.text;
   std::vector<std::string> kernels;
   if (!network.picture.empty()) {
     maps::describe_layers(text, plan, network, precision);
@@ -165,14 +164,6 @@ Source source_for(const Plan& plan, const Network& network, Precision precision,
   for (const auto& [group, chain] : lay_out_chains(plan, network, precision, gpu)) {
     text.text += chain.source;
     kernels.push_back(chain.kernel);
-  }
-  if (maps::tuned("DUMP", 0)) {  // TEMPORARY
-    FILE* f = std::fopen(fmt::format("/tmp/pic/{}_{}_{}.cu", name_of(precision), name_of(plan.schedule),
-                                     plan.graph.kernels.size())
-                             .c_str(),
-                         "w");
-    fmt::print(f, "{}//K {}\n", text.text, fmt::join(kernels, "\n//K "));
-    std::fclose(f);
   }
   return {std::move(text.text), std::move(kernels)};
 }

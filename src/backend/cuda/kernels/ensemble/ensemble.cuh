@@ -57,7 +57,6 @@ __global__ void __launch_bounds__(kThreads, 1) train_members(const __grid_consta
   }
 
   Carrier rows(ring, role, block, published);
-  const bool signals = threadIdx.x == (kPatchWarps - 1) * kLanes;
   double loss = 0;
   patches.bring_state();
   // Each wait for the other blocks hides a stage of the next gather. Slower owners may then still be reading
@@ -66,17 +65,14 @@ __global__ void __launch_bounds__(kThreads, 1) train_members(const __grid_consta
   for (int step = -1; step < steps; ++step) {
     if (carries && step >= 0) {
       loss += rows.carry();
-      if (signals) signal_counter(&counters->rows);
+      rows.signal(&counters->rows);
     }
     const bool gathers = carries && step + 1 < steps;
     if (gathers) rows.locate(step + 1);
     if (step >= 0) patches.update(step);
     sync_warps(kPatchWarps);
-    if (signals) signal_counter(&counters->patches);
-    if (gathers) {
-      rows.gather(step + 1);
-      sync_warps(kPatchWarps);
-    }
+    if (threadIdx.x == (kPatchWarps - 1) * kLanes) signal_counter(&counters->patches);
+    if (gathers) rows.gather(step + 1);
   }
   patches.return_state();
   loss = sum_lanes(loss);
@@ -93,7 +89,6 @@ __global__ void __launch_bounds__(kThreads, 1) predict_members(const __grid_cons
   Carrier rows(ring, warp(), block, nullptr);
   rows.locate(0);
   rows.gather(0);
-  sync_warps(kPatchWarps);
   rows.carry();
 }
 

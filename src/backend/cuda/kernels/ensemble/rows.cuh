@@ -8,7 +8,7 @@
 //   kInputStrip, kDeltaStrip: where the first two are published.
 #pragma once
 
-#include "backend/cuda/kernels/ensemble/arguments.hpp"
+#include "backend/cuda/kernels/ensemble/publisher.cuh"
 #include "backend/cuda/kernels/ring.cuh"
 #include "backend/cuda/kernels/tile_routines.cuh"
 
@@ -33,6 +33,7 @@ template <class Config, int Terms, int Columns, int FirstTile, bool Biased>
 struct Product {
   using Math = typename Config::Math;
   static constexpr int kTileBytes = Math::Operand::kBytes;
+  static constexpr int kRunBytes = Publisher<Config>::kRunBytes;
   static constexpr int kTermBytes = Columns * kTileBytes;
   static constexpr int kBiasBytes = Biased ? Columns * kTile * sizeof(float) : 0;
   static constexpr int kEach =
@@ -56,7 +57,8 @@ struct Product {
     const char* left[Down];
 #pragma unroll
     for (int m = 0; m < Down; ++m)
-      left[m] = shared_memory() + input + min(row + m, Config::kRowTiles - 1) * Terms * kTileBytes;
+      left[m] =
+          shared_memory() + input + Publisher<Config>::place(min(row + m, Config::kRowTiles - 1), 0, Terms);
     const auto* biases = reinterpret_cast<const float*>(ring.acquire());
 #pragma unroll
     for (int i = 0; i < Down * Across; ++i)
@@ -73,12 +75,12 @@ struct Product {
         const char* right[Across];
 #pragma unroll
         for (int n = 0; n < Across; ++n)
-          right[n] = slot + min(column + n, Columns - 1) * kTileBytes + term * (kTermBytes - kTileBytes);
-        Math::template multiply_add<false>(sums, left, right, term * kTileBytes);
+          right[n] = slot + min(column + n, Columns - 1) * kTileBytes + term * (kTermBytes - kRunBytes);
+        Math::template multiply_add<false>(sums, left, right, term * kRunBytes);
       }
       ring.release();
 #pragma unroll
-      for (const char*& strip : left) strip += kEach * kTileBytes;
+      for (const char*& strip : left) strip += kEach * kRunBytes;
     }
   }
 
@@ -96,7 +98,7 @@ class Rows {
  public:
   /// `published` is the member's.
   __forceinline__ Rows(Ring<Config>& ring, int warp, int block, char* published)
-      : ring_(ring), warp_(warp), block_(block), published_(published + published_place(block * kRowTiles)) {}
+      : ring_(ring), warp_(warp), block_(block), publisher_(published, block, warp) {}
 
   /// For the fetching warp: the weights, in the order of their use.
   static __forceinline__ void fetch(Ring<Config>& ring) {
@@ -106,15 +108,17 @@ class Rows {
   /// Looks up the warp's tile of rows, and starts them on their way to the cache.
   __forceinline__ void locate(int step) { locate_for<Layers...>(step); }
 
-  /// Needs no weights, so it can run ahead. A barrier must follow.
+  /// Needs no weights, so it can run ahead. Ends in a barrier.
   __forceinline__ void gather(int step) { gather_into<Layers...>(step); }
 
-  /// Ends in a barrier. Returns the lane's share of the loss.
+  /// Returns the lane's share of the loss.
   __forceinline__ float carry() {
     loss_ = 0;
     carry_from<Layers...>();
     return loss_;
   }
+
+  __forceinline__ void signal(unsigned* counter) const { publisher_.signal(counter); }
 
  private:
   using Math = typename Config::Math;
@@ -137,15 +141,23 @@ class Rows {
     } else {
       step_through<Layer, Later...>();
     }
-    sync_warps(kPatchWarps);
+    if constexpr (Training) hand_on(Layer::kDelta, Layer::kOutputs, Layer::kDeltaStrip);
   }
 
   template <class Layer, class Next, class... Later>
   __forceinline__ void step_through() {
     forward<Layer, Next>();
-    sync_warps(kPatchWarps);
+    hand_on(Next::kInput, Layer::kOutputs, Next::kInputStrip);
     carry_from<Next, Later...>();
     if constexpr (Training) backward<Layer, Next>();
+  }
+
+  __forceinline__ void hand_on(int offset, int columns, int strip) const {
+    if constexpr (Training) {
+      publisher_.publish(offset, tiles_in(columns), strip);
+    } else {
+      sync_warps(kPatchWarps);
+    }
   }
 
   template <class Layer, class...>
@@ -180,10 +192,10 @@ class Rows {
       for (int i = 0; i < kTogether; ++i) {
         const int column = first + i * kSharers;
         if (column >= kTiles) break;
-        put<Layer::kInputs, Layer::kInput>(scale_inputs(tiles[i], samples, rows_, column), row, column,
-                                           Layer::kInputStrip + step % 2 * kTiles);
+        put<Layer::kInputs, Layer::kInput>(scale_inputs(tiles[i], samples, rows_, column), row, column);
       }
     }
+    hand_on(Layer::kInput, Layer::kInputs, Layer::kInputStrip + step % 2 * kTiles);
   }
 
   /// Calls `visit(sums, row, column)` on the warp's tiles of a product that is as wide as the layer's
@@ -219,7 +231,7 @@ class Rows {
           slopes[i] *= kept;
         });
       }
-      put<Layer::kOutputs, Next::kInput>(values, row, column, Next::kInputStrip);
+      put<Layer::kOutputs, Next::kInput>(values, row, column);
       if constexpr (Training) keep_slopes<Layer>(values, slopes, row, column);
     });
   }
@@ -240,8 +252,7 @@ class Rows {
                                                         [&](int n) { return sums[0][n]; });
 #pragma unroll
       for (int n = 0; n < kTiles; ++n)
-        put<Layer::kOutputs, Layer::kDelta>(loss.delta(n, sums[0][n], targets[n], loss_), warp_, n,
-                                            Layer::kDeltaStrip);
+        put<Layer::kOutputs, Layer::kDelta>(loss.delta(n, sums[0][n], targets[n], loss_), warp_, n);
     } else {
 #pragma unroll
       for (int n = 0; n < kTiles; ++n)
@@ -254,8 +265,7 @@ class Rows {
     const float share = Config::kDrops ? member().dropout[Layer::kIndex] : 0;
     const float kept = share > 0 ? 1 / (1 - share) : 1;
     multiply<Layer, Backward<Config, Next>>(Next::kDelta, [&](const Fragment& sums, int row, int column) {
-      put<Layer::kOutputs, Layer::kDelta>(times_slopes<Layer>(sums, kept, row, column), row, column,
-                                          Layer::kDeltaStrip);
+      put<Layer::kOutputs, Layer::kDelta>(times_slopes<Layer>(sums, kept, row, column), row, column);
     });
   }
 
@@ -288,20 +298,10 @@ class Rows {
     }
   }
 
-  /// In the first strip. A block's first tile and a tile within the block may be placed apart, and added.
-  static int published_place(unsigned row) {
-    constexpr unsigned kStretch = kStretchBytes / kTileBytes;
-    return static_cast<int>(row / kStretch * Config::kStrips * kStretchBytes + row % kStretch * kTileBytes);
-  }
-
-  /// A negative `Offset` keeps no copy in shared memory.
   template <int Columns, int Offset>
-  __forceinline__ void put(Fragment values, int row, int column, int strip) const {
+  static __forceinline__ void put(Fragment values, int row, int column) {
     clear_padding(values, column, Columns);
-    if constexpr (Offset >= 0)
-      store(values, shared_memory() + Offset + (row * tiles_in(Columns) + column) * kTileBytes);
-    if constexpr (Training)
-      store(values, published_ + ((strip + column) * kStretchBytes + published_place(row)));
+    store(values, shared_memory() + Offset + Publisher<Config>::place(row, column, tiles_in(Columns)));
   }
 
   static __forceinline__ void store(const Fragment& values, char* tile) {
@@ -311,7 +311,7 @@ class Rows {
   Ring<Config>& ring_;
   int warp_;
   int block_;
-  char* published_;
+  Publisher<Config> publisher_;
   TileRows rows_{};
   unsigned dropout_key_ = 0;
   float per_row_ = 0;  ///< One over the batch's real rows.

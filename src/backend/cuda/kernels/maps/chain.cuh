@@ -99,11 +99,10 @@ struct Stage {
   }
 };
 
-/// A block takes up to `Groups` groups in a turn, and `Blocks` of them share a multiprocessor.
-template <class Math, int Warps, int Groups, int Blocks, class... Steps>
+/// A block takes up to `Groups` groups in a turn.
+template <class Math, int Warps, int Groups, class... Steps>
 struct Chain {
   static constexpr int kThreads = Warps * kLanes;
-  static constexpr int kBlocks = Blocks;
 
   static __forceinline__ void run(const ChainArguments& arguments) {
     static_assert(sizeof(Job) / sizeof(unsigned) <= kThreads);
@@ -132,24 +131,14 @@ struct Chain {
                                     first + done, Groups == 1 ? 1 : min(unsigned{Groups}, groups - done)},
                                    arguments,
                                    done == 0};
-#ifdef CLOCKS
-      long long last = clock64();
-      int spent[sizeof...(Steps)];
-      int n = 0;
-      ((Steps::run(turn), spent[n++] = clock64() - last, last = clock64()), ...);
-      if (threadIdx.x == 0 && blockIdx.x == 3 && done <= Groups && (turn.step == 9 || job.values == nullptr))
-        for (int i = 0; i < n; ++i)
-          printf("chain %d turn %d step %d: %d\n", arguments.first_task, done, i, spent[i]);
-#else
       (Steps::run(turn), ...);
-#endif
     }
     stamp_end(stamp);
   }
 };
 
 template <class Chain>
-__global__ void __launch_bounds__(Chain::kThreads, Chain::kBlocks)
+__global__ void __launch_bounds__(Chain::kThreads, 1)
     run_chain(const __grid_constant__ ChainArguments arguments) {
   Chain::run(arguments);
 }
