@@ -9,6 +9,9 @@ add_library(sprintnn_shared SHARED ${PROJECT_BINARY_DIR}/empty.cpp)
 target_compile_features(sprintnn_shared PUBLIC cxx_std_20)
 target_include_directories(sprintnn_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(sprintnn_shared PRIVATE -Wl,--whole-archive sprintnn -Wl,--no-whole-archive)
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_options(sprintnn_shared PRIVATE LINKER:--version-script=${exports})
+set_target_properties(sprintnn_shared PROPERTIES LINK_DEPENDS ${exports})
 # Before 1.0, a minor release may change the binary interface.
 set_target_properties(sprintnn_shared PROPERTIES
   OUTPUT_NAME sprintnn EXPORT_NAME sprintnn

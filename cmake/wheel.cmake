@@ -21,5 +21,17 @@ install(CODE [[
     cmake_path(GET library FILENAME name)
     file(REAL_PATH "${library}" real)
     file(COPY_FILE "${real}" "${folder}/${name}")
+    # Its licence goes with it. Debian keeps one for each package, whose files may be listed without /usr.
+    string(REGEX REPLACE "^/usr" "*" listed "${real}")
+    execute_process(COMMAND dpkg-query --search "${listed}" OUTPUT_VARIABLE owner ERROR_QUIET)
+    string(REGEX MATCH "^[^:]+" package "${owner}")
+    if(package AND EXISTS "/usr/share/doc/${package}/copyright")
+      file(COPY_FILE "/usr/share/doc/${package}/copyright" "${folder}/${name}.copyright")
+    else()
+      message(WARNING "No licence was found for ${name}; add it before you pass the wheel on")
+    endif()
   endforeach()
+  # Those files refer to these texts.
+  file(GLOB texts /usr/share/common-licenses/*GPL-[23]* /usr/share/common-licenses/Apache-2.0)
+  file(COPY ${texts} DESTINATION "${folder}/common-licenses")
 ]])

@@ -5,10 +5,10 @@
 #include <map>
 
 #include "backend/cpu/row_predictor.hpp"
-#include "core/checksum.hpp"
 #include "core/environment.hpp"
 #include "io/matrix_file.hpp"
 #include "io/network_spec.hpp"
+#include "io/safetensors.hpp"
 #include "io/trace_file.hpp"
 #include "sprintnn/sprintnn.hpp"
 #include "support/temporary_folder.hpp"
@@ -24,11 +24,8 @@ std::filesystem::path as_file(const char* name, std::string_view bytes) {
 
 /// Otherwise nearly every input would end at the checksum.
 std::string with_right_checksum(std::string bytes) {
-  constexpr std::string_view kKey = R"("crc32":")";
-  const std::size_t key = bytes.find(kKey);
-  if (key == std::string::npos) return bytes;
-  bytes.replace(key + kKey.size(), 8, "00000000");
-  return bytes.replace(key + kKey.size(), 8, checksum(bytes));
+  stamp_checksum(bytes);
+  return bytes;
 }
 
 void load_and_predict(const std::filesystem::path& path) {

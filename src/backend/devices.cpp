@@ -174,8 +174,10 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
 bool trains_in_groups(const Network& network, const Training& training, const ChosenDevice& device) {
   const bool fused = device.schedule == Schedule::automatic || device.schedule == Schedule::fused;
   if (device.kind != Kind::cuda || !fused || device.ranks != nullptr) return false;
-  const EngineSpec spec{
-      .network = network, .input_map = {}, .training = training, .precision = device.precision};
+  const EngineSpec spec{.network = network,
+                        .input_map = InputMap::identity(network.inputs),
+                        .training = training,
+                        .precision = device.precision};
   return cuda::ensemble::lay_out(spec, 1, cuda::Gpu::get(device.ordinal).properties()).has_value();
 }
 

@@ -62,10 +62,8 @@ template <class T>
 void parse_into(const std::string& text, std::vector<T>& values) {
   values.clear();
   if (text.empty() || (std::is_arithmetic_v<T> && text == "none")) return;
-  for (std::size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
-    end = std::min(text.find(',', start), text.size());
-    parse_into(std::string(trim(std::string_view(text).substr(start, end - start))), values.emplace_back());
-  }
+  for (const std::string_view part : split_at(text, ','))
+    parse_into(std::string(part), values.emplace_back());
 }
 
 template <class T>

@@ -1,6 +1,5 @@
 #include <cstdio>
 #include <cstring>
-#include <new>
 
 #include "cli/command.hpp"
 #include "cli/interruption.hpp"
@@ -27,8 +26,6 @@ int main(int count, char** arguments) {
     cli::leave_ranks();
     cli::pass_on_interruption();
     return status;
-  } catch (const std::bad_alloc&) {
-    return cli::fail_job("out of memory; use a smaller network or batch, or fewer rows", 1);
   } catch (const std::exception& error) {
     return cli::fail_job(error.what(), 1);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "core/arithmetic.hpp"
@@ -22,5 +23,20 @@ struct MapShape {
 
   bool operator==(const MapShape&) const = default;
 };
+
+/// Of an array of rows × height × width, with channels before or after those two. Few values along the last
+/// axis are channels.
+inline bool has_channels_last(std::span<const Index> shape) {
+  constexpr Index kMostChannels = 4;
+  return shape.size() == 4 && shape[3] <= kMostChannels && shape[1] > kMostChannels;
+}
+
+/// Empty unless the array's rows are pictures.
+inline MapShape picture_shape(std::span<const Index> shape) {
+  const auto side = [&](int axis) { return static_cast<int>(shape[axis]); };
+  if (shape.size() == 3) return {1, side(1), side(2)};
+  if (shape.size() != 4) return {};
+  return has_channels_last(shape) ? MapShape{side(3), side(1), side(2)} : MapShape{side(1), side(2), side(3)};
+}
 
 }  // namespace sprintnn

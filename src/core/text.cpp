@@ -19,6 +19,15 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
+std::vector<std::string_view> split_at(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
+    end = std::min(text.find(separator, start), text.size());
+    parts.push_back(trim(text.substr(start, end - start)));
+  }
+  return parts;
+}
+
 std::optional<double> parse_number(std::string_view text) {
   // from_chars rejects a leading plus.
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);

@@ -7,10 +7,14 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace sprintnn {
 
 std::string_view trim(std::string_view text);
+
+/// The trimmed parts, empty ones included.
+std::vector<std::string_view> split_at(std::string_view text, char separator);
 
 /// The whole of `text` as a finite number.
 std::optional<double> parse_number(std::string_view text);

@@ -38,15 +38,6 @@ const std::vector<std::string>& fields_of(const std::string& type) {
                     fmt::join(kNames<Activation>, ", "));
 }
 
-std::vector<std::string_view> split_at(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (std::size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
-    end = std::min(text.find(separator, start), text.size());
-    parts.push_back(trim(text.substr(start, end - start)));
-  }
-  return parts;
-}
-
 Item parse_field(std::string_view text) {
   if (text == "true" || text == "false") return text == "true";
   Item numbers = Item::array();

@@ -31,11 +31,8 @@ nlohmann::json read_network_file(const std::string& path) {
 }
 
 nlohmann::json split_network_line(std::string_view line) {
-  nlohmann::json items = nlohmann::json::array();
-  for (std::size_t start = 0, end = 0; start < line.size(); start = end + 1) {
-    end = std::min(line.find(',', start), line.size());
-    items.push_back(trim(line.substr(start, end - start)));
-  }
+  std::vector<std::string_view> items = split_at(line, ',');
+  if (items.back().empty()) items.pop_back();
   return items;
 }
 

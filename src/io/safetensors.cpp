@@ -27,13 +27,9 @@ bool starts_like_safetensors(std::string_view bytes) {
 }
 
 void verify_checksum(std::string& bytes, const std::string& name) {
-  const std::size_t key = bytes.find(kChecksumKey);
-  if (key == std::string::npos)
+  if (bytes.find(kChecksumKey) == std::string::npos)
     fail<DataError>("{}: it is damaged, or not a sprintnn model; 'sprintnn train' makes one", name);
-  const std::size_t digits = key + kChecksumKey.size();
-  const std::string stated = bytes.substr(digits, kBlankChecksum.size());
-  bytes.replace(digits, kBlankChecksum.size(), kBlankChecksum);
-  if (checksum(bytes) != stated) {
+  if (!stamp_checksum(bytes)) {
     fail<DataError>(
         "{}: its checksum is wrong, so it was cut short or changed; copy it again, or train it again", name);
   }
@@ -68,6 +64,16 @@ Safetensors decode(std::string_view bytes) {
 
 }  // namespace
 
+bool stamp_checksum(std::string& bytes) {
+  const std::size_t key = bytes.find(kChecksumKey);
+  if (key == std::string::npos) return false;
+  const std::size_t digits = key + kChecksumKey.size();
+  const std::string stated = bytes.substr(digits, kBlankChecksum.size());
+  const std::string right = checksum(bytes.replace(digits, kBlankChecksum.size(), kBlankChecksum));
+  bytes.replace(digits, right.size(), right);
+  return stated == right;
+}
+
 std::string encode_safetensors(const Safetensors& contents) {
   json header{{kMetadata, contents.metadata}};
   header[kMetadata]["crc32"] = kBlankChecksum;
@@ -85,8 +91,8 @@ std::string encode_safetensors(const Safetensors& contents) {
   for (const auto& [name, tensor] : contents.tensors) {
     bytes.append(reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float));
   }
-  const std::string digits = checksum(bytes);
-  return bytes.replace(bytes.find(kChecksumKey) + kChecksumKey.size(), digits.size(), digits);
+  stamp_checksum(bytes);
+  return bytes;
 }
 
 Safetensors read_safetensors(const std::filesystem::path& path) {

@@ -20,6 +20,9 @@ struct Safetensors {
   std::map<std::string, StoredTensor> tensors;
 };
 
+/// Writes the right checksum into a file's bytes, and returns whether it was there already.
+bool stamp_checksum(std::string& bytes);
+
 std::string encode_safetensors(const Safetensors& contents);
 
 /// Throws `DataError` for a file that is damaged, or was not written by `encode_safetensors`.

@@ -45,25 +45,11 @@ std::vector<Value> split_columns(std::vector<Value> values, Table& table) {
   return values;
 }
 
-/// Of rows × height × width, with channels before or after those two. Few values along the last axis are
-/// channels.
-bool has_channels_last(const ArrayHeader& array) {
-  constexpr Index kMostChannels = 4;
-  return array.shape.size() == 4 && array.shape[3] <= kMostChannels && array.shape[1] > kMostChannels;
-}
-
-MapShape picture_shape(const ArrayHeader& array) {
-  const auto side = [&](int axis) { return static_cast<int>(array.shape[axis]); };
-  if (array.shape.size() == 3) return {1, side(1), side(2)};
-  if (array.shape.size() != 4) return {};
-  return has_channels_last(array) ? MapShape{side(3), side(1), side(2)} : MapShape{side(1), side(2), side(3)};
-}
-
 template <class Value>
 std::vector<Value> read_rows(InputStream& stream, const ArrayHeader& array) {
   std::vector<Value> values = read_elements<Value>(stream, array);
-  if (!has_channels_last(array)) return values;
-  const MapShape picture = picture_shape(array);
+  if (!has_channels_last(array.shape)) return values;
+  const MapShape picture = picture_shape(array.shape);
   std::vector<Value> pixels(picture.size());
   for (auto row = values.begin(); row != values.end(); row += picture.size()) {
     std::copy_n(row, pixels.size(), pixels.begin());
@@ -79,7 +65,7 @@ Table read_array(InputStream& stream, const ArrayHeader& array, const RoleChoose
   table.format = array.format;
   table.header = {.columns = checked_row_size(stream, array),
                   .image = array.shape.size() > 2,
-                  .picture = picture_shape(array)};
+                  .picture = picture_shape(array.shape)};
   table.rows = array.shape.front();
   table.roles = choose_roles(table.header, table.source);
   table.types.resize(table.features());

@@ -57,16 +57,6 @@ Dims row_dims(const proto::ValueInfoProto& input) {
   return dims;
 }
 
-/// As the readers of arrays judge it, which then put the channels first.
-bool has_channels_last(const Dims& dims) { return dims.size() == 4 && dims[3] <= 4 && dims[1] > 4; }
-
-MapShape picture_of(const Dims& dims) {
-  const auto side = [&](int axis) { return static_cast<int>(dims[axis]); };
-  if (dims.size() == 3) return {1, side(1), side(2)};
-  if (dims.size() != 4) return {};
-  return has_channels_last(dims) ? MapShape{side(3), side(1), side(2)} : MapShape{side(1), side(2), side(3)};
-}
-
 template <class Action>
 void at_place(const std::string& place, Action action) {
   try {
@@ -116,7 +106,7 @@ class Importer {
     if (inputs.empty()) refuse("it has no input");
     if (const Index rows = inputs[0].first->type().tensor_type().shape().dim(0).dim_value(); rows > 0)
       context_.rows = static_cast<double>(rows);
-    if (inputs.size() == 1) picture_ = picture_of(inputs[0].second);
+    if (inputs.size() == 1) picture_ = picture_shape(inputs[0].second);
 
     const auto data = std::make_shared<const Stage>(Stage{
         .role = Stage::Role::data, .gives = {header_.columns}, .map = InputMap::identity(header_.columns)});

@@ -60,7 +60,8 @@ std::vector<std::optional<double>> advance(EngineGroup& group, std::span<EpochCu
                                            std::span<const Index> most_epochs, CallPace& pace, int threads) {
   const Index members = std::ssize(cursors);
   std::vector<Steps> steps(members);
-  threads = static_cast<int>(std::clamp<Index>(members / kMembersPerThread, 1, threads));
+  // The GPU waits for the slowest thread, so some cores are left to whatever else runs.
+  threads = static_cast<int>(std::clamp<Index>(members / kMembersPerThread, 1, ceil_div(threads, 2)));
 #pragma omp parallel for num_threads(threads) if (threads > 1)
   for (Index i = 0; i < members; ++i) {
     if (most_epochs[i] > 0) steps[i] = cursors[i].next(pace.steps(), most_epochs[i]);

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/finite.hpp"
+#include "core/memory.hpp"
 #include "core/parallel.hpp"
 #include "train/epoch_runner.hpp"
 
@@ -134,6 +135,10 @@ class MemberRun {
 std::unique_ptr<EngineGroup> group_for(const TrainingData& data, std::span<const MemberTask> tasks,
                                        const ChosenDevice& device, bool together) {
   const MemberJob& job = tasks.front().job;
+  // At least the weights that are read and the best so far, and the whole state where the host holds it.
+  const std::size_t copies =
+      device.kind == ChosenDevice::Kind::cuda || device.ranks != nullptr ? 2 : 2 + kStateParts;
+  require_memory(tasks.size() * copies * job.network.parameter_count() * sizeof(float));
   EngineSpec spec{job.network, data.inputs.map, job.training, job.rows.held_out.count};
   const std::optional<MemberState>& from = tasks.front().from;
   spec.planned_steps = job.schedule.steps - (from ? from->steps_done : 0);

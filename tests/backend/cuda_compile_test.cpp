@@ -1,4 +1,6 @@
 // NVRTC needs no GPU, so these run everywhere.
+#include <csignal>
+
 #include "backend/cuda/embedding_tables.hpp"
 #include "backend/cuda/ensemble/source.hpp"
 #include "backend/cuda/foreign_memory.hpp"
@@ -105,7 +107,8 @@ TEST(CudaPaths, TheFeedAndTheTablesCompileWithoutHopper) {
 
 TEST(CudaPaths, ManyMembersCompileWithAndWithoutHopper) {
   for (const auto& [name, precision, gpu] :
-       {std::tuple("Table", Precision::bf16, kH100), std::tuple("Dropout", Precision::fp32, kRtx3090)}) {
+       {std::tuple("Table", Precision::bf16, kH100), std::tuple("Table", Precision::fp32, kH100),
+        std::tuple("Dropout", Precision::fp32, kRtx3090)}) {
     EngineSpec spec = Problem(case_named(name)).spec;
     spec.precision = precision;
     const std::optional<cuda::ensemble::Layout> layout = cuda::ensemble::lay_out(spec, 128, gpu);
@@ -145,6 +148,19 @@ TEST_F(KernelCache, ReplacesADamagedEntry) {
   std::filesystem::resize_file(entry, std::filesystem::file_size(entry) - 1);
   EXPECT_TRUE(compiles());
   EXPECT_FALSE(compiles());
+}
+
+TEST_F(KernelCache, ACompilationLeavesTheProgramsSignalHandlers) {
+  struct sigaction own{};
+  own.sa_sigaction = [](int, siginfo_t*, void*) {};
+  own.sa_flags = SA_SIGINFO;
+  struct sigaction usual{};
+  sigaction(SIGINT, &own, &usual);
+  EXPECT_TRUE(compiles());
+  struct sigaction after{};
+  sigaction(SIGINT, &usual, &after);
+  EXPECT_EQ(after.sa_sigaction, own.sa_sigaction);
+  EXPECT_EQ(after.sa_flags & (SA_SIGINFO | SA_RESTART), SA_SIGINFO);
 }
 
 TEST_F(KernelCache, WorksWithoutAFolderToWriteIn) {

@@ -67,7 +67,7 @@ TEST_P(OnGpuPictures, ABlockTakesSeveralTurns) {
                          .widths = {900, 3},
                          .rows = 2200,
                          .batch = 2200,
-                         .network = "conv:5:2,tanh,conv:3:3:3,dense:3"});
+                         .network = "conv:4:2,tanh,conv:3:3:3,dense:3"});
   expect_as_on_cpu(problem.spec, Schedule::fused, [&](Engine& engine) {
     problem.load_into(engine);
     const StepValues step = problem.schedule.values(0);

@@ -1,5 +1,6 @@
 #include "core/atomic_file.hpp"
-#include "core/threads.hpp"
+#include "core/cgroups.hpp"
+#include "core/memory.hpp"
 #include "sprintnn/error.hpp"
 #include "support/compare.hpp"
 #include "support/temporary_folder.hpp"
@@ -54,6 +55,23 @@ TEST(CoreQuota, ReadsVersionOne) {
   root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
   root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
   EXPECT_EQ(cgroup_core_quota(root.path()), 2);
+}
+
+TEST(Memory, AContainersLimitIsReadInBothVersions) {
+  TemporaryFolder root;
+  root.write("proc/self/cgroup", "0::/ours\n");
+  root.write("sys/fs/cgroup/ours/memory.max", "max\n");
+  EXPECT_EQ(cgroup_memory_limit(root.path()), std::nullopt);
+  root.write("sys/fs/cgroup/memory.max", "8000000000\n");
+  EXPECT_EQ(cgroup_memory_limit(root.path()), 8000000000);
+  root.write("sys/fs/cgroup/memory/ours/memory.limit_in_bytes", "5000000000\n");
+  EXPECT_EQ(cgroup_memory_limit(root.path()), 5000000000);
+}
+
+TEST(Memory, MoreThanIsFreeIsRefusedWithItsSize) {
+  EXPECT_NO_THROW(require_memory(std::size_t{64} << 20U));
+  EXPECT_THAT([] { require_memory(std::size_t{500} << 40U); },
+              fails_with<std::bad_alloc>("500.0 TiB more is needed, and "));
 }
 
 }  // namespace

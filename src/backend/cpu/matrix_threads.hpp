@@ -6,9 +6,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <new>
 
 #include "core/arithmetic.hpp"
+#include "core/memory.hpp"
 #include "matrix/ieee_mode.hpp"
 
 namespace sprintnn::cpu {
@@ -17,9 +17,8 @@ namespace sprintnn::cpu {
 template <class T>
 class Scratch {
  public:
-  explicit Scratch(Index size) : memory_(hwy::AllocateAligned<T>(size)) {
-    if (!memory_) throw std::bad_alloc();
-  }
+  explicit Scratch(Index size)
+      : memory_(allocate_checked(size * sizeof(T), [=] { return hwy::AllocateAligned<T>(size); })) {}
 
   [[nodiscard]] T* get() const { return memory_.get(); }
 

@@ -5,9 +5,9 @@
 #include <hwy/aligned_allocator.h>
 
 #include <algorithm>
-#include <new>
 
 #include "core/arithmetic.hpp"
+#include "core/memory.hpp"
 
 namespace sprintnn::cpu {
 
@@ -34,8 +34,7 @@ class TileMatrix {
   /// An odd number of tiles between strips spreads a row of tiles over the cache's sets.
   TileMatrix(Index rows, Index columns) : strip_stride_((tiles_in(rows) | 1) * kTileArea) {
     const Index size = strip_stride_ * tiles_in(columns);
-    memory_ = hwy::AllocateAligned<float>(size);
-    if (!memory_) throw std::bad_alloc();
+    memory_ = allocate_checked(size * sizeof(float), [=] { return hwy::AllocateAligned<float>(size); });
     std::fill_n(memory_.get(), size, 0.0F);
   }
 

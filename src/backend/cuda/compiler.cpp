@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "backend/cuda/driver.hpp"
+#include "backend/cuda/signal_keeper.hpp"
 #include "core/fail.hpp"
 
 namespace sprintnn::cuda {
@@ -93,6 +94,7 @@ Binary compile(const Source& source, const Target& target) {
   std::vector<const char*> pointers;
   pointers.reserve(options.size());
   for (const std::string& option : options) pointers.push_back(option.c_str());
+  const SignalKeeper keeper;
   const int status = nvrtc().compile(program, static_cast<int>(pointers.size()), pointers.data());
 
   Binary binary;

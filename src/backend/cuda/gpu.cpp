@@ -8,6 +8,7 @@
 #include "backend/cuda/kernel_cache.hpp"
 #include "core/environment.hpp"
 #include "core/fail.hpp"
+#include "core/memory.hpp"
 #include "core/text.hpp"
 
 namespace sprintnn::cuda {
@@ -136,7 +137,9 @@ Owned Gpu::create_stream() const {
 Owned Gpu::allocate_pinned(std::size_t bytes) const {
   const Scope scope(*this);
   void* memory = nullptr;
-  check(driver().allocate_pinned(&memory, bytes), "pin host memory");
+  const Status status = driver().allocate_pinned(&memory, bytes);
+  if (status == Status::out_of_memory) fail_out_of_memory(bytes);
+  check(status, "pin host memory");
   return own(memory, driver().free_pinned);
 }
 

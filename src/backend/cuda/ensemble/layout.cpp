@@ -5,15 +5,9 @@
 #include <utility>
 
 #include "backend/cuda/packed_weights.hpp"
-#include "core/environment.hpp"
 
 namespace sprintnn::cuda::ensemble {
 namespace {
-
-int knob(const char* name, int usual) {
-  const std::string t = environment(name);
-  return t.empty() ? usual : std::stoi(t);
-}
 
 /// What a warp's registers hold: the sums of a hidden layer, or the outputs and their targets.
 constexpr int kMostWarpTiles = 8;
@@ -95,8 +89,8 @@ bool place_in_shared_memory(const Network& network, Precision precision, int sha
   int quarters = 0;
   for (const Patch& patch : layout.patches)
     quarters = std::max(quarters, patch.first_quarter + patch.quarters);
-  layout.kept_quarters = std::clamp(
-      (left - knob("K_SLOTS", kSlotsBeforeState) * layout.slot_bytes) / kQuarterBytes, 0, quarters);
+  layout.kept_quarters =
+      std::clamp((left - kSlotsBeforeState * layout.slot_bytes) / kQuarterBytes, 0, quarters);
   layout.spilled_quarters = quarters - layout.kept_quarters;
   layout.slots = std::min(kMostSlots, (left - layout.kept_quarters * kQuarterBytes) / layout.slot_bytes);
   int end = layout.prediction_bytes();
@@ -188,6 +182,7 @@ double deal_patches(int most_blocks, Layout& layout) {
   return best.longest;
 }
 
+/// Rough: it only has to rank the numbers of row tiles.
 double step_microseconds(const EngineSpec& spec, const Layout& layout, double patches) {
   const bool bf16 = spec.precision == Precision::bf16;
   const double tiles = static_cast<double>(layout.packed_bytes) / operand_bytes(spec.precision);
@@ -206,15 +201,11 @@ std::optional<Layout> lay_out(const EngineSpec& spec, int members, const GpuProp
   std::optional<Layout> best;
   double least = 0;
   for (int each = 1; each <= kMostRowTiles && each < 2 * row_tiles; each *= 2) {
-    if (knob("K_R", each) != each) continue;
-    Layout layout{.row_tiles_each = each,
-                  .carriers = ceil_div(row_tiles, each),
-                  .copies_in_bulk = gpu.target.hopper && knob("K_BULK", 1) != 0};
-    const int waves = ceil_div(members, std::min(knob("K_WAVE", 999), gpu.multiprocessors / layout.carriers));
+    Layout layout{.row_tiles_each = each, .carriers = ceil_div(row_tiles, each)};
+    const int waves = ceil_div(members, gpu.multiprocessors / layout.carriers);
     layout.wave = ceil_div(members, waves);
     if (!place_layers(spec.network, spec.precision, layout)) break;
     const double patches = deal_patches(gpu.multiprocessors / layout.wave, layout);
-
     if (!place_in_shared_memory(spec.network, spec.precision, gpu.shared_bytes, layout)) break;
     const double time = waves * step_microseconds(spec, layout, patches);
     if (!best || time < least) std::tie(best, least) = std::pair(std::move(layout), time);

@@ -40,7 +40,6 @@ struct Layout {
   int state_offset = 0;
   int kept_quarters = 0;
   int spilled_quarters = 0;
-  bool copies_in_bulk = false;
 
   [[nodiscard]] int prediction_bytes() const { return ring_offset + slots * slot_bytes; }
   [[nodiscard]] int training_bytes() const { return state_offset + kept_quarters * kQuarterBytes; }

@@ -1,11 +1,12 @@
-// Copies a block's tensors from shared memory to where the owners of the weights fetch them.
+// Sends a block's tensors to where the owners of the weights fetch them.
 //
-// All blocks end a layer at about the same time, so ordinary stores would saturate the cache in bursts, and
-// hold up the loads behind them. Hopper's bulk copies run beside the next layer instead.
+// All blocks end a layer at about the same time. In float32 their stores would then saturate the cache and
+// hold up the loads behind them, so on Hopper bulk copies from shared memory run beside the next layer
+// instead. In bf16 a layer is too short to hide those, and each tile is stored as it is made.
 #pragma once
 
 #include "backend/cuda/kernels/ensemble/arguments.hpp"
-#include "backend/cuda/kernels/sync.cuh"
+#include "backend/cuda/kernels/fragment.cuh"
 
 namespace sprintnn::cuda::ensemble {
 
@@ -26,55 +27,58 @@ class Publisher {
   }
 
   /// `published` is the member's.
-  __forceinline__ Publisher(char* published, unsigned block, int warp)
-      : published_(published + block * Config::kRowTiles / kStretch * kStretchPitch +
-                   block * Config::kRowTiles % kStretch * kTileBytes),
-        copies_(warp == kPatchWarps - 1) {}
+  __forceinline__ Publisher(char* published, unsigned block)
+      : published_(published + published_place(block * Config::kRowTiles, 0)),
+        leads_(threadIdx.x == (kPatchWarps - 1) * kLanes) {}
+
+  /// For each tile that is put in shared memory.
+  __forceinline__ void add_tile(const Fragment& values, int row, int strip) const {
+    if constexpr (!kInBulk)
+      Config::Math::store(values, published_ + published_place(row, strip),
+                          [](auto* to, auto value) { *to = value; });
+  }
 
   /// A barrier of the computing warps, after which they may overwrite any tensor but this one.
-  __forceinline__ void publish(int offset, int columns, int strip) const {
-    const int runs = Config::kRowTiles / kRun * columns;
-    const char* const from = shared_memory() + offset;
-    const auto to = [&](int run) {
-      return published_ + (run / columns * kStretchPitch + (strip + run % columns) * kStretchBytes);
-    };
-    if constexpr (Config::kCopiesInBulk) {
+  __forceinline__ void end_tensor(int offset, int columns, int strip) const {
+    if constexpr (kInBulk) {
       asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-      if (copies_) asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
-      sync_warps(kPatchWarps);
-      if (!copies_) return;
+      if (leads_) asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
+    }
+    sync_warps(kPatchWarps);
+    if constexpr (kInBulk) {
+      if (!leads_) return;
+      // Whole stretches lie side by side there too.
+      const int together = kRun == kStretch ? columns : 1;
 #pragma unroll 1
-      for (int run = lane(); run < runs; run += kLanes) {
-        asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to(run)),
-                     "r"(shared_address(from + run * kRunBytes)), "n"(kRunBytes)
+      for (int run = 0; run < Config::kRowTiles / kRun * columns; run += together) {
+        char* const to = published_ + published_place(run / columns * kRun, strip + run % columns);
+        asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to),
+                     "r"(shared_address(shared_memory() + offset + run * kRunBytes)),
+                     "r"(together * kRunBytes)
                      : "memory");
       }
       asm volatile("cp.async.bulk.commit_group;" ::: "memory");
-    } else {
-      constexpr int kPieces = kRunBytes / sizeof(uint4);
-      sync_warps(kPatchWarps);
-#pragma unroll 4
-      for (int i = static_cast<int>(threadIdx.x); i < runs * kPieces; i += kPatchWarps * kLanes)
-        reinterpret_cast<uint4*>(to(i / kPieces))[i % kPieces] = reinterpret_cast<const uint4*>(from)[i];
     }
   }
 
-  /// Adds one to the counter once all that was published has arrived.
+  /// Adds one to the counter once the tensors that have ended have arrived.
   __forceinline__ void signal(unsigned* counter) const {
-    if constexpr (Config::kCopiesInBulk) {
-      if (copies_) asm volatile("cp.async.bulk.wait_group 0; fence.proxy.async.global;" ::: "memory");
-      __syncwarp();
-    } else {
-      sync_warps(kPatchWarps);
-    }
-    if (copies_ && lane() == 0) signal_counter(counter);
+    if (!leads_) return;
+    if constexpr (kInBulk) asm volatile("cp.async.bulk.wait_group 0; fence.proxy.async.global;" ::: "memory");
+    signal_counter(counter);
   }
 
  private:
-  static constexpr int kStretchPitch = Config::kStrips * kStretchBytes;
+  static constexpr bool kInBulk = SPRINTNN_HOPPER && kTileBytes == Fragment::kBytes;
+
+  /// A block's first tile and a tile within the block may be placed apart, and added.
+  static int published_place(unsigned row, int strip) {
+    return static_cast<int>((row / kStretch * Config::kStrips + strip) * kStretchBytes +
+                            row % kStretch * kTileBytes);
+  }
 
   char* published_;
-  bool copies_;
+  bool leads_;
 };
 
 }  // namespace sprintnn::cuda::ensemble

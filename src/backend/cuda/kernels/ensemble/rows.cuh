@@ -76,11 +76,27 @@ struct Product {
 #pragma unroll
         for (int n = 0; n < Across; ++n)
           right[n] = slot + min(column + n, Columns - 1) * kTileBytes + term * (kTermBytes - kRunBytes);
-        Math::template multiply_add<false>(sums, left, right, term * kRunBytes);
+        add_tile(sums, left, right, term * kRunBytes);
       }
       ring.release();
 #pragma unroll
       for (const char*& strip : left) strip += kEach * kRunBytes;
+    }
+  }
+
+  /// In float32 a whole tile's instructions would crowd the nearest cache, so it takes half at a time.
+  template <int Down, int Across>
+  static __forceinline__ void add_tile(Fragment (&sums)[Down][Across], const char* const (&left)[Down],
+                                       const char* const (&right)[Across], int offset) {
+    if constexpr (kTileBytes == Fragment::kBytes && Down * Across >= 4) {
+#pragma unroll 1
+      for (int half = 0; half < 2; ++half) {
+#pragma unroll
+        for (int term = 0; term < kTile / 2; ++term)
+          Math::add_column(sums, left, right, offset + half * kTileBytes / 2, term);
+      }
+    } else {
+      Math::template multiply_add<false>(sums, left, right, offset);
     }
   }
 
@@ -98,7 +114,7 @@ class Rows {
  public:
   /// `published` is the member's.
   __forceinline__ Rows(Ring<Config>& ring, int warp, int block, char* published)
-      : ring_(ring), warp_(warp), block_(block), publisher_(published, block, warp) {}
+      : ring_(ring), warp_(warp), block_(block), publisher_(published, block) {}
 
   /// For the fetching warp: the weights, in the order of their use.
   static __forceinline__ void fetch(Ring<Config>& ring) {
@@ -154,7 +170,7 @@ class Rows {
 
   __forceinline__ void hand_on(int offset, int columns, int strip) const {
     if constexpr (Training) {
-      publisher_.publish(offset, tiles_in(columns), strip);
+      publisher_.end_tensor(offset, tiles_in(columns), strip);
     } else {
       sync_warps(kPatchWarps);
     }
@@ -177,6 +193,7 @@ class Rows {
     const Job& job = member().job;
     const DeviceSamples samples = job.samples;
     const int row = warp_ % kRowTiles;
+    const int strip = Layer::kInputStrip + step % 2 * kTiles;
     if constexpr (Training) {
       rows_.load_labels(samples);
       dropout_key_ = job.values[step].dropout_key;
@@ -192,10 +209,11 @@ class Rows {
       for (int i = 0; i < kTogether; ++i) {
         const int column = first + i * kSharers;
         if (column >= kTiles) break;
-        put<Layer::kInputs, Layer::kInput>(scale_inputs(tiles[i], samples, rows_, column), row, column);
+        put<Layer::kInputs, Layer::kInput>(scale_inputs(tiles[i], samples, rows_, column), row, column,
+                                           strip);
       }
     }
-    hand_on(Layer::kInput, Layer::kInputs, Layer::kInputStrip + step % 2 * kTiles);
+    hand_on(Layer::kInput, Layer::kInputs, strip);
   }
 
   /// Calls `visit(sums, row, column)` on the warp's tiles of a product that is as wide as the layer's
@@ -231,7 +249,7 @@ class Rows {
           slopes[i] *= kept;
         });
       }
-      put<Layer::kOutputs, Next::kInput>(values, row, column);
+      put<Layer::kOutputs, Next::kInput>(values, row, column, Next::kInputStrip);
       if constexpr (Training) keep_slopes<Layer>(values, slopes, row, column);
     });
   }
@@ -252,7 +270,8 @@ class Rows {
                                                         [&](int n) { return sums[0][n]; });
 #pragma unroll
       for (int n = 0; n < kTiles; ++n)
-        put<Layer::kOutputs, Layer::kDelta>(loss.delta(n, sums[0][n], targets[n], loss_), warp_, n);
+        put<Layer::kOutputs, Layer::kDelta>(loss.delta(n, sums[0][n], targets[n], loss_), warp_, n,
+                                            Layer::kDeltaStrip);
     } else {
 #pragma unroll
       for (int n = 0; n < kTiles; ++n)
@@ -265,7 +284,8 @@ class Rows {
     const float share = Config::kDrops ? member().dropout[Layer::kIndex] : 0;
     const float kept = share > 0 ? 1 / (1 - share) : 1;
     multiply<Layer, Backward<Config, Next>>(Next::kDelta, [&](const Fragment& sums, int row, int column) {
-      put<Layer::kOutputs, Layer::kDelta>(times_slopes<Layer>(sums, kept, row, column), row, column);
+      put<Layer::kOutputs, Layer::kDelta>(times_slopes<Layer>(sums, kept, row, column), row, column,
+                                          Layer::kDeltaStrip);
     });
   }
 
@@ -299,9 +319,10 @@ class Rows {
   }
 
   template <int Columns, int Offset>
-  static __forceinline__ void put(Fragment values, int row, int column) {
+  __forceinline__ void put(Fragment values, int row, int column, int strip) const {
     clear_padding(values, column, Columns);
     store(values, shared_memory() + Offset + Publisher<Config>::place(row, column, tiles_in(Columns)));
+    if constexpr (Training) publisher_.add_tile(values, row, strip + column);
   }
 
   static __forceinline__ void store(const Fragment& values, char* tile) {
