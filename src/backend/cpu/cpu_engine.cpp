@@ -91,8 +91,7 @@ class CpuEngine final : public Engine {
     context_.ranks = nullptr;
     context_.outputs = outputs_.data();
     if (spec_.ranks != nullptr) take_own_rows(*spec_.ranks);
-    predictor_.run(context_, ceil_div(context_.order.count - context_.first, predictor_.plan().graph.batch()),
-                   {});
+    predictor_.predict(context_);
     if (spec_.ranks != nullptr) sum_over(*spec_.ranks, outputs_);
   }
 

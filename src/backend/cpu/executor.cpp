@@ -2,6 +2,8 @@
 
 #include <omp.h>
 
+#include <algorithm>
+#include <atomic>
 #include <numeric>
 #include <utility>
 
@@ -40,6 +42,52 @@ Executor::Executor(Plan plan)
                                 : own[placement.buffer];
       }
     }
+  }
+}
+
+bool Executor::rows_are_independent() const {
+  const auto is_shared = [&](const Tensor& tensor) {
+    return !tensor.persistent &&
+           plan_.placements[&tensor - plan_.graph.tensors.data()].place != Place::on_chip;
+  };
+  return plan_.groups.size() == 1 && plan_.groups.front().cuts[1].size() == 1 &&
+         std::ranges::none_of(plan_.graph.tensors, is_shared);
+}
+
+/// Threads take rows as they come free, fewer towards the end, so that none waits long for a slower one.
+void Executor::share_rows(const StepContext& context, Index fewest_tiles) {
+  const TileTask& usual = plan_.tasks.front();
+  const Index tiles = tiles_in(context.order.count - context.first);
+  std::atomic<Index> taken = 0;
+#pragma omp parallel num_threads(plan_.workers())
+  {
+    const ScopedFloatMode float_mode;
+    StepContext own = context;
+    own.plan = &plan_;
+    own.tensors = tensors_[omp_get_thread_num()];
+    TileTask task;
+    task.box = usual.box;
+    for (Index first = taken; first < tiles;) {
+      const Index count =
+          std::min(usual.box[0].count, std::max(fewest_tiles, (tiles - first) / (2 * plan_.workers())));
+      if (!taken.compare_exchange_weak(first, first + count)) continue;
+      task.box[0] = {0, count};
+      own.first = context.first + first * kTile;
+      own.batch_rows = own.rows = std::min(count * kTile, context.order.count - own.first);
+      run_rows(own, task);
+      first = taken;
+    }
+  }
+}
+
+void Executor::predict(const StepContext& context) {
+  // Each task reads all the weights, which takes a core's nearer caches to be cheap.
+  constexpr Index kCachedParameters = 1 << 16U;
+  const Index rows = context.order.count - context.first;
+  if (plan_.workers() > 1 && rows > kTile && rows_are_independent()) {
+    share_rows(context, context.network->table_start(0) <= kCachedParameters ? 1 : kMostRowTiles);
+  } else {
+    run(context, ceil_div(rows, plan_.graph.batch()), {});
   }
 }
 

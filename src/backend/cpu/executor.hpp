@@ -21,7 +21,13 @@ class Executor {
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
 
+  /// Runs a prediction's plan on the context's rows.
+  void predict(const StepContext& context);
+
  private:
+  [[nodiscard]] bool rows_are_independent() const;
+  void share_rows(const StepContext& context, Index fewest_tiles);
+
   Plan plan_;
   ProgressBoard board_;
   std::vector<TileMatrix> memory_;

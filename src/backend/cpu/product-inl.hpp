@@ -35,6 +35,7 @@ struct Product {
   Index terms;         ///< Both factors are finite, and one is zero, from here to a multiple of 4.
   const float* start;  ///< The first strip's starting row, with the others at `right`'s stride; or null.
   TileView result;
+  bool rectifies = false;  ///< Applies ReLU while the sums are in registers.
 };
 
 // NOLINTBEGIN(modernize-avoid-c-arrays): std::array is compiled without this instruction set.
@@ -81,6 +82,11 @@ HWY_INLINE void multiply_rows(const Product& product) {
     }
   }
 
+  if (product.rectifies) {
+#pragma GCC unroll 32
+    for (int i = 0; i < kRows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = Relu::at(Real(sums[i / kVectors][i % kVectors])).value.v;
+  }
   const TileView result = product.result;
 #pragma GCC unroll 16
   for (int row = 0; row < kRows; ++row) {

@@ -1,5 +1,7 @@
 // The kernels that work row by row; graph/operations.hpp says what each computes. A task takes a few tiles of
 // rows through all of them while they are in cache, and each tile is finished as soon as it is summed.
+#include <cstring>
+
 #include "backend/cpu/tile_kernels.hpp"
 #include "plan/regions.hpp"
 
@@ -61,11 +63,12 @@ class RowTask {
     const TileView slope = stored_view(dense.slope);
     const auto activate = routine_for<Activate>(dense.activation, Activations());
     const DropoutMask mask(context_.step.dropout_key, dense.layer, layer.shape.outputs, dense.dropout);
-    for_each_product(dense.input, weights, weights.tile(layer.bias_tile(), 0), dense.output,
+    const bool rectifies = dense.activation == Activation::relu && slope.data == nullptr;
+    for_each_product(dense.input, weights, weights.tile(layer.bias_tile(), 0), dense.output, rectifies,
                      [&](int row, int column) {
                        float* const values = output.tile(row, column);
                        float* const slopes = slope.data != nullptr ? slope.tile(row, column) : nullptr;
-                       activate(values, slopes);
+                       if (!rectifies) activate(values, slopes);
                        if (dense.dropout > 0)
                          drop_units(mask, context_.rows_before + (first_tile_ + row) * kTile, column * kTile,
                                     values, slopes);
@@ -96,7 +99,7 @@ class RowTask {
     const TileView result = view(backward.input_delta);
     const bool gated = context_.plan->is_recomputed(backward.slope);
     const TileView slope = stored_view(context_.plan->read_in_place_of(backward.slope));
-    for_each_product(backward.delta, weights, nullptr, backward.input_delta, [&](int row, int column) {
+    for_each_product(backward.delta, weights, nullptr, backward.input_delta, false, [&](int row, int column) {
       if (gated) {
         apply_gate(result.tile(row, column), slope.tile(row, column), backward.gate);
       } else if (slope.data != nullptr) {
@@ -137,9 +140,18 @@ class RowTask {
     const TileView outputs = view(store.outputs);
     const int count = columns(store.outputs);
     float* to = context_.outputs + (context_.first + first_tile_ * kTile) * count;
+    const float* const end = to + Index{rows_} * count;
     for (int row = 0; row < rows_; ++row) {
       for (int first = 0; first < count; first += kTile) {
-        to = std::copy_n(&outputs.element(row, first), std::min(kTile, count - first), to);
+        const float* const from = &outputs.element(row, first);
+        const int real = std::min(kTile, count - first);
+        // A whole line is quicker than a part, and the next overwrites the excess.
+        if (end - to >= kTile) {
+          std::memcpy(to, from, kTile * sizeof(float));
+        } else {
+          std::copy_n(from, real, to);
+        }
+        to += real;
       }
     }
   }
@@ -167,7 +179,7 @@ class RowTask {
   /// A strip of weights serves every tile of rows before the next is touched. Calls `finish(row, column)` on
   /// each tile of the result.
   template <class Finish>
-  void for_each_product(TensorId left, TileView weights, const float* biases, TensorId result,
+  void for_each_product(TensorId left, TileView weights, const float* biases, TensorId result, bool rectifies,
                         Finish finish) const {
     const int strips = static_cast<int>(strips_.end());
     const TileView left_view = view(left);
@@ -179,7 +191,8 @@ class RowTask {
                               .right = {weights.tile(0, strip), weights.strip_stride},
                               .terms = columns(left),
                               .start = biases != nullptr ? biases + strip * weights.strip_stride : nullptr,
-                              .result = {result_view.tile(row, strip), result_view.strip_stride}},
+                              .result = {result_view.tile(row, strip), result_view.strip_stride},
+                              .rectifies = rectifies},
                              taken);
         for (int column = strip; column < strip + taken; ++column) finish(row, column);
       }
