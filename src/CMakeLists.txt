@@ -14,7 +14,8 @@ add_custom_command(
   VERBATIM)
 
 add_library(sprintnn STATIC ${embedded_source})
-add_sources_by_folder(sprintnn backend bench core data divergence graph io matrix plan report train)
+set(folders backend bench core data divergence graph io matrix plan report train)
+add_sources_by_folder(sprintnn ${folders})
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
 add_onnx_format(sprintnn)
 add_library(sprintnn::sprintnn ALIAS sprintnn)
@@ -39,6 +40,27 @@ target_link_libraries(sprintnn PRIVATE sprintnn_internals)
 file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS *_kernel*.cpp)
 set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
   "-ffp-contract=fast;$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>")
+
+# The library again, for the tests to run under the address and undefined-behaviour sanitizers. It is built for a
+# quick compilation: barely optimised, for two instruction sets, and without the checks on pointers that the
+# address sanitizer mostly repeats. The reference would be too slow so, and is a unit that it leaves out.
+file(GLOB reference_sources CONFIGURE_DEPENDS backend/reference/*.cpp)
+set_source_files_properties(${reference_sources} PROPERTIES UNITY_GROUP reference)
+if(SPRINTNN_BUILD_TESTS AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  get_target_property(sources sprintnn SOURCES)
+  list(FILTER sources EXCLUDE REGEX "backend/reference|embedded_headers|TARGET_OBJECTS")
+  add_library(sprintnn_sanitized OBJECT ${sources})
+  add_sources_by_folder(sprintnn_sanitized onnx)
+  target_include_directories(sprintnn_sanitized PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)
+  target_link_libraries(sprintnn_sanitized PRIVATE sprintnn_internals)
+  target_compile_definitions(sprintnn_sanitized PRIVATE "HWY_BROKEN_TARGETS=(HWY_SSE4|HWY_AVX3)")
+  target_compile_options(sprintnn_sanitized PRIVATE -O0 -w -fsanitize=address,undefined -fno-sanitize-recover=all
+    -fno-sanitize=null,vptr,alignment,object-size,pointer-overflow --param=asan-instrumentation-with-call-threshold=0)
+  set_property(SOURCE ${simd_sources} APPEND PROPERTY COMPILE_OPTIONS
+    $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,sprintnn_sanitized>:-Og>)
+  set_target_properties(sprintnn_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  add_dependencies(sprintnn_sanitized sprintnn_onnx)
+endif()
 
 add_executable(sprintnn_command)
 add_sources_by_folder(sprintnn_command cli)

@@ -33,13 +33,32 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_test(NAME races COMMAND ${without_randomisation} $<TARGET_FILE:race_tests> --gtest_brief=1)
 endif()
 
+# The tests' and the command's own objects, linked to the sanitized library. The ordinary one adds the generated code.
+if(TARGET sprintnn_sanitized)
+  foreach(program tests command)
+    add_executable(sanitized_${program} $<TARGET_OBJECTS:sprintnn_sanitized> $<TARGET_OBJECTS:sprintnn_${program}>)
+    target_link_libraries(sanitized_${program} PRIVATE sprintnn sprintnn_internals -fsanitize=address,undefined)
+    set_target_properties(sanitized_${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  endforeach()
+  target_link_libraries(sanitized_tests PRIVATE GTest::gmock_main rapidcheck)
+  # Left out: NVRTC, the long statistical tests, and most of the back ends that run the same code.
+  string(JOIN : unsanitized *cuda* Cuda* KernelCache.* MatrixKernels.* PicturePlans.* FiniteDifferences.*
+    RandomPlans.* Divergence/* DivergenceEstimate.* DivergenceSharding.* *reference *AVX3 *SSE4 *EMU128 *SCALAR
+    *cpu_sequential *cpu_graph Agreement.*cpu_tiles)
+endif()
+
 # One process for each core: a process for each test would start CUDA hundreds of times.
 cmake_host_system_information(RESULT shards QUERY NUMBER_OF_LOGICAL_CORES)
 math(EXPR last_shard "${shards} - 1")
 foreach(shard RANGE ${last_shard})
   add_test(NAME library_${shard} COMMAND sprintnn_tests --gtest_brief=1)
-  set_tests_properties(library_${shard} PROPERTIES
-    ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard}")
+  set(share GTEST_TOTAL_SHARDS=${shards} GTEST_SHARD_INDEX=${shard})
+  set_tests_properties(library_${shard} PROPERTIES ENVIRONMENT "${share}" COST 2)
+  if(TARGET sanitized_tests)
+    add_test(NAME sanitized_${shard}
+      COMMAND ${without_randomisation} $<TARGET_FILE:sanitized_tests> --gtest_brief=1 --gtest_filter=-${unsanitized})
+    set_tests_properties(sanitized_${shard} PROPERTIES ENVIRONMENT "${share}" COST 1)
+  endif()
 endforeach()
 
 # For bench/python_speed.py.

@@ -250,6 +250,11 @@ CsvLayout read_layout(TextStream& text, const TextOptions& options) {
     layout.columns = std::max({layout.columns, used, std::size_t{1}});
   }
 
+  constexpr std::size_t kMostColumns = 1U << 20U;
+  if (layout.columns > kMostColumns)
+    fail<DataError>("{}: a row has {} cells, and the limit is {}; give one row a line, or use .npy",
+                    text.name(), layout.columns, kMostColumns);
+
   const auto [header, first_row] = HeaderFinder(records, layout).find(options.header);
   std::size_t titles = header.value_or(first_row);
   if (header) {

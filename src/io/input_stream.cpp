@@ -50,6 +50,19 @@ std::string_view InputStream::peek(std::size_t count) {
   return std::string_view(buffer_).substr(position_);
 }
 
+std::string_view InputStream::peek_model(std::size_t most) {
+  constexpr std::size_t kStretch = std::size_t{64} << 20U;
+  constexpr std::size_t kMostModelExpansion = 100;
+  for (std::size_t wanted = kStretch;; wanted += kStretch) {
+    const std::string_view bytes = peek(wanted);
+    if (bytes.size() < wanted || bytes.size() >= most) return bytes;
+    // A pipe has no offset, which then counts as endless.
+    if (bytes.size() / kMostModelExpansion > static_cast<std::size_t>(gzoffset(file_.get())))
+      fail<DataError>("{}: it unpacks to over {} times its size; if it really is a model, gunzip it first",
+                      name_, kMostModelExpansion);
+  }
+}
+
 std::string_view InputStream::take(std::size_t count, std::string_view what) {
   const std::string_view bytes = peek(count).substr(0, count);
   if (bytes.size() < count)

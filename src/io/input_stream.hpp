@@ -25,6 +25,9 @@ class InputStream {
   /// Consumes exactly `count` bytes, or throws that the file ends inside `what`.
   std::string_view take(std::size_t count, std::string_view what);
 
+  /// All the rest, or at least `most` bytes. Throws early for gzip that unpacks far more than weights would.
+  std::string_view peek_model(std::size_t most = std::string_view::npos);
+
   /// The most that the file can unpack to, which lets a reader refuse a header's claim without allocating.
   [[nodiscard]] std::size_t size_limit() const { return size_limit_; }
 

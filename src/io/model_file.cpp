@@ -9,6 +9,7 @@
 #include "core/finite.hpp"
 #include "io/network_spec.hpp"
 #include "io/safetensors.hpp"
+#include "io/shallow_json.hpp"
 
 namespace sprintnn {
 namespace {
@@ -169,7 +170,7 @@ void parse_members(const json& networks, const Safetensors& file, FittedModel& m
 
 FittedModel parse_model(const Safetensors& file, const std::filesystem::path& path) {
   require(file.metadata.contains(kMetadataKey), "it has no description");
-  const json description = json::parse(file.metadata.at(kMetadataKey));
+  const json description = parse_shallow_json(file.metadata.at(kMetadataKey));
   if (const int format = description.at("format"); format != kFormat) {
     fail<DataError>("{}: it is in model format {}, and this version reads {}; update sprintnn", path.string(),
                     format, kFormat);
@@ -220,6 +221,8 @@ FittedModel model_from_contents(const Safetensors& file, const std::filesystem::
   } catch (const Malformed& error) {
     problem = error.what();
   } catch (const OptionError& error) {
+    problem = error.what();
+  } catch (const std::out_of_range& error) {
     problem = error.what();
   }
   fail<DataError>("{}: the model is malformed ({}); train it again", path.string(), problem);

@@ -4,29 +4,26 @@
 #include "core/text.hpp"
 #include "io/input_stream.hpp"
 #include "io/layer_item.hpp"
+#include "io/shallow_json.hpp"
 
 namespace sprintnn {
 namespace {
 
 nlohmann::json read_network_file(const std::string& path) {
   constexpr std::size_t kMostBytes = 1U << 20U;
-  constexpr int kDeepest = 8;
   InputStream stream(path);
   const std::string_view text = stream.peek(kMostBytes + 1);
   if (text.size() > kMostBytes) fail<DataError>("{}: it is too large for a network's description", path);
-  const auto bound_depth = [&](int depth, nlohmann::json::parse_event_t /*event*/,
-                               nlohmann::json& /*value*/) {
-    if (depth > kDeepest) fail<DataError>("{}: it nests too deeply for a network's description", path);
-    return true;
-  };
   try {
-    nlohmann::json layers = nlohmann::json::parse(text, bound_depth);
+    nlohmann::json layers = parse_shallow_json(text);
     if (layers.is_object() && layers.contains("layers")) layers = nlohmann::json(layers["layers"]);
     if (!layers.is_array())
       fail<DataError>("{}: it must hold a list of layers, such as [\"dense:64\", \"relu\"]", path);
     return layers;
   } catch (const nlohmann::json::exception& error) {
     fail<DataError>("{}: it is not JSON ({})", path, error.what());
+  } catch (const std::out_of_range& error) {
+    fail<DataError>("{}: {} for a network's description", path, error.what());
   }
 }
 

@@ -4,12 +4,12 @@
 
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "io/input_stream.hpp"
+#include "io/shallow_json.hpp"
 
 namespace sprintnn {
 namespace {
@@ -54,7 +54,7 @@ Safetensors decode(std::string_view bytes) {
   std::uint64_t length = 0;
   std::memcpy(&length, bytes.data(), kLengthBytes);
   const std::string_view data = bytes.substr(kLengthBytes + length);
-  const json header = json::parse(bytes.substr(kLengthBytes, length));
+  const json header = parse_shallow_json(bytes.substr(kLengthBytes, length));
   Safetensors contents{.metadata = header.at(kMetadata), .tensors = {}};
   for (const auto& [name, entry] : header.items()) {
     if (name != kMetadata) contents.tensors[name] = decode_tensor(entry, data);
@@ -101,7 +101,7 @@ Safetensors read_safetensors(const std::filesystem::path& path) {
     fail<DataError>("{}: it is not a model; the model comes before the data, and 'sprintnn train' makes one",
                     stream.name());
   }
-  return decode_safetensors(std::string(stream.peek(std::numeric_limits<std::size_t>::max())), stream.name());
+  return decode_safetensors(std::string(stream.peek_model()), stream.name());
 }
 
 Safetensors decode_safetensors(std::string bytes, const std::string& name) {

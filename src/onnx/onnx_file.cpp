@@ -54,7 +54,7 @@ FittedModel read_onnx(const std::filesystem::path& path) {
   std::size_t size = 0;
   {
     InputStream stream(path);
-    const std::string_view bytes = stream.peek(kMostFileBytes + 1);
+    const std::string_view bytes = stream.peek_model(kMostFileBytes + 1);
     size = bytes.size();
     if (bytes.starts_with("version https://git-lfs"))
       fail<DataError>("{}: it is a Git LFS pointer; fetch the model with 'git lfs pull'", path.string());

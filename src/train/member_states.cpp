@@ -5,6 +5,7 @@
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "io/network_spec.hpp"
+#include "io/shallow_json.hpp"
 
 namespace sprintnn {
 namespace {
@@ -91,7 +92,7 @@ MemberStates restore_states(const Safetensors& file, std::span<const MemberJob> 
   std::string problem;
   try {
     MemberStates states;
-    for (const nlohmann::json& entry : nlohmann::json::parse(file.metadata.at(kStatesKey))) {
+    for (const nlohmann::json& entry : parse_shallow_json(file.metadata.at(kStatesKey))) {
       const int id = entry.at("id");
       if (id < 0 || id >= std::ssize(jobs)) throw std::out_of_range("a member is unknown");
       states[id] = restore_state(file, entry, jobs[id], std::ssize(data.targets.columns()));

@@ -253,7 +253,7 @@ def test_plan_shows_the_mappings(sprintnn, monkeypatch):
     assert {site["site"]: site["candidates"] for site in planned} == analysed
     monkeypatch.setenv("SPRINTNN_REPLICA_BYTES", "1000")
     assert (
-        "table of 'shop' is sharded"
+        "embedding0 is sharded"
         in sprintnn("plan", "--device", "cpu", "--ranks", 2, "--data", *options).stdout
     )
     text = sprintnn("plan", "--workload", "table", "--device", "cpu").stdout

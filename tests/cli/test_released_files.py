@@ -1,0 +1,40 @@
+"""Files that releases wrote, which every later one must open. Add to tests/released; never change it."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+FORMAT_1 = Path(__file__).parents[1] / "released" / "format-1"
+
+
+def assert_predicts(sprintnn, model, data, name, tolerance=1e-4):
+    sprintnn("predict", model, FORMAT_1 / data, "--scores", "--device", "cpu", "-o", "found.csv")
+    expected = pd.read_csv(FORMAT_1 / f"{name}.csv")
+    found = pd.read_csv("found.csv").head(len(expected))
+    assert np.isfinite(found.select_dtypes("number").to_numpy()).all()
+    pd.testing.assert_frame_equal(found, expected, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("ensemble", "rows.csv"),
+        ("classifier", "rows.csv"),
+        ("pictures", "pictures.npy"),
+        ("checkpoint", "rows.csv"),
+    ],
+)
+def test_a_model_gives_its_predictions(sprintnn, name, data):
+    assert_predicts(sprintnn, FORMAT_1 / f"{name}.safetensors", data, name)
+
+
+def test_a_checkpoint_resumes(sprintnn):
+    shutil.copyfile(FORMAT_1 / "checkpoint.safetensors", "state")
+    job = ["--drop", "zone,sold", "--hidden", 4, "--activation", "tanh", "--epochs", 400, "--validation", 0]
+    done = sprintnn("train", FORMAT_1 / "rows.csv", *job, "--checkpoint", "state", "--resume", "-o", "model")
+    assert "after 14 steps" in done.stderr
+    # Instruction sets round differently, over thousands of steps.
+    assert_predicts(sprintnn, "model", "rows.csv", "resumed", tolerance=1e-3)
