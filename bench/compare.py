@@ -7,15 +7,20 @@ The peers need the packages of bench/requirements.txt.
 
 import argparse
 import csv
+import math
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+from peers.workloads import find_workload
+
 ROOT = Path(__file__).resolve().parent.parent
 SMALL = ["table", "recipe", "mnist"]
-LARGE = ["field64", "field128", "wide"]
+LARGE = ["field64", "field128", "wide", "digits", "colour", "table-x128", "recipe-x32"]
+H100_GFLOPS = {"bf16": 790e3, "fp32": 52e3}
+H100_BYTES_PER_MICROSECOND = 3e6
 
 Times = dict[tuple[str, str], dict[str, float]]  # (workload, job) -> peer -> microseconds
 
@@ -36,8 +41,10 @@ def measure(arguments: argparse.Namespace) -> list[str]:
     lines: list[str] = []
     for _ in range(arguments.rounds):
         for command in commands(arguments):
+            # Of the peers, only JAX trains members together.
+            alone = command[1] in ("torch_peer.py", "cpu_peer.py")
             output = subprocess.run(
-                [*command, *workloads],
+                [*command, *(name for name in workloads if not alone or find_workload(name).members == 1)],
                 cwd=ROOT / "bench" / "peers",
                 env={**os.environ, "JAX_PLATFORMS": arguments.device},
                 stdout=subprocess.PIPE,
@@ -58,12 +65,24 @@ def best_of_rounds(lines: list[str]) -> Times:
 
 
 def figure(microseconds: float) -> str:
+    if microseconds < 1:
+        return f"{microseconds:.2f}"
     return f"{microseconds:.1f}" if microseconds < 100 else f"{microseconds:,.0f}"
 
 
-def table(times: Times) -> str:
+def floor(name: str, job: str, gflops: float) -> float:
+    """Microseconds for the products at the peak rate, or on the H100 for the rows' bytes if that is longer."""
+    w = find_workload(name)
+    rows = w.members * (w.batch if job == "train" else w.prediction_batch)
+    each = 3 * sum(w.multiply_adds) - w.multiply_adds[0] if job == "train" else sum(w.multiply_adds)
+    moved = 4 * rows * (math.prod(w.row) + w.widths[-1])
+    return max(2 * rows * each / gflops / 1e3, moved / H100_BYTES_PER_MICROSECOND)
+
+
+def table(times: Times, cpu_gflops: float | None) -> str:
     """Our bf16 meets the best peer of any precision, and our fp32 the best that is true float32."""
-    rows = ["| Job | Workload | Precision | sprintnn, µs | Best peer | Its µs | Ratio |", "|---" * 7 + "|"]
+    rows = ["| Job | Workload | Precision | sprintnn, µs | Best peer | Its µs | Ratio | Floor, µs |"]
+    rows.append("|---" * 8 + "|")
     for wanted, label in (("train", "train"), ("infer", "predict")):
         for precision in ("bf16", "fp32"):
             for (workload, job), by_peer in times.items():
@@ -76,7 +95,8 @@ def table(times: Times) -> str:
                     if not name.startswith("sprintnn") and (precision == "bf16" or "bf16" not in name)
                 )
                 cells = [label, f"`{workload}`", precision, figure(ours), peer, figure(theirs)]
-                rows.append(f"| {' | '.join(cells)} | {theirs / ours:.2f}× |")
+                least = floor(workload, job, cpu_gflops or H100_GFLOPS[precision])
+                rows.append(f"| {' | '.join(cells)} | {theirs / ours:.2f}× | {figure(least)} |")
     return "\n".join(rows)
 
 
@@ -97,8 +117,11 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=1, help="on a noisy machine: keep each one's best")
     parser.add_argument("--table", help="the table of docs/performance.md to rewrite")
     parser.add_argument("--sprintnn", type=os.path.abspath, default=str(ROOT / "build" / "sprintnn"))
+    parser.add_argument("--gflops", type=float, help="the CPU's peak in float32, for the floors")
     arguments = parser.parse_args()
-    text = table(best_of_rounds(measure(arguments)))
+    if (arguments.device == "cpu") != (arguments.gflops is not None):
+        parser.error("--gflops goes with --device cpu, which needs it")
+    text = table(best_of_rounds(measure(arguments)), arguments.gflops)
     print(text)
     if arguments.table:
         rewrite(arguments.table, text)

@@ -5,7 +5,7 @@
 search   A search on one single-threaded CPU rank, and on several.
 batches  One network whose batches 1, 2, 4... such ranks share.
 shards   Zipf 1.05 lookups in a sharded table, with and without copies of its hot rows.
-gpu      A step on one GPU: alone, as a lone rank through NCCL and through MPI, and as two ranks that share it.
+gpu      A step on one GPU: alone, as a lone rank through NCCL and through MPI, and as two ranks.
 """
 
 import argparse

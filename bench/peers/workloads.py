@@ -49,6 +49,17 @@ class Workload:
         return self.batch < self.rows
 
     @property
+    def multiply_adds(self) -> list[int]:
+        """Of each layer, for one row."""
+        counts = []
+        side = self.row[-1]
+        for c in self.convolutions:
+            side = (side + 2 * c.padding - c.kernel) // c.stride + 1
+            counts.append(side**2 * c.kernel**2 * c.inputs * c.outputs)
+            side //= c.pool
+        return counts + [a * b for a, b in self.layers]
+
+    @property
     def layers(self) -> list[tuple[int, int]]:
         return list(pairwise(self.widths))
 
