@@ -14,7 +14,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from peers.workloads import find_workload
+sys.path.insert(0, str(Path(__file__).resolve().parent / "peers"))
+from workloads import find_workload
 
 ROOT = Path(__file__).resolve().parent.parent
 SMALL = ["table", "recipe", "mnist"]
@@ -71,7 +72,7 @@ def figure(microseconds: float) -> str:
 
 
 def floor(name: str, job: str, gflops: float) -> float:
-    """Microseconds for the products at the peak rate, or on the H100 for the rows' bytes if that is longer."""
+    """Microseconds for the products at the peak rate, or for the rows' bytes at the H100's if longer."""
     w = find_workload(name)
     rows = w.members * (w.batch if job == "train" else w.prediction_batch)
     each = 3 * sum(w.multiply_adds) - w.multiply_adds[0] if job == "train" else sum(w.multiply_adds)

@@ -41,10 +41,14 @@ if(TARGET sprintnn_sanitized)
     set_target_properties(sanitized_${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   endforeach()
   target_link_libraries(sanitized_tests PRIVATE GTest::gmock_main rapidcheck)
-  # Left out: NVRTC, the long statistical tests, and most of the back ends that run the same code.
-  string(JOIN : unsanitized *cuda* Cuda* KernelCache.* MatrixKernels.* PicturePlans.* FiniteDifferences.*
-    RandomPlans.* Divergence/* DivergenceEstimate.* DivergenceSharding.* *reference *AVX3 *SSE4 *EMU128 *SCALAR
-    *cpu_sequential *cpu_graph Agreement.*cpu_tiles)
+  # Left out for their time: NVRTC, statistics, the large cases, and the back ends that run the same code.
+  string(JOIN : unsanitized
+    *cuda* Cuda* KernelCache.* MatrixKernels.* PicturePlans.* GpuRanks.*
+    FiniteDifferences.* RandomPlans.* Divergence/* DivergenceEstimate.* DivergenceSharding.* *InverseAccuracy*
+    EveryBackend.* SharedBatches.* Ensemble.TheOutOfFold* Ensemble.ClassWeights* Inverse.TakesPanels*
+    Matmul.GivesTheSameBits* */Table_* */Pixels_* */ThousandClasses_* */MoreTiles* *Field_* */TeamsOfTwo_* */Deep_*
+    */SeveralPatches* */StateOffChip_* */TooWide* */Digits_* */CrowdedEmbeddings_*
+    *reference *AVX3 *SSE4 *EMU128 *SCALAR *cpu_sequential *cpu_graph *cpu_tiles)
 endif()
 
 # One process for each core: a process for each test would start CUDA hundreds of times.

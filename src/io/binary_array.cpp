@@ -91,7 +91,9 @@ int checked_row_size(const InputStream& stream, const ArrayHeader& header) {
     fail<DataError>("{}: its shape is {}, but a row must have from 1 to {} values; reshape it", stream.name(),
                     fmt::join(header.shape, " x "), kMostRowValues);
   }
-  checked_count(stream, header);
+  // With no rows, nothing would bound the columns that the header claims.
+  if (checked_count(stream, header) == 0)
+    fail<DataError>("{}: there are no rows of data; check that this is the right file", stream.name());
   return static_cast<int>(size);
 }
 

@@ -67,11 +67,12 @@ def test_a_matrix_holds_its_target_in_a_column(sprintnn):
         (idx(IMAGES) + b"x", "more follows"),
         (gzip.compress(idx(IMAGES))[:-20], "gzip"),
         (struct.pack(">IIII", 0x803, 2**31 - 1, 1000, 1000), "too short"),
+        (struct.pack(">IIII", 0x803, 0, 4000, 4000) + b"x", "no rows"),
         (idx(IMAGES[:39]), "39 rows"),
         (idx(np.full(IMAGES.shape, np.nan), 0x0D, ">f4"), "row 1, column 1"),
         (b"\x93NUMPY\x01\x00\x02\x00{}", "header"),
     ],
-    ids=["cut", "long", "cut-gzip", "huge-claim", "other-count", "nan", "npy-header"],
+    ids=["cut", "long", "cut-gzip", "huge-claim", "no-rows", "other-count", "nan", "npy-header"],
 )
 def test_a_broken_file_is_named(sprintnn, expected, contents, message):
     Path("broken").write_bytes(contents)

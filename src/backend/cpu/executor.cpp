@@ -84,8 +84,10 @@ void Executor::predict(const StepContext& context) {
   // Each task reads all the weights, which takes a core's nearer caches to be cheap.
   constexpr Index kCachedParameters = 1 << 16U;
   const Index rows = context.order.count - context.first;
-  if (plan_.workers() > 1 && rows > kTile && rows_are_independent()) {
-    share_rows(context, context.network->table_start(0) <= kCachedParameters ? 1 : kMostRowTiles);
+  const Index usual = plan_.tasks.front().box[0].count;
+  const Index fewest = context.network->table_start(0) <= kCachedParameters ? 1 : usual;
+  if (plan_.workers() > 1 && tiles_in(rows) > plan_.workers() * fewest && rows_are_independent()) {
+    share_rows(context, fewest);
   } else {
     run(context, ceil_div(rows, plan_.graph.batch()), {});
   }
