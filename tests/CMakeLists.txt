@@ -33,12 +33,15 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_test(NAME races COMMAND ${without_randomisation} $<TARGET_FILE:race_tests> --gtest_brief=1)
 endif()
 
-# The tests' and the command's own objects, linked to the sanitized library. The ordinary one adds the generated code.
+# The tests' and the command's own objects, linked to the sanitized library. The ordinary one adds what that lacks.
+# The command is there for its readers, so it keeps the quick kernels.
 if(TARGET sprintnn_sanitized)
-  foreach(program tests command)
-    add_executable(sanitized_${program} $<TARGET_OBJECTS:sprintnn_sanitized> $<TARGET_OBJECTS:sprintnn_${program}>)
-    target_link_libraries(sanitized_${program} PRIVATE sprintnn sprintnn_internals -fsanitize=address,undefined)
-    set_target_properties(sanitized_${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  set(objects $<TARGET_OBJECTS:sprintnn_sanitized>)
+  add_executable(sanitized_tests ${objects} $<TARGET_OBJECTS:sprintnn_tests>)
+  add_executable(sanitized_command "$<FILTER:${objects},EXCLUDE,_kernels?[.]cpp[.]o$>" $<TARGET_OBJECTS:sprintnn_command>)
+  foreach(program sanitized_tests sanitized_command)
+    target_link_libraries(${program} PRIVATE sprintnn sprintnn_internals -fsanitize=address,undefined)
+    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   endforeach()
   target_link_libraries(sanitized_tests PRIVATE GTest::gmock_main rapidcheck)
   # Left out for their time: NVRTC, statistics, the large cases, and the back ends that run the same code.

@@ -76,9 +76,11 @@ struct Passed<Result(Parameters...)> {
 
 #define EXPECT_DECLARED(ours, theirs) \
   EXPECT_TRUE((std::is_same_v<Passed<matrix::vendor_api::ours>::Type, Passed<decltype(theirs)>::Type>))
+// NOLINTBEGIN(bugprone-macro-parentheses): `ours` names a template.
 #define EXPECT_IN_BOTH_TYPES(ours, prefix, name) \
   EXPECT_DECLARED(ours<float>, prefix##S##name); \
   EXPECT_DECLARED(ours<double>, prefix##D##name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 TEST(CudaInterface, MatrixRoutinesMatchTheToolkit) {
   EXPECT_SAME(matrix::vendor_api::Operation::as_it_is, CUBLAS_OP_N);

@@ -170,7 +170,8 @@ DeviceSamples SampleFeed::send_piece(Stage& stage, const RowOrder& order, Index 
     pointer = width > 0 ? reinterpret_cast<const T*>(stage.device.as<char>() + end) : nullptr;
     if (width == 0) return;
     T* const to = reinterpret_cast<T*>(static_cast<char*>(stage.host.get()) + end);
-    const bool by_columns = samples_.column_major && static_cast<const void*>(&pointer) == &piece.floats;
+    const bool by_columns = samples_.column_major &&
+                            static_cast<const void*>(&pointer) == static_cast<const void*>(&piece.floats);
 #pragma omp parallel for num_threads(std::min(thread_count(0), kMostGatherThreads))
     for (Index row = 0; row < count; ++row) {
       const Index source = order[first + row];

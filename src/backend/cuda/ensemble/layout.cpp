@@ -65,6 +65,7 @@ bool place_in_shared_memory(const Network& network, Precision precision, int sha
   const int column_bytes = layout.row_tiles_each * operand_bytes(precision);
   // The inputs and then the deltas, in the order of their making, go to two buffers in turn.
   std::vector<std::pair<int*, int>> tensors;
+  tensors.reserve(2 * layout.layers.size());
   for (LayerPlaces& layer : layout.layers) tensors.emplace_back(&layer.input, layer.weights.inputs);
   for (int index = network.depth() - 1; index >= 0; --index)
     tensors.emplace_back(&layout.layers[index].delta, layout.layers[index].weights.outputs);

@@ -62,8 +62,8 @@ struct ChainArguments {
   int first_task;  ///< In the plan.
   int team;
   /// Those of the chain's tensors that are in global memory.
-  tiled::StoredTensor
-      tensors[kMostChainTensors];  // NOLINT(modernize-avoid-c-arrays): shared with device code.
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): shared with device code.
+  tiled::StoredTensor tensors[kMostChainTensors];
 };
 
 }  // namespace sprintnn::cuda::maps
