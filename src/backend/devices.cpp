@@ -52,7 +52,6 @@ void start_gpu(int ordinal) {
           "CUDA does not survive a fork; start the process afresh (Python: 'spawn'), or use the CPU");
     cuda::Gpu::get(ordinal);
     owner = getpid();
-    cuda::compiler_version();
   } catch (const DeviceError& error) {
     fail<DeviceError>("cannot use cuda:{}: {}", ordinal, error.what());
   }

@@ -8,6 +8,7 @@
 #include "backend/cuda/paths.hpp"
 #include "backend/cuda/sample_feed.hpp"
 #include "plan/checker.hpp"
+#include "sprintnn/error.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
 #include "support/temporary_folder.hpp"
@@ -119,6 +120,13 @@ TEST(CudaPaths, ManyMembersCompileWithAndWithoutHopper) {
     EXPECT_LE(layout->training_bytes(), gpu.shared_bytes);
     expect_compiles_cleanly(cuda::ensemble::source_for(spec, *layout, true), gpu.target);
   }
+}
+
+TEST(CudaCompiler, RefusesAGpuThatItDoesNotKnow) {
+  EXPECT_NO_THROW(cuda::require_compiler_for(kH100.target.capability));
+  EXPECT_NO_THROW(cuda::require_compiler_for(kRtx3090.target.capability));
+  EXPECT_THAT([] { cuda::require_compiler_for(995); },
+              fails_with<DeviceError>("capability 99.5", "SPRINTNN_CUDA_LIBS"));
 }
 
 class KernelCache : public testing::Test {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "backend/cuda/driver.hpp"
@@ -19,6 +20,8 @@ struct Nvrtc {
                       "install CUDA 12 or later, or name the folder that holds NVRTC in SPRINTNN_CUDA_LIBS");
 
   int (*version)(int*, int*) = library["nvrtcVersion"];
+  int (*count_capabilities)(int*) = library["nvrtcGetNumSupportedArchs"];
+  int (*list_capabilities)(int*) = library["nvrtcGetSupportedArchs"];
   const char* (*error_string)(int) = library["nvrtcGetErrorString"];
   int (*create)(Handle*, const char*, const char*, int, Strings, Strings) = library["nvrtcCreateProgram"];
   int (*destroy)(Handle*) = library["nvrtcDestroyProgram"];
@@ -64,6 +67,18 @@ std::string read_string(Handle program, int (*size_of)(Handle, std::size_t*), in
 }  // namespace
 
 std::string compiler_version() { return nvrtc().release; }
+
+void require_compiler_for(int capability) {
+  int count = 0;
+  require(nvrtc().count_capabilities(&count));
+  std::vector<int> known(count);
+  require(nvrtc().list_capabilities(known.data()));
+  if (std::ranges::binary_search(known, capability)) return;
+  fail<DeviceError>(
+      "NVRTC {} cannot compile for compute capability {:.1f}; install a CUDA that can, name its folder in "
+      "SPRINTNN_CUDA_LIBS, or use --device cpu",
+      nvrtc().release, capability / 10.0);
+}
 
 std::vector<std::string> compiler_options(const Source& source, const Target& target) {
   // Division and square roots to 2 units in the last place keep the optimiser off its slow paths.

@@ -40,6 +40,9 @@ std::span<const EmbeddedHeader> embedded_headers();
 /// Throws `DeviceError` if NVRTC is not installed.
 std::string compiler_version();
 
+/// Throws `DeviceError` if NVRTC is not installed, or does not know such a GPU.
+void require_compiler_for(int capability);
+
 std::vector<std::string> compiler_options(const Source& source, const Target& target);
 
 Binary compile(const Source& source, const Target& target);

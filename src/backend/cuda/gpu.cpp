@@ -80,6 +80,7 @@ GpuProperties gpu_properties(int ordinal) {
     fail<DeviceError>("{} has compute capability {:.1f}, and 8.0 is the least supported; use --device cpu",
                       name.data(), capability / 10.0);
   }
+  require_compiler_for(capability);
   // The kernels for Hopper use st.async, which came with CUDA 12.1.
   const bool hopper = capability == kHopperCapability && environment("SPRINTNN_CUDA_PORTABLE").empty() &&
                       compiler_version() != "12.0";
