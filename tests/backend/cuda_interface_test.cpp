@@ -61,6 +61,7 @@ TEST(CudaInterface, CublasMatchesTheToolkit) {
   EXPECT_SAME(lt::DataType::float32, CUDA_R_32F);
   EXPECT_SAME(lt::DataType::bfloat16, CUDA_R_16BF);
   EXPECT_SAME(lt::ComputeType::float32, CUBLAS_COMPUTE_32F);
+  EXPECT_SAME(lt::ComputeType::pedantic_float32, CUBLAS_COMPUTE_32F_PEDANTIC);
   EXPECT_SAME(lt::ProductAttribute::transpose_a, CUBLASLT_MATMUL_DESC_TRANSA);
   EXPECT_SAME(lt::ProductAttribute::transpose_b, CUBLASLT_MATMUL_DESC_TRANSB);
   EXPECT_SAME(lt::Preference::max_workspace_bytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES);

@@ -124,6 +124,14 @@ def test_every_schedule_gives_the_same_model_on_the_cpu(sprintnn, flowers):
     assert "normalized residual" in sprintnn("inspect", "m").stdout
 
 
+def test_the_environment_cannot_turn_float32_into_tf32(sprintnn, flowers, device):
+    train = ["train", "flowers.csv", "--target", "kind", "--hidden", "256,256", "--epochs", "1"]
+    through_cublas = ["--device", device, "--precision", "fp32", "--schedule", "sequential"]
+    for override in "01":
+        sprintnn(*train, *through_cublas, "-o", override, NVIDIA_TF32_OVERRIDE=override)
+    assert Path("0").read_bytes() == Path("1").read_bytes()
+
+
 def test_plan_explains_and_draws(sprintnn, flowers, device):
     Path("model").rename("<script>")
     text = sprintnn(

@@ -61,6 +61,12 @@ LtHandle layout_of(const Factor& factor) {
   return create(api().create_layout, api().destroy_layout, type, factor.columns, factor.rows, factor.pitch);
 }
 
+/// NVIDIA_TF32_OVERRIDE=1 turns the ordinary type into TF32, and the pedantic one keeps bf16 off the tensor
+/// cores.
+lt::ComputeType compute_type_for(const Factor& factor) {
+  return factor.precision == Precision::bf16 ? lt::ComputeType::float32 : lt::ComputeType::pedantic_float32;
+}
+
 /// Threads may share it, as it has no settings. It is never destroyed: that waits for the whole GPU, which is
 /// an error while another thread records a graph.
 Handle library_handle_for(const Gpu& gpu) {
@@ -87,8 +93,8 @@ MatrixProduct::MatrixProduct(const Cublas& cublas, const Factor& left, const Fac
       left_(left.values),
       right_(right.values),
       result_(result.values),
-      description_(create(api().create_product, api().destroy_product, lt::ComputeType::float32,
-                          lt::DataType::float32)),
+      description_(
+          create(api().create_product, api().destroy_product, compute_type_for(left), lt::DataType::float32)),
       left_layout_(layout_of(left)),
       right_layout_(layout_of(right)),
       result_layout_(layout_of(result)) {

@@ -14,7 +14,7 @@ namespace sprintnn::cuda {
 namespace lt {
 
 enum class DataType { float32 = 0, bfloat16 = 14 };
-enum class ComputeType { float32 = 68 };
+enum class ComputeType { float32 = 68, pedantic_float32 = 69 };
 enum class ProductAttribute { transpose_a = 3, transpose_b = 4, epilogue = 7, biases = 8 };
 enum class Preference { max_workspace_bytes = 1, reduction_schemes = 3 };
 constexpr std::uint32_t kReluEpilogue = 2;
