@@ -127,24 +127,32 @@ struct Barrier {
 #endif
   }
 
-#if SPRINTNN_HOPPER
-#define SPRINTNN_TEST_PHASE "mbarrier.try_wait.parity.shared.b64"
-#else
-#define SPRINTNN_TEST_PHASE "mbarrier.test_wait.parity.shared.b64"
-#endif
+#define SPRINTNN_AWAIT_PHASE(instruction)                                                        \
+  spin_until([&] {                                                                               \
+    unsigned done = 0;                                                                           \
+    asm volatile("{.reg .pred p; " instruction ".shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}" \
+                 : "=r"(done)                                                                    \
+                 : "r"(address), "r"(parity)                                                     \
+                 : "memory");                                                                    \
+    return done != 0;                                                                            \
+  })
 
   void await(unsigned parity) const {
-    spin_until([&] {
-      unsigned done = 0;
-      asm volatile("{.reg .pred p; " SPRINTNN_TEST_PHASE " p, [%1], %2; selp.u32 %0, 1, 0, p;}"
-                   : "=r"(done)
-                   : "r"(address), "r"(parity)
-                   : "memory");
-      return done != 0;
-    });
+#if SPRINTNN_HOPPER
+    SPRINTNN_AWAIT_PHASE("mbarrier.try_wait.parity");
+#else
+    SPRINTNN_AWAIT_PHASE("mbarrier.test_wait.parity");
+#endif
   }
 
-#undef SPRINTNN_TEST_PHASE
+  /// For bytes that the cluster's other blocks `send`.
+  void await_cluster(unsigned parity) const {
+#if SPRINTNN_HOPPER
+    SPRINTNN_AWAIT_PHASE("mbarrier.try_wait.parity.acquire.cluster");
+#endif
+  }
+
+#undef SPRINTNN_AWAIT_PHASE
 };
 
 /// Stores into the shared memory of the cluster's block `rank`, and counts the bytes on its barrier.

@@ -106,7 +106,7 @@ struct Carrier {
       constexpr int kTileBytes =
           (Tensor::kOperands >= 0 ? Math::Operand::kBytes : 0) + (Tensor::kWhole ? Fragment::kBytes : 0);
       if (threadIdx.x == 0) barrier<Tensor>().arrive_expecting(tiles_in(Tensor::kColumns) * kTileBytes);
-      barrier<Tensor>().await(parity);
+      barrier<Tensor>().await_cluster(parity);
     } else {
       sync_warps(Config::kWarps);
     }
