@@ -91,7 +91,7 @@ struct Product {
   static __forceinline__ void add_tile(Fragment (&sums)[Down][Across], const char* const (&left)[Down],
                                        const char* const (&right)[Across], int offset) {
     if constexpr (kTileBytes == Fragment::kBytes && Down * Across >= 4) {
-      constexpr int kTermsAtOnce = 4;
+      constexpr int kTermsAtOnce = Down * Across == 4 ? 8 : 4;
 #pragma unroll 1
       for (int first = 0; first < kTile; first += kTermsAtOnce) {
 #pragma unroll
