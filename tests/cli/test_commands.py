@@ -124,12 +124,12 @@ def test_every_schedule_gives_the_same_model_on_the_cpu(sprintnn, flowers):
     assert "normalized residual" in sprintnn("inspect", "m").stdout
 
 
-def test_the_environment_cannot_turn_float32_into_tf32(sprintnn, flowers, device):
-    train = ["train", "flowers.csv", "--target", "kind", "--hidden", "256,256", "--epochs", "1"]
-    through_cublas = ["--device", device, "--precision", "fp32", "--schedule", "sequential"]
-    for override in "01":
-        sprintnn(*train, *through_cublas, "-o", override, NVIDIA_TF32_OVERRIDE=override)
-    assert Path("0").read_bytes() == Path("1").read_bytes()
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_the_environment_cannot_turn_float32_into_tf32(sprintnn, device):
+    # Large enough to go through cuBLASLt. No time is given unless the outputs match the reference's.
+    job = ["bench", "networks", "128-1024-1024-10@4096", "--device", device, "--precision", "fp32"]
+    lines = sprintnn(*job, NVIDIA_TF32_OVERRIDE="1").stdout.splitlines()
+    assert [line.split(",")[2] for line in lines] == ["train", "infer"]
 
 
 def test_plan_explains_and_draws(sprintnn, flowers, device):
