@@ -1,5 +1,9 @@
 // NVRTC needs no GPU, so these run everywhere.
+#include <fmt/core.h>
+
+#include <chrono>
 #include <csignal>
+#include <random>
 
 #include "backend/cuda/embedding_tables.hpp"
 #include "backend/cuda/ensemble/source.hpp"
@@ -23,9 +27,12 @@ using testing::Not;
 const cuda::GpuProperties kH100{"H100", {90, true}, 132, 232448, 50 << 20};
 const cuda::GpuProperties kRtx3090{"RTX 3090", {86, false}, 82, 101376, 6 << 20};
 
-void expect_compiles_cleanly(const cuda::Source& source, const cuda::Target& target) {
+void expect_compiles_cleanly(cuda::Source source, const cuda::Target& target) {
+  // Where there is a driver NVRTC has a cache of its own, whose binaries come without their logs.
+  source.text += fmt::format("__device__ unsigned never_cached = {}U;\n", std::random_device()());
   const cuda::Binary binary = cuda::compile(source, target);
   EXPECT_THAT(binary.cubin, testing::StartsWith("\177ELF"));
+  EXPECT_THAT(binary.log, HasSubstr("registers"));
   EXPECT_THAT(binary.log, Not(HasSubstr("warning")));
   EXPECT_THAT(binary.log, Not(HasSubstr("Performance Loss")));
   // A few spilt registers are tolerable; an array in local memory is not.
@@ -131,12 +138,23 @@ TEST(CudaCompiler, RefusesAGpuThatItDoesNotKnow) {
 
 class KernelCache : public testing::Test {
  protected:
-  /// Only a fresh compilation has a log.
-  bool compiles(const cuda::Target& target = kH100.target) {
+  void expect_binary(const cuda::Target& target = kH100.target) {
     const cuda::Binary binary = cuda::compile_cached(source_, target, cache_);
     EXPECT_THAT(binary.cubin, testing::StartsWith("\177ELF"));
     EXPECT_THAT(binary.symbols, testing::ElementsAre("list_rows"));
-    return !binary.log.empty();
+  }
+
+  /// Only a compilation writes an entry.
+  bool compiles(const cuda::Target& target = kH100.target) {
+    namespace fs = std::filesystem;
+    const auto yesterday = fs::file_time_type::clock::now() - std::chrono::hours(24);
+    std::error_code missing_at_first;
+    for (const fs::directory_entry& entry : fs::directory_iterator(cache_, missing_at_first))
+      fs::last_write_time(entry, yesterday);
+    expect_binary(target);
+    return std::ranges::any_of(fs::directory_iterator(cache_), [&](const fs::directory_entry& entry) {
+      return entry.last_write_time() > yesterday;
+    });
   }
 
   cuda::Source source_{"#include \"backend/cuda/kernels/order.cuh\"\n", {"sprintnn::cuda::list_rows"}};
@@ -175,7 +193,7 @@ TEST_F(KernelCache, ACompilationLeavesTheProgramsSignalHandlers) {
 
 TEST_F(KernelCache, WorksWithoutAFolderToWriteIn) {
   cache_ = folder_.write("file", "") / "cache";
-  EXPECT_TRUE(compiles());
+  expect_binary();
 }
 
 }  // namespace
