@@ -97,7 +97,7 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
     };
   }
   stopped_ = !run_members(data_, jobs, pool, *journal_);
-  journal_->save();
+  journal_->end_round(stopped_);
   report_traffic(device_, options_);
   const MemberStates& states = journal_->states();
   if (stopped_) {

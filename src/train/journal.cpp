@@ -12,10 +12,6 @@ namespace {
 constexpr const char* kDataKey = "sprintnn_data";
 constexpr const char* kSettingsKey = "sprintnn_settings";
 
-/// Between checkpoints passes this many times as long as the last one took, which keeps them under 5%.
-constexpr double kIntervalFactor = 40;
-constexpr double kShortestInterval = 0.5;
-
 }  // namespace
 
 Journal::Journal(const TrainingData& data, const TrainOptions& options, std::vector<MemberJob> jobs,
@@ -74,7 +70,8 @@ std::optional<MemberState> Journal::find(int id) const {
 
 bool Journal::is_due(double seconds, bool epoch_ended) const {
   const std::scoped_lock lock(mutex_);
-  return writes_ && (interval_ ? seconds >= *interval_ : epoch_ended);
+  const std::optional<double> interval = pace_.interval();
+  return writes_ && (interval ? seconds >= *interval : epoch_ended);
 }
 
 void Journal::record(int id, MemberState state) {
@@ -82,7 +79,14 @@ void Journal::record(int id, MemberState state) {
   states_[id] = std::move(state);
   unshared_.push_back(id);
   unsaved_ = true;
-  if (since_save_.seconds() >= interval_.value_or(0)) save();
+  if (!writes_) return;
+  pace_.note_size(stored_bytes(states_));
+  if (since_save_.seconds() >= pace_.interval().value_or(0)) save();
+}
+
+void Journal::end_round(bool stopped) {
+  pace_.note_size(stored_bytes(states_));
+  if (stopped || pace_.affords_another(since_start_.seconds())) save();
 }
 
 void Journal::exchange(Ranks& ranks) {
@@ -108,7 +112,7 @@ void Journal::save() {
   file.metadata[kSettingsKey] = settings_fingerprint_;
   store_states(states_, file);
   write_file(options_.checkpoint, encode_safetensors(file));
-  interval_ = std::max(kShortestInterval, kIntervalFactor * stopwatch.seconds());
+  pace_.note_save(stopwatch.seconds());
   since_save_ = {};
 }
 

@@ -9,6 +9,7 @@
 #include "core/ranks.hpp"
 #include "core/stopwatch.hpp"
 #include "io/model_file.hpp"
+#include "train/checkpoint_pace.hpp"
 #include "train/member_states.hpp"
 
 namespace sprintnn {
@@ -31,12 +32,14 @@ class Journal {
 
   /// Gives every rank what the others have recorded.
   void exchange(Ranks& ranks);
-  /// Writes the checkpoint, if there is one and it is out of date.
-  void save();
+  /// Writes the checkpoint if the run was stopped, or can spare the time.
+  void end_round(bool stopped);
   [[nodiscard]] const MemberStates& states() const { return states_; }
 
  private:
   void resume();
+  /// Writes the checkpoint, if there is one and it is out of date.
+  void save();
   void check_ranks(Ranks& ranks) const;
 
   const TrainingData& data_;
@@ -51,9 +54,9 @@ class Journal {
   MemberStates states_;
   std::vector<int> unshared_;
   bool unsaved_ = false;
+  Stopwatch since_start_;
   Stopwatch since_save_;
-  /// Unset until the first checkpoint.
-  std::optional<double> interval_;
+  CheckpointPace pace_;
 };
 
 }  // namespace sprintnn

@@ -81,6 +81,15 @@ void store_states(const MemberStates& states, Safetensors& file) {
   file.metadata[kStatesKey] = entries.dump();
 }
 
+std::size_t stored_bytes(const MemberStates& states) {
+  std::size_t values = 0;
+  for (const auto& [id, state] : states) {
+    for (const std::vector<float>& part : state.engine) values += part.size();
+    values += state.result.parameters.size() + state.result.held_out.values.size();
+  }
+  return values * sizeof(float);
+}
+
 MemberStates restore_states(const Safetensors& file, std::span<const MemberJob> jobs,
                             const TrainingData& data, const std::string& source) {
   std::string problem;
