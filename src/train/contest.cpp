@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/fail.hpp"
 #include "core/stopwatch.hpp"
 #include "train/division.hpp"
 #include "train/internals.hpp"
 #include "train/member_pool.hpp"
+#include "train/member_run.hpp"
 #include "train/settings.hpp"
 #include "train/training_report.hpp"
 
@@ -19,6 +21,13 @@ namespace {
 constexpr Index kScreeningRows = 2500;
 /// Of the time, if a second round follows.
 constexpr double kScreeningShare = 0.6;
+
+[[noreturn]] void fail_all_diverged(std::span<const MemberJob> jobs) {
+  const auto rate_of = [](const MemberJob& job) { return job.schedule.peak_rate; };
+  const double lowest = rate_of(*std::ranges::min_element(jobs, {}, rate_of));
+  fail<DivergenceError>("Diverged: the loss grew without bound in every trial left in the search. {}",
+                        lower_rate_advice(lowest));
+}
 
 }  // namespace
 
@@ -83,6 +92,7 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
   std::vector<std::size_t> steps(jobs.size());
   PoolOptions pool{.device = device_,
                    .required = end - first,
+                   .any_may_diverge = finalists_ > 1,
                    .seconds = seconds,
                    .among_several = several_jobs_,
                    .stop = options_.stop};
@@ -121,6 +131,7 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
     ranked[i].loss = loss_of(held_out(ranked.subspan(i, 1)));
   }
   std::ranges::stable_sort(ranked, {}, &Entrant::loss);
+  if (std::isinf(ranked.front().loss)) fail_all_diverged(jobs);
 }
 
 Entrant Contest::leader(const MemberStates& states) const {

@@ -31,6 +31,7 @@ class Contest {
 
   /// When `seconds` are up, it gives up all that it can: every entrant but the first in the screening, and
   /// all but the leader after it. If it is stopped, the one entrant left is the best so far.
+  /// With one finalist, the first entrant's divergence is an error; with more, only that of a whole round.
   void run(std::optional<double> seconds);
 
   /// Those that were screened, the best first; those with all their members come before the others.

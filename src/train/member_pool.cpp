@@ -102,7 +102,7 @@ class MemberPool {
       if (stopped_ || is_unwanted(place) || (from && from->is_finished(job))) continue;
       tasks.push_back({.job = job,
                        .from = std::move(from),
-                       .required = place < options_.required,
+                       .required = place < options_.required && !options_.any_may_diverge,
                        .observe =
                            [this, place, since_record = Stopwatch()](const Progress& progress,
                                                                      const auto& snapshot) mutable {

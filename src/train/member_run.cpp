@@ -110,9 +110,8 @@ class MemberRun {
   }
 
   [[noreturn]] void fail_diverged() const {
-    fail<DivergenceError>(
-        "Diverged at epoch {}: the loss grew without bound. Lower the learning rate from {:g}; try --lr {:g}",
-        progress_.epoch, job_.schedule.peak_rate, std::min(job_.schedule.peak_rate / 10, 3e-3));
+    fail<DivergenceError>("Diverged at epoch {}: the loss grew without bound. {}", progress_.epoch,
+                          lower_rate_advice(job_.schedule.peak_rate));
   }
 
   const TrainingData& data_;
@@ -148,6 +147,10 @@ std::unique_ptr<EngineGroup> group_for(const TrainingData& data, std::span<const
 }
 
 }  // namespace
+
+std::string lower_rate_advice(double rate) {
+  return fmt::format("Lower the learning rate from {:g}; try --lr {:g}", rate, std::min(rate / 10, 3e-3));
+}
 
 void train_members(const TrainingData& data, std::span<MemberTask> tasks, const ChosenDevice& device,
                    bool together) {

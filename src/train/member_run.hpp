@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "train/member.hpp"
 
@@ -16,6 +17,9 @@ struct MemberTask {
   std::function<bool(const Progress&, const std::function<MemberState()>& snapshot)> observe;
   std::function<void(MemberResult)> finish;
 };
+
+/// The remedy for a run that has diverged at this learning rate.
+std::string lower_rate_advice(double rate);
 
 /// If `together`, the jobs must all pass `trains_in_groups` and `share_a_group`; otherwise there is one.
 /// Throws `DivergenceError`, and whatever the tasks' functions throw.

@@ -95,6 +95,27 @@ TEST_F(Ensemble, ASearchRanksItsTrialsAndEachRepeatsAlone) {
   EXPECT_EQ(search(data_, {.trials = 1000, .seconds = 1e-9}, options_).leaderboard.size(), 1);
 }
 
+TEST_F(Ensemble, ASearchOutlivesItsFirstTrial) {
+  // So many copies of one column are too steep for SGD's usual rate, but not for half of it.
+  constexpr int kCopies = 56;
+  targets_ = rows_.map([](float x, float) { return x; });
+  std::vector<float> copies;
+  for (const float x : targets_) copies.insert(copies.end(), kCopies, x);
+  const Dataset steep({.features = copies, .columns = kCopies, .targets = targets_});
+  const TrainOptions options{
+      .hidden = kNoHiddenLayers, .optimizer = Optimizer::sgd, .epochs = 10, .members = 3};
+  EXPECT_THROW(train(steep, options), DivergenceError);
+  const SearchResult found = search(steep, {.trials = 12}, options);
+  EXPECT_EQ(std::ranges::count(found.leaderboard, 1, &Trial::number), 0);
+  EXPECT_GT(found.training.validation->r2, 0.9);
+}
+
+TEST_F(Ensemble, ASearchFailsIfEveryTrialDiverges) {
+  options_.learning_rate = 1e6;
+  EXPECT_THAT([&] { search(data_, {.trials = 3}, options_); },
+              fails_with<DivergenceError>("every trial", "--lr"));
+}
+
 TEST_F(Ensemble, TheSettingsThatComeBackReferToNothingOfTheCallers) {
   const std::atomic<bool> stop = false;
   options_.stop = &stop;
