@@ -12,9 +12,9 @@ namespace sprintnn {
 
 struct PoolOptions {
   ChosenDevice device;
-  /// The first jobs, which must succeed. Any other is given up if it diverges or time runs out.
+  /// The first jobs, which run whatever the time. Any other is given up if it diverges or time runs out.
   std::size_t required = 0;
-  /// Gives up a required job too if it diverges.
+  /// Gives up a required job too if it diverges, which is otherwise an error.
   bool any_may_diverge = false;
   std::optional<double> seconds = {};
   /// Whether the whole training has several jobs. That, and not the length of this list, decides on the GPU's
