@@ -1,4 +1,4 @@
-# Builds src/onnx into `target`, with classes generated from the installed ONNX schema. Protobuf's headers reach
+# Builds src/formats/onnx into `target`, with classes generated from the installed ONNX schema. Protobuf's headers reach
 # that folder alone.
 function(add_onnx_format target)
   find_package(Protobuf REQUIRED)
@@ -19,7 +19,7 @@ function(add_onnx_format target)
   set_source_files_properties(${folder}/onnx_schema.pb.cc PROPERTIES COMPILE_OPTIONS "-w;-O1")
 
   add_library(sprintnn_onnx OBJECT ${folder}/onnx_schema.pb.cc)
-  add_sources_by_folder(sprintnn_onnx onnx)
+  add_sources_by_folder(sprintnn_onnx formats/onnx)
   target_include_directories(sprintnn_onnx PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_include_directories(sprintnn_onnx SYSTEM PRIVATE ${folder} ${Protobuf_INCLUDE_DIRS})
   target_link_libraries(sprintnn_onnx PRIVATE sprintnn_internals)

@@ -6,13 +6,13 @@
 
 #include "backend/cpu/row_predictor.hpp"
 #include "core/environment.hpp"
-#include "io/matrix_file.hpp"
-#include "io/network_spec.hpp"
-#include "io/safetensors.hpp"
-#include "io/trace_file.hpp"
+#include "formats/matrix/matrix_file.hpp"
+#include "formats/model/safetensors.hpp"
+#include "formats/trace/trace_file.hpp"
+#include "model/internals.hpp"
+#include "net/network_spec.hpp"
 #include "sprintnn/sprintnn.hpp"
 #include "support/temporary_folder.hpp"
-#include "train/internals.hpp"
 
 namespace sprintnn {
 namespace {

@@ -14,7 +14,8 @@ add_custom_command(
   VERBATIM)
 
 add_library(sprintnn STATIC ${embedded_source})
-add_sources_by_folder(sprintnn backend bench core data divergence graph io matrix plan report train)
+add_sources_by_folder(sprintnn backend core data divergence graph matrix model net plan tools train
+  formats/array formats/html formats/matrix formats/model formats/picture formats/table formats/trace)
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
 add_onnx_format(sprintnn)
 add_library(sprintnn::sprintnn ALIAS sprintnn)
@@ -49,7 +50,7 @@ if(SPRINTNN_BUILD_TESTS AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize" AND CMAKE_C
   get_target_property(sources sprintnn SOURCES)
   list(FILTER sources EXCLUDE REGEX "backend/reference|embedded_headers|TARGET_OBJECTS")
   add_library(sprintnn_sanitized OBJECT ${sources})
-  add_sources_by_folder(sprintnn_sanitized onnx)
+  add_sources_by_folder(sprintnn_sanitized formats/onnx)
   target_include_directories(sprintnn_sanitized PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)
   target_link_libraries(sprintnn_sanitized PRIVATE sprintnn_internals)
   target_compile_definitions(sprintnn_sanitized PRIVATE "HWY_BROKEN_TARGETS=(HWY_SSE4|HWY_AVX3)")

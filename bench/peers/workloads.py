@@ -1,4 +1,4 @@
-"""The standard workloads, as in src/bench/workloads.cpp. Biases and Adam throughout."""
+"""The standard workloads, as in src/tools/bench/workloads.cpp. Biases and Adam throughout."""
 
 import statistics
 import time

@@ -5,7 +5,7 @@
 #include "bindings.hpp"
 #include "core/fail.hpp"
 #include "data/features.hpp"
-#include "train/internals.hpp"
+#include "model/internals.hpp"
 
 namespace sprintnn::python {
 namespace {

@@ -4,7 +4,7 @@
 #include "backend/cuda/foreign_memory.hpp"
 #include "bindings.hpp"
 #include "data/gpu_features.hpp"
-#include "train/internals.hpp"
+#include "model/internals.hpp"
 
 namespace sprintnn::python {
 namespace {

@@ -1,5 +1,5 @@
 #include "bindings.hpp"
-#include "train/internals.hpp"
+#include "model/internals.hpp"
 
 namespace sprintnn::python {
 namespace {

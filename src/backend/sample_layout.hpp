@@ -4,7 +4,7 @@
 #include "core/input_map.hpp"
 #include "core/samples.hpp"
 #include "divergence/gather.hpp"
-#include "graph/network.hpp"
+#include "net/network.hpp"
 
 namespace sprintnn {
 

@@ -2,8 +2,8 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "bench/network_benchmark.hpp"
 #include "cli/bench_commands.hpp"
+#include "tools/bench/network_benchmark.hpp"
 
 namespace sprintnn::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include "cli/bench_commands.hpp"
 #include "cli/matrix_common.hpp"
 #include "core/stopwatch.hpp"
-#include "report/matrix_report.hpp"
-#include "report/scaling_report.hpp"
+#include "tools/report/matrix_report.hpp"
+#include "tools/report/scaling_report.hpp"
 
 namespace sprintnn::cli {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "graph/names.hpp"
+#include "net/names.hpp"
 
 namespace sprintnn::cli {
 

@@ -4,8 +4,8 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "cli/command.hpp"
+#include "model/metrics.hpp"
 #include "sprintnn/dataset.hpp"
-#include "train/metrics.hpp"
 
 namespace sprintnn::cli {
 

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "cli/common.hpp"
-#include "io/ispass_weights.hpp"
-#include "onnx/onnx_file.hpp"
+#include "formats/model/ispass_weights.hpp"
+#include "formats/onnx/onnx_file.hpp"
 
 namespace sprintnn::cli {
 namespace {

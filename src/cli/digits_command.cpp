@@ -4,8 +4,8 @@
 #include "backend/devices.hpp"
 #include "cli/common.hpp"
 #include "core/atomic_file.hpp"
-#include "io/idx.hpp"
-#include "io/ispass_weights.hpp"
+#include "formats/array/idx.hpp"
+#include "formats/model/ispass_weights.hpp"
 
 namespace sprintnn::cli {
 namespace {

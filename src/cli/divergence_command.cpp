@@ -2,9 +2,9 @@
 
 #include "cli/common.hpp"
 #include "core/atomic_file.hpp"
-#include "io/trace_file.hpp"
-#include "report/divergence_report.hpp"
-#include "report/divergence_text.hpp"
+#include "formats/trace/trace_file.hpp"
+#include "tools/report/divergence_report.hpp"
+#include "tools/report/divergence_text.hpp"
 #include "train/gather_sites.hpp"
 #include "train/settings.hpp"
 

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/common.hpp"
-#include "report/class_figures.hpp"
+#include "formats/html/class_figures.hpp"
 #include "sprintnn/model.hpp"
 
 namespace sprintnn::cli {

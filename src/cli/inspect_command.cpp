@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/common.hpp"
-#include "io/safetensors.hpp"
-#include "onnx/onnx_file.hpp"
-#include "report/text_table.hpp"
+#include "formats/html/text_table.hpp"
+#include "formats/model/safetensors.hpp"
+#include "formats/onnx/onnx_file.hpp"
 #include "sprintnn/model.hpp"
 
 namespace sprintnn::cli {

@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "cli/common.hpp"
-#include "io/matrix_file.hpp"
+#include "formats/matrix/matrix_file.hpp"
 #include "matrix/device_choice.hpp"
 
 namespace sprintnn::cli {

@@ -1,12 +1,12 @@
 #include <nlohmann/json.hpp>
 
-#include "bench/network_benchmark.hpp"
 #include "cli/common.hpp"
 #include "core/atomic_file.hpp"
-#include "onnx/onnx_file.hpp"
-#include "report/mapping_text.hpp"
-#include "report/plan_report.hpp"
-#include "report/plan_text.hpp"
+#include "formats/onnx/onnx_file.hpp"
+#include "tools/bench/network_benchmark.hpp"
+#include "tools/report/mapping_text.hpp"
+#include "tools/report/plan_report.hpp"
+#include "tools/report/plan_text.hpp"
 #include "train/division.hpp"
 #include "train/gather_sites.hpp"
 #include "train/settings.hpp"

@@ -4,9 +4,9 @@
 
 #include "cli/common.hpp"
 #include "core/atomic_file.hpp"
-#include "io/csv_records.hpp"
-#include "io/npy.hpp"
-#include "train/internals.hpp"
+#include "formats/array/npy.hpp"
+#include "formats/table/csv_records.hpp"
+#include "model/internals.hpp"
 
 namespace sprintnn::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/training.hpp"
-#include "report/text_table.hpp"
+#include "formats/html/text_table.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn::cli {

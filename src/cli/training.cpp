@@ -9,8 +9,8 @@
 #include "cli/launcher.hpp"
 #include "core/atomic_file.hpp"
 #include "data/summary.hpp"
-#include "graph/names.hpp"
-#include "train/internals.hpp"
+#include "model/internals.hpp"
+#include "net/names.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn::cli {

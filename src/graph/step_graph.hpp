@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/kernel_graph.hpp"
-#include "graph/network.hpp"
+#include "net/network.hpp"
 
 namespace sprintnn {
 

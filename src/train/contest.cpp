@@ -7,8 +7,8 @@
 
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
+#include "model/internals.hpp"
 #include "train/division.hpp"
-#include "train/internals.hpp"
 #include "train/member_pool.hpp"
 #include "train/member_run.hpp"
 #include "train/settings.hpp"

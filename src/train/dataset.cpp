@@ -8,9 +8,9 @@
 #include "data/categories.hpp"
 #include "data/features.hpp"
 #include "data/summary.hpp"
-#include "graph/names.hpp"
-#include "io/table_file.hpp"
-#include "train/internals.hpp"
+#include "formats/table/table_file.hpp"
+#include "model/internals.hpp"
+#include "net/names.hpp"
 
 namespace sprintnn {
 namespace {

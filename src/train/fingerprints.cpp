@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/checksum.hpp"
-#include "graph/names.hpp"
-#include "io/network_spec.hpp"
+#include "net/names.hpp"
+#include "net/network_spec.hpp"
 
 namespace sprintnn {
 namespace {

@@ -1,6 +1,6 @@
 #include "train/gather_sites.hpp"
 
-#include "train/internals.hpp"
+#include "model/internals.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn {

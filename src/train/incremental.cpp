@@ -6,7 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/finite.hpp"
-#include "train/internals.hpp"
+#include "model/internals.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn {

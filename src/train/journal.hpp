@@ -8,7 +8,7 @@
 
 #include "core/ranks.hpp"
 #include "core/stopwatch.hpp"
-#include "io/model_file.hpp"
+#include "formats/model/model_file.hpp"
 #include "train/checkpoint_pace.hpp"
 #include "train/member_states.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "backend/devices.hpp"
 #include "graph/optimizer_schedule.hpp"
-#include "train/metrics.hpp"
+#include "model/metrics.hpp"
 #include "train/training_data.hpp"
 #include "train/validation.hpp"
 

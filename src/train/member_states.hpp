@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "io/safetensors.hpp"
+#include "formats/model/safetensors.hpp"
 #include "train/member.hpp"
 
 namespace sprintnn {

@@ -11,13 +11,14 @@
 #include "core/text.hpp"
 #include "data/categories.hpp"
 #include "data/features.hpp"
-#include "graph/names.hpp"
-#include "io/network_spec.hpp"
-#include "io/table_file.hpp"
-#include "onnx/onnx_file.hpp"
-#include "train/input_encoding.hpp"
-#include "train/internals.hpp"
-#include "train/metrics.hpp"
+#include "formats/model/model_file.hpp"
+#include "formats/onnx/onnx_file.hpp"
+#include "formats/table/table_file.hpp"
+#include "model/input_encoding.hpp"
+#include "model/internals.hpp"
+#include "model/metrics.hpp"
+#include "net/names.hpp"
+#include "net/network_spec.hpp"
 
 namespace sprintnn {
 namespace {

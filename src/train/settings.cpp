@@ -5,8 +5,8 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "graph/names.hpp"
-#include "io/network_spec.hpp"
+#include "net/names.hpp"
+#include "net/network_spec.hpp"
 #include "train/recipes.hpp"
 #include "train/splits.hpp"
 

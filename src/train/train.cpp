@@ -5,8 +5,8 @@
 
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
+#include "model/internals.hpp"
 #include "train/contest.hpp"
-#include "train/internals.hpp"
 #include "train/recipes.hpp"
 #include "train/settings.hpp"
 #include "train/splits.hpp"

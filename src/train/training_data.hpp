@@ -2,8 +2,8 @@
 
 #include "core/samples.hpp"
 #include "data/targets.hpp"
-#include "io/model_file.hpp"
-#include "train/input_encoding.hpp"
+#include "formats/model/model_file.hpp"
+#include "model/input_encoding.hpp"
 
 namespace sprintnn {
 

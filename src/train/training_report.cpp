@@ -8,11 +8,11 @@
 
 #include "core/text.hpp"
 #include "data/summary.hpp"
-#include "graph/names.hpp"
-#include "io/network_spec.hpp"
-#include "report/chart.hpp"
-#include "report/class_figures.hpp"
-#include "report/html.hpp"
+#include "formats/html/chart.hpp"
+#include "formats/html/class_figures.hpp"
+#include "formats/html/html.hpp"
+#include "net/names.hpp"
+#include "net/network_spec.hpp"
 
 namespace sprintnn {
 namespace {

@@ -6,7 +6,7 @@
 #include "backend/cpu/row_predictor.hpp"
 #include "backend/devices.hpp"
 #include "backend/reference/reference_engine.hpp"
-#include "io/network_spec.hpp"
+#include "net/network_spec.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"

@@ -3,7 +3,7 @@
 
 #include "backend/devices.hpp"
 #include "backend/reference/reference_engine.hpp"
-#include "io/network_spec.hpp"
+#include "net/network_spec.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
 

@@ -1,11 +1,11 @@
 // What the shared cases are too small to reach on a GPU, checked against the CPU.
 #include "backend/cuda/paths.hpp"
 #include "backend/devices.hpp"
-#include "bench/workloads.hpp"
 #include "plan/checker.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
+#include "tools/bench/workloads.hpp"
 
 namespace sprintnn::test {
 namespace {

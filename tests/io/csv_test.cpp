@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "data/cells.hpp"
-#include "io/csv_records.hpp"
-#include "io/short_decimal.hpp"
-#include "io/table_file.hpp"
+#include "formats/table/csv_records.hpp"
+#include "formats/table/short_decimal.hpp"
+#include "formats/table/table_file.hpp"
 #include "sprintnn/error.hpp"
 #include "support/compare.hpp"
 #include "support/property.hpp"

@@ -1,4 +1,4 @@
-#include "io/safetensors.hpp"
+#include "formats/model/safetensors.hpp"
 #include "support/compare.hpp"
 #include "support/temporary_folder.hpp"
 #include "support/toy_data.hpp"

@@ -1,4 +1,4 @@
-#include "io/network_spec.hpp"
+#include "net/network_spec.hpp"
 
 #include <gmock/gmock.h>
 

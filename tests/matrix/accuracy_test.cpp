@@ -3,10 +3,10 @@
 
 #include <filesystem>
 
-#include "bench/openblas.hpp"
 #include "core/environment.hpp"
-#include "io/matrix_file.hpp"
+#include "formats/matrix/matrix_file.hpp"
 #include "matrix/matrix_cases.hpp"
+#include "tools/bench/openblas.hpp"
 
 namespace sprintnn::test {
 namespace {

@@ -1,6 +1,6 @@
 #include "matrix/matrix_cases.hpp"
-#include "report/matrix_report.hpp"
 #include "support/temporary_folder.hpp"
+#include "tools/report/matrix_report.hpp"
 
 namespace sprintnn::test {
 namespace {

@@ -1,10 +1,10 @@
-#include "report/chart.hpp"
+#include "formats/html/chart.hpp"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "report/chart_scale.hpp"
+#include "formats/html/chart_scale.hpp"
 
 namespace sprintnn::report {
 namespace {

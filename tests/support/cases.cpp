@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/names.hpp"
-#include "io/network_spec.hpp"
+#include "net/names.hpp"
+#include "net/network_spec.hpp"
 
 namespace sprintnn::test {
 namespace {

@@ -3,10 +3,10 @@
 #include <numeric>
 #include <thread>
 
+#include "model/internals.hpp"
 #include "support/compare.hpp"
 #include "support/temporary_folder.hpp"
 #include "support/toy_data.hpp"
-#include "train/internals.hpp"
 #include "train/splits.hpp"
 
 namespace sprintnn::test {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "graph/network.hpp"
+#include "net/network.hpp"
 
 namespace sprintnn::cpu {
 

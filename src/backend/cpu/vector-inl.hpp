@@ -10,8 +10,8 @@
 #include <hwy/highway.h>
 
 #include "core/arithmetic.hpp"
-#include "graph/names.hpp"
 #include "graph/step_values.hpp"
+#include "net/names.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "backend/cuda/kernels/maps/arguments.hpp"
-#include "graph/names.hpp"
+#include "net/names.hpp"
 
 namespace sprintnn::cuda {
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "graph/names.hpp"
+#include "net/names.hpp"
 
 namespace sprintnn::cuda {
 

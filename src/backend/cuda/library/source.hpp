@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/cuda/compiler.hpp"
-#include "graph/network.hpp"
+#include "net/network.hpp"
 #include "plan/plan.hpp"
 
 namespace sprintnn::cuda::library {

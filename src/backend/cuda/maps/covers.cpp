@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "graph/names.hpp"
+#include "net/names.hpp"
 
 namespace sprintnn::cuda::maps {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "backend/cuda/maps/covers.hpp"
 #include "backend/cuda/source_text.hpp"
-#include "graph/network.hpp"
+#include "net/network.hpp"
 #include "plan/plan.hpp"
 
 namespace sprintnn::cuda::maps {

@@ -1,0 +1,231 @@
+#include "formats/model/model_file.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "core/atomic_file.hpp"
+#include "core/fail.hpp"
+#include "core/finite.hpp"
+#include "core/shallow_json.hpp"
+#include "formats/model/safetensors.hpp"
+#include "net/network_spec.hpp"
+
+namespace sprintnn {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kFormat = 1;
+constexpr const char* kMetadataKey = "sprintnn";
+constexpr std::array<std::string_view, 4> kLinkNames{"identity", "softmax", "sigmoid", "log-softmax"};
+constexpr std::array<std::string_view, 6> kShapeNames{"linear", "soft-clip", "ramp",
+                                                      "equals", "sine",      "missing"};
+
+struct Malformed : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+void require(bool condition, const char* problem) {
+  if (!condition) throw Malformed(problem);
+}
+
+template <class Enum, std::size_t kCount>
+Enum named(const std::array<std::string_view, kCount>& names, const json& name, const char* problem) {
+  const auto found = std::ranges::find(names, name.get<std::string>());
+  require(found != names.end(), problem);
+  return static_cast<Enum>(found - names.begin());
+}
+
+/// A model of one network keeps the plain names that other programs expect.
+std::string tensor_name(std::size_t member, std::size_t members, const std::string& name) {
+  return members == 1 ? name : fmt::format("members.{}.{}", member, name);
+}
+
+json describe_inputs(const FittedModel& model) {
+  const auto& [header, roles, types] = model.schema;
+  const InputMap& map = model.input_map;
+  json inputs{{"columns", header.columns},  {"names", header.names},    {"image", header.image},
+              {"features", roles.features}, {"targets", roles.targets}, {"shift", map.shift},
+              {"scale", map.scale},         {"source", map.source},     {"shape", json::array()},
+              {"types", json::array()}};
+  for (const InputShape shape : map.shape)
+    inputs["shape"].push_back(kShapeNames.at(static_cast<std::size_t>(shape)));
+  for (std::size_t feature = 0; feature < types.size(); ++feature) {
+    const auto& [kind, categories] = types[feature];
+    if (kind != ColumnKind::number)
+      inputs["types"].push_back({{"feature", feature}, {"kind", name_of(kind)}, {"categories", categories}});
+  }
+  return inputs;
+}
+
+Schema parse_schema(const json& inputs) {
+  Schema schema{{inputs.at("columns"), inputs.at("names"), inputs.at("image")},
+                {inputs.at("features"), inputs.at("targets")},
+                std::vector<ColumnType>(inputs.at("features").size())};
+  const Header& header = schema.header;
+  const ColumnRoles& roles = schema.roles;
+  const auto exists = [&](int column) { return column >= 0 && column < header.columns; };
+  require(header.names.empty() || std::ssize(header.names) == header.columns,
+          "the names do not fit the columns");
+  const auto is_target = [&](int column) { return std::ranges::count(roles.targets, column) > 0; };
+  require(!roles.features.empty() && std::ranges::all_of(roles.features, exists) &&
+              std::ranges::all_of(roles.targets, exists) && std::ranges::none_of(roles.features, is_target) &&
+              std::set(roles.targets.begin(), roles.targets.end()).size() == roles.targets.size() &&
+              std::ranges::adjacent_find(roles.features, std::greater_equal()) == roles.features.end(),
+          "a column number is wrong");
+  for (const json& type : inputs.at("types")) {
+    const std::size_t feature = type.at("feature");
+    require(feature < schema.types.size(), "a type belongs to no feature");
+    schema.types[feature] = {named<ColumnKind>(kColumnKindNames, type.at("kind"), "a type is unknown"),
+                             type.at("categories")};
+  }
+  return schema;
+}
+
+InputMap parse_input_map(const json& inputs, int features) {
+  InputMap map{inputs.at("shift"), inputs.at("scale"), inputs.at("source")};
+  for (const json& shape : inputs.at("shape"))
+    map.shape.push_back(named<InputShape>(kShapeNames, shape, "an input's shape is unknown"));
+  if (!map.source.empty()) map.columns = features;
+  require(map.scale.size() == map.shift.size() && map.shape.size() == map.source.size() &&
+              map.inputs() == (map.is_plain() ? features : std::ssize(map.source)) &&
+              std::ranges::all_of(map.source, [&](int source) { return source >= 0 && source < features; }) &&
+              all_finite(map.shift) && all_finite(map.scale),
+          "the encoding does not fit the features");
+  return map;
+}
+
+json describe_pictures(const PictureFormat& format) {
+  json pictures{{"black", format.black}, {"white", format.white}};
+  if (format.backdrop)
+    pictures["backdrop"] = {{"white", format.backdrop->white}, {"fill", format.backdrop->fill}};
+  return pictures;
+}
+
+PictureFormat parse_pictures(const json& pictures, const FittedModel& model) {
+  PictureFormat format{model.members.front().network.picture, pictures.at("black"), pictures.at("white")};
+  if (pictures.contains("backdrop"))
+    format.backdrop = {pictures["backdrop"].at("white"), pictures["backdrop"].at("fill")};
+  const float fill = format.backdrop.value_or(Backdrop()).fill;
+  require(format.shape.size() == std::ssize(model.schema.types) && fill > 0 && fill <= 1,
+          "the pictures' format is wrong");
+  return format;
+}
+
+json describe_outputs(const TargetEncoding& targets) {
+  json spreads = json::array();
+  for (const Spread& spread : targets.spreads)
+    spreads.push_back({{"mean", spread.mean}, {"deviation", spread.deviation}});
+  json outputs{{"names", targets.names},
+               {"link", kLinkNames.at(static_cast<std::size_t>(targets.link))},
+               {"classes", targets.classes},
+               {"spreads", spreads}};
+  if (targets.groups.size > 0)
+    outputs["groups"] = {{"size", targets.groups.size}, {"stride", targets.groups.stride}};
+  return outputs;
+}
+
+TargetEncoding parse_outputs(const json& outputs) {
+  TargetEncoding targets{outputs.at("names"),
+                         named<Link>(kLinkNames, outputs.at("link"), "the link is unknown"),
+                         outputs.at("classes"),
+                         {}};
+  for (const json& spread : outputs.at("spreads"))
+    targets.spreads.push_back({spread.at("mean"), spread.at("deviation")});
+  require(targets.classes.empty() ? targets.spreads.size() == targets.names.size()
+                                  : targets.classes.size() > 1 && targets.names.size() == 1,
+          "the targets are inconsistent");
+  if (outputs.contains("groups")) {
+    const auto [size, stride] =
+        targets.groups = {outputs["groups"].at("size"), outputs["groups"].at("stride")};
+    require(size > 0 && stride > 0 && targets.outputs() % (Index{size} * stride) == 0 &&
+                (targets.link == Link::softmax || targets.link == Link::log_softmax),
+            "the softmax's groups do not fit the outputs");
+  }
+  return targets;
+}
+
+void parse_members(const json& networks, const Safetensors& file, FittedModel& model) {
+  const InputMap& map = model.input_map;
+  for (const json& description : networks) {
+    Member member{network_from_json(description), {}};
+    const Network& network = member.network;
+    const auto has_source = [&](const Embedding& embedding) { return embedding.source < map.columns; };
+    require(network.inputs == network.embedded_inputs() + map.inputs() &&
+                std::ranges::all_of(network.embeddings, has_source) &&
+                network.outputs() == model.targets.outputs(),
+            "the network does not fit the features or the targets");
+    for (const ParameterBlock& block : parameter_blocks(network)) {
+      const auto found = file.tensors.find(tensor_name(model.members.size(), networks.size(), block.name));
+      require(found != file.tensors.end() && found->second.shape == block.shape,
+              "a tensor is missing or has the wrong shape");
+      std::ranges::copy(found->second.values, std::back_inserter(member.parameters));
+    }
+    require(all_finite(member.parameters), "a weight is not finite");
+    model.members.push_back(std::move(member));
+  }
+  require(!model.members.empty(), "it has no network");
+}
+
+FittedModel parse_model(const Safetensors& file, const std::filesystem::path& path) {
+  require(file.metadata.contains(kMetadataKey), "it has no description");
+  const json description = parse_shallow_json(file.metadata.at(kMetadataKey));
+  if (const int format = description.at("format"); format != kFormat) {
+    fail<DataError>("{}: it is in model format {}, and this version reads {}; update sprintnn", path.string(),
+                    format, kFormat);
+  }
+  FittedModel model;
+  model.schema = parse_schema(description.at("inputs"));
+  model.input_map = parse_input_map(description.at("inputs"), static_cast<int>(model.schema.types.size()));
+  model.targets = parse_outputs(description.at("outputs"));
+  parse_members(description.at("networks"), file, model);
+  if (description.contains("pictures")) model.pictures = parse_pictures(description["pictures"], model);
+  return model;
+}
+
+}  // namespace
+
+Safetensors model_contents(const FittedModel& model) {
+  json description{
+      {"format", kFormat}, {"inputs", describe_inputs(model)}, {"outputs", describe_outputs(model.targets)}};
+  if (model.pictures) description["pictures"] = describe_pictures(*model.pictures);
+  Safetensors file;
+  for (std::size_t index = 0; index < model.members.size(); ++index) {
+    const auto& [network, parameters] = model.members[index];
+    description["networks"].push_back(network_to_json(network));
+    for (const ParameterBlock& block : parameter_blocks(network)) {
+      const auto first = parameters.begin() + block.first;
+      file.tensors[tensor_name(index, model.members.size(), block.name)] = {block.shape,
+                                                                            {first, first + block.count}};
+    }
+  }
+  file.metadata[kMetadataKey] = description.dump();
+  return file;
+}
+
+void write_model(const std::filesystem::path& path, const FittedModel& model) {
+  write_file(path, encode_safetensors(model_contents(model)));
+}
+
+FittedModel read_model(const std::filesystem::path& path) {
+  return model_from_contents(read_safetensors(path), path);
+}
+
+FittedModel model_from_contents(const Safetensors& file, const std::filesystem::path& path) {
+  std::string problem;
+  try {
+    return parse_model(file, path);
+  } catch (const json::exception& error) {
+    problem = error.what();
+  } catch (const Malformed& error) {
+    problem = error.what();
+  } catch (const OptionError& error) {
+    problem = error.what();
+  } catch (const std::out_of_range& error) {
+    problem = error.what();
+  }
+  fail<DataError>("{}: the model is malformed ({}); train it again", path.string(), problem);
+}
+
+}  // namespace sprintnn

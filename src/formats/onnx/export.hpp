@@ -1,0 +1,15 @@
+#pragma once
+
+#include <onnx_schema.pb.h>
+
+#include "formats/model/model_file.hpp"
+
+namespace sprintnn::onnx {
+
+/// The graph is in the standard operators of this opset alone.
+constexpr int kExportedOpset = 17;
+
+/// From rows of the data to predictions. The parameters have the names that our own format gives them.
+proto::GraphProto export_graph(const FittedModel& model);
+
+}  // namespace sprintnn::onnx

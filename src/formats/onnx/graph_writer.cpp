@@ -1,0 +1,96 @@
+#include "formats/onnx/graph_writer.hpp"
+
+#include <fmt/core.h>
+
+#include "core/overloaded.hpp"
+
+namespace sprintnn::onnx {
+namespace {
+
+void declare(proto::ValueInfoProto& info, const std::string& name, const std::vector<Index>& row) {
+  info.set_name(name);
+  proto::TypeProto_Tensor& type = *info.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(proto::TensorProto::FLOAT);
+  type.mutable_shape()->add_dim()->set_dim_param("rows");
+  for (const Index size : row) type.mutable_shape()->add_dim()->set_dim_value(size);
+}
+
+}  // namespace
+
+std::string GraphWriter::input(const std::string& name, const std::vector<Index>& row) {
+  declare(*graph_.add_input(), name, row);
+  return name;
+}
+
+void GraphWriter::output(const std::string& name, const std::string& value, const std::vector<Index>& row) {
+  node("Identity", {value});
+  graph_.mutable_node(graph_.node_size() - 1)->set_output(0, name);
+  declare(*graph_.add_output(), name, row);
+}
+
+std::string GraphWriter::tensor(const std::string& name, const std::vector<Index>& dims,
+                                std::span<const float> values) {
+  proto::TensorProto& stored = *graph_.add_initializer();
+  stored.set_name(name);
+  stored.set_data_type(proto::TensorProto::FLOAT);
+  for (const Index size : dims) stored.add_dims(size);
+  stored.set_raw_data(values.data(), values.size_bytes());
+  return name;
+}
+
+std::string GraphWriter::floats(std::span<const float> values) {
+  return tensor(constant_name(), {std::ssize(values)}, values);
+}
+
+std::string GraphWriter::number(float value) { return tensor(constant_name(), {}, {&value, 1}); }
+
+std::string GraphWriter::integers(const std::vector<Index>& values) {
+  std::string name = constant_name();
+  proto::TensorProto& stored = *graph_.add_initializer();
+  stored.set_name(name);
+  stored.set_data_type(proto::TensorProto::INT64);
+  stored.add_dims(std::ssize(values));
+  for (const Index value : values) stored.add_int64_data(value);
+  return name;
+}
+
+std::string GraphWriter::node(const char* type, const std::vector<std::string>& inputs,
+                              const std::vector<Attribute>& attributes) {
+  proto::NodeProto& added = *graph_.add_node();
+  added.set_op_type(type);
+  added.set_name(fmt::format("{}_{}", type, graph_.node_size()));
+  added.add_output(added.name());
+  for (const std::string& name : inputs) added.add_input(name);
+  for (const Attribute& attribute : attributes) {
+    proto::AttributeProto& stored = *added.add_attribute();
+    stored.set_name(attribute.name);
+    std::visit(Overloaded{[&](Index value) {
+                            stored.set_type(proto::AttributeProto::INT);
+                            stored.set_i(value);
+                          },
+                          [&](float value) {
+                            stored.set_type(proto::AttributeProto::FLOAT);
+                            stored.set_f(value);
+                          },
+                          [&](const std::vector<Index>& values) {
+                            stored.set_type(proto::AttributeProto::INTS);
+                            for (const Index value : values) stored.add_ints(value);
+                          }},
+               attribute.value);
+  }
+  return added.name();
+}
+
+std::string GraphWriter::joined(const std::vector<std::string>& parts) {
+  return parts.size() == 1 ? parts.front() : node("Concat", parts, {{"axis", 1}});
+}
+
+std::string GraphWriter::columns(const std::string& matrix, const std::vector<Index>& chosen) {
+  return node("Gather", {matrix, integers(chosen)}, {{"axis", 1}});
+}
+
+std::string GraphWriter::constant_name() const {
+  return fmt::format("constant_{}", graph_.initializer_size());
+}
+
+}  // namespace sprintnn::onnx

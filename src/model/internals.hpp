@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "data/table.hpp"
+#include "model/fitted_model.hpp"
+#include "sprintnn/model.hpp"
+
+namespace sprintnn {
+
+/// The library's way into the public value types.
+struct Internals {
+  static const Table& table(const Dataset& data) { return *data.table_; }
+  static const FittedModel& fitted(const Model& model) { return *model.fitted_; }
+  static Dataset dataset(Table table) { return Dataset(std::make_shared<const Table>(std::move(table))); }
+  static Model model(FittedModel fitted) {
+    return Model(std::make_shared<const FittedModel>(std::move(fitted)));
+  }
+};
+
+/// The map that takes this table's rows into the model. Throws `DataError` if its features are other ones.
+InputMap input_map_for(const FittedModel& model, const Table& table);
+
+}  // namespace sprintnn

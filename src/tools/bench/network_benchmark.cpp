@@ -1,0 +1,172 @@
+#include "tools/bench/network_benchmark.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "core/stopwatch.hpp"
+#include "train/epoch_runner.hpp"
+
+namespace sprintnn::bench {
+namespace {
+
+constexpr int kBlocks = 5;
+constexpr double kCheckedMultiplyAdds = 2e7;
+constexpr OptimizerSchedule kOptimizer{.peak_rate = 1e-4};
+
+/// An embedding takes a synthetic value for a code.
+InputMap plain_inputs(const Network& network) {
+  if (network.embeddings.empty()) return InputMap::identity(network.inputs);
+  InputMap map{.shift = {}, .scale = {}, .columns = network.inputs};
+  for (int column = network.embedded_inputs(); column < network.inputs; ++column)
+    map.add(column, InputShape::linear);
+  return map;
+}
+
+EngineSpec spec_for(const Workload& workload) {
+  return {.network = workload.network, .input_map = plain_inputs(workload.network)};
+}
+
+template <class Block>
+double median_microseconds(Index units, Block block) {
+  block();
+  std::array<double, kBlocks> times{};
+  for (double& time : times) {
+    const Stopwatch stopwatch;
+    block();
+    time = stopwatch.seconds() * 1e6 / static_cast<double>(units);
+  }
+  std::ranges::sort(times);
+  return times[kBlocks / 2];
+}
+
+Training training_for(const Workload& workload) {
+  return {.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch};
+}
+
+void check_fall(const Workload& workload, double first_loss, double last_loss) {
+  if (!(last_loss < first_loss))
+    fail<Error>("{}: the loss went from {} to {}, so no time is given", workload.name, first_loss, last_loss);
+}
+
+/// The last rows of the batch, as many as the reference can do in a moment.
+void check_outputs(const Workload& workload, const Samples& samples, std::span<const float> weights,
+                   std::span<const float> outputs, Precision precision) {
+  const auto reference = make_engine(spec_for(workload), {.kind = ChosenDevice::Kind::reference});
+  reference->write(State::weights, weights);
+  reference->bind(samples);
+  const Index rows =
+      std::clamp<Index>(static_cast<Index>(kCheckedMultiplyAdds / workload.network.multiply_adds()), 1,
+                        workload.prediction_batch);
+  reference->predict({.first = workload.prediction_batch - rows, .count = rows});
+  const std::span<const float> expected = reference->outputs();
+  const std::span<const float> actual = outputs.last(expected.size());
+  double error = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    error += std::pow(actual[i] - expected[i], 2);
+    size += std::pow(expected[i], 2);
+  }
+  const double relative = std::sqrt(error / size);
+  if (!(relative < (precision == Precision::bf16 ? 2e-2 : 1e-4))) {
+    fail<Error>("{}: the outputs differ from the reference's by {:.2g}, so no time is given", workload.name,
+                relative);
+  }
+}
+
+}  // namespace
+
+SyntheticData::SyntheticData(const Workload& workload)
+    : rows_(workload.rows), features_(rows_ * workload.network.inputs) {
+  const int inputs = workload.network.inputs;
+  const int outputs = workload.network.outputs();
+  const unsigned key = random_key(0, Stream::synthetic_data);
+  for (std::size_t i = 0; i < features_.size(); ++i)
+    features_[i] = std::sqrt(3.0F) * random_symmetric(key, static_cast<unsigned>(i));
+  for (Index row = 0; row < rows_; ++row) {
+    const float* const x = &features_[row * inputs];
+    if (workload.classify) {
+      classes_.push_back(static_cast<int>(std::max_element(x, x + std::min(inputs, outputs)) - x));
+    } else {
+      for (int i = 0; i < outputs; ++i) targets_.push_back(x[i < inputs ? i : i % inputs]);
+    }
+  }
+}
+
+NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData& data,
+                                   const ChosenDevice& device, const Ablation& ablation)
+    : workload_(workload), samples_(data.samples()), precision_(device.precision) {
+  EngineSpec spec = spec_for(workload);
+  spec.training = training_for(workload);
+  spec.prediction_rows = workload.prediction_batch;
+  spec.ablation = ablation;
+  spec.planned_steps = (kBlocks + 1) * workload.steps;
+  engine_ = make_engine(std::move(spec), device);
+  engine_->write(State::weights, initial_parameters(workload.network, 0));
+  engine_->bind(samples_);
+}
+
+double NetworkBenchmark::time_training() {
+  EpochRunner runner(*engine_, kOptimizer, {.count = workload_.rows}, workload_.batch, true);
+  const double first_loss = runner.run_epoch();
+  double last_loss = first_loss;
+  const double time = median_microseconds(workload_.steps, [&] {
+    const Index end = runner.steps_done() + workload_.steps;
+    while (runner.steps_done() < end) last_loss = runner.run_epochs(end - runner.steps_done());
+  });
+  check_fall(workload_, first_loss, last_loss);
+  return time;
+}
+
+double NetworkBenchmark::time_prediction() {
+  const Index calls = ceil_div(workload_.steps * workload_.batch, workload_.prediction_batch);
+  const double time = median_microseconds(calls, [&] {
+    for (Index call = 0; call < calls; ++call) engine_->predict({.count = workload_.prediction_batch});
+    engine_->finish();
+  });
+  check_outputs(workload_, samples_, engine_->read(State::weights), engine_->outputs(), precision_);
+  return time;
+}
+
+Timeline NetworkBenchmark::trace() {
+  const std::vector<StepValues> values(std::min<Index>(workload_.steps, 16), kOptimizer.values(0));
+  const Steps steps{{.count = workload_.rows}, 0, values};
+  engine_->train(steps);
+  return engine_->trace(steps);
+}
+
+double time_members(const Workload& workload, const SyntheticData& data, const ChosenDevice& device) {
+  EngineSpec spec = spec_for(workload);
+  spec.training = training_for(workload);
+  if (!trains_in_groups(spec.network, *spec.training, device))
+    fail<OptionError>("{}: only a GPU trains members together, and only small ones; time one member instead",
+                      workload.name);
+  const std::size_t members = workload.members;
+  const auto group = make_group(std::move(spec), std::vector(members, workload.network), device);
+  group->bind(data.samples());
+  std::vector<EpochCursor> cursors;
+  for (OptimizerSchedule schedule = kOptimizer; schedule.seed < members; ++schedule.seed) {
+    group->write(schedule.seed, State::weights, initial_parameters(workload.network, schedule.seed));
+    cursors.emplace_back(schedule, RowOrder{.count = workload.rows}, workload.batch, true);
+  }
+  CallPace pace;
+  const std::vector<Index> one_each(members, 1);
+  std::vector<std::optional<double>> last;
+  const auto run_epoch = [&] {
+    for (last = {std::nullopt}; !last.front();)
+      last = advance(*group, cursors, one_each, pace, device.threads);
+  };
+  run_epoch();
+  const std::vector<std::optional<double>> first = last;
+  const double time = median_microseconds(ceil_div(workload.rows, workload.batch), run_epoch);
+  for (std::size_t i = 0; i < members; ++i)
+    check_fall(workload, first[i].value_or(NAN), last[i].value_or(NAN));
+  const std::span<const float> outputs =
+      group->predict(std::vector(members, RowOrder{.count = workload.prediction_batch})).back();
+  check_outputs(workload, data.samples(), group->read(members - 1, State::weights), outputs,
+                device.precision);
+  return time;
+}
+
+}  // namespace sprintnn::bench
