@@ -38,3 +38,24 @@ def test_a_checkpoint_resumes(sprintnn):
     assert "after 14 steps" in done.stderr
     # Instruction sets round differently, over thousands of steps.
     assert_predicts(sprintnn, "model", "rows.csv", "resumed", tolerance=1e-3)
+
+
+def test_a_checkpoint_of_the_default_recipe_resumes_under_the_rules_that_it_began_with(sprintnn):
+    # The table has weights of 0, close times, spellings that were merged and a column of noise. Format 2
+    # treats each of those differently, and chooses other epochs.
+    shutil.copyfile(FORMAT_1 / "recipe-checkpoint.safetensors", "state")
+    job = [FORMAT_1 / "visits.csv", "--categorical", "grade", "--weight", "w", "--device", "cpu"]
+    expected = pd.read_csv(FORMAT_1 / "recipe-resumed.csv")
+    for resumed_after in ("after 4001 steps", "Resuming"):
+        done = sprintnn("train", *job, "--checkpoint", "state", "--resume", "-o", "model")
+        assert resumed_after in done.stderr
+        sprintnn("predict", "model", FORMAT_1 / "visits.csv", "--scores", "-o", "found.csv")
+        found = pd.read_csv("found.csv").head(len(expected))
+        np.testing.assert_allclose(found["yes"], expected["yes"], atol=2e-3, equal_nan=False)
+
+
+@pytest.mark.parametrize("name", ["ensemble", "classifier"])
+def test_an_onnx_export_opens_whole(sprintnn, name):
+    export = FORMAT_1 / f"{name}.onnx"
+    assert sprintnn.json("inspect", export) == sprintnn.json("inspect", FORMAT_1 / f"{name}.safetensors")
+    assert_predicts(sprintnn, export, "rows.csv", name)
