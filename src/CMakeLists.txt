@@ -1,7 +1,8 @@
 # Device code is compiled at run time, from copies of these headers inside the library.
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-  backend/cuda/kernels/* graph/formulas/*)
-list(APPEND device_headers core/arithmetic.hpp core/random.hpp graph/step_values.hpp)
+  backend/cuda/kernels/* expr/*.inl)
+list(APPEND device_headers core/arithmetic.hpp core/input_shape.hpp core/random.hpp core/update_rule.hpp
+  step/move.hpp step/step_values.hpp)
 list(JOIN device_headers "," joined_headers)
 set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
 set(embedded_source ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
@@ -14,7 +15,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(sprintnn STATIC ${embedded_source})
-add_sources_by_folder(sprintnn backend core data divergence graph matrix model net plan tools train
+add_sources_by_folder(sprintnn backend core data divergence expr matrix model net plan step tools train
   formats/array formats/html formats/matrix formats/model formats/picture formats/table formats/trace)
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
 add_onnx_format(sprintnn)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -10,12 +11,12 @@
 #include <string>
 #include <vector>
 
+#include "sprintnn/activation.hpp"
 #include "sprintnn/device.hpp"
 
 namespace sprintnn {
 
 enum class Task { automatic, classify, regress };
-enum class Activation { identity, relu, leaky_relu, tanh, scaled_tanh, sigmoid, gelu, silu, softplus, sine };
 enum class Loss { automatic, cross_entropy, binary_cross_entropy, squared, absolute, huber };
 enum class Optimizer { sgd, adam, adamw };
 enum class RateSchedule { constant, cosine, one_cycle };
@@ -118,6 +119,8 @@ struct TrainOptions {
   /// Called on the calling thread several times a second, and after every epoch; epochs of one step
   /// without validation may be reported several at a time.
   std::function<void(const Progress&)> on_progress = {};
+  /// For an activation that takes arguments: the lower and the upper bound of `Activation::clamp`.
+  std::array<float, 2> activation_arguments = {-1, 1};
 };
 
 }  // namespace sprintnn

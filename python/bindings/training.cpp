@@ -1,7 +1,7 @@
 #include "bindings.hpp"
 #include "core/fail.hpp"
+#include "core/names.hpp"
 #include "core/stopwatch.hpp"
-#include "net/names.hpp"
 #include "train/incremental.hpp"
 
 namespace sprintnn::python {

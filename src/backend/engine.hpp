@@ -11,9 +11,10 @@
 #include "core/random.hpp"
 #include "core/ranks.hpp"
 #include "core/samples.hpp"
-#include "graph/step_graph.hpp"
-#include "graph/step_values.hpp"
+#include "net/network.hpp"
 #include "plan/plan.hpp"
+#include "step/lower.hpp"
+#include "step/step_values.hpp"
 
 namespace sprintnn {
 

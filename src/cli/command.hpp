@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/names.hpp"
 #include "core/text.hpp"
-#include "net/names.hpp"
 
 namespace sprintnn::cli {
 

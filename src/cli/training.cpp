@@ -8,9 +8,9 @@
 #include "cli/interruption.hpp"
 #include "cli/launcher.hpp"
 #include "core/atomic_file.hpp"
+#include "core/names.hpp"
 #include "data/summary.hpp"
 #include "model/internals.hpp"
-#include "net/names.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn::cli {

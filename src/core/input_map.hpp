@@ -2,25 +2,11 @@
 // rows never exist on the host.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <cstdint>
 #include <vector>
 
+#include "core/input_shape.hpp"
+
 namespace sprintnn {
-
-/// A function of z = (value - shift) * scale. A missing value, NaN, gives 0 in all but `missing`.
-enum class InputShape : std::uint8_t {
-  linear,
-  soft_clip,  ///< z / sqrt(1 + (z / 3)²), which stays within ±3.
-  ramp,       ///< z clamped to [0, 1]: one bin of a piecewise-linear encoding.
-  equals,     ///< 1 where the value is `shift`: one category of a one-hot encoding.
-  sine,
-  missing  ///< 1 for NaN.
-};
-
-/// Beyond this a soft clip is ±3 to the last bit, and the square could overflow.
-constexpr float kSoftClipReach = 1e9F;
 
 struct InputMap {
   /// One for each input.
@@ -45,32 +31,6 @@ struct InputMap {
     shape.push_back(input_shape);
     shift.push_back(input_shift);
     scale.push_back(input_scale);
-  }
-
-  /// Input `i` of a row.
-  template <class Real, class Element>
-  [[nodiscard]] Real encode(const Element* row, int i) const {
-    if (is_plain()) return (static_cast<Real>(row[i]) - shift[i]) * scale[i];
-    const auto value = static_cast<Real>(row[source[i]]);
-    if (std::isnan(value)) return shape[i] == InputShape::missing ? 1 : 0;
-    const Real z = (value - shift[i]) * scale[i];
-    switch (shape[i]) {
-      case InputShape::linear:
-        return z;
-      case InputShape::soft_clip: {
-        const Real bounded = std::clamp<Real>(z, -kSoftClipReach, kSoftClipReach);
-        return bounded / std::sqrt(1 + bounded * bounded * (Real{1} / 9));
-      }
-      case InputShape::ramp:
-        return std::min<Real>(std::max<Real>(z, 0), 1);
-      case InputShape::equals:
-        return value == shift[i] ? 1 : 0;
-      case InputShape::sine:
-        return std::sin(z);
-      case InputShape::missing:
-        break;
-    }
-    return 0;
   }
 };
 

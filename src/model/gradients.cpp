@@ -11,7 +11,7 @@
 namespace sprintnn {
 namespace {
 
-/// The derivative of `InputMap::encode` by the value that it reads.
+/// The derivative of `encode_input` by the value that it reads.
 float input_slope(const InputMap& map, int input, float value) {
   if (map.is_plain()) return map.scale[input];
   if (std::isnan(value)) return 0;

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/names.hpp"
 #include "core/text.hpp"
-#include "net/names.hpp"
 
 namespace sprintnn {
 namespace {

@@ -12,7 +12,11 @@ namespace {
 
 /// The layer's shape, given that of the layer before.
 LayerShape shape_after(const LayerShape& before, const Layer& layer) {
-  LayerShape shape{.outputs = layer.units, .weights = before.biases + before.outputs, .reads = before.gives};
+  LayerShape shape{.outputs = layer.units,
+                   .weights = before.biases + before.outputs,
+                   .reads = before.gives,
+                   .kind = layer.kind,
+                   .window = layer.window};
   if (layer.is_dense()) {
     shape.inputs = static_cast<int>(shape.reads.size());
     shape.gives = {layer.units};

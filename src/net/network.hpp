@@ -5,17 +5,15 @@
 #include <vector>
 
 #include "core/arithmetic.hpp"
-#include "net/names.hpp"
-#include "net/window.hpp"
+#include "core/names.hpp"
 #include "sprintnn/options.hpp"
+#include "step/shapes.hpp"
 
 namespace sprintnn {
 
 constexpr int kMostLayers = 1000;
 /// In one layer's output, for one row.
 constexpr int kMostUnits = 1 << 24U;
-
-enum class LayerKind { dense, convolution, max_pool, average_pool };
 
 /// Dense: output = dropout(activation(weights × normalized(input) + biases)) + input, as far as it is asked
 /// for. The others slide a window over maps and come before every dense layer, the first of which flattens.
@@ -32,30 +30,6 @@ struct Layer {
   [[nodiscard]] bool has_weights() const { return is_dense() || kind == LayerKind::convolution; }
 
   bool operator==(const Layer&) const = default;
-};
-
-/// Where a layer sits in the flat parameter vector: its weights as [outputs][inputs], then its biases. A
-/// convolution's inputs are [channel][y][x] of its window; pooling has no inputs or outputs here.
-struct LayerShape {
-  int inputs = 0;
-  int outputs = 0;
-  Index weights = 0;
-  Index biases = 0;
-  MapShape reads = {};
-  MapShape gives = {};
-};
-
-/// A learned row of `width` inputs for each code of one column of the data. It needs an `InputMap` that is
-/// not plain.
-struct Embedding {
-  int source = 0;
-  int categories = 0;
-  int width = 0;
-
-  /// -1 for NaN or any other value that is no code; its inputs are 0.
-  [[nodiscard]] int code(float value) const {
-    return value >= 0 && value < static_cast<float>(categories) ? static_cast<int>(value) : -1;
-  }
 };
 
 struct Network {

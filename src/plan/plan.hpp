@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "graph/kernel_graph.hpp"
 #include "plan/machine.hpp"
 #include "sprintnn/device.hpp"
+#include "step/kernel_graph.hpp"
 
 namespace sprintnn {
 

@@ -4,13 +4,13 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "core/names.hpp"
 #include "core/text.hpp"
 #include "data/categories.hpp"
 #include "data/features.hpp"
 #include "data/summary.hpp"
 #include "formats/table/table_file.hpp"
 #include "model/internals.hpp"
-#include "net/names.hpp"
 
 namespace sprintnn {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/engine_group.hpp"
-#include "graph/optimizer_schedule.hpp"
+#include "step/optimizer_schedule.hpp"
 
 namespace sprintnn {
 

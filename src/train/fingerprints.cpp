@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/checksum.hpp"
-#include "net/names.hpp"
+#include "core/names.hpp"
 #include "net/network_spec.hpp"
 
 namespace sprintnn {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "backend/devices.hpp"
-#include "graph/optimizer_schedule.hpp"
 #include "model/metrics.hpp"
+#include "step/optimizer_schedule.hpp"
 #include "train/training_data.hpp"
 #include "train/validation.hpp"
 

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
+#include "core/names.hpp"
 #include "core/shallow_json.hpp"
-#include "net/names.hpp"
 
 namespace sprintnn {
 namespace {

@@ -8,6 +8,7 @@
 #include "backend/devices.hpp"
 #include "core/fail.hpp"
 #include "core/finite.hpp"
+#include "core/names.hpp"
 #include "core/text.hpp"
 #include "data/categories.hpp"
 #include "data/features.hpp"
@@ -17,7 +18,6 @@
 #include "model/input_encoding.hpp"
 #include "model/internals.hpp"
 #include "model/metrics.hpp"
-#include "net/names.hpp"
 #include "net/network_spec.hpp"
 
 namespace sprintnn {

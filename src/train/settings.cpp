@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "core/names.hpp"
 #include "core/text.hpp"
-#include "net/names.hpp"
 #include "net/network_spec.hpp"
 #include "train/recipes.hpp"
 #include "train/splits.hpp"

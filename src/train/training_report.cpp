@@ -6,12 +6,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/names.hpp"
 #include "core/text.hpp"
 #include "data/summary.hpp"
 #include "formats/html/chart.hpp"
 #include "formats/html/class_figures.hpp"
 #include "formats/html/html.hpp"
-#include "net/names.hpp"
 #include "net/network_spec.hpp"
 
 namespace sprintnn {

@@ -2,7 +2,7 @@
 #include "backend/cuda/ensemble/layout.hpp"
 #include "backend/cuda/gpu.hpp"
 #include "backend/devices.hpp"
-#include "net/names.hpp"
+#include "core/names.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"

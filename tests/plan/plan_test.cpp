@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/step_graph.hpp"
+#include "net/network.hpp"
 #include "plan/checker.hpp"
+#include "step/lower.hpp"
 #include "support/compare.hpp"
 
 namespace sprintnn::test {
@@ -20,7 +21,7 @@ Network network(const Layer& style = {.activation = Activation::relu}) {
 }
 
 Plan training_plan(Schedule schedule, const Machine& machine = kMachine, Index batch = 256) {
-  return make_plan(training_graph(network(), {.batch = batch}), machine, schedule);
+  return make_plan(StepGraphs(network()).training({.batch = batch}), machine, schedule);
 }
 
 TensorId tensor(const Plan& plan, const std::string& name) {
@@ -34,7 +35,7 @@ Place place(const Plan& plan, const std::string& name) {
 
 /// The share of a prediction's tasks that run where the first task with their rows ran.
 double share_at_home(const Machine& machine) {
-  const Plan plan = make_plan(prediction_graph(network(), 4096), machine, Schedule::tiles);
+  const Plan plan = make_plan(StepGraphs(network()).prediction(4096), machine, Schedule::tiles);
   std::map<Index, int> homes;
   const auto at_home = [&](const TileTask& task) {
     return homes.try_emplace(task.box[0].first, task.worker).first->second == task.worker;
@@ -44,8 +45,9 @@ double share_at_home(const Machine& machine) {
 }
 
 TEST(Plan, FusesABranchingNetworksRowsIntoOneChain) {
-  const Plan plan = make_plan(training_graph(network({.normalize = true, .residual = true}), {.batch = 256}),
-                              kMachine, Schedule::fused);
+  const Plan plan =
+      make_plan(StepGraphs(network({.normalize = true, .residual = true})).training({.batch = 256}), kMachine,
+                Schedule::fused);
   EXPECT_EQ(plan.groups.size(), 1 + 4);
   EXPECT_EQ(place(plan, "sum1"), Place::on_chip);
   EXPECT_EQ(place(plan, "normalized1"), Place::cached);
@@ -53,14 +55,14 @@ TEST(Plan, FusesABranchingNetworksRowsIntoOneChain) {
 
 TEST(Plan, RecomputesAReluSlopeButNoOther) {
   EXPECT_EQ(place(training_plan(Schedule::graph), "slope0"), Place::recomputed);
-  EXPECT_EQ(place(make_plan(training_graph(network({.activation = Activation::sine}), {.batch = 256}),
+  EXPECT_EQ(place(make_plan(StepGraphs(network({.activation = Activation::sine})).training({.batch = 256}),
                             kMachine, Schedule::graph),
                   "slope0"),
             Place::cached);
 }
 
 TEST(Plan, ReusesABufferOnlyAfterItsLastRead) {
-  const Plan plan = make_plan(prediction_graph(network(), 256), kMachine, Schedule::tiles);
+  const Plan plan = make_plan(StepGraphs(network()).prediction(256), kMachine, Schedule::tiles);
   EXPECT_EQ(plan.placements[tensor(plan, "output1")].buffer, tensor(plan, "output1"));
   EXPECT_EQ(plan.placements[tensor(plan, "output2")].buffer, tensor(plan, "output0"));
 }
@@ -69,7 +71,7 @@ TEST(Plan, TheWritePolicyFollowsTheLifetime) {
   Machine machine = kMachine;
   machine.cache_tiles = 500;
   const auto policy = [&](Index batch, Schedule schedule) {
-    return place(make_plan(prediction_graph(network(), batch), machine, schedule), "output1");
+    return place(make_plan(StepGraphs(network()).prediction(batch), machine, schedule), "output1");
   };
   EXPECT_EQ(policy(128, Schedule::graph), Place::cached);
   EXPECT_EQ(policy(16384, Schedule::graph), Place::streamed);

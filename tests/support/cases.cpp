@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "net/names.hpp"
+#include "core/names.hpp"
 #include "net/network_spec.hpp"
 
 namespace sprintnn::test {
@@ -88,7 +88,10 @@ std::vector<Case> option_cases() {
       {.name = "Adamw", .widths = widths, .optimizer = Optimizer::adamw, .weight_decay = 2},
   };
   for (const std::string_view name : kNames<Activation>) {
+    if (name == "clamp") continue;
     list.push_back({.name = formula_name(name), .widths = widths, .activation = from_name<Activation>(name)});
+    // The exponential of an exponential overflows.
+    if (name == "exp") list.back().widths = {7, 19, 3};
   }
   return list;
 }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "backend/engine.hpp"
-#include "graph/optimizer_schedule.hpp"
+#include "step/optimizer_schedule.hpp"
 
 namespace sprintnn::test {
 

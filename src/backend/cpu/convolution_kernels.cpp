@@ -79,7 +79,7 @@ HWY_INLINE void multiply_columns(const Block& block, int columns) {
   multiply_block<kDirection, kColumns>(block);
 }
 
-/// A strip of weights serves every position before the next is touched.
+/// A panel of weights serves every position before the next is touched.
 template <Direction kDirection>
 void slide(const PackedLayer& layer, const float* from, float* to) {
   constexpr bool kForward = kDirection == Direction::forward;
@@ -89,8 +89,8 @@ void slide(const PackedLayer& layer, const float* from, float* to) {
   const int positions = static_cast<int>(offsets.windows.size());
   Block block{};
   block.terms = kForward ? offsets.taps : offsets.channels;
-  for (int strip = 0; strip * kTile < std::ssize(columns); ++strip) {
-    const int width = std::min(kTile, static_cast<int>(columns.size()) - strip * kTile);
+  for (int panel = 0; panel * kTile < std::ssize(columns); ++panel) {
+    const int width = std::min(kTile, static_cast<int>(columns.size()) - panel * kTile);
     const int blocks = ceil_div(width, kMostColumns);
     for (int first = 0; first < positions; first += kPositions) {
       block.positions = std::min(kPositions, positions - first);
@@ -101,9 +101,9 @@ void slide(const PackedLayer& layer, const float* from, float* to) {
       }
       for (int column = 0, left = blocks; left > 0; --left) {
         const int taken = (width - column) / left;
-        block.weights = weights.tile(0, strip) + column;
-        if (kForward) block.biases = weights.tile(layer.bias_tile(), strip) + column;
-        block.columns = &columns[strip * kTile + column];
+        block.weights = weights.tile(0, panel) + column;
+        if (kForward) block.biases = weights.tile(layer.bias_tile(), panel) + column;
+        block.columns = &columns[panel * kTile + column];
         multiply_columns<kDirection>(block, taken);
         column += taken;
       }
@@ -221,8 +221,8 @@ void sum_convolution_gradient_here(const StepContext& context, const op::Convolu
   };
   const Span channels = span_of(patch[0], layer.shape.outputs);
   const Span taps = span_of(patch[1], layer.shape.inputs);
-  for (Index strip = patch[0].first; strip < patch[0].end(); ++strip)
-    std::fill_n(result.tile(patch[1].first, strip), patch[1].count * kTileArea, 0.0F);
+  for (Index panel = patch[0].first; panel < patch[0].end(); ++panel)
+    std::fill_n(result.tile(patch[1].first, panel), patch[1].count * kTileArea, 0.0F);
 
   const bool narrow_channels =
       channels.padded(kNarrow) * taps.padded(kWide) <= channels.padded(kWide) * taps.padded(kNarrow);

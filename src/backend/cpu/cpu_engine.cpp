@@ -18,19 +18,15 @@ class CpuEngine final : public Engine {
       trainer_.emplace(plan_training(spec_, *spec_.training));
       context_.label_smoothing = spec_.training->label_smoothing;
     }
-    for (int index = 0; index < spec_.network.depth(); ++index) {
-      PackedLayer& layer = layers_.emplace_back();
-      layer.shape = spec_.network.shape(index);
-      const Layer& description = spec_.network.layers[index];
-      if (!description.has_weights()) continue;
-      if (spec_.ranks != nullptr) layer.message.resize(tiles_in(layer.shape.outputs) * layer.strip_floats());
-      if (!description.is_dense()) layer.offsets = {description.window, layer.shape};
-      for (int part = 0; part < parts; ++part) {
-        layer.state[part] = TileMatrix(layer.bias_tile() * kTile + 1, layer.shape.outputs);
-      }
-      if (needs_transposed(index)) layer.transposed = TileMatrix(layer.shape.outputs, layer.shape.inputs);
+    for (const LayerShape& shape : shapes().layers) pack_layer(shape, parts);
+    const KernelGraph& graph = predictor_.plan().graph;
+    for (const Kernel& kernel : graph.kernels) {
+      if (const auto* constant = std::get_if<op::Constant>(&kernel.operation))
+        constants_[constant->offset].resize(graph.tensors[constant->result].columns);
     }
-    context_.network = &spec_.network;
+    if (trainer_) keep_transposes_for(trainer_->plan().graph);
+    keep_transposes_for(graph);
+    context_.constants = &constants_;
     context_.embeddings = embeddings_;
     context_.layers = layers_;
     context_.samples = &samples_;
@@ -40,7 +36,7 @@ class CpuEngine final : public Engine {
   void write(State part, std::span<const float> values) override {
     for_each_parameter(part, [&](Index flat, float& packed) { packed = values[flat]; });
     for (PackedEmbedding& table : embeddings_) {
-      const float* from = &values[spec_.network.table_start(&table - embeddings_.data())];
+      const float* from = &values[table.shape.offset];
       for (int code = 0; code < table.embedding.categories; ++code, from += table.embedding.width) {
         if (const int place = table.place(code); place >= 0)
           std::copy_n(from, table.embedding.width, table.row(part, place));
@@ -57,12 +53,11 @@ class CpuEngine final : public Engine {
   }
 
   std::vector<float> read(State part) override {
-    std::vector<float> values(spec_.network.parameter_count());
+    std::vector<float> values(shapes().parameter_count);
     for_each_parameter(part, [&](Index flat, float packed) { values[flat] = packed; });
     for (PackedEmbedding& table : embeddings_) {
       const Index width = table.embedding.width;
-      const auto whole = std::span(values).subspan(spec_.network.table_start(&table - embeddings_.data()),
-                                                   table.embedding.categories * width);
+      const auto whole = std::span(values).subspan(table.shape.offset, table.embedding.categories * width);
       for (int code = 0; code < table.embedding.categories; ++code) {
         if (!table.shard || table.shard->answers_for(code))
           std::copy_n(table.row(part, table.place(code)), width, &whole[code * width]);
@@ -97,26 +92,47 @@ class CpuEngine final : public Engine {
   [[nodiscard]] const Plan& plan() const override { return trainer_ ? trainer_->plan() : predictor_.plan(); }
 
  private:
-  /// Every core would fetch the copy anew in each step, so a small batch transposes its deltas instead.
-  [[nodiscard]] bool needs_transposed(int layer) const {
-    constexpr Index kMostTurnedRows = 512;
-    if (spec_.prediction == Prediction::input_gradient) return true;
-    if (!spec_.training || (layer == 0 && spec_.network.embeddings.empty())) return false;
-    return !spec_.network.layers[layer].is_dense() || spec_.training->share() > kMostTurnedRows ||
-           spec_.network.shape(layer).outputs > kMostTurnedColumns;
+  [[nodiscard]] const Shapes& shapes() const { return predictor_.plan().graph.shapes; }
+
+  void pack_layer(const LayerShape& shape, int parts) {
+    PackedLayer& layer = layers_.emplace_back();
+    layer.shape = shape;
+    if (!shape.has_weights()) return;
+    if (spec_.ranks != nullptr) layer.message.resize(tiles_in(shape.outputs) * layer.panel_floats());
+    if (!shape.is_dense()) layer.offsets = ConvolutionOffsets(shape);
+    for (int part = 0; part < parts; ++part)
+      layer.state[part] = TileMatrix(layer.bias_tile() * kTile + 1, shape.outputs);
+  }
+
+  /// A backward product reads a transposed copy of the weights. In training every core would fetch that copy
+  /// anew in each step, so a dense layer at a small batch transposes its deltas instead.
+  void keep_transposes_for(const KernelGraph& graph) {
+    constexpr Index kMostTransposedRows = 512;
+    const bool small_batch = spec_.training && spec_.training->share() <= kMostTransposedRows;
+    const auto keep = [](PackedLayer& layer) {
+      if (layer.shape.has_weights()) layer.transposed = TileMatrix(layer.shape.outputs, layer.shape.inputs);
+    };
+    for (const Kernel& kernel : graph.kernels) {
+      if (const auto* dense = std::get_if<op::DenseBackward>(&kernel.operation)) {
+        if (!small_batch || layers_[dense->layer].shape.outputs > kMostTransposedColumns)
+          keep(layers_[dense->layer]);
+      } else if (const auto* window = std::get_if<op::SlideWindowBackward>(&kernel.operation)) {
+        keep(layers_[window->layer]);
+      }
+    }
   }
 
   void pack_embeddings(int parts) {
-    embeddings_.resize(spec_.network.embeddings.size());
+    embeddings_.resize(shapes().embeddings.size());
     for (ShardedTable& table : spec_.shards ? std::span(spec_.shards->tables) : std::span<ShardedTable>()) {
-      embeddings_[table.embedding].shard.emplace(table, spec_.network.embeddings[table.embedding].width,
+      embeddings_[table.embedding].shard.emplace(table, shapes().embeddings[table.embedding].width,
                                                  *spec_.ranks);
       spec_.training.value().sharded.push_back(table.embedding);
     }
     for (std::size_t index = 0; index < embeddings_.size(); ++index) {
       PackedEmbedding& table = embeddings_[index];
-      table.embedding = spec_.network.embeddings[index];
-      table.first_input = spec_.network.embedded_inputs(index);
+      table.embedding = shapes().embeddings[index];
+      table.shape = shapes().tables[index];
       const Index rows = table.shard ? table.shard->stored_rows() : table.embedding.categories;
       for (int part = 0; part < parts; ++part) table.state[part].resize(rows * table.stride());
       table.gradient.resize(table.stride());
@@ -151,9 +167,12 @@ class CpuEngine final : public Engine {
     return spec_.ranks != nullptr ? sum_over(*spec_.ranks, static_cast<float>(loss)) : loss;
   }
 
-  /// Of the layers.
+  /// All but the embeddings' tables. Constants have no moments.
   template <class Visit>
   void for_each_parameter(State part, Visit visit) {
+    for (auto& [offset, values] : constants_) {
+      for (Index i = 0; part == State::weights && i < std::ssize(values); ++i) visit(offset + i, values[i]);
+    }
     for (const PackedLayer& layer : layers_) {
       const LayerShape& shape = layer.shape;
       const TileView packed = layer.view(part);
@@ -168,6 +187,7 @@ class CpuEngine final : public Engine {
   EngineSpec spec_;
   std::vector<PackedLayer> layers_;
   std::vector<PackedEmbedding> embeddings_;
+  Constants constants_;
   Executor predictor_;
   std::optional<Executor> trainer_;
   Samples samples_;

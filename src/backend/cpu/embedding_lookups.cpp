@@ -24,7 +24,7 @@ void collect_gradients(const StepContext& context, PackedEmbedding& table, TileV
     to.assign(rows * width, 0);
     for (Index row = 0; row < context.rows; ++row) {
       for (int i = 0; i < width; ++i)
-        to[(rows_before + row) * width + i] = input_delta.element(row, table.first_input + i);
+        to[(rows_before + row) * width + i] = input_delta.element(row, table.shape.first_input + i);
     }
   };
   RowGradients& gradients = table.gradients;

@@ -14,30 +14,14 @@ HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {
 
 HWY_INLINE Real clamp(Real x, float low, float high) { return hn::Min(max(x, low).v, Real(high).v); }
+HWY_INLINE Condition is_nan(Real x) { return hn::IsNaN(x.v); }
+HWY_INLINE Condition is_equal(Real a, Real b) { return hn::Eq(a.v, b.v); }
+HWY_INLINE Real as_number(Condition condition) { return select(condition, 1.0F, 0.0F); }
+HWY_INLINE Real zero_where(Condition condition, Real x) { return select(condition, 0.0F, x); }
 
-HWY_INLINE Real encode(Real value, InputShape shape, float shift, float scale) {
-  const Condition missing = hn::IsNaN(value.v);
-  Real z = (value - shift) * scale;
-  switch (shape) {
-    case InputShape::linear:
-      break;
-    case InputShape::soft_clip:
-      z = clamp(z, -kSoftClipReach, kSoftClipReach);
-      z = z / sqrt(1.0F + z * z * (1.0F / 9));
-      break;
-    case InputShape::ramp:
-      z = clamp(z, 0, 1);
-      break;
-    case InputShape::equals:
-      return select(hn::Eq(value.v, Real(shift).v), 1.0F, 0.0F);
-    case InputShape::sine:
-      z = sin(z);
-      break;
-    case InputShape::missing:
-      return select(missing, 1.0F, 0.0F);
-  }
-  return select(missing, 0.0F, z);
-}
+#define SPRINTNN_FORMULA HWY_INLINE
+#include "expr/encodings.inl"
+#undef SPRINTNN_FORMULA
 
 /// Fills a tile with the map's inputs from `first` on; with zeros where the map has none.
 template <class Element>
@@ -55,7 +39,7 @@ void encode_tile(const InputMap& map, const Element* const* rows, int first, flo
       for (int row = 0; row < kTile; ++row) values[row] = rows[row][loaded];
     }
     for (int lane = 0; lane < kTile; lane += kLanes)
-      store(encode(load(&values[lane]), map.shape[i], map.shift[i], map.scale[i]), to + lane);
+      store(encode(map.shape[i], load(&values[lane]), map.shift[i], map.scale[i]), to + lane);
   }
   transpose([&](Index line) { return &by_input[line * kTile]; },
             [&](Index line) { return tile + line * kTile; });

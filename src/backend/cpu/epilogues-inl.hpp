@@ -1,4 +1,4 @@
-// The arithmetic on finished tiles: activations, slopes, losses and normalisation. Included once for each
+// The arithmetic on finished tiles: dropout, slopes, losses and normalisation. Included once for each
 // instruction set.
 #if defined(SPRINTNN_CPU_EPILOGUES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef SPRINTNN_CPU_EPILOGUES_INL
@@ -7,6 +7,8 @@
 #define SPRINTNN_CPU_EPILOGUES_INL
 #endif
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "backend/cpu/tile_matrix.hpp"
@@ -18,18 +20,6 @@ namespace sprintnn::cpu::HWY_NAMESPACE {
 
 using TileRows = std::array<float, kTile>;
 
-/// Applies the activation in place.
-template <class Formula>
-struct Activate {
-  static void run(float* HWY_RESTRICT values, float* HWY_RESTRICT slopes) {
-    for (int i = 0; i < kTileArea; i += kLanes) {
-      const Sloped result = Formula::at(load(values + i));
-      store(result.value, values + i);
-      if (slopes != nullptr) store(result.slope, slopes + i);
-    }
-  }
-};
-
 /// As `mix`, for a vector.
 template <class Bits>
 HWY_INLINE Bits mix_lanes(Bits x) {
@@ -39,8 +29,8 @@ HWY_INLINE Bits mix_lanes(Bits x) {
   return hn::Xor(x, hn::ShiftRight<16>(x));
 }
 
-/// Multiplies 16 values, and their slopes if any, by the mask's factors for draws `first`, `first + step`,
-/// ...
+/// Multiplies 16 values, and their slopes if any, by the mask's factors for the draws that start at `first`
+/// and lie `step` apart.
 HWY_INLINE void drop_line(const DropoutMask& mask, unsigned first, unsigned step, float* values,
                           float* slopes) {
   const hn::RebindToUnsigned<Floats> bits;
@@ -68,6 +58,13 @@ inline void clear_padding(float* tile, int real_columns) {
   for (int i = 0; i < kTileArea; i += kLanes) {
     store(select(inside(i % kTile, real_columns), load(tile + i), 0.0F), tile + i);
   }
+}
+
+/// A function that is not finite at 0 would otherwise put NaN into the padding rows, and from there into the
+/// weights' gradients.
+inline void clear_padding(float* tile, int real_rows, int real_columns) {
+  if (real_columns < kTile) clear_padding(tile, real_columns);
+  if (real_rows < kTile) std::fill(tile + Index{real_rows} * kTile, tile + kTileArea, 0.0F);
 }
 
 struct LossTile {

@@ -1,6 +1,9 @@
-// The kernels on feature maps, one tile of rows at a time; graph/operations.hpp says what each computes.
+// The kernels on feature maps, one tile of rows at a time; step/operations.hpp says what each computes.
+#include <stdexcept>
+
+#include "backend/cpu/elementwise.hpp"
 #include "backend/cpu/tile_kernels.hpp"
-#include "graph/picture_shift.hpp"
+#include "step/picture_shift.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/map_kernels.cpp"
@@ -25,13 +28,13 @@ class MapTask {
     const TileView output = rows(shift.output);
     for (unsigned row = 0; row < kTile; ++row) {
       PictureShift(context_.step.dropout_key, context_.rows_before + tile_ * kTile + row, shift.most)
-          .apply(context_.network->picture,
+          .apply(context_.plan->graph.shapes.picture,
                  [&](unsigned to, unsigned from) { output.element(row, to) = input.element(row, from); });
     }
   }
 
   void operator()(const op::Relayout& relayout) const {
-    const bool to_maps = !context_.plan->graph.tensors[relayout.output].maps.empty();
+    const bool to_maps = context_.holds_maps(relayout.output);
     const MapView view = maps(to_maps ? relayout.output : relayout.input);
     const TileView tiles = rows(to_maps ? relayout.input : relayout.output);
     // Columns past the last are read as zeros, or written to nowhere.
@@ -41,13 +44,13 @@ class MapTask {
     float* next = view.data;
     float* channel_end = next + stride - gap;
     Index left = view.shape.size();
-    for (Index strip = 0; strip < tiles_in(view.shape.size()); ++strip) {
+    for (Index panel = 0; panel < tiles_in(view.shape.size()); ++panel) {
       std::array<float*, kTile> slots;
       for (float*& slot : slots) {
         if (next == channel_end) std::tie(next, channel_end) = std::pair(next + gap, channel_end + stride);
         slot = left-- > 0 ? std::exchange(next, next + kTile) : spare.data();
       }
-      float* const tile = tiles.tile(0, strip);
+      float* const tile = tiles.tile(0, panel);
       const auto in_tile = [&](Index line) { return tile + line * kTile; };
       const auto in_maps = [&](Index line) { return slots[line]; };
       to_maps ? transpose(in_tile, in_maps) : transpose(in_maps, in_tile);
@@ -56,7 +59,7 @@ class MapTask {
   }
 
   void operator()(const op::Pad& pad) const {
-    const Window& window = context_.network->layers[pad.layer].window;
+    const Window& window = context_.layers[pad.layer].shape.window;
     const MapView input = maps(pad.input);
     const MapView output = maps(pad.output);
     const bool grows = output.shape.size() > input.shape.size();
@@ -77,24 +80,32 @@ class MapTask {
   }
 
   void operator()(const op::SlideWindow& slide) const {
-    const Layer& layer = context_.network->layers[slide.layer];
+    const LayerShape& layer = context_.layers[slide.layer].shape;
     const MapView output = maps(slide.output);
     if (layer.has_weights()) {
       convolve(context_.layers[slide.layer], maps(slide.input), output);
     } else {
       pool(layer, maps(slide.input), output);
     }
-    if (slide.activation == Activation::identity && slide.slope == kNoTensor) return;
-    const bool stored = slide.slope != kNoTensor && !context_.plan->is_recomputed(slide.slope);
-    float* const slopes = stored ? maps(slide.slope).data : nullptr;
-    const auto activate = routine_for<Activate>(slide.activation, Activations());
-    for (Index i = 0; i < output.floats(); i += kTileArea)
-      activate(output.data + i, stored ? slopes + i : nullptr);
-    if (slide.dropout > 0) drop(slide, output, slopes);
+    if (slide.activation == Activation::identity && slide.dropout == 0 && slide.slope == kNoTensor) return;
+    activate({slide.layer, slide.activation, slide.dropout, slide.output, slide.output, slide.slope});
+  }
+
+  void operator()(const op::Activate& operation) const {
+    activate(operation);
+    clear_padding_rows(operation.output);
+    if (operation.slope != kNoTensor) clear_padding_rows(operation.slope);
+  }
+
+  void operator()(const op::Combine& combine) const {
+    const MapView result = maps(combine.result);
+    binary_routine(combine.function)(maps(combine.left).data, maps(combine.right).data, result.data,
+                                     result.floats());
+    if (combine.function == BinaryFunction::divide) clear_padding_rows(combine.result);
   }
 
   void operator()(const op::SlideWindowBackward& backward) const {
-    const Layer& layer = context_.network->layers[backward.layer];
+    const LayerShape& layer = context_.layers[backward.layer].shape;
     const MapView result = maps(backward.input_delta);
     if (layer.has_weights()) {
       convolve_backward(context_.layers[backward.layer], maps(backward.delta), result);
@@ -107,7 +118,7 @@ class MapTask {
 
   template <class Other>
   void operator()(const Other& /*operation*/) const {
-    HWY_DASSERT(false);
+    throw std::logic_error("the CPU has no such kernel on rows or maps");
   }
 
  private:
@@ -127,8 +138,26 @@ class MapTask {
       gated ? apply_gate(values.data + i, slopes + i, slope.gate) : apply_slope(values.data + i, slopes + i);
   }
 
-  void drop(const op::SlideWindow& slide, const MapView& output, float* slopes) const {
-    const DropoutMask mask(context_.step.dropout_key, slide.layer, output.shape.size(), slide.dropout);
+  void activate(const op::Activate& operation) const {
+    const MapView output = maps(operation.output);
+    const bool stored = operation.slope != kNoTensor && !context_.plan->is_recomputed(operation.slope);
+    float* const slopes = stored ? maps(operation.slope).data : nullptr;
+    const UnaryRoutine function(operation.activation);
+    function(maps(operation.input).data, output.data, slopes, output.floats());
+    if (operation.dropout > 0) drop(operation, output, slopes);
+  }
+
+  /// A convolution's gradient sums whole slots, so no NaN may be left in the lanes past the batch's end.
+  void clear_padding_rows(TensorId id) const {
+    const MapView view = maps(id);
+    const Index real = context_.rows - tile_ * kTile;
+    for (Index i = 0; real < kTile && i < view.floats(); i += kTileArea)
+      clear_padding(view.data + i, static_cast<int>(real));
+  }
+
+  void drop(const op::Activate& operation, const MapView& output, float* slopes) const {
+    const DropoutMask mask(context_.step.dropout_key, operation.stream, output.shape.size(),
+                           operation.dropout);
     const auto first_row = static_cast<unsigned>(context_.rows_before + tile_ * kTile);
     unsigned column = 0;
     for (int channel = 0; channel < output.shape.channels; ++channel) {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "net/network.hpp"
+#include "step/shapes.hpp"
 
 namespace sprintnn::cpu {
 
@@ -34,7 +34,8 @@ struct ConvolutionOffsets {
 
   ConvolutionOffsets() = default;
 
-  ConvolutionOffsets(const Window& window, const LayerShape& shape) {
+  explicit ConvolutionOffsets(const LayerShape& shape) {
+    const Window& window = shape.window;
     const MapShape input = window.padded(shape.reads);
     for (int y = 0; y < shape.gives.height; ++y) {
       for (int x = 0; x < shape.gives.width; ++x)

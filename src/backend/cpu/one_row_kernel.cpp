@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "backend/cpu/elementwise.hpp"
 #include "backend/cpu/row_predictor.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -13,13 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {
 namespace {
-
-template <class Formula>
-struct ActivateRow {
-  static void run(float* values, int count) {
-    for (int i = 0; i < count; i += kLanes) store(Formula::at(load(values + i)).value, values + i);
-  }
-};
 
 /// Sums `kVectors` vectors of outputs at a time while that many are left, and then half as many.
 template <int kVectors>
@@ -71,7 +65,8 @@ int list_factors(const RowLayer& layer, RowScratch& scratch) {
 void run_row_here(std::span<const RowLayer> layers, RowScratch& scratch) {
   for (const RowLayer& layer : layers) {
     sum_outputs<8>(layer, 0, list_factors(layer, scratch), scratch);
-    routine_for<ActivateRow>(layer.layer.activation, Activations())(scratch.output.data(), layer.stride);
+    const UnaryRoutine activate(layer.layer.activation);
+    activate(scratch.output.data(), scratch.output.data(), nullptr, layer.stride);
     for (int i = 0; layer.layer.residual && i < layer.inputs; ++i) scratch.output[i] += scratch.input[i];
     std::swap(scratch.input, scratch.output);
   }

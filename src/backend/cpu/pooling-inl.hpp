@@ -62,7 +62,7 @@ HWY_INLINE void for_each_window(const Window& window, const MapShape& inputs, co
   }
 }
 
-inline void pool(const Layer& layer, const MapView& input, const MapView& output) {
+inline void pool(const LayerShape& layer, const MapView& input, const MapView& output) {
   const float* const values = input.data;
   if (layer.kind == LayerKind::max_pool) {
     return for_each_window(layer.window, input.shape, output,
@@ -76,7 +76,7 @@ inline void pool(const Layer& layer, const MapView& input, const MapView& output
   });
 }
 
-inline void pool_backward(const Layer& layer, const float* values, const MapView& delta,
+inline void pool_backward(const LayerShape& layer, const float* values, const MapView& delta,
                           const MapView& result) {
   float* const sums = result.data;
   std::fill_n(sums, result.floats(), 0.0F);

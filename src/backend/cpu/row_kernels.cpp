@@ -1,7 +1,8 @@
-// The kernels that work row by row; graph/operations.hpp says what each computes. A task takes a few tiles of
+// The kernels that work row by row; step/operations.hpp says what each computes. A task takes a few tiles of
 // rows through all of them while they are in cache, and each tile is finished as soon as it is summed.
 #include <cstring>
 
+#include "backend/cpu/elementwise.hpp"
 #include "backend/cpu/tile_kernels.hpp"
 #include "plan/regions.hpp"
 
@@ -25,7 +26,7 @@ class RowTask {
         first_tile_(box[0].first),
         rows_(static_cast<int>(std::min(box[0].end() * kTile, context.rows) - first_tile_ * kTile)),
         tiles_(tiles_in(rows_)),
-        strips_(box[1]) {}
+        panels_(box[1]) {}
 
   void operator()(const op::GatherInputs& gather) const {
     if (context_.input_map->is_plain()) {
@@ -34,8 +35,8 @@ class RowTask {
       context_.samples->visit_features([&](const auto* data) HWY_ATTR { encode_rows(data, gather.inputs); });
     }
     const TileView inputs = view(gather.inputs);
-    for (Index strip = strips_.first; strip < strips_.end(); ++strip)
-      std::fill(inputs.tile(0, strip) + Index{rows_} * kTile, inputs.tile(tiles_, strip), 0.0F);
+    for (Index panel = panels_.first; panel < panels_.end(); ++panel)
+      std::fill(inputs.tile(0, panel) + Index{rows_} * kTile, inputs.tile(tiles_, panel), 0.0F);
   }
 
   void operator()(const op::GatherTargets& gather) const {
@@ -62,14 +63,14 @@ class RowTask {
     const TileView weights = layer.view(State::weights);
     const TileView output = view(dense.output);
     const TileView slope = stored_view(dense.slope);
-    const auto activate = routine_for<Activate>(dense.activation, Activations());
+    const UnaryRoutine activate(dense.activation);
     const DropoutMask mask(context_.step.dropout_key, dense.layer, layer.shape.outputs, dense.dropout);
     const bool rectifies = dense.activation == Activation::relu && slope.data == nullptr;
     for_each_product(dense.input, weights, weights.tile(layer.bias_tile(), 0), dense.output, rectifies,
                      [&](int row, int column) {
                        float* const values = output.tile(row, column);
                        float* const slopes = slope.data != nullptr ? slope.tile(row, column) : nullptr;
-                       if (!rectifies) activate(values, slopes);
+                       if (!rectifies) activate(values, values, slopes, kTileArea);
                        if (dense.dropout > 0)
                          drop_units(mask, context_.rows_before + (first_tile_ + row) * kTile, column * kTile,
                                     values, slopes);
@@ -113,20 +114,61 @@ class RowTask {
     if (const TileView transposed = layer.transposed.view(); transposed.data != nullptr) {
       for_each_product(backward.delta, transposed, nullptr, backward.input_delta, false, finish);
     } else {
-      for_each_turned_product(backward.delta, layer.view(State::weights), backward.input_delta, finish);
+      for_each_transposed_product(backward.delta, layer.view(State::weights), backward.input_delta, finish);
     }
   }
 
   void operator()(const op::Combine& combine) const {
-    for (Index strip = strips_.first; strip < strips_.end(); ++strip) {
-      const float* const left = view(combine.left).tile(0, strip);
-      const float* const right = view(combine.right).tile(0, strip);
-      float* const result = view(combine.result).tile(0, strip);
-      for (int i = 0; i < tiles_ * kTileArea; i += kLanes) {
-        store(combine.multiply ? load(left + i) * load(right + i) : load(left + i) + load(right + i),
-              result + i);
+    if (context_.holds_maps(combine.result)) return run_maps(context_, combine, {first_tile_, tiles_});
+    const BinaryRoutine function = binary_routine(combine.function);
+    for (Index panel = panels_.first; panel < panels_.end(); ++panel) {
+      function(view(combine.left).tile(0, panel), view(combine.right).tile(0, panel),
+               view(combine.result).tile(0, panel), Index{tiles_} * kTileArea);
+    }
+    if (combine.function == BinaryFunction::divide) clear_all_padding(combine.result);
+  }
+
+  void operator()(const op::Activate& operation) const {
+    if (context_.holds_maps(operation.output)) return run_maps(context_, operation, {first_tile_, tiles_});
+    const UnaryRoutine activate(operation.activation);
+    const DropoutMask mask(context_.step.dropout_key, operation.stream, columns(operation.output),
+                           operation.dropout);
+    for_each_tile([&](int row, int column) {
+      float* const values = view(operation.output).tile(row, column);
+      float* const slopes = operation.slope != kNoTensor ? view(operation.slope).tile(row, column) : nullptr;
+      activate(view(operation.input).tile(row, column), values, slopes, kTileArea);
+      if (operation.dropout > 0)
+        drop_units(mask, context_.rows_before + (first_tile_ + row) * kTile, column * kTile, values, slopes);
+    });
+    clear_all_padding(operation.output);
+    if (operation.slope != kNoTensor) clear_all_padding(operation.slope);
+  }
+
+  void operator()(const op::CopyColumns& copy) const {
+    const TileView result = view(copy.result);
+    for (Index panel = panels_.first; panel < panels_.end(); ++panel)
+      std::fill_n(result.tile(0, panel), tiles_ * kTileArea, 0.0F);
+    for (const op::ColumnRun& run : {copy.first, copy.second}) {
+      const Index end = std::min<Index>(run.to + run.count, panels_.end() * kTile);
+      // Each piece lies within one tile of both tensors.
+      for (Index to = std::max<Index>(run.to, panels_.first * kTile), count = 0; to < end; to += count) {
+        const Index from = to - run.to + run.from;
+        count = std::min({end - to, kTile - to % kTile, kTile - from % kTile});
+        const TileView source = view(run.tensor);
+        for (int row = 0; row < rows_; ++row)
+          std::copy_n(&source.element(row, from), count, &result.element(row, to));
       }
     }
+  }
+
+  void operator()(const op::Constant& constant) const {
+    const float* const values = context_.constants->at(constant.offset).data();
+    for_each_tile([&](int row, int column) {
+      float* const tile = view(constant.result).tile(row, column);
+      const int real = std::min(kTile, columns(constant.result) - column * kTile);
+      for (float* line = tile; line < tile + kTileArea; line += kTile)
+        std::fill(std::copy_n(values + column * kTile, real, line), line + kTile, 0.0F);
+    });
   }
 
   void operator()(const op::Normalize& normalize) const {
@@ -183,45 +225,58 @@ class RowTask {
     return tensor.view.from_row_tile(tensor.task_local ? 0 : first_tile_);
   }
 
-  /// A strip of weights serves every tile of rows before the next is touched. Calls `finish(row, column)` on
+  template <class Visit>
+  void for_each_tile(Visit visit) const {
+    for (auto column = static_cast<int>(panels_.first); column < panels_.end(); ++column) {
+      for (int row = 0; row < tiles_; ++row) visit(row, column);
+    }
+  }
+
+  void clear_all_padding(TensorId id) const {
+    for_each_tile([&](int row, int column) {
+      clear_padding(view(id).tile(row, column), rows_ - row * kTile, columns(id) - column * kTile);
+    });
+  }
+
+  /// A panel of weights serves every tile of rows before the next is touched. Calls `finish(row, column)` on
   /// each tile of the result.
   template <class Finish>
   void for_each_product(TensorId left, TileView weights, const float* biases, TensorId result, bool rectifies,
                         Finish finish) const {
-    const int strips = static_cast<int>(strips_.end());
+    const int panels = static_cast<int>(panels_.end());
     const TileView left_view = view(left);
     const TileView result_view = view(result);
-    for (int strip = static_cast<int>(strips_.first), taken = 0; strip < strips; strip += taken) {
-      taken = strips_to_take(strips - strip);
+    for (int panel = static_cast<int>(panels_.first), taken = 0; panel < panels; panel += taken) {
+      taken = panels_to_take(panels - panel);
       for (int row = 0; row < tiles_; ++row) {
-        for (int column = strip; is_shared(result) && column < strip + taken; ++column)
+        for (int column = panel; is_shared(result) && column < panel + taken; ++column)
           claim(result_view.tile(row, column));
         multiply<Left::rows>({.left = left_view.from_row_tile(row),
-                              .right = {weights.tile(0, strip), weights.strip_stride},
+                              .right = {weights.tile(0, panel), weights.panel_stride},
                               .terms = columns(left),
-                              .start = biases != nullptr ? biases + strip * weights.strip_stride : nullptr,
-                              .result = {result_view.tile(row, strip), result_view.strip_stride},
+                              .start = biases != nullptr ? biases + panel * weights.panel_stride : nullptr,
+                              .result = {result_view.tile(row, panel), result_view.panel_stride},
                               .rectifies = rectifies},
                              taken);
-        for (int column = strip; column < strip + taken; ++column) finish(row, column);
+        for (int column = panel; column < panel + taken; ++column) finish(row, column);
       }
     }
   }
 
   /// The same for left × weightsᵀ, as (weights × leftᵀ)ᵀ, whose sums have the same bits.
   template <class Finish>
-  void for_each_turned_product(TensorId left, TileView weights, TensorId result, Finish finish) const {
-    HWY_ALIGN std::array<float, std::size_t{kMostTurnedColumns} * kTile> turned;
+  void for_each_transposed_product(TensorId left, TileView weights, TensorId result, Finish finish) const {
+    HWY_ALIGN std::array<float, std::size_t{kMostTransposedColumns} * kTile> transposed;
     HWY_ALIGN std::array<float, kTileArea> sums;
     const TileView left_view = view(left);
     const TileView result_view = view(result);
     for (int row = 0; row < tiles_; ++row) {
       for (Index tile = 0; tile < tiles_in(columns(left)); ++tile)
-        transpose_tile(left_view.tile(row, tile), &turned[tile * kTileArea]);
-      for (auto column = static_cast<int>(strips_.first); column < strips_.end(); ++column) {
+        transpose_tile(left_view.tile(row, tile), &transposed[tile * kTileArea]);
+      for (auto column = static_cast<int>(panels_.first); column < panels_.end(); ++column) {
         if (is_shared(result)) claim(result_view.tile(row, column));
         multiply<Left::rows>({.left = weights.from_row_tile(column),
-                              .right = {turned.data(), 0},
+                              .right = {transposed.data(), 0},
                               .terms = columns(left),
                               .start = nullptr,
                               .result = {sums.data(), 0}},
@@ -238,8 +293,8 @@ class RowTask {
     // Shuffled rows defeat the processor's prefetcher, so ask for about this many lines ahead.
     constexpr int kLinesAhead = 32;
     const TileView inputs = view(id);
-    const int first = static_cast<int>(strips_.first) * kTile;
-    const int end = std::min(columns(id), static_cast<int>(strips_.end()) * kTile);
+    const int first = static_cast<int>(panels_.first) * kTile;
+    const int end = std::min(columns(id), static_cast<int>(panels_.end()) * kTile);
     const int ahead = ceil_div(kLinesAhead * kLineElements, end - first);
     std::array<const Element*, std::size_t{kMostRowTiles} * kTile> sources{};
     for (int row = -ahead; row < rows_; ++row) {
@@ -248,7 +303,7 @@ class RowTask {
         for (int i = first; i < end; i += kLineElements) hwy::Prefetch(later + i);
         hwy::Prefetch(later + end - 1);
       }
-      if (row >= 0) scale_row(sources[row], first, end, &inputs.element(row, first), inputs.strip_stride);
+      if (row >= 0) scale_row(sources[row], first, end, &inputs.element(row, first), inputs.panel_stride);
     }
   }
 
@@ -256,8 +311,8 @@ class RowTask {
   void encode_rows(const Element* data, TensorId id) const {
     const InputMap& map = *context_.input_map;
     const TileView inputs = view(id);
-    const int first = static_cast<int>(strips_.first) * kTile;
-    const int end = std::min(columns(id), static_cast<int>(strips_.end()) * kTile);
+    const int first = static_cast<int>(panels_.first) * kTile;
+    const int end = std::min(columns(id), static_cast<int>(panels_.end()) * kTile);
     std::array<const Element*, std::size_t{kMostRowTiles} * kTile> sources{};
     for (int row = 0; row < rows_; ++row) hwy::Prefetch(sources[row] = data + source(row) * map.row_size());
     std::fill(sources.begin() + rows_, sources.end(), sources[0]);
@@ -267,12 +322,12 @@ class RowTask {
         encode_tile(map, &sources[tile * kTile], column - embedded, inputs.tile(tile, column / kTile));
     }
     for (PackedEmbedding& table : context_.embeddings) {
-      const int table_end = std::min(end, table.first_input + table.embedding.width);
+      const int table_end = std::min(end, table.shape.first_input + table.embedding.width);
       for (int row = 0; row < rows_; ++row) {
         const int code = table.embedding.code(sources[row][table.embedding.source]);
         const float* const weights = code < 0 ? nullptr : table.lookup(code, position(row));
-        for (int i = std::max(first, table.first_input); i < table_end; ++i)
-          inputs.element(row, i) = code < 0 ? 0 : weights[i - table.first_input];
+        for (int i = std::max(first, table.shape.first_input); i < table_end; ++i)
+          inputs.element(row, i) = code < 0 ? 0 : weights[i - table.shape.first_input];
       }
     }
   }
@@ -285,11 +340,11 @@ class RowTask {
   }
 
   template <class Element>
-  void scale_row(const Element* from, int first, int end, float* to, Index strip_stride) const {
+  void scale_row(const Element* from, int first, int end, float* to, Index panel_stride) const {
     const float* const shift = context_.input_map->shift.data();
     const float* const scale = context_.input_map->scale.data();
     int i = first;
-    for (; i + kTile <= end; to += strip_stride) {
+    for (; i + kTile <= end; to += panel_stride) {
       for (int lane = 0; lane < kTile; lane += kLanes, i += kLanes) {
         store((load_features(from + i) - load(shift + i)) * load(scale + i), to + lane);
       }
@@ -301,7 +356,7 @@ class RowTask {
   Index first_tile_;
   int rows_;
   int tiles_;
-  Range strips_;
+  Range panels_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/cpu/cpu_engine.hpp"
+#include "expr/encoding.hpp"
 
 namespace sprintnn::cpu {
 
@@ -52,7 +53,7 @@ std::span<const float> RowPredictor::run(const float* row) {
     table += Index{embedding.categories} * embedding.width;
   }
   const int inputs = input_map_.inputs();
-  for (int i = 0; i < inputs; ++i) input[i] = input_map_.encode<float>(row, i);
+  for (int i = 0; i < inputs; ++i) input[i] = encode_input<float>(input_map_, row, i);
   run_row(layers_, scratch_);
   return std::span(scratch_.input).first(outputs_);
 }

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <array>
+#include <map>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -17,7 +19,7 @@ namespace sprintnn::cpu {
 
 constexpr int kMostRowTiles = 4;
 /// The widest dense layer whose backward pass can do without `PackedLayer::transposed`.
-constexpr int kMostTurnedColumns = 512;
+constexpr int kMostTransposedColumns = 512;
 
 struct PackedLayer {
   LayerShape shape;
@@ -27,17 +29,17 @@ struct PackedLayer {
   /// The weights again, a row for each output; empty unless a backward pass reads them so.
   TileMatrix transposed;
   ConvolutionOffsets offsets;
-  /// With several ranks: the gradient on its way, strip after strip, each down to the biases' row.
+  /// With several ranks: the gradient on its way, panel after panel, each down to the biases' row.
   mutable std::vector<float> message;
 
   [[nodiscard]] TileView view(State part) const { return state[static_cast<int>(part)].view(); }
   [[nodiscard]] Index bias_tile() const { return tiles_in(shape.inputs); }
-  [[nodiscard]] Index strip_floats() const { return bias_tile() * kTileArea + kTile; }
+  [[nodiscard]] Index panel_floats() const { return bias_tile() * kTileArea + kTile; }
 };
 
 struct PackedEmbedding {
   Embedding embedding;
-  int first_input = 0;
+  TableShape shape;
   /// Weights and moments, a row for each code that this rank holds, padded to whole tiles.
   std::array<std::vector<float>, kStateParts> state;
   /// Scratch for the one task that updates the table: the lookups' gradients, and a row's.
@@ -61,6 +63,9 @@ struct PackedEmbedding {
   }
 };
 
+/// The values of each `op::Constant`, by its offset.
+using Constants = std::map<Index, std::vector<float>>;
+
 struct PlacedTensor {
   TileView view;
   int columns = 0;
@@ -71,9 +76,9 @@ struct PlacedTensor {
 /// What one worker's tasks read and write in one step.
 struct StepContext {
   const Plan* plan = nullptr;
-  const Network* network = nullptr;
   std::span<const PackedLayer> layers;
   std::span<PackedEmbedding> embeddings;
+  const Constants* constants = nullptr;
   std::span<const PlacedTensor> tensors;
   const Samples* samples = nullptr;
   const InputMap* input_map = nullptr;
@@ -94,6 +99,7 @@ struct StepContext {
   double* losses = nullptr;
   float* outputs = nullptr;  ///< For all of `order`.
 
+  [[nodiscard]] bool holds_maps(TensorId id) const { return !plan->graph.tensors[id].maps.empty(); }
   [[nodiscard]] MapView maps(TensorId id, Index tile) const {
     const MapShape& shape = plan->graph.tensors[id].maps;
     return {tensors[id].view.data + tile * slots_in(shape) * kTile, shape};

@@ -1,5 +1,7 @@
 // Updates a patch of weights. Each tile's gradient is summed over the batch in a fixed order and consumed at
 // once, and the new weights are left packed for both passes.
+#include <stdexcept>
+
 #include "backend/cpu/tile_kernels.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -40,17 +42,17 @@ struct Advance {
 };
 
 /// `rows` is a multiple of 4; four chains of additions hide their latency.
-void sum_rows(const float* strip, Index rows, float* sums) {
+void sum_rows(const float* panel, Index rows, float* sums) {
   for (int lane = 0; lane < kTile; lane += kLanes) {
     Real first = 0.0F;
     Real second = 0.0F;
     Real third = 0.0F;
     Real fourth = 0.0F;
     for (Index row = 0; row < rows; row += 4) {
-      first = first + load(strip + row * kTile + lane);
-      second = second + load(strip + (row + 1) * kTile + lane);
-      third = third + load(strip + (row + 2) * kTile + lane);
-      fourth = fourth + load(strip + (row + 3) * kTile + lane);
+      first = first + load(panel + row * kTile + lane);
+      second = second + load(panel + (row + 1) * kTile + lane);
+      third = third + load(panel + (row + 2) * kTile + lane);
+      fourth = fourth + load(panel + (row + 3) * kTile + lane);
     }
     store((first + second) + (third + fourth), sums + lane);
   }
@@ -83,7 +85,7 @@ class PatchTask {
   void operator()(const op::ConvolutionGradient& gradient) const {
     sum_convolution_gradient(
         context_, gradient, {outputs_, inputs_, depth_},
-        {part_tile(gradient.parts, own_part(), 0, 0), context_.tensors[gradient.parts].view.strip_stride});
+        {part_tile(gradient.parts, own_part(), 0, 0), context_.tensors[gradient.parts].view.panel_stride});
   }
 
   void operator()(const op::UpdateEmbedding& update) const {
@@ -99,7 +101,7 @@ class PatchTask {
         for (int i = 0; i < width; ++i) table.gradient[i] += deltas[Index{use->second} * width + i];
       }
       advance_row(StateTile([&](State part) { return table.row(part, place); }), table.gradient.data(),
-                  table.stride(), context_.step);
+                  table.stride(), context_.step.under(table.shape.rule));
     }
   }
 
@@ -109,10 +111,10 @@ class PatchTask {
   }
 
   void operator()(const op::StartSum& start) const {
-    for_each_message_strip(start.layer, [&](Index strip, std::span<float> sums) HWY_ATTR {
-      std::copy_n(part_tile(start.parts, 0, 0, strip), sums.size(), sums.begin());
+    for_each_message_panel(start.layer, [&](Index panel, std::span<float> sums) HWY_ATTR {
+      std::copy_n(part_tile(start.parts, 0, 0, panel), sums.size(), sums.begin());
       for (int part = 1; part < context_.plan->graph.tensors[start.parts].planes; ++part) {
-        const float* const values = part_tile(start.parts, part, 0, strip);
+        const float* const values = part_tile(start.parts, part, 0, panel);
         for (std::size_t i = 0; i < sums.size(); i += kLanes)
           store(load(&sums[i]) + load(values + i), &sums[i]);
       }
@@ -122,8 +124,8 @@ class PatchTask {
 
   void operator()(const op::FinishSum& finish) const {
     context_.ranks->finish_sum(context_.layers[finish.layer].message);
-    for_each_message_strip(finish.layer, [&](Index strip, std::span<float> sums) {
-      std::ranges::copy(sums, part_tile(finish.total, 0, 0, strip));
+    for_each_message_panel(finish.layer, [&](Index panel, std::span<float> sums) {
+      std::ranges::copy(sums, part_tile(finish.total, 0, 0, panel));
     });
   }
 
@@ -145,15 +147,15 @@ class PatchTask {
   /// The rest work by rows.
   template <class Other>
   void operator()(const Other& /*operation*/) const {
-    HWY_DASSERT(false);
+    throw std::logic_error("the CPU has no such kernel on weights");
   }
 
  private:
   template <class Visit>
-  void for_each_message_strip(int index, Visit visit) const {
+  void for_each_message_panel(int index, Visit visit) const {
     const PackedLayer& layer = context_.layers[index];
-    for (Index strip = 0; strip < tiles_in(layer.shape.outputs); ++strip)
-      visit(strip, std::span(layer.message).subspan(strip * layer.strip_floats(), layer.strip_floats()));
+    for (Index panel = 0; panel < tiles_in(layer.shape.outputs); ++panel)
+      visit(panel, std::span(layer.message).subspan(panel * layer.panel_floats(), layer.panel_floats()));
   }
 
   [[nodiscard]] Index own_part() const {
@@ -178,17 +180,17 @@ class PatchTask {
     const TileView inputs = context_.tensors[input_tensor].view.from_row_tile(depth_.first);
     const TileView deltas = context_.tensors[delta_tensor].view.from_row_tile(depth_.first);
     const Index rows = std::clamp<Index>(context_.rows - depth_.first * kTile, 0, depth_.count * kTile);
-    HWY_ALIGN std::array<float, std::size_t{kMostStrips} * kTileArea> scratch;
+    HWY_ALIGN std::array<float, std::size_t{kMostPanels} * kTileArea> scratch;
     const TileView sums{scratch.data(), kTileArea};
 
     for (Index first = outputs_.first, taken = 0; first < outputs_.end(); first += taken) {
-      taken = strips_to_take(outputs_.end() - first);
+      taken = panels_to_take(outputs_.end() - first);
       for (Index input = inputs_.first; input < inputs_.end(); ++input) {
         if (input < bias_tile) {
           for (Index output = first; writes_weights && output < first + taken; ++output)
             claim(weights.tile(input, output));
           multiply<Left::columns>({.left = {inputs.tile(0, input), 0},
-                                   .right = {deltas.tile(0, first), deltas.strip_stride},
+                                   .right = {deltas.tile(0, first), deltas.panel_stride},
                                    .terms = rows,
                                    .start = nullptr,
                                    .result = sums},
@@ -207,8 +209,9 @@ class PatchTask {
     const PackedLayer& layer = context_.layers[index];
     const bool biases = input == layer.bias_tile();
     const StateTile tile([&](State part) { return layer.view(part).tile(input, output); });
-    routine_for<Advance>(optimizer, Optimizers())(tile, gradient, values_in(index, input),
-                                                  biases ? context_.step.without_decay() : context_.step);
+    routine_for<Advance>(optimizer, Optimizers())(
+        tile, gradient, values_in(index, input),
+        context_.step.under(biases ? layer.shape.bias_rule : layer.shape.weight_rule));
     const TileView transposed = layer.transposed.view();
     if (!biases && transposed.data != nullptr) transpose_tile(tile.weights, transposed.tile(output, input));
   }

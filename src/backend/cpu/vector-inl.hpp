@@ -10,8 +10,8 @@
 #include <hwy/highway.h>
 
 #include "core/arithmetic.hpp"
-#include "graph/step_values.hpp"
-#include "net/names.hpp"
+#include "expr/functions.hpp"
+#include "step/step_values.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {
@@ -73,14 +73,13 @@ HWY_INLINE Condition inside(int column, int columns) {
 }
 
 #define SPRINTNN_FORMULA HWY_INLINE
-#include "graph/formulas/formulas.inl"
+#include "expr/formulas.inl"
 #undef SPRINTNN_FORMULA
 
 // Each list is in the order of its enumeration.
 template <class... Formulas>
 struct FormulaList {};
-using Activations =
-    FormulaList<Identity, Relu, LeakyRelu, Tanh, ScaledTanh, Sigmoid, Gelu, Silu, Softplus, Sine>;
+using BinaryFunctions = FormulaList<Add, Subtract, Multiply, Divide, Minimum, Maximum, Greater>;
 using Losses = FormulaList<CrossEntropy, CrossEntropy, BinaryCrossEntropy, Squared, Absolute, Huber>;
 using Optimizers = FormulaList<Sgd, Adam, Adamw>;
 

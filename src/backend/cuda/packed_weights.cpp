@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "backend/cuda/kernels/maps/arguments.hpp"
-#include "net/names.hpp"
+#include "core/names.hpp"
 
 namespace sprintnn::cuda {
 

@@ -18,10 +18,10 @@ namespace {
 
 KernelGraph graph_for(const Request& request, int gradient_parts = 1) {
   const Network& network = request.spec.network;
-  return spread_embedding_updates(request.training
-                                      ? training_graph(network, *request.training, gradient_parts)
-                                      : prediction_graph(network, request.batch, request.spec.prediction),
-                                  request.gpu);
+  return spread_embedding_updates(
+      request.training ? StepGraphs(network).training(*request.training, gradient_parts)
+                       : StepGraphs(network).prediction(request.batch, request.spec.prediction),
+      request.gpu);
 }
 
 std::optional<PlannedPath> plan_resident(const Request& request) {

@@ -4,7 +4,8 @@
 
 #include <string>
 
-#include "net/names.hpp"
+#include "core/names.hpp"
+#include "expr/functions.hpp"
 
 namespace sprintnn::cuda {
 
@@ -30,6 +31,10 @@ class SourceText {
 template <class Enum>
 std::string formula_type(Enum option) {
   return "formula::" + formula_name(name_of(option));
+}
+
+inline std::string formula_type(const UnaryFunction& function) {
+  return fmt::format("formula::{}", function.formula());
 }
 
 }  // namespace sprintnn::cuda

@@ -12,6 +12,19 @@ double sigmoid(double z) { return 1 / (1 + std::exp(-z)); }
 
 double softplus(double z) { return z > 0 ? z + std::log1p(std::exp(-z)) : std::log1p(std::exp(z)); }
 
+double sign_of(double z) { return z == 0 ? 0 : std::copysign(1.0, z); }
+
+Sloped scaled_elu(double z, double below, double above) {
+  return z <= 0 ? Sloped{below * std::expm1(z), below * std::exp(z)} : Sloped{above * z, above};
+}
+
+Sloped gelu_tanh(double z) {
+  const double factor = std::sqrt(2 / std::numbers::pi);
+  const double inner = factor * (z + 0.044715 * z * z * z);
+  const double gate = (1 + std::tanh(inner)) / 2;
+  return {z * gate, gate + z * factor * (1 + 3 * 0.044715 * z * z) / (2 * std::pow(std::cosh(inner), 2))};
+}
+
 double softmax_cross_entropy(std::span<const double> outputs, std::span<const double> targets,
                              std::span<double> slopes) {
   const double largest = std::ranges::max(outputs);
@@ -27,7 +40,7 @@ double softmax_cross_entropy(std::span<const double> outputs, std::span<const do
 
 Sloped output_loss(Loss loss, double output, double target) {
   const double error = output - target;
-  const double sign = error == 0 ? 0 : std::copysign(1.0, error);
+  const double sign = sign_of(error);
   switch (loss) {
     case Loss::binary_cross_entropy:
       return {target * softplus(-output) + (1 - target) * softplus(output), sigmoid(output) - target};
@@ -46,32 +59,87 @@ Sloped output_loss(Loss loss, double output, double target) {
 
 }  // namespace
 
-Sloped activate(Activation activation, double z) {
-  switch (activation) {
-    case Activation::identity:
+Sloped activate(const UnaryFunction& function, double z) {
+  using Kind = UnaryFunction::Kind;
+  const auto [a, b] = function.arguments;
+  switch (function.kind) {
+    case Kind::identity:
       return {z, 1};
-    case Activation::relu:
+    case Kind::relu:
       return z <= 0 ? Sloped{0, 0} : Sloped{z, 1};
-    case Activation::leaky_relu:
+    case Kind::leaky_relu:
       return z <= 0 ? Sloped{0.01 * z, 0.01} : Sloped{z, 1};
-    case Activation::tanh:
+    case Kind::tanh:
       return {std::tanh(z), 1 / std::pow(std::cosh(z), 2)};
-    case Activation::scaled_tanh:
+    case Kind::scaled_tanh:
       return {1.7159 * std::tanh(2 * z / 3), 1.7159 * 2 / 3 / std::pow(std::cosh(2 * z / 3), 2)};
-    case Activation::sigmoid:
+    case Kind::sigmoid:
       return {sigmoid(z), sigmoid(z) * sigmoid(-z)};
-    case Activation::gelu: {
+    case Kind::gelu: {
       const double distribution = std::erfc(-z / std::numbers::sqrt2) / 2;
       return {z * distribution, distribution + z * std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi)};
     }
-    case Activation::silu:
+    case Kind::silu:
       return {z * sigmoid(z), sigmoid(z) * (1 + z * sigmoid(-z))};
-    case Activation::softplus:
+    case Kind::softplus:
       return {softplus(z), sigmoid(z)};
-    case Activation::sine:
+    case Kind::sine:
       return {std::sin(z), std::cos(z)};
+    case Kind::elu:
+      return scaled_elu(z, 1, 1);
+    case Kind::selu:
+      return scaled_elu(z, 1.0507009873554805 * 1.6732632423543772, 1.0507009873554805);
+    case Kind::mish:
+      return {z * std::tanh(softplus(z)),
+              std::tanh(softplus(z)) + z * sigmoid(z) / std::pow(std::cosh(softplus(z)), 2)};
+    case Kind::hardswish:
+      return z <= -3 ? Sloped{0, 0} : z >= 3 ? Sloped{z, 1} : Sloped{z * (z + 3) / 6, (2 * z + 3) / 6};
+    case Kind::gelu_tanh:
+      return gelu_tanh(z);
+    case Kind::exp:
+      return {std::exp(z), std::exp(z)};
+    case Kind::clamp:
+      return z <= a ? Sloped{a, 0} : z >= b ? Sloped{b, 0} : Sloped{z, 1};
+    case Kind::affine:
+      return {a * z + b, a};
+    case Kind::prelu:
+      return z <= 0 ? Sloped{a * z, a} : Sloped{z, 1};
+    case Kind::scaled_elu:
+      return scaled_elu(z, a, b);
+    case Kind::abs:
+      return {std::abs(z), sign_of(z)};
+    case Kind::cosine:
+      return {std::cos(z), -std::sin(z)};
+    case Kind::erf:
+      return {std::erf(z), 2 * std::numbers::inv_sqrtpi * std::exp(-z * z)};
+    case Kind::sqrt:
+      return {std::sqrt(z), 0.5 / std::sqrt(z)};
+    case Kind::log:
+      return {std::log(z), 1 / z};
+    case Kind::reciprocal:
+      return {1 / z, -1 / (z * z)};
   }
-  throw std::logic_error("unknown activation");
+  throw std::logic_error("unknown function");
+}
+
+double combine(BinaryFunction function, double left, double right) {
+  switch (function) {
+    case BinaryFunction::add:
+      return left + right;
+    case BinaryFunction::subtract:
+      return left - right;
+    case BinaryFunction::multiply:
+      return left * right;
+    case BinaryFunction::divide:
+      return left / right;
+    case BinaryFunction::minimum:
+      return std::isnan(right) ? right : std::min(left, right);
+    case BinaryFunction::maximum:
+      return std::isnan(right) ? right : std::max(left, right);
+    case BinaryFunction::greater:
+      return left > right ? 1 : 0;
+  }
+  throw std::logic_error("unknown function");
 }
 
 double row_loss(Loss loss, std::span<const double> outputs, std::span<const double> targets,

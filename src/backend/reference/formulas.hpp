@@ -3,8 +3,9 @@
 
 #include <span>
 
-#include "graph/step_values.hpp"
+#include "expr/functions.hpp"
 #include "sprintnn/options.hpp"
+#include "step/step_values.hpp"
 
 namespace sprintnn::reference {
 
@@ -13,7 +14,8 @@ struct Sloped {
   double slope;
 };
 
-Sloped activate(Activation activation, double z);
+Sloped activate(const UnaryFunction& function, double z);
+double combine(BinaryFunction function, double left, double right);
 
 /// Returns one row's loss, and writes its derivative by each output.
 double row_loss(Loss loss, std::span<const double> outputs, std::span<const double> targets,

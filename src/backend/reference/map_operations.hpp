@@ -6,7 +6,7 @@
 
 #include "backend/reference/formulas.hpp"
 #include "backend/reference/reference_engine.hpp"
-#include "graph/picture_shift.hpp"
+#include "step/picture_shift.hpp"
 
 namespace sprintnn::reference {
 
@@ -15,13 +15,9 @@ template <class Real>
 class Receptive {
  public:
   /// A convolution's input is padded already.
-  Receptive(const Network& network, int index, std::span<const Real> parameters)
-      : layer_(network.layers[index]),
-        shape_(network.shape(index)),
-        window_(layer_.window),
-        maps_(shape_.reads),
-        parameters_(parameters) {
-    if (!layer_.has_weights()) return;
+  Receptive(const LayerShape& shape, std::span<const Real> parameters)
+      : shape_(shape), window_(shape_.window), maps_(shape_.reads), parameters_(parameters) {
+    if (!shape_.has_weights()) return;
     maps_ = window_.padded(maps_);
     window_.y.pad_before = window_.y.pad_after = window_.x.pad_before = window_.x.pad_after = 0;
   }
@@ -30,7 +26,7 @@ class Receptive {
     return static_cast<int>(output / shape_.gives.positions());
   }
   [[nodiscard]] Real bias(Index output) const {
-    return layer_.has_weights() ? parameters_[shape_.biases + channel(output)] : 0;
+    return shape_.has_weights() ? parameters_[shape_.biases + channel(output)] : 0;
   }
 
   /// Calls `visit(input, weight)` with the place of each weight among those of the output's channel.
@@ -43,13 +39,13 @@ class Receptive {
   /// Calls `visit(input, factor)`. Only max pooling looks at `inputs`.
   template <class Visit>
   void for_each_term(Index output, std::span<const Real> inputs, Visit visit) const {
-    if (layer_.has_weights()) {
+    if (shape_.has_weights()) {
       const Real* const weights = &parameters_[shape_.weights + Index{channel(output)} * shape_.inputs];
       return for_each_weight(output, [&](Index input, int weight) { visit(input, weights[weight]); });
     }
     std::vector<Index> places;
     for_each_tap(output, channel(output), [&](int /*tap*/, Index input) { places.push_back(input); });
-    if (layer_.kind == LayerKind::max_pool)
+    if (shape_.kind == LayerKind::max_pool)
       return visit(std::ranges::max(places, {}, [&](Index input) { return inputs[input]; }), Real{1});
     const auto count = static_cast<Real>(window_.counts_padding ? window_.taps() : std::ssize(places));
     for (const Index input : places) visit(input, 1 / count);
@@ -69,7 +65,6 @@ class Receptive {
     }
   }
 
-  Layer layer_;
   LayerShape shape_;
   Window window_;
   MapShape maps_;
@@ -80,7 +75,7 @@ template <class Real>
 void ReferenceEngine<Real>::run(const op::Shift& shift) {
   for (Index row = 0; row < batch_.rows; ++row) {
     PictureShift(batch_.step.dropout_key, static_cast<unsigned>(row), shift.most)
-        .apply(spec_.network.picture,
+        .apply(shapes().picture,
                [&](int to, int from) { tensors_[shift.output](row, to) = tensors_[shift.input](row, from); });
   }
 }
@@ -93,8 +88,8 @@ void ReferenceEngine<Real>::run(const op::Relayout& relayout) {
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::Pad& pad) {
-  const Window& window = spec_.network.layers[pad.layer].window;
-  const MapShape maps = spec_.network.shape(pad.layer).reads;
+  const Window& window = shapes().layers[pad.layer].window;
+  const MapShape maps = shapes().layers[pad.layer].reads;
   const MapShape padded = window.padded(maps);
   Matrix& input = tensors_[pad.input];
   Matrix& output = tensors_[pad.output];
@@ -113,7 +108,7 @@ void ReferenceEngine<Real>::run(const op::Pad& pad) {
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::SlideWindow& slide) {
-  const Receptive<Real> field(spec_.network, slide.layer, state(State::weights));
+  const Receptive<Real> field(shapes().layers[slide.layer], state(State::weights));
   for (Index row = 0; row < batch_.rows; ++row) {
     const std::span<const Real> inputs = tensors_[slide.input].row(row);
     for (Index out = 0; out < tensors_[slide.output].columns; ++out) {
@@ -121,12 +116,12 @@ void ReferenceEngine<Real>::run(const op::SlideWindow& slide) {
       field.for_each_term(out, inputs, [&](Index in, Real factor) { sum += factor * inputs[in]; });
     }
   }
-  finish_layer(slide.layer, slide.activation, slide.dropout, slide.output, slide.slope);
+  run(op::Activate{slide.layer, slide.activation, slide.dropout, slide.output, slide.output, slide.slope});
 }
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::SlideWindowBackward& backward) {
-  const Receptive<Real> field(spec_.network, backward.layer, state(State::weights));
+  const Receptive<Real> field(shapes().layers[backward.layer], state(State::weights));
   Matrix& delta = tensors_[backward.delta];
   Matrix& result = tensors_[backward.input_delta];
   std::ranges::fill(result.values, Real{0});
@@ -141,7 +136,7 @@ void ReferenceEngine<Real>::run(const op::SlideWindowBackward& backward) {
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::ConvolutionGradient& gradient) {
-  const Receptive<Real> field(spec_.network, gradient.layer, state(State::weights));
+  const Receptive<Real> field(shapes().layers[gradient.layer], state(State::weights));
   Matrix& delta = tensors_[gradient.delta];
   Matrix& sums = tensors_[gradient.parts];
   std::ranges::fill(sums.values, Real{0});

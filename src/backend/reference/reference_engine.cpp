@@ -5,10 +5,12 @@
 #include <map>
 #include <utility>
 
+#include "backend/reference/elementwise_operations.hpp"
 #include "backend/reference/formulas.hpp"
 #include "backend/reference/map_operations.hpp"
 #include "core/float_mode.hpp"
 #include "core/stopwatch.hpp"
+#include "expr/encoding.hpp"
 
 namespace sprintnn::reference {
 namespace {
@@ -36,14 +38,15 @@ struct RowStatistics {
 template <class Real>
 ReferenceEngine<Real>::ReferenceEngine(EngineSpec spec)
     : spec_(std::move(spec)),
-      prediction_plan_(make_plan(prediction_graph(spec_.network, kPredictionBatch, spec_.prediction),
+      prediction_plan_(make_plan(StepGraphs(spec_.network).prediction(kPredictionBatch, spec_.prediction),
                                  kOneWorker, Schedule::sequential)) {
   if (spec_.training) {
     training_ = *spec_.training;
-    training_plan_ = make_plan(training_graph(spec_.network, training_), kOneWorker, Schedule::sequential);
+    training_plan_ =
+        make_plan(StepGraphs(spec_.network).training(training_), kOneWorker, Schedule::sequential);
   }
   for (int part = 0; part < (spec_.training ? kStateParts : 1); ++part)
-    state_[part].resize(spec_.network.parameter_count());
+    state_[part].resize(shapes().parameter_count);
 }
 
 template <class Real>
@@ -112,20 +115,19 @@ void ReferenceEngine<Real>::run(const Plan& plan) {
 template <class Real>
 void ReferenceEngine<Real>::run(const op::GatherInputs& gather) {
   Matrix& inputs = tensors_[gather.inputs];
-  const Network& network = spec_.network;
   const InputMap& map = spec_.input_map;
   for (Index row = 0; row < batch_.rows; ++row) {
     Real* next = &inputs(row, 0);
-    for (std::size_t index = 0; index < network.embeddings.size(); ++index) {
-      const Embedding& embedding = network.embeddings[index];
+    for (std::size_t index = 0; index < shapes().embeddings.size(); ++index) {
+      const Embedding& embedding = shapes().embeddings[index];
       const Index code = code_of(embedding, row);
       for (int i = 0; i < embedding.width; ++i)
         *next++ =
-            code < 0 ? 0 : state(State::weights)[network.table_start(index) + code * embedding.width + i];
+            code < 0 ? 0 : state(State::weights)[shapes().tables[index].offset + code * embedding.width + i];
     }
     samples_.visit_features([&](const auto* features) {
       for (int i = 0; i < map.inputs(); ++i)
-        *next++ = map.encode<Real>(features + source_row(row) * map.row_size(), i);
+        *next++ = encode_input<Real>(map, features + source_row(row) * map.row_size(), i);
     });
   }
 }
@@ -137,7 +139,7 @@ int ReferenceEngine<Real>::code_of(const Embedding& embedding, Index row) const 
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::GatherTargets& gather) {
-  const int outputs = spec_.network.outputs();
+  const int outputs = shapes().outputs;
   for (Index row = 0; row < batch_.rows; ++row) {
     const Index source = source_row(row);
     for (int i = 0; i < outputs; ++i) {
@@ -151,7 +153,7 @@ void ReferenceEngine<Real>::run(const op::GatherTargets& gather) {
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::Dense& dense) {
-  const LayerShape shape = spec_.network.shape(dense.layer);
+  const LayerShape& shape = shapes().layers[dense.layer];
   const std::vector<Real>& parameters = state(State::weights);
   Matrix& input = tensors_[dense.input];
   for (Index row = 0; row < batch_.rows; ++row) {
@@ -163,27 +165,12 @@ void ReferenceEngine<Real>::run(const op::Dense& dense) {
       tensors_[dense.output](row, out) = sum;
     }
   }
-  finish_layer(dense.layer, dense.activation, dense.dropout, dense.output, dense.slope);
-}
-
-template <class Real>
-void ReferenceEngine<Real>::finish_layer(int layer, Activation activation, float dropout, TensorId output,
-                                         TensorId slope) {
-  Matrix& values = tensors_[output];
-  const DropoutMask mask(batch_.step.dropout_key, layer, static_cast<int>(values.columns), dropout);
-  for (Index row = 0; row < batch_.rows; ++row) {
-    for (Index out = 0; out < values.columns; ++out) {
-      const Sloped result = activate(activation, values(row, out));
-      const double kept = mask.factor(static_cast<unsigned>(row), static_cast<unsigned>(out));
-      values(row, out) = static_cast<Real>(kept * result.value);
-      if (slope != kNoTensor) tensors_[slope](row, out) = static_cast<Real>(kept * result.slope);
-    }
-  }
+  run(op::Activate{dense.layer, dense.activation, dense.dropout, dense.output, dense.output, dense.slope});
 }
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::LossGradient& loss) {
-  const int count = spec_.network.outputs();
+  const int count = shapes().outputs;
   std::vector<double> outputs(count);
   std::vector<double> targets(count);
   std::vector<double> slopes(count);
@@ -200,7 +187,7 @@ void ReferenceEngine<Real>::run(const op::LossGradient& loss) {
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::DenseBackward& backward) {
-  const LayerShape shape = spec_.network.shape(backward.layer);
+  const LayerShape& shape = shapes().layers[backward.layer];
   const std::vector<Real>& parameters = state(State::weights);
   Matrix& result = tensors_[backward.input_delta];
   std::ranges::fill(result.values, Real{0});
@@ -217,14 +204,7 @@ void ReferenceEngine<Real>::run(const op::DenseBackward& backward) {
 
 template <class Real>
 void ReferenceEngine<Real>::apply_slope(TensorId values, TensorId slope) {
-  if (slope != kNoTensor) run(op::Combine{true, values, slope, values});
-}
-
-template <class Real>
-void ReferenceEngine<Real>::run(const op::Combine& combine) {
-  std::ranges::transform(
-      tensors_[combine.left].values, tensors_[combine.right].values, tensors_[combine.result].values.begin(),
-      [&](Real left, Real right) { return combine.multiply ? left * right : left + right; });
+  if (slope != kNoTensor) run(op::Combine{BinaryFunction::multiply, values, slope, values});
 }
 
 template <class Real>
@@ -259,7 +239,7 @@ void ReferenceEngine<Real>::run(const op::NormalizeBackward& backward) {
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::Update& update) {
-  const LayerShape shape = spec_.network.shape(update.layer);
+  const LayerShape& shape = shapes().layers[update.layer];
   Matrix& input = tensors_[update.input];
   for (Index out = 0; out < shape.outputs; ++out) {
     std::vector<Real> gradient(shape.inputs + 1);
@@ -274,31 +254,32 @@ void ReferenceEngine<Real>::run(const op::Update& update) {
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::Apply& apply) {
-  const LayerShape shape = spec_.network.shape(apply.layer);
+  const LayerShape& shape = shapes().layers[apply.layer];
   for (Index out = 0; out < shape.outputs; ++out)
     advance_output(shape, out, apply.optimizer, tensors_[apply.parts].row(out));
 }
 
 template <class Real>
 void ReferenceEngine<Real>::run(const op::UpdateEmbedding& update) {
-  const Embedding& embedding = spec_.network.embeddings[update.embedding];
-  const Index table = spec_.network.table_start(update.embedding);
-  const int first_input = spec_.network.embedded_inputs(update.embedding);
+  const Embedding& embedding = shapes().embeddings[update.embedding];
+  const auto& [table, first_input, rule] = shapes().tables[update.embedding];
   std::map<Index, Real> gradient;
   for (Index row = 0; row < batch_.rows; ++row) {
     const Index code = code_of(embedding, row);
     for (int i = 0; i < embedding.width && code >= 0; ++i)
       gradient[table + code * embedding.width + i] += tensors_[update.input_delta](row, first_input + i);
   }
-  for (const auto& [index, sum] : gradient) advance_parameter(index, update.optimizer, sum, batch_.step);
+  for (const auto& [index, sum] : gradient)
+    advance_parameter(index, update.optimizer, sum, batch_.step.under(rule));
 }
 
 template <class Real>
 void ReferenceEngine<Real>::advance_output(const LayerShape& shape, Index output, Optimizer optimizer,
                                            std::span<const Real> gradient) {
   for (Index in = 0; in < shape.inputs; ++in)
-    advance_parameter(shape.weights + output * shape.inputs + in, optimizer, gradient[in], batch_.step);
-  advance_parameter(shape.biases + output, optimizer, gradient.back(), batch_.step.without_decay());
+    advance_parameter(shape.weights + output * shape.inputs + in, optimizer, gradient[in],
+                      batch_.step.under(shape.weight_rule));
+  advance_parameter(shape.biases + output, optimizer, gradient.back(), batch_.step.under(shape.bias_rule));
 }
 
 template <class Real>

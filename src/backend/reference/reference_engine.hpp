@@ -52,7 +52,10 @@ class ReferenceEngine final : public Engine {
   void run(const op::Dense& dense);
   void run(const op::LossGradient& loss);
   void run(const op::DenseBackward& backward);
-  void run(const op::Combine& combine);
+  void run(const op::Combine& operation);
+  void run(const op::Activate& operation);
+  void run(const op::CopyColumns& copy);
+  void run(const op::Constant& constant);
   void run(const op::Normalize& normalize);
   void run(const op::NormalizeBackward& backward);
   void run(const op::Update& update);
@@ -71,13 +74,12 @@ class ReferenceEngine final : public Engine {
   void run(const op::ConvolutionGradient& gradient);
   void run(const op::StoreOutputs& store);
 
-  /// Turns a layer's sums into its outputs, in place.
-  void finish_layer(int layer, Activation activation, float dropout, TensorId output, TensorId slope);
   void apply_slope(TensorId values, TensorId slope);
   /// `gradient` is of one output's weights, with its bias's last.
   void advance_output(const LayerShape& shape, Index output, Optimizer optimizer,
                       std::span<const Real> gradient);
   void advance_parameter(Index index, Optimizer optimizer, Real gradient, const StepValues& step);
+  [[nodiscard]] const Shapes& shapes() const { return prediction_plan_.graph.shapes; }
   [[nodiscard]] int code_of(const Embedding& embedding, Index row) const;
   [[nodiscard]] Index source_row(Index row) const { return batch_.order[batch_.first + row]; }
 

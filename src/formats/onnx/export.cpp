@@ -5,6 +5,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "core/fail.hpp"
 #include "formats/onnx/graph_writer.hpp"
 #include "net/network_spec.hpp"
 
@@ -129,6 +130,8 @@ class Exporter : GraphWriter {
         return node("Softplus", {z});
       case Activation::sine:
         return node("Sin", {z});
+      default:
+        fail<OptionError>("{} has no ONNX form", name_of(kind));
     }
     return z;
   }

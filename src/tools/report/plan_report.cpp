@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/names.hpp"
 #include "formats/html/chart_scale.hpp"
 #include "formats/html/html.hpp"
-#include "net/names.hpp"
 #include "tools/report/plan_text.hpp"
 
 namespace sprintnn::report {

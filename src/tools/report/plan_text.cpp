@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "net/names.hpp"
+#include "core/names.hpp"
 #include "plan/dependences.hpp"
 
 namespace sprintnn::report {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/random.hpp"
-#include "graph/step_values.hpp"
+#include "step/step_values.hpp"
 
 namespace sprintnn::cuda {
 

@@ -1,7 +1,7 @@
 // The shared formulas, on one float at a time.
 #pragma once
 
-#include "graph/step_values.hpp"
+#include "step/step_values.hpp"
 
 namespace sprintnn::cuda {
 namespace formula {
@@ -21,7 +21,7 @@ inline float sin(float x) { return sinpif(x * 0.318309886F); }
 inline float cos(float x) { return cospif(x * 0.318309886F); }
 
 #define SPRINTNN_FORMULA __forceinline__
-#include "graph/formulas/formulas.inl"
+#include "expr/formulas.inl"
 #undef SPRINTNN_FORMULA
 
 }  // namespace formula

@@ -1,4 +1,4 @@
-// What each operation does to one tile; graph/operations.hpp says what they compute. Every schedule's kernels
+// What each operation does to one tile; step/operations.hpp says what they compute. Every schedule's kernels
 // call these, and differ only in where a tile comes from and goes to. `columns` is the tensor's width.
 #pragma once
 

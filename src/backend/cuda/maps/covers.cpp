@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "net/names.hpp"
+#include "core/names.hpp"
 
 namespace sprintnn::cuda::maps {
 namespace {

@@ -109,7 +109,7 @@ void describe_layers(SourceText& text, const Plan& plan, const Network& network,
     const MapShape& in = plan.graph.tensors[slide->input].maps;
     const MapShape& out = plan.graph.tensors[slide->output].maps;
     text.line("struct {} {{\n  using Activation = {}::{};", layer_type(slide->layer),
-              precision == Precision::bf16 ? "rough" : "formula", formula_name(name_of(slide->activation)));
+              precision == Precision::bf16 ? "rough" : "formula", slide->activation.formula());
     text.line("  static constexpr int kIndex = {}, kChannels = {}, kFilters = {};", slide->layer, in.channels,
               out.channels);
     text.line("  static constexpr float kDropout = {:a}F;", slide->dropout);

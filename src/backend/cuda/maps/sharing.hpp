@@ -2,8 +2,8 @@
 // rows.
 #pragma once
 
-#include "graph/kernel_graph.hpp"
 #include "plan/plan.hpp"
+#include "step/kernel_graph.hpp"
 
 namespace sprintnn::cuda::maps {
 

@@ -75,7 +75,8 @@ class Writer : SourceText {
                      return routine("LossGradient", formula_type(o.loss), o.outputs, o.targets, o.delta);
                    },
                    [&](const op::Combine& o) {
-                     return routine("Combine", fmt::format("{}", o.multiply), o.left, o.right, o.result);
+                     return routine("Combine", fmt::format("{}", o.function == BinaryFunction::multiply),
+                                    o.left, o.right, o.result);
                    },
                    [&](const op::Normalize& o) { return routine("Normalize", o.input, o.output); },
                    [&](const op::NormalizeBackward& o) {

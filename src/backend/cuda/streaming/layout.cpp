@@ -163,8 +163,8 @@ Plan plan_for(const Layout& layout, const Network& network, const std::optional<
   machine.accumulates = true;
   machine.recomputes = machine.reuses_buffers = false;
   machine.cache_tiles = 0;
-  KernelGraph graph =
-      training ? training_graph(network, *training, machine.workers) : prediction_graph(network, batch);
+  KernelGraph graph = training ? StepGraphs(network).training(*training, machine.workers)
+                               : StepGraphs(network).prediction(batch);
   if (training) machine.workers = std::max(machine.workers, gpu.multiprocessors);
   return make_plan(std::move(graph), machine, Schedule::fused);
 }

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "backend/cuda/packed_weights.hpp"
-#include "graph/step_graph.hpp"
 #include "plan/plan.hpp"
+#include "step/lower.hpp"
 
 namespace sprintnn::cuda::streaming {
 

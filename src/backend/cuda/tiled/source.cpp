@@ -50,7 +50,9 @@ std::string routine_type(const Plan& plan, const Group& group, Precision precisi
           [&](const op::Gradient&) { return fmt::format("Gradient<{}, KeepPart>", grid); },
           [](const op::Apply& o) { return fmt::format("Apply<{}>", formula_type(o.optimizer)); },
           [](const op::LossGradient& o) { return fmt::format("LossGradient<{}>", formula_type(o.loss)); },
-          [](const op::Combine& o) { return fmt::format("Combine<{}>", o.multiply); },
+          [](const op::Combine& o) {
+            return fmt::format("Combine<{}>", o.function == BinaryFunction::multiply);
+          },
           [](const op::Normalize&) { return std::string("Normalize"); },
           [](const op::NormalizeBackward&) { return std::string("NormalizeBackward"); },
           [&](const op::GatherInputs&) {

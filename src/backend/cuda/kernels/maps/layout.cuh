@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/cuda/kernels/maps/lines.cuh"
-#include "graph/formulas/move.hpp"
+#include "step/move.hpp"
 
 namespace sprintnn::cuda::maps {
 

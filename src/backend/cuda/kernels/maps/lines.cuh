@@ -23,7 +23,7 @@ inline float tanh(float x) {
 }
 
 #define SPRINTNN_FORMULA __forceinline__
-#include "graph/formulas/formulas.inl"
+#include "expr/formulas.inl"
 #undef SPRINTNN_FORMULA
 }  // namespace rough
 

@@ -1,8 +1,11 @@
-// What a kernel computes. Every back end has one routine for each of these.
+// What a kernel computes. Every back end has one routine for each of these. A `layer` or an `embedding`
+// is a place in the graph's `Shapes`, and a layer's number also picks its dropout mask.
 #pragma once
 
 #include <variant>
 
+#include "core/arithmetic.hpp"
+#include "expr/functions.hpp"
 #include "sprintnn/options.hpp"
 
 namespace sprintnn {
@@ -25,7 +28,7 @@ struct GatherTargets {
 /// output = dropout(activation(input × weightsᵀ + biases)); slope = its derivative, if there is a slope.
 struct Dense {
   int layer;
-  Activation activation;
+  UnaryFunction activation;
   float dropout;
   TensorId input;
   TensorId output;
@@ -50,11 +53,47 @@ struct DenseBackward {
   TensorId input_delta;
 };
 
-/// Element by element, result = left + right, or left ∘ right.
+/// Element by element, result = function(left, right). All three are rows, or maps of one shape, and `left`
+/// may be `right`. A quotient is 0 in the padding, rows and columns alike, where it would be NaN.
 struct Combine {
-  bool multiply;
+  BinaryFunction function;
   TensorId left;
   TensorId right;
+  TensorId result;
+};
+
+/// `Dense` without the product, on rows or on maps. `stream` picks the dropout mask in place of a layer's
+/// number. The function may be infinite at 0, so the output and the slope are set to 0 in the padding, rows
+/// and columns alike.
+struct Activate {
+  int stream;
+  UnaryFunction activation;
+  float dropout;
+  TensorId input;
+  TensorId output;
+  TensorId slope;
+};
+
+/// `count` columns of `tensor`, which start at `from` there and at `to` in the result. It may be empty.
+struct ColumnRun {
+  TensorId tensor = kNoTensor;
+  int from = 0;
+  int to = 0;
+  int count = 0;
+};
+
+/// Copies one or two runs of columns between rows, never maps, and sets the result's other columns to 0. That
+/// is a concatenation, a slice, or a slice's gradient.
+struct CopyColumns {
+  ColumnRun first;
+  ColumnRun second;
+  TensorId result;
+};
+
+/// Every row of the result, which is never maps, is the parameters that start at `offset` in the flat vector.
+/// No kernel updates them.
+struct Constant {
+  Index offset;
   TensorId result;
 };
 
@@ -127,7 +166,7 @@ struct Pad {
 /// As `Dense`, for a convolution of padded maps or for pooling.
 struct SlideWindow {
   int layer;
-  Activation activation;
+  UnaryFunction activation;
   float dropout;
   TensorId input;
   TensorId output;
@@ -187,6 +226,7 @@ using Operation =
     std::variant<op::GatherInputs, op::GatherTargets, op::Dense, op::LossGradient, op::DenseBackward,
                  op::Combine, op::Normalize, op::NormalizeBackward, op::Update, op::Gradient, op::Apply,
                  op::StoreOutputs, op::Shift, op::Relayout, op::Pad, op::SlideWindow, op::SlideWindowBackward,
-                 op::ConvolutionGradient, op::UpdateEmbedding, op::FetchRows, op::StartSum, op::FinishSum>;
+                 op::ConvolutionGradient, op::UpdateEmbedding, op::FetchRows, op::StartSum, op::FinishSum,
+                 op::Activate, op::CopyColumns, op::Constant>;
 
 }  // namespace sprintnn

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/step_builder.hpp"
+#include "step/step_builder.hpp"
 
 namespace sprintnn {
 namespace {
@@ -230,13 +230,37 @@ Kernel& StepBuilder::add_map_kernel(std::string name, const Operation& operation
   return kernel;
 }
 
-KernelGraph training_graph(const Network& network, const Training& training, int gradient_parts) {
-  return StepBuilder(network, training.share()).training(training, gradient_parts);
+StepGraphs::StepGraphs(const Network& network)
+    : network_(std::make_shared<const Network>(network)),
+      shapes_{.inputs = network.inputs,
+              .embedded_inputs = network.embedded_inputs(),
+              .outputs = network.outputs(),
+              .picture = network.picture,
+              .embeddings = network.embeddings,
+              .first_table = network.table_start(0),
+              .parameter_count = network.parameter_count(),
+              .multiply_adds = network.multiply_adds(),
+              .widest = network.inputs} {
+  for (int layer = 0; layer < network.depth(); ++layer) {
+    shapes_.layers.push_back(network.shape(layer));
+    shapes_.widest = std::max(shapes_.widest, shapes_.layers.back().gives.size());
+  }
+  for (std::size_t index = 0; index < network.embeddings.size(); ++index)
+    shapes_.tables.push_back({network.table_start(index), network.embedded_inputs(index)});
 }
 
-KernelGraph prediction_graph(const Network& network, Index batch, Prediction what) {
-  StepBuilder builder(network, batch);
-  return what == Prediction::outputs ? std::move(builder).prediction() : std::move(builder).input_gradient();
+KernelGraph StepGraphs::training(const Training& training, int gradient_parts) const {
+  KernelGraph graph = StepBuilder(*network_, training.share()).training(training, gradient_parts);
+  graph.shapes = shapes_;
+  return graph;
+}
+
+KernelGraph StepGraphs::prediction(Index batch, Prediction what) const {
+  StepBuilder builder(*network_, batch);
+  KernelGraph graph =
+      what == Prediction::outputs ? std::move(builder).prediction() : std::move(builder).input_gradient();
+  graph.shapes = shapes_;
+  return graph;
 }
 
 }  // namespace sprintnn

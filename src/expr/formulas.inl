@@ -15,6 +15,14 @@ SPRINTNN_FORMULA Real logistic(Real z) { return 0.5F * tanh(0.5F * z) + 0.5F; }
 /// log(1 + exp(z)) without overflow.
 SPRINTNN_FORMULA Real soft_positive(Real z) { return max(z, 0.0F) + log1p(exp(-abs(z))); }
 
-#include "graph/formulas/activations.inl"
-#include "graph/formulas/losses.inl"
-#include "graph/formulas/optimizers.inl"
+constexpr float kLargestFloat = 3.40282347e38F;
+
+/// Brings z into [low, high], and lets NaN through.
+SPRINTNN_FORMULA Real limit(Real z, float low, float high) {
+  return select(z < low, low, select(z > high, high, z));
+}
+
+#include "expr/activations.inl"
+#include "expr/arithmetic.inl"
+#include "expr/losses.inl"
+#include "expr/optimizers.inl"

@@ -1,4 +1,4 @@
-#include "graph/optimizer_schedule.hpp"
+#include "step/optimizer_schedule.hpp"
 
 #include <cmath>
 #include <numbers>

@@ -1,5 +1,7 @@
-// Shared with device code, so it includes nothing.
+// Shared with device code.
 #pragma once
+
+#include "core/update_rule.hpp"
 
 namespace sprintnn {
 
@@ -14,6 +16,15 @@ struct StepValues {
   float second_scale;  ///< The second moment's bias correction.
   float epsilon;
   unsigned dropout_key;
+
+  /// The same step for a parameter with its own rate and decay.
+  [[nodiscard]] constexpr StepValues under(const UpdateRule& rule) const {
+    StepValues values = *this;
+    values.rate *= rule.rate_factor;
+    values.shrink *= rule.rate_factor * rule.decay_factor;
+    values.penalty *= rule.decay_factor;
+    return values;
+  }
 
   /// The same step for biases, which do not decay.
   [[nodiscard]] constexpr StepValues without_decay() const {

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "core/map_shape.hpp"
-#include "graph/operations.hpp"
+#include "step/operations.hpp"
+#include "step/shapes.hpp"
 
 namespace sprintnn {
 
@@ -74,6 +75,7 @@ struct Kernel {
 struct KernelGraph {
   std::vector<Tensor> tensors;
   std::vector<Kernel> kernels;
+  Shapes shapes = {};
 
   [[nodiscard]] Index batch() const { return kernels.front().rows; }
 };

@@ -1,10 +1,14 @@
 // Turns a network into the kernels of one step.
 #pragma once
 
-#include "graph/kernel_graph.hpp"
-#include "net/network.hpp"
+#include <memory>
+#include <vector>
+
+#include "step/kernel_graph.hpp"
 
 namespace sprintnn {
+
+struct Network;
 
 struct Training {
   Loss loss = Loss::cross_entropy;
@@ -28,10 +32,23 @@ struct Training {
 /// target for it, by the network's inputs.
 enum class Prediction { outputs, input_gradient };
 
-/// The loss includes its own softmax or sigmoid. Gradients are summed over `gradient_parts` parts of the
-/// batch at once, which a large batch needs to occupy a device.
-KernelGraph training_graph(const Network& network, const Training& training, int gradient_parts = 1);
+/// A network as a back end sees it: the kernel graph of a step, for any batch.
+class StepGraphs {
+ public:
+  // NOLINTNEXTLINE(google-explicit-constructor): callers hand a network to an engine.
+  StepGraphs(const Network& network);
 
-KernelGraph prediction_graph(const Network& network, Index batch, Prediction what = Prediction::outputs);
+  /// Those of every graph.
+  [[nodiscard]] const Shapes& shapes() const { return shapes_; }
+
+  /// The loss includes its own softmax or sigmoid. Gradients are summed over `gradient_parts` parts of the
+  /// batch at once, which a large batch needs to occupy a device.
+  [[nodiscard]] KernelGraph training(const Training& training, int gradient_parts = 1) const;
+  [[nodiscard]] KernelGraph prediction(Index batch, Prediction what = Prediction::outputs) const;
+
+ private:
+  std::shared_ptr<const Network> network_;
+  Shapes shapes_;
+};
 
 }  // namespace sprintnn

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/map_shape.hpp"
-#include "graph/formulas/move.hpp"
+#include "step/move.hpp"
 
 namespace sprintnn {
 

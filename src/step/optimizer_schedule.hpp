@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "core/arithmetic.hpp"
-#include "graph/step_values.hpp"
 #include "sprintnn/options.hpp"
+#include "step/step_values.hpp"
 
 namespace sprintnn {
 

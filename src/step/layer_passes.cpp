@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/step_builder.hpp"
+#include "step/step_builder.hpp"
 
 namespace sprintnn {
 namespace {
@@ -151,7 +151,8 @@ op::Slope StepBuilder::slope_below(int index) const {
 
 TensorId StepBuilder::combine(const std::string& name, bool multiply, TensorId left, TensorId right) {
   const TensorId result = add_rows(name, graph_.tensors[left].columns);
-  add_row_kernel((multiply ? "multiply_" : "add_") + name, op::Combine{multiply, left, right, result},
+  add_row_kernel((multiply ? "multiply_" : "add_") + name,
+                 op::Combine{multiply ? BinaryFunction::multiply : BinaryFunction::add, left, right, result},
                  {{left}, {right}}, result);
   return result;
 }

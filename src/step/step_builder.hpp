@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/step_graph.hpp"
+#include "net/network.hpp"
+#include "step/lower.hpp"
 
 namespace sprintnn {
 

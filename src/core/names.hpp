@@ -1,7 +1,8 @@
-// The name of every option value. A formula's struct in formulas/ is its name in CamelCase.
+// The name of every option value. A formula's struct in expr/ is its name in CamelCase.
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -14,8 +15,10 @@ template <class Enum>
 constexpr std::array<std::string_view, 0> kNames{};
 
 // clang-format off
+#define SPRINTNN_NAME(enumerator, name, formula, arguments) name,
 template <> inline constexpr auto kNames<Activation> = std::to_array<std::string_view>(
-    {"identity", "relu", "leaky-relu", "tanh", "scaled-tanh", "sigmoid", "gelu", "silu", "softplus", "sine"});
+    {SPRINTNN_ACTIVATIONS(SPRINTNN_NAME)});
+#undef SPRINTNN_NAME
 template <> inline constexpr auto kNames<Loss> = std::to_array<std::string_view>(
     {"auto", "cross-entropy", "binary-cross-entropy", "squared", "absolute", "huber"});
 template <> inline constexpr auto kNames<Optimizer> = std::to_array<std::string_view>(
@@ -32,11 +35,18 @@ template <> inline constexpr auto kNames<Schedule> = std::to_array<std::string_v
 
 /// As the command and the files spell it.
 template <class Enum>
-std::string_view name_of(Enum value);
+std::string_view name_of(Enum value) {
+  return kNames<Enum>.at(static_cast<std::size_t>(value));
+}
 
-/// Takes underscores for hyphens. Throws `OptionError`, listing the names, for an unknown one.
+/// The place of `name` among `names`, with underscores taken for hyphens. Throws `OptionError`, listing the
+/// names, for an unknown one.
+std::size_t place_of_name(std::span<const std::string_view> names, std::string_view name);
+
 template <class Enum>
-Enum from_name(std::string_view name);
+Enum from_name(std::string_view name) {
+  return static_cast<Enum>(place_of_name(kNames<Enum>, name));
+}
 
 /// "leaky-relu" gives "LeakyRelu".
 std::string formula_name(std::string_view name);

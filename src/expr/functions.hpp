@@ -1,0 +1,66 @@
+// The functions that networks apply to each element. The files beside this one have their formulas.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "core/names.hpp"
+
+/// The activations, and then what only imported networks use. The columns are `SPRINTNN_ACTIVATIONS`'s.
+#define SPRINTNN_UNARY_FUNCTIONS(X)         \
+  SPRINTNN_ACTIVATIONS(X)                   \
+  X(affine, "affine", Affine, 2)            \
+  X(prelu, "prelu", Prelu, 1)               \
+  X(scaled_elu, "scaled-elu", ScaledElu, 2) \
+  X(abs, "abs", Abs, 0)                     \
+  X(cosine, "cosine", Cosine, 0)            \
+  X(erf, "erf", Erf, 0)                     \
+  X(sqrt, "sqrt", Sqrt, 0)                  \
+  X(log, "log", Log, 0)                     \
+  X(reciprocal, "reciprocal", Reciprocal, 0)
+
+namespace sprintnn {
+
+struct UnaryFunction {
+  enum class Kind { SPRINTNN_UNARY_FUNCTIONS(SPRINTNN_ENUMERATOR) };
+
+  Kind kind = Kind::identity;
+  /// Those that the kind does not take are 0.
+  std::array<float, 2> arguments = {};
+
+  constexpr UnaryFunction() = default;
+  // NOLINTBEGIN(google-explicit-constructor): a kind without arguments is a whole function.
+  constexpr UnaryFunction(Kind of, std::array<float, 2> with = {}) : kind(of), arguments(with) {}
+  constexpr UnaryFunction(Activation of, std::array<float, 2> with = {})
+      : UnaryFunction(static_cast<Kind>(of), with) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  [[nodiscard]] int argument_count() const;
+  [[nodiscard]] bool is_activation() const {
+    return static_cast<std::size_t>(kind) < kNames<Activation>.size();
+  }
+  /// Whether its value and its derivative are finite at 0, which is what padding holds.
+  [[nodiscard]] bool is_finite_at_zero() const {
+    return kind != Kind::sqrt && kind != Kind::log && kind != Kind::reciprocal;
+  }
+  /// Its struct among the formulas, such as "LeakyRelu".
+  [[nodiscard]] std::string_view formula() const;
+  /// Such as "relu" or "clamp:0:6".
+  [[nodiscard]] std::string text() const;
+
+  bool operator==(const UnaryFunction&) const = default;
+};
+
+/// Both undo `text`, and throw `OptionError` for a wrong name or wrong arguments.
+UnaryFunction parse_function(std::string_view text);
+UnaryFunction parse_activation(std::string_view text);
+
+/// `greater` gives 1 or 0. A formula's struct is the name in CamelCase.
+enum class BinaryFunction { add, subtract, multiply, divide, minimum, maximum, greater };
+
+template <>
+inline constexpr auto kNames<BinaryFunction> = std::to_array<std::string_view>(
+    {"add", "subtract", "multiply", "divide", "minimum", "maximum", "greater"});
+
+}  // namespace sprintnn
