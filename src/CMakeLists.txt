@@ -15,7 +15,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(sprintnn STATIC ${embedded_source})
-add_sources_by_folder(sprintnn backend core data divergence expr matrix model net plan step tools train
+add_sources_by_folder(sprintnn backend core data divergence expr matrix model net plan step train
   formats/array formats/html formats/matrix formats/model formats/picture formats/table formats/trace)
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
 add_onnx_format(sprintnn)
@@ -27,7 +27,7 @@ target_include_directories(sprintnn PUBLIC ${PROJECT_SOURCE_DIR}/include)
 add_library(sprintnn_internals INTERFACE)
 target_include_directories(sprintnn_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sprintnn_internals INTERFACE
-  fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB PNG::PNG
+  FastFloat::fast_float fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB PNG::PNG
   ${SPRINTNN_TURBOJPEG} ${SPRINTNN_EXIF}
   ${SPRINTNN_UTF8PROC} ${CMAKE_DL_LIBS})
 # The kernels need vectors of a fixed size, and would gain nothing from the x86 sets left out here.
@@ -35,10 +35,19 @@ target_compile_definitions(sprintnn_internals INTERFACE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 target_link_libraries(sprintnn PRIVATE sprintnn_internals)
 
-# Contraction turns the formulas' a * b + c into one instruction; ISO mode has it off. GCC's temporary
-# expression replacement reorders the unrolled products until their sums spill. Highway has each of these files
-# include itself, so each is a unit of its own.
-file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS *_kernel*.cpp)
+# A source that Highway compiles for each instruction set includes itself, so it is a unit of its own. Contraction
+# turns its formulas' a * b + c into one instruction; ISO mode has that off, and all other code keeps it off so as to
+# round alike on every machine. GCC's temporary expression replacement reorders the unrolled products until their
+# sums spill.
+get_target_property(library_sources sprintnn SOURCES)
+list(FILTER library_sources EXCLUDE REGEX "embedded_headers|TARGET_OBJECTS")
+set(simd_sources "")
+foreach(source IN LISTS library_sources)
+  file(STRINGS ${source} highway_line REGEX "^#include .hwy/foreach_target[.]h" LIMIT_COUNT 1)
+  if(highway_line)
+    list(APPEND simd_sources ${source})
+  endif()
+endforeach()
 set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
   "-ffp-contract=fast;$<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>")
 
@@ -48,9 +57,8 @@ set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 file(GLOB reference_sources CONFIGURE_DEPENDS backend/reference/*.cpp)
 set_source_files_properties(${reference_sources} PROPERTIES UNITY_GROUP reference)
 if(SPRINTNN_BUILD_TESTS AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize" AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  get_target_property(sources sprintnn SOURCES)
-  list(FILTER sources EXCLUDE REGEX "backend/reference|embedded_headers|TARGET_OBJECTS")
-  add_library(sprintnn_sanitized OBJECT ${sources})
+  list(FILTER library_sources EXCLUDE REGEX backend/reference)
+  add_library(sprintnn_sanitized OBJECT ${library_sources})
   add_sources_by_folder(sprintnn_sanitized formats/onnx)
   target_include_directories(sprintnn_sanitized PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/generated)
   target_link_libraries(sprintnn_sanitized PRIVATE sprintnn_internals)
@@ -59,14 +67,19 @@ if(SPRINTNN_BUILD_TESTS AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize" AND CMAKE_C
     -fno-sanitize=null,vptr,alignment,object-size,pointer-overflow --param=asan-instrumentation-with-call-threshold=0)
   set_property(SOURCE ${simd_sources} APPEND PROPERTY COMPILE_OPTIONS
     $<$<STREQUAL:$<TARGET_PROPERTY:NAME>,sprintnn_sanitized>:-Og>)
-  set_target_properties(sprintnn_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  set_target_properties(sprintnn_sanitized PROPERTIES EXPORT_COMPILE_COMMANDS OFF SIMD_SOURCES "${simd_sources}")
   add_dependencies(sprintnn_sanitized sprintnn_onnx)
 endif()
+
+# The benchmarks and their reports serve the command and the tests, and are no part of the installed library.
+add_library(sprintnn_tools STATIC)
+add_sources_by_folder(sprintnn_tools tools)
+target_link_libraries(sprintnn_tools PUBLIC sprintnn sprintnn_internals)
 
 add_executable(sprintnn_command)
 add_sources_by_folder(sprintnn_command cli)
 set_source_files_properties(cli/parser.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -O0)
-target_link_libraries(sprintnn_command PRIVATE sprintnn sprintnn_internals CLI11::CLI11)
+target_link_libraries(sprintnn_command PRIVATE sprintnn_tools CLI11::CLI11)
 target_compile_definitions(sprintnn_command PRIVATE SPRINTNN_VERSION="${PROJECT_VERSION}")
 set_target_properties(sprintnn_command PROPERTIES
   OUTPUT_NAME sprintnn RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

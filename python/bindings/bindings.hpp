@@ -52,8 +52,10 @@ struct BoundModel {
   std::shared_ptr<Predictor> predictor = {};
 };
 
-/// With no values yet. `picture` is channels, height and width, or empty.
-Table table_of_numbers(Index rows, int columns, const std::vector<int>& picture);
+/// With no values yet. `axes` is the shape of a row, or empty if the rows are flat.
+Table table_of_numbers(Index rows, int columns, const std::vector<Index>& axes);
+/// Of such a table once it has its values, with the axes in the order of the model, which may be null.
+Dataset dataset_of_array(Table table, const BoundModel* bound);
 
 /// From the keys "device", "precision" and "threads".
 Execution execution_of(const nb::dict& options);

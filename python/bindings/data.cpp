@@ -4,8 +4,10 @@
 
 #include "bindings.hpp"
 #include "core/fail.hpp"
+#include "data/array_layout.hpp"
 #include "data/features.hpp"
 #include "model/internals.hpp"
+#include "model/picture_layout.hpp"
 
 namespace sprintnn::python {
 namespace {
@@ -13,11 +15,11 @@ namespace {
 /// Name, kind, categories, and whether it stays a category whatever it looks like.
 using ColumnLabel = std::tuple<std::string, std::string, std::vector<std::string>, bool>;
 
-Dataset from_array(const Contiguous<float>& rows, const std::vector<int>& picture) {
-  Table table = table_of_numbers(static_cast<Index>(rows.shape(0)), static_cast<int>(rows.shape(1)), picture);
+Dataset from_array(const Contiguous<float>& rows, const std::vector<Index>& axes, const BoundModel* bound) {
+  Table table = table_of_numbers(static_cast<Index>(rows.shape(0)), static_cast<int>(rows.shape(1)), axes);
   table.keep_floats(span_of(rows), rows);
   without_gil([&] { table.check(); });
-  return Internals::dataset(std::move(table));
+  return dataset_of_array(std::move(table), bound);
 }
 
 /// `values` has a row for each column. With a model, the columns are matched to its features.
@@ -62,22 +64,32 @@ Dataset with_targets(const Dataset& data, const Contiguous<double>& targets,
 
 }  // namespace
 
-Table table_of_numbers(Index rows, int columns, const std::vector<int>& picture) {
+Table table_of_numbers(Index rows, int columns, const std::vector<Index>& axes) {
   Table table;
   table.source = "X";
   table.format = "memory";
   table.rows = rows;
-  table.header.columns = columns;
-  table.header.image = !picture.empty();
-  if (table.header.image) table.header.picture = {picture.at(0), picture.at(1), picture.at(2)};
+  std::vector<Index> shape = axes.empty() ? std::vector<Index>{columns} : axes;
+  shape.insert(shape.begin(), rows);
+  table.header = array_header(shape);
   table.roles.features.resize(table.header.columns);
   std::iota(table.roles.features.begin(), table.roles.features.end(), 0);
   table.types.resize(table.header.columns);
   return table;
 }
 
+Dataset dataset_of_array(Table table, const BoundModel* bound) {
+  if (std::optional<Table> arranged = arranged_as(table, table.header.picture)) {
+    // The shape alone shows that the channels are last, which needs no note.
+    arranged->notes = table.notes;
+    table = std::move(*arranged);
+  }
+  if (bound != nullptr) fit_picture_layout(Internals::fitted(bound->model), table);
+  return Internals::dataset(std::move(table));
+}
+
 void bind_data(nb::module_& module) {
-  module.def("from_array", from_array);
+  module.def("from_array", from_array, nb::arg(), nb::arg(), nb::arg().none());
   module.def("from_columns", from_columns, nb::arg(), nb::arg(), nb::arg().none());
   module.def("with_targets", with_targets, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }

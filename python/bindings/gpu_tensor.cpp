@@ -50,7 +50,8 @@ class GpuTensor {
   }
 
   /// Empty if a value is not allowed, which the host's check will then find and name.
-  [[nodiscard]] std::optional<Dataset> dataset(const std::vector<int>& picture) const {
+  [[nodiscard]] std::optional<Dataset> dataset(const std::vector<Index>& axes,
+                                               const BoundModel* bound) const {
     const auto rows = static_cast<Index>(array_.shape(0));
     const auto columns = static_cast<int>(array_.size() / rows);
     const bool by_rows = is_row_major();
@@ -63,15 +64,15 @@ class GpuTensor {
     };
     for (const cuda::ColumnScan& column : without_gil([&] { return memory_.scan(layout); })) {
       const bool infinite = column.least == -HUGE_VALF || column.greatest == HUGE_VALF;
-      if (infinite || (column.missing > 0 && !picture.empty())) return std::nullopt;
+      if (infinite || (column.missing > 0 && !axes.empty())) return std::nullopt;
       features.summaries.push_back({column.missing, column.least, column.greatest});
       features.spreads.push_back(Spread::of_differences(column.first, column.sum, column.squares, rows));
       features.whole_numbers = features.whole_numbers && column.whole_numbers;
     }
-    Table table = table_of_numbers(rows, columns, picture);
+    Table table = table_of_numbers(rows, columns, axes);
     table.on_gpu = std::make_shared<const GpuFeatures>(std::move(features));
     table.check();
-    return Internals::dataset(std::move(table));
+    return dataset_of_array(std::move(table), bound);
   }
 
  private:
@@ -109,7 +110,7 @@ void bind_gpu_tensor(nb::module_& module) {
       .def_prop_ro("type", &GpuTensor::type)
       .def("download", &GpuTensor::download)
       .def("is_usable_in_place", &GpuTensor::is_usable_in_place)
-      .def("dataset", &GpuTensor::dataset);
+      .def("dataset", &GpuTensor::dataset, nb::arg(), nb::arg().none());
 }
 
 }  // namespace sprintnn::python

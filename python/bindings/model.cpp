@@ -1,4 +1,5 @@
 #include "bindings.hpp"
+#include "formats/model/model_file.hpp"
 #include "model/internals.hpp"
 
 namespace sprintnn::python {

@@ -59,6 +59,10 @@ TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
   read_option(given, "bins", options.bins);
   read_option(given, "shuffle", options.shuffle);
   read_option(given, "random_state", options.seed);
+  options.on_note = [](const std::string& note) {
+    const nb::gil_scoped_acquire held;
+    if (PyErr_WarnEx(PyExc_UserWarning, note.c_str(), 1) != 0) throw nb::python_error();
+  };
   return options;
 }
 

@@ -100,7 +100,7 @@ class BaseMLP(BaseEstimator):
     def _features(self, X: Any, reset: bool, y: Any = "no_validation") -> Features:
         checked = X
         in_place = gpu_features(X)
-        if in_place and in_place.picture and not self.network:
+        if in_place and in_place.axes and not self.network:
             in_place = None
         if not in_place and not is_frame(X):
             # The library finds infinite values, and says where.

@@ -13,8 +13,6 @@ from . import _core
 from ._errors import DataError
 from ._tensors import GpuRows, on_gpu, on_host
 
-_MOST_CHANNELS = 4
-
 
 class ColumnLabel(NamedTuple):
     name: str
@@ -30,8 +28,8 @@ class Features:
     rows: NDArray[Any] | GpuRows
     #: Empty for an array.
     columns: tuple[ColumnLabel, ...] = ()
-    #: Channels, height and width, if a row is a picture.
-    picture: tuple[int, ...] = ()
+    #: The shape of a row, if it has several axes. The library decides which of them holds the channels.
+    axes: tuple[int, ...] = ()
 
     def host_rows(self) -> NDArray[Any]:
         return self.rows.to_host() if isinstance(self.rows, GpuRows) else self.rows
@@ -55,9 +53,9 @@ class Features:
         if self.columns:
             columns = np.ascontiguousarray(self.host_rows().T, np.float64)
             return _core.from_columns(columns, self.columns, model)
-        if isinstance(self.rows, GpuRows) and (in_place := self.rows.tensor.dataset(self.picture)):
+        if isinstance(self.rows, GpuRows) and (in_place := self.rows.tensor.dataset(self.axes, model)):
             return in_place
-        return _core.from_array(np.require(self.host_rows(), np.float32, ["C", "A"]), self.picture)
+        return _core.from_array(np.require(self.host_rows(), np.float32, ["C", "A"]), self.axes, model)
 
 
 def is_frame(data: object) -> bool:
@@ -67,9 +65,9 @@ def is_frame(data: object) -> bool:
 def gpu_features(data: Any) -> Features | None:
     """None unless `data` is on a GPU and can be used as it lies."""
     tensor = on_gpu(data)
-    if tensor is None or not tensor.is_usable_in_place() or _has_channels_last(tensor.shape):
+    if tensor is None or not tensor.is_usable_in_place():
         return None
-    return Features(GpuRows(tensor), picture=_picture_of(tensor.shape))
+    return Features(GpuRows(tensor), axes=_axes_of(tensor.shape))
 
 
 def features_of(data: Any) -> Features:
@@ -85,19 +83,12 @@ def _from_array(data: Any) -> Features:
         raise DataError(f"X must hold real numbers, not {array.dtype}; give words and dates in a data frame")
     if array.ndim < 2:
         raise DataError(f"X must have a row for each sample, not the shape {array.shape}; one row is x[None]")
-    if _has_channels_last(array.shape):
-        array = array.transpose(0, 3, 1, 2)
     rows = np.require(array, np.float32, ["C", "A"])
-    return Features(rows.reshape(len(array), math.prod(array.shape[1:])), picture=_picture_of(array.shape))
+    return Features(rows.reshape(len(array), math.prod(array.shape[1:])), axes=_axes_of(array.shape))
 
 
-def _has_channels_last(shape: Sequence[int]) -> bool:
-    """The rule that the command has for a .npy file."""
-    return len(shape) == 4 and shape[3] <= _MOST_CHANNELS < min(shape[1:3])
-
-
-def _picture_of(shape: Sequence[int]) -> tuple[int, ...]:
-    return (1, *shape[1:])[-3:] if len(shape) in (3, 4) else ()
+def _axes_of(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(shape[1:]) if len(shape) in (3, 4) else ()
 
 
 def _from_frame(frame: Any) -> Features:

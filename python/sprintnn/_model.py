@@ -84,6 +84,8 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a safetensors file, or ONNX if the name ends in .onnx, whole or not at all."""
         self._core.save(path)
+        if os.path.splitext(path)[1].lower() not in ("", ".safetensors", ".onnx"):
+            warnings.warn(f"{path} is a safetensors file, despite its name", UserWarning, stacklevel=2)
 
     def describe(self) -> dict[str, Any]:
         """The network, its inputs and its outputs, as `sprintnn inspect --json` gives them."""
@@ -116,7 +118,7 @@ class Model:
         if isinstance(data, Features):
             data, execution["device"] = data.placed(execution["device"])
         on_cpu = execution["device"] in HOST_DEVICES and execution["precision"] in ("auto", "fp32")
-        if on_cpu and isinstance(data, Features) and not data.columns and not data.picture:
+        if on_cpu and isinstance(data, Features) and not data.columns and not data.axes:
             values: NDArray[np.float32] | None = self._core.predict_few(data.rows, self._few_rows, False)
             if values is not None:
                 return values

@@ -28,7 +28,7 @@ class Results {
   void add(const std::string& peer, const std::string& workload, const char* job, double microseconds) {
     rows_.push_back({{"peer", peer}, {"workload", workload}, {"job", job}, {"microseconds", microseconds}});
     if (json_) return;
-    fmt::print("{},{},{},{:.2f}\n", peer, workload, job, microseconds);
+    print_out("{},{},{},{:.2f}\n", peer, workload, job, microseconds);
     std::fflush(stdout);
   }
 
@@ -55,7 +55,7 @@ std::vector<bench::Workload> workloads_for(const BenchArguments& arguments, cons
 ChosenDevice best_device(const BenchArguments& arguments) {
   const ChosenDevice device = choose_device(arguments.execution, kLongTraining);
   if (!arguments.style.quiet)
-    fmt::print(stderr, "Timing on {}; the columns are peer,workload,job,microseconds\n", device.name());
+    print_err("Timing on {}; the columns are peer,workload,job,microseconds\n", device.name());
   return device;
 }
 
@@ -103,7 +103,7 @@ void run(const BenchArguments& arguments, VariantLister list_variants) {
       if (!variant.needs_its_schedule || benchmark.engine().plan().schedule == variant.device.schedule) {
         results.measure(variant.peer, workload, benchmark);
       } else if (!arguments.style.quiet) {
-        fmt::print(stderr, "{} cannot run {} on {}\n", workload.name, variant.peer, device.name());
+        print_err("{} cannot run {} on {}\n", workload.name, variant.peer, device.name());
       }
     }
   }

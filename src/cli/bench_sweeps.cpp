@@ -56,10 +56,10 @@ class SweepFolder {
       report::write_sweep_page(arguments_.folder, page);
       since_page_.emplace();
     }
-    if (!arguments_.style.quiet) fmt::print(stderr, "{}\n", progress);
+    if (!arguments_.style.quiet) print_err("{}\n", progress);
   }
 
-  static void tell_of_skip(const std::string& reason) { fmt::print(stderr, "{}\n", reason); }
+  static void tell_of_skip(const std::string& reason) { print_err("{}\n", reason); }
 
   void finish() const {
     const report::SweepPage page = page_();
@@ -73,10 +73,9 @@ class SweepFolder {
     // The first section is the method.
     for (const report::SweepSection& section : std::span(page.sections).subspan(1)) {
       if (!section.paragraphs.empty())
-        fmt::print("{}:\n  {}\n", section.heading, fmt::join(section.paragraphs, "\n  "));
+        print_out("{}:\n  {}\n", section.heading, fmt::join(section.paragraphs, "\n  "));
     }
-    if (!arguments_.style.quiet)
-      fmt::print(stderr, "Wrote {}, with results.csv and the charts beside it\n", path);
+    if (!arguments_.style.quiet) print_err("Wrote {}, with results.csv and the charts beside it\n", path);
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/atomic_file.hpp"
+#include "core/text.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -53,7 +54,7 @@ void add_load_flags(Command& command, LoadOptions& load) {
 
 void print_notes(const Dataset& data, const OutputStyle& style) {
   if (style.quiet) return;
-  for (const std::string& note : data.notes()) fmt::print(stderr, "{}\n", note);
+  for (const std::string& note : data.notes()) print_err("{}\n", note);
 }
 
 Flag threads_flag(int& threads) { return option("--threads", "N", "CPU threads (default: all)", threads); }
@@ -85,17 +86,27 @@ void add_metrics(Json& object, const Metrics& metrics) {
 }
 
 void print_json(const Json& object) {
-  fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
+  print_out("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 void check_output(const std::filesystem::path& output, std::initializer_list<std::filesystem::path> inputs) {
   for (const std::filesystem::path& input : inputs) {
     std::error_code ignored;
-    if (std::filesystem::equivalent(output, input, ignored)) {
+    if (std::filesystem::is_regular_file(output, ignored) &&
+        std::filesystem::equivalent(output, input == "-" ? "/dev/stdin" : input, ignored)) {
       fail<OptionError>("{}: the output would overwrite this input; choose another name", output.string());
     }
   }
   check_writable(output);
+}
+
+void warn_of_misleading_name(const std::filesystem::path& model) {
+  if (!is_one_of(model.extension().string(), {"", ".safetensors", ".onnx"})) {
+    print_err(
+        "Warning: {} is a safetensors file, despite its name; only a name that ends in .onnx gives another "
+        "format\n",
+        model.string());
+  }
 }
 
 void check_outputs(std::initializer_list<std::filesystem::path> outputs,

@@ -4,6 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "cli/command.hpp"
+#include "cli/terminal.hpp"
 #include "model/metrics.hpp"
 #include "sprintnn/dataset.hpp"
 
@@ -37,5 +38,8 @@ void check_output(const std::filesystem::path& output, std::initializer_list<std
 /// The same for each that is not empty, and they must differ.
 void check_outputs(std::initializer_list<std::filesystem::path> outputs,
                    std::initializer_list<std::filesystem::path> inputs);
+
+/// For a model that was saved under the extension of a format that it is not in, such as .pt.
+void warn_of_misleading_name(const std::filesystem::path& model);
 
 }  // namespace sprintnn::cli

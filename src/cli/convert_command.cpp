@@ -36,8 +36,9 @@ void run(const ConvertArguments& arguments) {
   check_output(arguments.output, {arguments.input});
   write_any_model(arguments.output, is_directory(arguments.input) ? digit_model(arguments.input)
                                                                   : read_any_model(arguments.input));
+  warn_of_misleading_name(arguments.output);
   if (arguments.style.json) print_json({{"output", arguments.output.string()}});
-  if (!arguments.style.quiet) fmt::print(stderr, "Saved {}\n", arguments.output.string());
+  if (!arguments.style.quiet) print_err("Saved {}\n", arguments.output.string());
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ void run(const OutputStyle& style) {
     devices.push_back(
         {{"name", device.name}, {"description", device.description}, {"usable", device.usable}});
     if (!style.json)
-      fmt::print("{:<11}{}{}\n", device.name, device.usable ? "" : "not available: ", device.description);
+      print_out("{:<11}{}{}\n", device.name, device.usable ? "" : "not available: ", device.description);
   }
   if (style.json) print_json({{"devices", devices}});
 }

@@ -95,7 +95,7 @@ void run(const DigitsArguments& arguments) {
         '0' + (arguments.legacy ? truncating_pick(own) : std::ranges::max_element(own) - own.begin()));
     text += image + 1 < arguments.count ? ' ' : '\n';
   }
-  fmt::print("{}", text);
+  print_out("{}", text);
 }
 
 }  // namespace

@@ -87,7 +87,7 @@ void run_divergence(const DivergenceArguments& arguments) {
   if (arguments.style.json) {
     print_json(report::divergence_as_json(analysis));
   } else {
-    fmt::print("{}\n\n{}", introduction, report::divergence_as_text(analysis));
+    print_out("{}\n\n{}", introduction, report::divergence_as_text(analysis));
   }
   if (!arguments.report.empty()) {
     const std::string title = "Memory divergence of " + arguments.file.filename().string();

@@ -23,10 +23,9 @@ void run(const EvalArguments& arguments) {
   print_notes(data, arguments.style);
   const Metrics metrics = model.evaluate(data, arguments.execution);
   if (metrics.unseen_rows > 0) {
-    fmt::print(stderr,
-               "Warning: the model has never seen the label {}, so {} count as mistakes; it knows {}\n",
-               list_in_quotes(metrics.unseen_labels),
-               count_of(static_cast<long long>(metrics.unseen_rows), "row"), list_in_quotes(model.classes()));
+    print_err("Warning: the model has never seen the label {}, so {} count as mistakes; it knows {}\n",
+              list_in_quotes(metrics.unseen_labels),
+              count_of(static_cast<long long>(metrics.unseen_rows), "row"), list_in_quotes(model.classes()));
   }
   if (arguments.style.json) {
     Json object;
@@ -35,9 +34,9 @@ void run(const EvalArguments& arguments) {
       object.update(report::classes_as_json(model.classes(), metrics.confusion));
     print_json(object);
   } else {
-    fmt::print("{} rows: {}\n", metrics.rows, format_metrics(metrics));
+    print_out("{} rows: {}\n", metrics.rows, format_metrics(metrics));
     if (model.task() == Task::classify && !arguments.style.quiet)
-      fmt::print("{}", report::classes_as_text(model.classes(), metrics.confusion));
+      print_out("{}", report::classes_as_text(model.classes(), metrics.confusion));
   }
 }
 

@@ -39,9 +39,9 @@ void print_columns(const Json& columns) {
                     column["kind"], column["missing"] == 0 ? "" : column["missing"].dump(),
                     column["values"]});
   }
-  fmt::print("\n{}", report::columns_of_text(rows));
+  print_out("\n{}", report::columns_of_text(rows));
   if (columns.size() > kMostColumns)
-    fmt::print("and {} more, which --json lists\n", columns.size() - kMostColumns);
+    print_out("and {} more, which --json lists\n", columns.size() - kMostColumns);
 }
 
 void run(const InspectArguments& arguments) {
@@ -57,10 +57,10 @@ void run(const InspectArguments& arguments) {
       continue;
     std::string label = key;
     std::ranges::replace(label, '_', ' ');
-    if (!value.empty()) fmt::print("{:<15}{}\n", label, as_text(value));
+    if (!value.empty()) print_out("{:<15}{}\n", label, as_text(value));
   }
   if (description.contains("columns")) print_columns(description["columns"]);
-  for (const std::string note : description.value("notes", Json::array())) fmt::print("{}\n", note);
+  for (const std::string note : description.value("notes", Json::array())) print_out("{}\n", note);
 }
 
 }  // namespace

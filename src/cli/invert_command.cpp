@@ -23,15 +23,14 @@ void invert_file(const InvertArguments& arguments, const MatrixArray<T>& matrix)
   }
   write_matrix(arguments.output, result);
   if (report.ill_conditioned) {
-    fmt::print(stderr,
-               "warning: {} is ill-conditioned (condition number {:.1e}), so few digits may be right{}\n",
-               arguments.input.string(), report.condition,
-               sizeof(T) == 4 ? "; use --dtype float64" : ", even in float64");
+    print_err("warning: {} is ill-conditioned (condition number {:.1e}), so few digits may be right{}\n",
+              arguments.input.string(), report.condition,
+              sizeof(T) == 4 ? "; use --dtype float64" : ", even in float64");
   }
   report_matrix(arguments, execution.device, result.shape, kTypeName<T>,
                 {{"condition", report.condition}, {"residual", *report.residual}});
   if (!arguments.style.json)
-    fmt::print("condition number {:.3g}, residual {:.2g}\n", report.condition, *report.residual);
+    print_out("condition number {:.3g}, residual {:.2g}\n", report.condition, *report.residual);
 }
 
 void run(const InvertArguments& arguments) {

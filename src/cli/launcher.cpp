@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "cli/terminal.hpp"
 #include "core/environment.hpp"
 #include "core/fail.hpp"
 #include "core/ranks.hpp"
@@ -64,7 +65,7 @@ int fail_job(std::string_view message, int status) {
   if (launch.rank > 0)
     std::this_thread::sleep_for(std::chrono::milliseconds(3000 + 200 * std::min(launch.rank, 20)));
   const std::string place = launch.rank > 0 ? fmt::format("rank {}: ", launch.rank) : "";
-  std::fputs(fmt::format("sprintnn: {}{}\n", place, message).c_str(), stderr);
+  print_err("sprintnn: {}{}\n", place, message);
   if (joined_ranks() != nullptr) joined_ranks()->abort(status);
   return status;
 }

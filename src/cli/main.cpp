@@ -1,12 +1,34 @@
+#include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
+#include <exception>
 
 #include "cli/command.hpp"
 #include "cli/interruption.hpp"
 #include "cli/launcher.hpp"
 
+namespace {
+
+/// Memory can also run out where no exception may pass, as when a JSON value is destroyed.
+[[noreturn]] void report_and_exit() {
+  try {
+    if (const std::exception_ptr thrown = std::current_exception()) std::rethrow_exception(thrown);
+  } catch (const std::exception& error) {
+    // This must not allocate.
+    std::fprintf(stderr, "sprintnn: %s\n", error.what());
+    std::_Exit(1);
+  }
+  std::abort();
+}
+
+}  // namespace
+
 int main(int count, char** arguments) {
   namespace cli = sprintnn::cli;
+  std::set_terminate(report_and_exit);
+  // A write beyond `ulimit -f` then fails like any other, and its temporary file is removed.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     const cli::Command program{
         .name = "sprintnn",

@@ -43,8 +43,8 @@ void report_matrix(const MatrixArguments& arguments, const std::string& device,
     figures.update({{"shape", shape}, {"dtype", type}, {"device", device}});
     print_json(figures);
   } else if (!arguments.style.quiet) {
-    fmt::print(stderr, "Wrote {}: {}, {}, computed on {}\n", arguments.output.string(),
-               fmt::join(shape, " x "), type, device);
+    print_err("Wrote {}: {}, {}, computed on {}\n", arguments.output.string(), fmt::join(shape, " x "), type,
+              device);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "cli/command.hpp"
 #include "cli/launcher.hpp"
+#include "cli/terminal.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -54,7 +55,7 @@ int parse_and_run(const Command& program, int count, char** arguments) {
     return fail_job(fmt::format("{}\nRun with --help to see the options.", error.what()), kUsageStatus);
   }
   if (chosen == nullptr) {
-    fmt::print(stderr, "{}", app.help());
+    print_err("{}", app.help());
     return kUsageStatus;
   }
   try {

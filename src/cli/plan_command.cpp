@@ -139,9 +139,9 @@ void run(const PlanArguments& arguments) {
       object["mappings"] = report::mappings_as_json(subject.sites, subject.usage);
       print_json(object);
     } else {
-      fmt::print("A training step of {} at batch {}, on {} in {}.\n{}", workload.name, workload.batch,
-                 device.name(), name_of(device.precision), report::plan_as_text(engine.plan(), notes));
-      fmt::print("\n{}", report::mappings_as_text(subject.sites, subject.usage));
+      print_out("A training step of {} at batch {}, on {} in {}.\n{}", workload.name, workload.batch,
+                device.name(), name_of(device.precision), report::plan_as_text(engine.plan(), notes));
+      print_out("\n{}", report::mappings_as_text(subject.sites, subject.usage));
     }
     if (!arguments.dot.empty()) write_file(arguments.dot, report::plan_as_dot(engine.plan()));
   }

@@ -113,7 +113,7 @@ void run(const PredictArguments& arguments) {
       if (!files.empty()) object["files"] = files;
       print_json(object);
     } else {
-      fmt::print("{}", to_csv(model, predictions, arguments.scores, files));
+      print_out("{}", to_csv(model, predictions, arguments.scores, files));
     }
     return;
   }
@@ -122,7 +122,7 @@ void run(const PredictArguments& arguments) {
                                    : to_csv(model, predictions, arguments.scores, files));
   if (arguments.style.json) print_json({{"rows", predictions.rows}, {"output", arguments.output.string()}});
   if (!arguments.style.quiet)
-    fmt::print(stderr, "Wrote {} predictions to {}\n", predictions.rows, arguments.output.string());
+    print_err("Wrote {} predictions to {}\n", predictions.rows, arguments.output.string());
 }
 
 }  // namespace

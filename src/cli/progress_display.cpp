@@ -24,8 +24,8 @@ std::size_t terminal_width() {
 }
 
 void print_line(const std::string& place, const Progress& progress) {
-  fmt::print(stderr, "{}: loss {:.4f}{}\n", place, progress.loss,
-             progress.validation ? "; validation " + format_metrics(*progress.validation) : "");
+  print_err("{}: loss {:.4f}{}\n", place, progress.loss,
+            progress.validation ? "; validation " + format_metrics(*progress.validation) : "");
 }
 
 }  // namespace

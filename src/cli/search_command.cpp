@@ -37,10 +37,10 @@ void print_leaderboard(const std::vector<Trial>& leaderboard, int trials) {
                     trial.validation ? score(*trial.validation) : "", score(trial.screening),
                     settings_as_flags(trial.settings)});
   }
-  fmt::print("Scored {} of {} by {}; those with a * make up the model.\n{}\n", leaderboard.size(),
-             count_of(trials, "trial"),
-             leaderboard.front().screening.accuracy ? "log loss, shown with accuracy" : "RMSE",
-             report::columns_of_text(rows));
+  print_out("Scored {} of {} by {}; those with a * make up the model.\n{}\n", leaderboard.size(),
+            count_of(trials, "trial"),
+            leaderboard.front().screening.accuracy ? "log loss, shown with accuracy" : "RMSE",
+            report::columns_of_text(rows));
 }
 
 void run(SearchArguments& arguments) {

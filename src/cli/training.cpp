@@ -59,8 +59,8 @@ Dataset load_training_data(TrainArguments& arguments) {
   Dataset data = load_while_starting_device(arguments);
   if (arguments.style.quiet) return data;
   const Table& table = Internals::table(data);
-  fmt::print(stderr, "{}\n", fmt::join(summarize(table), "\n"));
-  if (!table.targets.empty()) fmt::print(stderr, "{}\n", describe_task(table, arguments.train));
+  print_err("{}\n", fmt::join(summarize(table), "\n"));
+  if (!table.targets.empty()) print_err("{}\n", describe_task(table, arguments.train));
   print_notes(data, arguments.style);
   return data;
 }
@@ -69,18 +69,21 @@ TrainOptions options_with_progress(const TrainArguments& arguments, std::optiona
   TrainOptions options = arguments.train;
   options.report = !arguments.report.empty() && is_first_rank();
   options.stop = &catch_interruptions();
+  options.on_note = [quiet = arguments.style.quiet](const std::string& note) {
+    if (!quiet || note.starts_with("Warning")) print_err("{}\n", note);
+  };
   if (arguments.style.quiet) return options;
-  options.on_note = [](const std::string& note) { fmt::print(stderr, "{}\n", note); };
   options.on_progress = [&shown = display.emplace()](const Progress& progress) { shown.show(progress); };
   return options;
 }
 
 void save_training(const TrainResult& result, const TrainArguments& arguments) {
   result.model.save(arguments.output);
+  if (!arguments.style.quiet) warn_of_misleading_name(arguments.output);
   if (!result.report.empty()) write_file(arguments.report, result.report);
   if (!result.stopped || arguments.style.quiet) return;
-  fmt::print(stderr, "Stopped early, so the model is the best so far{}\n",
-             arguments.train.checkpoint.empty() ? "" : "; add --resume to continue");
+  print_err("Stopped early, so the model is the best so far{}\n",
+            arguments.train.checkpoint.empty() ? "" : "; add --resume to continue");
 }
 
 Json training_as_json(const TrainResult& result) {
@@ -103,18 +106,18 @@ Json training_as_json(const TrainResult& result) {
 
 void print_training(const TrainResult& result, const TrainArguments& arguments) {
   const std::size_t members = result.model.members();
-  fmt::print("Trained {} in {:.2f} s: {} steps on {} in {}.\n",
-             count_of(static_cast<Index>(members), "network"), result.seconds, result.steps, result.device,
-             name_of(result.precision));
+  print_out("Trained {} in {:.2f} s: {} steps on {} in {}.\n",
+            count_of(static_cast<Index>(members), "network"), result.seconds, result.steps, result.device,
+            name_of(result.precision));
   if (result.validation) {
-    fmt::print("{}: {} on {} held-out rows.\n",
-               members == 1 ? fmt::format("Kept epoch {} of {}", result.best_epoch, result.epochs)
-               : !arguments.train.validation && arguments.train.shuffle ? "Out of fold"
-                                                                        : "Together",
-               format_metrics(*result.validation), result.validation->rows);
+    print_out("{}: {} on {} held-out rows.\n",
+              members == 1 ? fmt::format("Kept epoch {} of {}", result.best_epoch, result.epochs)
+              : !arguments.train.validation && arguments.train.shuffle ? "Out of fold"
+                                                                       : "Together",
+              format_metrics(*result.validation), result.validation->rows);
   }
-  fmt::print("Saved {}{}\n", arguments.output.string(),
-             result.report.empty() ? "" : " and " + arguments.report.string());
+  print_out("Saved {}{}\n", arguments.output.string(),
+            result.report.empty() ? "" : " and " + arguments.report.string());
 }
 
 }  // namespace sprintnn::cli

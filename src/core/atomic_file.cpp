@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <optional>
 #include <random>
 #include <system_error>
 #include <utility>
@@ -14,10 +15,28 @@ namespace sprintnn {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// The descriptor of this process that a path such as /dev/stdout or /dev/fd/3 stands for.
+std::optional<int> descriptor_behind(fs::path path) {
+  std::error_code error;
+  // A loop of links does not exist, so the walk ends.
+  while (fs::exists(path, error) && fs::is_symlink(path, error)) {
+    if (fs::equivalent(path.parent_path(), "/proc/self/fd", error)) return std::stoi(path.filename());
+    path = path.parent_path() / fs::read_symlink(path);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
 AtomicFile::AtomicFile(const fs::path& path) : path_(path) {
   std::error_code error;
   const fs::file_status existing = fs::status(path, error);
-  if (fs::exists(existing) && !fs::is_regular_file(existing)) {
+  if (const std::optional<int> open = descriptor_behind(path)) {
+    // Opening the file again would lose the place and the mode, such as appending, that the shell gave it.
+    descriptor_ = ::fcntl(*open, F_DUPFD_CLOEXEC, 0);
+  } else if (fs::exists(existing) && !fs::is_regular_file(existing)) {
     descriptor_ = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
   } else {
     // Through a symbolic link, replace the file and keep the link.
@@ -53,9 +72,11 @@ void AtomicFile::commit() {
 
 void AtomicFile::fail_from_errno() const {
   const int code = errno;
-  const char* remedy = code == ENOENT   ? "create its folder, or choose another path"
-                       : code == ENOSPC ? "free some space, or choose another disk"
-                                        : "choose another path";
+  const char* remedy = code == ENOENT                     ? "create its folder, or choose another path"
+                       : code == ENOSPC || code == EDQUOT ? "free some space, or choose another disk"
+                       : code == EFBIG
+                           ? "raise the limit on a file's size (ulimit -f), or choose another disk"
+                           : "choose another path";
   fail<FileError>("{}: cannot write: {}; {}", path_.string(), std::generic_category().message(code), remedy);
 }
 

@@ -6,7 +6,8 @@
 namespace sprintnn {
 
 /// Writes beside `path` and renames on `commit`, so that a reader, a crash or a full disk never meets half a
-/// file. Devices and pipes, which cannot be replaced, are written directly.
+/// file. Devices, pipes and open descriptors such as /dev/stdout, which cannot be replaced, are written
+/// directly.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);

@@ -1,11 +1,11 @@
 #include "core/text.hpp"
 
+#include <fast_float/fast_float.h>
 #include <fmt/core.h>
 #include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <memory>
@@ -32,7 +32,7 @@ std::optional<double> parse_number(std::string_view text) {
   // from_chars rejects a leading plus.
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc{} || end != text.data() + text.size() || !std::isfinite(value)) return std::nullopt;
   return value;
 }

@@ -39,6 +39,10 @@ struct Header {
   bool image = false;
   /// If it is a picture; its values then lie channel after channel.
   MapShape picture = {};
+  /// The shape of a row in the source, if that is an array.
+  std::vector<Index> axes = {};
+  /// Whether the last of those axes was taken for the channels, and has been moved to the front.
+  bool channels_last = false;
 
   /// Zeros are not written, so a column may be absent.
   bool sparse = false;

@@ -74,13 +74,13 @@ float middle_of(std::vector<float> values) {
   return *middle;
 }
 
-Plane plane_of(const RgbPicture& picture, int channel, int channels) {
+Plane plane_of(const RgbPicture& picture, int channel, int channels, float black, float white) {
   Plane plane{picture.height, picture.width};
   for (std::size_t i = 0; i < plane.values.size(); ++i) {
-    const std::uint8_t* const rgb = &picture.pixels[3 * i];
+    const std::uint16_t* const rgb = &picture.pixels[3 * i];
     // The luma of ITU-R BT.601, in whole numbers so that grey stays exact.
     const int level = channels == 1 ? 299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] : 1000 * rgb[channel];
-    plane.values[i] = static_cast<float>(level) / 255000;
+    plane.values[i] = (static_cast<float>(level) - 1000 * black) / (1000 * (white - black));
   }
   return plane;
 }
@@ -149,7 +149,7 @@ PictureFormat measure_pictures(const Table& table, const MapShape& shape) {
   constexpr double kPlainShare = 0.8;
   const Index rows = std::clamp<Index>(kSampledValues / shape.size(), 1, table.rows);
   const Table sample = table.excerpt({.count = rows});
-  PictureFormat format{shape};
+  PictureFormat format{.shape = shape, .channels_last = table.header.channels_last};
   float least = HUGE_VALF;
   float most = -HUGE_VALF;
   for (Index row = 0; row < rows; ++row) {
@@ -159,8 +159,12 @@ PictureFormat measure_pictures(const Table& table, const MapShape& shape) {
     }
   }
   // Pictures in bytes need not reach both ends, however the bytes were stored.
-  const bool in_bytes = table.format == "pictures" || (least >= 0 && most > kDimmestByte && most <= 255);
-  if (!in_bytes && least < most) std::tie(format.black, format.white) = std::pair(least, most);
+  const bool in_bytes = least >= 0 && most > kDimmestByte && most <= kWhiteOf8Bits;
+  if (table.format == "pictures") {
+    format.white = table.bytes.empty() ? kWhiteOf16Bits : kWhiteOf8Bits;
+  } else if (!in_bytes && least < most) {
+    std::tie(format.black, format.white) = std::pair(least, most);
+  }
   if (shape.channels != 1) return format;
 
   std::vector<Plane> planes;
@@ -189,9 +193,13 @@ PictureFormat measure_pictures(const Table& table, const MapShape& shape) {
 PictureChange fit_picture(const RgbPicture& picture, const PictureFormat& format, std::span<float> values) {
   const MapShape& shape = format.shape;
   const bool same_size = picture.height == shape.height && picture.width == shape.width;
+  const auto levels = static_cast<float>(picture.white);
+  const float range = format.white - format.black;
+  const bool as_stored = picture.white == kWhiteOf16Bits && format.white > kWhiteOf8Bits;
+  const auto [black, white] = as_stored ? std::pair(format.black, format.white) : std::pair(0.0F, levels);
   PictureChange change = PictureChange::none;
   for (int channel = 0; channel < shape.channels; ++channel) {
-    Plane plane = plane_of(picture, channel, shape.channels);
+    Plane plane = plane_of(picture, channel, shape.channels, black, white);
     if (!same_size) {
       change = format.backdrop ? PictureChange::reframed : PictureChange::resized;
       plane =
@@ -209,7 +217,8 @@ PictureChange fit_picture(const RgbPicture& picture, const PictureFormat& format
       }
     }
     std::ranges::transform(plane.values, values.begin() + channel * shape.positions(), [&](float value) {
-      return format.black + std::round(255 * value) * ((format.white - format.black) / 255);
+      if (as_stored) return std::round(format.black + value * range);
+      return format.black + std::round(levels * value) * (range / levels);
     });
   }
   return change;

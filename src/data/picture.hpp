@@ -12,11 +12,15 @@ namespace sprintnn {
 
 struct Table;
 
-/// Red, green and blue bytes, pixel after pixel.
+constexpr int kWhiteOf8Bits = 255;
+constexpr int kWhiteOf16Bits = 65535;
+
+/// Red, green and blue as the file stores them, pixel after pixel.
 struct RgbPicture {
   int height = 0;
   int width = 0;
-  std::vector<std::uint8_t> pixels;
+  std::vector<std::uint16_t> pixels;
+  int white = kWhiteOf8Bits;
 };
 
 /// Of pictures that show one thing on plain black or white, as digits do.
@@ -32,6 +36,8 @@ struct PictureFormat {
   float black = 0;
   float white = 255;
   std::optional<Backdrop> backdrop = {};
+  /// Whether the training data had its channels last. Model format 1 does not say.
+  std::optional<bool> channels_last = {};
 };
 
 /// From the table's first rows, which are pictures of `shape`.
@@ -42,6 +48,7 @@ enum class PictureChange { none, resized, inverted, reframed };
 
 /// `shape` has 1 or 3 channels. With a backdrop, a picture of another size is cropped to its subject,
 /// centred, and set on that backdrop; and one of the same size is inverted if its own is the opposite.
+/// Sixteen bits keep their stored values, if the format has room for more than eight.
 PictureChange fit_picture(const RgbPicture& picture, const PictureFormat& format, std::span<float> values);
 
 }  // namespace sprintnn

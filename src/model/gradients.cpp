@@ -7,6 +7,7 @@
 #include "core/finite.hpp"
 #include "model/input_encoding.hpp"
 #include "model/internals.hpp"
+#include "model/picture_layout.hpp"
 
 namespace sprintnn {
 namespace {
@@ -120,7 +121,8 @@ void add_gradients(const FittedModel& model, const Member& member, const InputMa
 
 std::vector<float> Model::gradients(const Dataset& data, const Execution& execution) const {
   const FittedModel& model = *fitted_;
-  const Table& table = Internals::table(data);
+  const Dataset arranged = in_layout_of(model, data);
+  const Table& table = Internals::table(arranged);
   const InputMap map = input_map_for(model, table);
   const ChosenDevice device = choose_device(execution, {});
   const std::size_t row_size = model.targets.columns().size() * data.features();

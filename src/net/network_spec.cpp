@@ -2,7 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/input_stream.hpp"
-#include "core/shallow_json.hpp"
+#include "core/json.hpp"
 #include "core/text.hpp"
 #include "net/layer_item.hpp"
 
@@ -15,7 +15,7 @@ nlohmann::json read_network_file(const std::string& path) {
   const std::string_view text = stream.peek(kMostBytes + 1);
   if (text.size() > kMostBytes) fail<DataError>("{}: it is too large for a network's description", path);
   try {
-    nlohmann::json layers = parse_shallow_json(text);
+    nlohmann::json layers = parse_json(text);
     if (layers.is_object() && layers.contains("layers")) layers = nlohmann::json(layers["layers"]);
     if (!layers.is_array())
       fail<DataError>("{}: it must hold a list of layers, such as [\"dense:64\", \"relu\"]", path);

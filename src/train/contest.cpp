@@ -22,76 +22,112 @@ constexpr Index kScreeningRows = 2500;
 /// Of the time, if a second round follows.
 constexpr double kScreeningShare = 0.6;
 
-[[noreturn]] void fail_all_diverged(std::span<const MemberJob> jobs) {
-  const auto rate_of = [](const MemberJob& job) { return job.schedule.peak_rate; };
-  const double lowest = rate_of(*std::ranges::min_element(jobs, {}, rate_of));
-  fail<DivergenceError>("Diverged: the loss grew without bound in every trial left in the search. {}",
-                        lower_rate_advice(lowest));
-}
+/// Entrants are made so many at a time, so that those for which no time is left take no memory.
+constexpr std::size_t kWaveOfEntrants = 1000;
 
 }  // namespace
 
 Contest::Contest(const TrainingData& data, const TrainOptions& options, const std::vector<RowSplit>& splits,
-                 const std::vector<TrainOptions>& settings, int finalists)
+                 int entrants, SettingsOf settings_of, int finalists)
     : data_(data),
       options_(options),
+      splits_(splits),
+      settings_of_(std::move(settings_of)),
+      waiting_(entrants),
       members_(splits.size()),
       screened_members_(members_),
       finalists_(finalists),
-      several_jobs_(settings.size() * members_ > 1) {
-  if (settings.size() > finalists_) {
+      several_jobs_(entrants * members_ > 1) {
+  if (entrants > finalists) {
     const Index held_out = std::max<Index>(splits.front().held_out.count, 1);
     screened_members_ = std::min<std::size_t>(members_, ceil_div(kScreeningRows, held_out));
   }
-  JobSize size{.training = true, .ranks = several_jobs_ ? nullptr : joined_ranks()};
-  std::vector<MemberJob> jobs;
-  for (const TrainOptions& entry : settings) {
-    Entrant& entrant = entrants_.emplace_back(Entrant{static_cast<int>(entrants_.size()), entry, {}, {}});
-    for (int member = 0; member < std::ssize(splits); ++member) {
-      MemberJob& job = entrant.jobs.emplace_back(make_job(data, entry, splits[member], member));
-      job.id = static_cast<int>(jobs.size());
-      jobs.push_back(job);
-      if (entrants_.size() > finalists_ && entrant.jobs.size() > screened_members_) continue;
-      size.multiply_adds += job.multiply_adds();
-      size.steps += static_cast<double>(job.schedule.steps);
-      size.bytes += data.table.feature_bytes();
-    }
+  admit_wave();
+  const auto members = static_cast<int>(members_);
+  journal_.emplace(
+      data, options,
+      JobList{entrants * members, [this, members](int id) { return job_of(settings_of_(id / members), id); }},
+      [this](const MemberStates& states) { return model_of(std::array{leader(states)}); });
+  device_ = choose_device(options.execution, estimated_size());
+  divide_among_ranks(data, entrants_.front().jobs.front(), options, device_);
+}
+
+MemberJob Contest::job_of(const TrainOptions& settings, int id) const {
+  const int member = id % static_cast<int>(members_);
+  MemberJob job = make_job(data_, settings, splits_[member], member);
+  job.id = id;
+  return job;
+}
+
+void Contest::admit_wave() {
+  for (std::size_t i = 0; i < kWaveOfEntrants && waiting_ > 0; ++i, --waiting_) {
+    const auto number = static_cast<int>(entrants_.size());
+    Entrant& entrant = entrants_.emplace_back(Entrant{number, settings_of_(number), {}, {}});
+    for (std::size_t member = 0; member < members_; ++member)
+      entrant.jobs.push_back(job_of(entrant.settings, static_cast<int>(number * members_ + member)));
     entrant.results.resize(members_);
   }
-  journal_.emplace(data, options, std::move(jobs),
-                   [this](const MemberStates& states) { return model_of(std::array{leader(states)}); });
-  device_ = choose_device(options.execution, size);
-  divide_among_ranks(data, entrants_.front().jobs.front(), options, device_);
+}
+
+JobSize Contest::estimated_size() const {
+  JobSize size{.training = true, .ranks = several_jobs_ ? nullptr : joined_ranks()};
+  // The entrants that wait are taken to be like those of the first wave.
+  const double waves = 1 + static_cast<double>(waiting_) / static_cast<double>(entrants_.size());
+  for (std::size_t i = 0; i < entrants_.size(); ++i) {
+    for (const MemberJob& job :
+         std::span(entrants_[i].jobs).first(i < finalists_ ? members_ : screened_members_)) {
+      size.multiply_adds += waves * job.multiply_adds();
+      size.steps += waves * static_cast<double>(job.schedule.steps);
+      size.bytes += waves * data_.table.feature_bytes();
+    }
+  }
+  return size;
 }
 
 void Contest::run(std::optional<double> seconds) {
   const Stopwatch stopwatch;
   const bool two_rounds = screened_members_ < members_;
-  run_round(entrants_.size(), 0, screened_members_,
-            seconds && two_rounds ? *seconds * kScreeningShare : seconds);
+  const auto seconds_left = [&](double share) {
+    return seconds ? std::optional(*seconds * share - stopwatch.seconds()) : std::nullopt;
+  };
+  const double share = two_rounds ? kScreeningShare : 1;
+  for (std::size_t screened = 0;; admit_wave()) {
+    run_round(std::span(entrants_).subspan(screened), 0, screened_members_, seconds_left(share));
+    screened = entrants_.size();
+    if (stopped_ || waiting_ == 0 || on_any_rank(joined_ranks(), seconds && seconds_left(share) <= 0)) break;
+  }
+  waiting_ = 0;
+  if (!stopped_) rank(entrants_);
   std::erase_if(entrants_, [](const Entrant& entrant) { return std::isinf(entrant.loss); });
   for (Entrant& entrant : entrants_) entrant.screening = metrics_of(held_out({&entrant, 1}));
   if (!two_rounds || stopped_) return;
-  if (seconds) *seconds -= stopwatch.seconds();
-  run_round(std::min(finalists_, entrants_.size()), screened_members_, members_, seconds);
+  const std::span<Entrant> finalists = std::span(entrants_).first(std::min(finalists_, entrants_.size()));
+  run_round(finalists, screened_members_, members_, seconds_left(1));
+  if (!stopped_) rank(finalists);
 }
 
-void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end,
+void Contest::run_round(std::span<Entrant> entrants, std::size_t first, std::size_t end,
                         std::optional<double> seconds) {
+  const bool leads = entrants.data() == entrants_.data();
   std::vector<MemberJob> jobs;
-  // The second round's share of the totals is a guess until the first has been ranked.
-  std::size_t all_jobs = jobs_done_;
-  std::size_t all_steps = steps_done_;
-  for (std::size_t i = 0; i < entrants; ++i) {
+  // What later waves and the second round add to the totals is a guess until they start.
+  std::size_t later_jobs = 0;
+  std::size_t later_steps = 0;
+  std::size_t own_steps = 0;
+  for (std::size_t i = 0; i < entrants.size(); ++i) {
     for (std::size_t member = first; member < (i < finalists_ ? members_ : end); ++member) {
-      if (member < end) jobs.push_back(entrants_[i].jobs[member]);
-      ++all_jobs;
-      all_steps += entrants_[i].jobs[member].schedule.steps;
+      const MemberJob& job = entrants[i].jobs[member];
+      if (member < end) jobs.push_back(job);
+      later_jobs += member < end ? 0 : 1;
+      (member < end ? own_steps : later_steps) += job.schedule.steps;
     }
   }
+  const std::size_t all_jobs = jobs_done_ + jobs.size() + later_jobs + waiting_ * (end - first);
+  const std::size_t all_steps =
+      steps_done_ + own_steps + later_steps + waiting_ * (own_steps / entrants.size());
   std::vector<std::size_t> steps(jobs.size());
   PoolOptions pool{.device = device_,
-                   .required = end - first,
+                   .required = leads ? end - first : 0,
                    .any_may_diverge = finalists_ > 1,
                    .seconds = seconds,
                    .among_several = several_jobs_,
@@ -103,6 +139,7 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
       progress.steps = all_steps;
       progress.member = static_cast<int>(jobs_done_ + job + 1);
       progress.members = static_cast<int>(all_jobs);
+      journal_->warn_of_failed_save();
       options_.on_progress(progress);
     };
   }
@@ -122,16 +159,21 @@ void Contest::run_round(std::size_t entrants, std::size_t first, std::size_t end
       results[i] = found->second.result;
   }
 
-  const std::span<Entrant> ranked = std::span(entrants_).first(entrants);
-  for (std::size_t i = 0; i < entrants; ++i) {
+  for (std::size_t i = 0; i < entrants.size(); ++i) {
     const auto own = std::span(results).subspan(i * (end - first), end - first);
-    ranked[i].loss = HUGE_VAL;
+    entrants[i].loss = HUGE_VAL;
     if (!std::ranges::all_of(own, &std::optional<MemberResult>::has_value)) continue;
-    std::ranges::move(own, ranked[i].results.begin() + static_cast<std::ptrdiff_t>(first));
-    ranked[i].loss = loss_of(held_out(ranked.subspan(i, 1)));
+    std::ranges::move(own, entrants[i].results.begin() + static_cast<std::ptrdiff_t>(first));
+    entrants[i].loss = loss_of(held_out(entrants.subspan(i, 1)));
   }
-  std::ranges::stable_sort(ranked, {}, &Entrant::loss);
-  if (std::isinf(ranked.front().loss)) fail_all_diverged(jobs);
+}
+
+void Contest::rank(std::span<Entrant> entrants) {
+  std::ranges::stable_sort(entrants, {}, &Entrant::loss);
+  if (!std::isinf(entrants.front().loss)) return;
+  const auto rate_of = [](const Entrant& entrant) { return entrant.jobs.front().schedule.peak_rate; };
+  fail<DivergenceError>("Diverged: the loss grew without bound in every trial left in the search. {}",
+                        lower_rate_advice(rate_of(*std::ranges::min_element(entrants, {}, rate_of))));
 }
 
 Entrant Contest::leader(const MemberStates& states) const {

@@ -2,6 +2,7 @@
 // on to train the rest. Plain training is a contest with one or two entrants, and a search one with many.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -25,9 +26,12 @@ struct Entrant {
 
 class Contest {
  public:
-  /// Up to `finalists` of the `settings` will train all their members, one for each of `splits`.
+  /// Gives the settings of an entrant, by its number.
+  using SettingsOf = std::function<TrainOptions(int number)>;
+
+  /// Up to `finalists` of the `entrants` will train all their members, one for each of `splits`.
   Contest(const TrainingData& data, const TrainOptions& options, const std::vector<RowSplit>& splits,
-          const std::vector<TrainOptions>& settings, int finalists);
+          int entrants, SettingsOf settings_of, int finalists);
 
   /// When `seconds` are up, it gives up all that it can: every entrant but the first in the screening, and
   /// all but the leader after it. If it is stopped, the one entrant left is the best so far.
@@ -46,8 +50,15 @@ class Contest {
   [[nodiscard]] TrainResult result(std::size_t winners) const;
 
  private:
-  /// Trains members from `first` up to `end` of the first `entrants`, then ranks those.
-  void run_round(std::size_t entrants, std::size_t first, std::size_t end, std::optional<double> seconds);
+  [[nodiscard]] MemberJob job_of(const TrainOptions& settings, int id) const;
+  /// Makes the next wave of entrants, which is all of them unless they are very many.
+  void admit_wave();
+  [[nodiscard]] JobSize estimated_size() const;
+  /// Trains members from `first` up to `end` of those entrants, and sets their losses.
+  void run_round(std::span<Entrant> entrants, std::size_t first, std::size_t end,
+                 std::optional<double> seconds);
+  /// Sorts them by their losses, and throws if all have failed.
+  static void rank(std::span<Entrant> entrants);
   /// The entrant that leads so far, with its finished members, or with its unfinished ones if it has no
   /// others.
   [[nodiscard]] Entrant leader(const MemberStates& states) const;
@@ -55,7 +66,11 @@ class Contest {
 
   const TrainingData& data_;
   const TrainOptions& options_;
+  const std::vector<RowSplit>& splits_;
+  SettingsOf settings_of_;
   std::vector<Entrant> entrants_;
+  /// How many entrants are still to be made.
+  std::size_t waiting_;
   std::size_t members_;
   std::size_t screened_members_;
   std::size_t finalists_;

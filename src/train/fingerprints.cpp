@@ -22,11 +22,12 @@ std::string data_fingerprint(const TrainingData& data) {
                   checksum_of(samples.targets) + checksum_of(data.table.weights));
 }
 
-std::string settings_fingerprint(const TrainingData& data, std::span<const MemberJob> jobs) {
+std::string settings_fingerprint(const TrainingData& data, const JobList& jobs) {
   const InputMap& inputs = data.inputs.map;
   std::string text = checksum_of(inputs.source) + checksum_of(inputs.shape) + checksum_of(inputs.shift) +
                      checksum_of(data.weights);
-  for (const MemberJob& job : jobs) {
+  for (int id = 0; id < jobs.size; ++id) {
+    const MemberJob job = jobs.at(id);
     const OptimizerSchedule& schedule = job.schedule;
     const RowSplit& rows = job.rows;
     const nlohmann::json settings{network_to_json(job.network),

@@ -1,7 +1,6 @@
 // Checksums of everything that decides the members' weights. Checkpoints hold them, so they must not change.
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "train/member.hpp"
@@ -9,6 +8,6 @@
 namespace sprintnn {
 
 std::string data_fingerprint(const TrainingData& data);
-std::string settings_fingerprint(const TrainingData& data, std::span<const MemberJob> jobs);
+std::string settings_fingerprint(const TrainingData& data, const JobList& jobs);
 
 }  // namespace sprintnn

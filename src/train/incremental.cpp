@@ -7,6 +7,7 @@
 #include "core/fail.hpp"
 #include "core/finite.hpp"
 #include "model/internals.hpp"
+#include "model/picture_layout.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn {
@@ -82,7 +83,8 @@ IncrementResult train_further(const Model& model, OptimizerMemory memory, const 
   constexpr double kForwardMultiplyAddsPerCall = 1e9;
   check_options(options);
   FittedModel fitted = Internals::fitted(model);
-  const Table& table = Internals::table(data);
+  const Dataset arranged = in_layout_of(fitted, data);
+  const Table& table = Internals::table(arranged);
   const InputMap map = input_map_for(fitted, table);
   const EncodedTargets encoded = fitted.targets.encode(table);
   if (!encoded.unseen.empty())

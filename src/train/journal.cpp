@@ -14,8 +14,7 @@ constexpr const char* kSettingsKey = "sprintnn_settings";
 
 }  // namespace
 
-Journal::Journal(const TrainingData& data, const TrainOptions& options, std::vector<MemberJob> jobs,
-                 BestModel best)
+Journal::Journal(const TrainingData& data, const TrainOptions& options, JobList jobs, BestModel best)
     : data_(data),
       options_(options),
       jobs_(std::move(jobs)),
@@ -87,6 +86,16 @@ void Journal::record(int id, MemberState state) {
 void Journal::end_round(bool stopped) {
   pace_.note_size(stored_bytes(states_));
   if (stopped || pace_.affords_another(since_start_.seconds())) save();
+  warn_of_failed_save();
+}
+
+void Journal::warn_of_failed_save() {
+  std::unique_lock lock(mutex_);
+  if (save_failure_.empty() || std::exchange(warned_, true) || !options_.on_note) return;
+  const std::string warning =
+      fmt::format("Warning: training goes on without a new checkpoint. {}", save_failure_);
+  lock.unlock();
+  options_.on_note(warning);
 }
 
 void Journal::exchange(Ranks& ranks) {
@@ -111,7 +120,12 @@ void Journal::save() {
   file.metadata[kDataKey] = data_fingerprint_;
   file.metadata[kSettingsKey] = settings_fingerprint_;
   store_states(states_, file);
-  write_file(options_.checkpoint, encode_safetensors(file));
+  try {
+    write_file(options_.checkpoint, encode_safetensors(file));
+  } catch (const FileError& error) {
+    save_failure_ = error.what();
+    unsaved_ = true;
+  }
   pace_.note_save(stopwatch.seconds());
   since_save_ = {};
 }

@@ -19,9 +19,8 @@ class Journal {
   /// Makes the model that a checkpoint opens as.
   using BestModel = std::function<FittedModel(const MemberStates&)>;
 
-  /// `jobs` are all that the training may run, in the order of their ids. Throws if the checkpoint to resume,
-  /// or another rank, has other data or jobs.
-  Journal(const TrainingData& data, const TrainOptions& options, std::vector<MemberJob> jobs, BestModel best);
+  /// Throws if the checkpoint to resume, or another rank, has other data or jobs.
+  Journal(const TrainingData& data, const TrainOptions& options, JobList jobs, BestModel best);
 
   /// Any thread may call these three.
   [[nodiscard]] std::optional<MemberState> find(int id) const;
@@ -34,17 +33,20 @@ class Journal {
   void exchange(Ranks& ranks);
   /// Writes the checkpoint if the run was stopped, or can spare the time.
   void end_round(bool stopped);
+  /// Tells the caller, once, that a checkpoint could not be written. Only the calling thread may do so.
+  void warn_of_failed_save();
   [[nodiscard]] const MemberStates& states() const { return states_; }
 
  private:
   void resume();
-  /// Writes the checkpoint, if there is one and it is out of date.
+  /// Writes the checkpoint, if there is one and it is out of date. A failure is only noted, since the
+  /// model is worth more than its checkpoint.
   void save();
   void check_ranks(Ranks& ranks) const;
 
   const TrainingData& data_;
   const TrainOptions& options_;
-  std::vector<MemberJob> jobs_;
+  JobList jobs_;
   BestModel best_;
   bool writes_;
   std::string data_fingerprint_;
@@ -54,6 +56,8 @@ class Journal {
   MemberStates states_;
   std::vector<int> unshared_;
   bool unsaved_ = false;
+  std::string save_failure_;
+  bool warned_ = false;
   Stopwatch since_start_;
   Stopwatch since_save_;
   CheckpointPace pace_;

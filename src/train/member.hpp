@@ -2,6 +2,7 @@
 // any order and place.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -34,6 +35,13 @@ struct MemberJob {
 
   /// Of the whole training.
   [[nodiscard]] double multiply_adds() const;
+};
+
+/// All the jobs that a training may run. A search may name far more than it has time for, so each is made
+/// only when it is asked for.
+struct JobList {
+  int size = 0;
+  std::function<MemberJob(int id)> at;
 };
 
 struct EpochRecord {

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.hpp"
+#include "core/json.hpp"
 #include "core/names.hpp"
-#include "core/shallow_json.hpp"
 
 namespace sprintnn {
 namespace {
@@ -90,15 +90,15 @@ std::size_t stored_bytes(const MemberStates& states) {
   return values * sizeof(float);
 }
 
-MemberStates restore_states(const Safetensors& file, std::span<const MemberJob> jobs,
-                            const TrainingData& data, const std::string& source) {
+MemberStates restore_states(const Safetensors& file, const JobList& jobs, const TrainingData& data,
+                            const std::string& source) {
   std::string problem;
   try {
     MemberStates states;
-    for (const nlohmann::json& entry : parse_shallow_json(file.metadata.at(kStatesKey))) {
+    for (const nlohmann::json& entry : parse_json(file.metadata.at(kStatesKey))) {
       const int id = entry.at("id");
-      if (id < 0 || id >= std::ssize(jobs)) throw std::out_of_range("a member is unknown");
-      states[id] = restore_state(file, entry, jobs[id], std::ssize(data.targets.columns()));
+      if (id < 0 || id >= jobs.size) throw std::out_of_range("a member is unknown");
+      states[id] = restore_state(file, entry, jobs.at(id), std::ssize(data.targets.columns()));
     }
     return states;
   } catch (const std::bad_alloc&) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <span>
 
 #include "formats/model/safetensors.hpp"
 #include "train/member.hpp"
@@ -17,8 +16,8 @@ void store_states(const MemberStates& states, Safetensors& file);
 /// Of the tensors that `store_states` adds.
 std::size_t stored_bytes(const MemberStates& states);
 
-/// `jobs` are in the order of their ids. Throws `DataError`, naming `source`, for a state that fits none.
-MemberStates restore_states(const Safetensors& file, std::span<const MemberJob> jobs,
-                            const TrainingData& data, const std::string& source);
+/// Throws `DataError`, naming `source`, for a state that fits none of the jobs.
+MemberStates restore_states(const Safetensors& file, const JobList& jobs, const TrainingData& data,
+                            const std::string& source);
 
 }  // namespace sprintnn

@@ -18,6 +18,7 @@
 #include "model/input_encoding.hpp"
 #include "model/internals.hpp"
 #include "model/metrics.hpp"
+#include "model/picture_layout.hpp"
 #include "net/network_spec.hpp"
 
 namespace sprintnn {
@@ -28,13 +29,6 @@ void check_features(const FittedModel& model, const Table& table) {
   if (table.types.size() != schema.types.size()) {
     fail<DataError>("{}: it has {} features, but the model takes {}; read it with Model::read", table.source,
                     table.features(), schema.types.size());
-  }
-  const Network& network = model.members.front().network;
-  if (const MapShape& picture = table.header.picture; !picture.empty() &&
-                                                      !network.layers.front().is_dense() &&
-                                                      schema.header.image && picture != network.picture) {
-    fail<DataError>("{}: its pictures are {}, but the model takes {}", table.source, picture.text(),
-                    network.picture.text());
   }
   const std::vector<std::string> given = table.header.names_of(table.roles.features);
   const std::vector<std::string> needed = schema.header.names_of(schema.roles.features);
@@ -118,8 +112,9 @@ Dataset Model::read(const std::filesystem::path& path, const ReadOptions& option
       roles.categorical = roles.targets;
     return roles;
   };
-  return with_label_notes(read_table(path, match, options.labels, options.text, fitted_->pictures),
-                          fitted_->targets);
+  Table table = read_table(path, match, options.labels, options.text, fitted_->pictures);
+  fit_picture_layout(*fitted_, table);
+  return with_label_notes(std::move(table), fitted_->targets);
 }
 
 Dataset Model::read(std::span<const Column> columns, const ReadOptions& options) const {
@@ -133,7 +128,8 @@ Dataset Model::read(std::span<const Column> columns, const ReadOptions& options)
 
 Predictions Model::predict(const Dataset& data, const Execution& execution) const {
   const FittedModel& model = *fitted_;
-  const Table& table = Internals::table(data);
+  const Dataset arranged = in_layout_of(model, data);
+  const Table& table = Internals::table(arranged);
   const InputMap map = input_map_for(model, table);
   const ChosenDevice device = device_for(model, table, execution);
   const std::size_t columns = model.targets.columns().size();

@@ -40,7 +40,9 @@ TrainResult train(const Dataset& data, const TrainOptions& options) {
       split_rows(options, options.members.value_or(usual_members(prepared)), prepared.table.rows);
   std::vector<TrainOptions> settings = usual_settings(options, prepared, splits.front().training.count);
   if (splits.size() == 1 || splits.front().held_out.count == 0) settings.resize(1);
-  Contest contest(prepared, options, splits, settings, 1);
+  Contest contest(
+      prepared, options, splits, static_cast<int>(settings.size()),
+      [&](int number) { return settings[number]; }, 1);
   contest.run(std::nullopt);
   TrainResult result = contest.result(1);
   result.seconds = stopwatch.seconds();
@@ -59,12 +61,11 @@ SearchResult search(const Dataset& data, const SearchOptions& search_options, co
         prepared.table.source);
   }
   const Index rows = splits.front().training.count;
-  std::vector<TrainOptions> settings = usual_settings(options, prepared, rows);
-  while (std::ssize(settings) < search_options.trials)
-    settings.push_back(random_settings(options, prepared, rows, static_cast<int>(settings.size())));
-  settings.resize(search_options.trials);
-
-  Contest contest(prepared, options, splits, settings,
+  const std::vector<TrainOptions> usual = usual_settings(options, prepared, rows);
+  const auto settings_of = [&](int trial) {
+    return trial < std::ssize(usual) ? usual[trial] : random_settings(options, prepared, rows, trial);
+  };
+  Contest contest(prepared, options, splits, search_options.trials, settings_of,
                   std::clamp(search_options.trials / 5, 2, 2 * kMostWinners));
   contest.run(search_options.seconds ? std::optional(*search_options.seconds - stopwatch.seconds())
                                      : std::nullopt);

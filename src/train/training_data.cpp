@@ -5,7 +5,9 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "data/array_layout.hpp"
 #include "data/categories.hpp"
+#include "net/network_spec.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn {
@@ -60,9 +62,21 @@ std::vector<float> relative_weights(const TrainingData& data, const TrainOptions
   return weights;
 }
 
+std::shared_ptr<const Table> arranged_for_network(const Table& table, const TrainOptions& options) {
+  const MapShape& given = table.header.picture;
+  if (options.network.empty() || given.size() != table.features()) return nullptr;
+  const Network network =
+      build_network(options.network, {.inputs = table.features(), .layers = {}, .picture = given}, 1);
+  std::optional<Table> arranged = arranged_as(table, network.picture);
+  if (!arranged) return nullptr;
+  if (options.on_note) options.on_note(arranged->notes.back());
+  return std::make_shared<const Table>(std::move(*arranged));
+}
+
 }  // namespace
 
-TrainingData::TrainingData(const Table& source, const TrainOptions& options) : table(source) {
+TrainingData::TrainingData(const Table& source, const TrainOptions& options)
+    : transposed(arranged_for_network(source, options)), table(transposed ? *transposed : source) {
   check_options(options);
   if (table.targets.empty())
     fail<DataError>("{}: it has no targets to learn; give them with --labels", table.source);

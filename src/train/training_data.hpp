@@ -13,6 +13,8 @@ struct TrainingData {
   /// Throws for options that are wrong, or do not suit the table.
   TrainingData(const Table& source, const TrainOptions& options);
 
+  /// Set if the network asks for the values of each picture in another order than the source has them.
+  std::shared_ptr<const Table> transposed;
   const Table& table;
   Loss loss = Loss::squared;
   /// Whether the defaults are those for tables, and not those for pictures and given networks.

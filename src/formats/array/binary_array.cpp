@@ -10,7 +10,6 @@
 
 #include "core/fail.hpp"
 #include "data/table.hpp"
-#include "formats/array/half.hpp"
 
 namespace sprintnn {
 namespace {
@@ -36,7 +35,7 @@ auto converter_for(const ArrayHeader& header) {
   static constexpr std::array<std::array<Converter, 4>, 3> kConverters{
       {{convert<std::uint8_t>, convert<std::uint16_t>, convert<std::uint32_t>, convert<std::uint64_t>},
        {convert<std::int8_t>, convert<std::int16_t>, convert<std::int32_t>, convert<std::int64_t>},
-       {nullptr, convert<Half>, convert<float>, convert<double>}}};
+       {nullptr, convert<_Float16>, convert<float>, convert<double>}}};
   return kConverters.at(static_cast<std::size_t>(header.kind))
       .at(std::countr_zero(static_cast<unsigned>(header.element_bytes)));
 }

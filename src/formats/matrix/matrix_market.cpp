@@ -145,7 +145,10 @@ class MarketReader {
   }
 
   [[nodiscard]] double read_value() const {
-    const std::optional<double> value = parse_number(words_.back());
+    // Fortran writes the exponent of a double with a D.
+    std::string spelling(words_.back());
+    std::ranges::replace_if(spelling, [](char c) { return to_lower(c) == 'd'; }, 'e');
+    const std::optional<double> value = parse_number(spelling);
     if (!value)
       refuse(fmt::format("{} is not a finite number; write one as 1234.5, and no NaN",
                          in_quotes(words_.back())));

@@ -7,7 +7,7 @@
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
 #include "core/finite.hpp"
-#include "core/shallow_json.hpp"
+#include "core/json.hpp"
 #include "formats/model/safetensors.hpp"
 #include "net/network_spec.hpp"
 
@@ -100,6 +100,7 @@ json describe_pictures(const PictureFormat& format) {
   json pictures{{"black", format.black}, {"white", format.white}};
   if (format.backdrop)
     pictures["backdrop"] = {{"white", format.backdrop->white}, {"fill", format.backdrop->fill}};
+  if (format.channels_last) pictures["channels_last"] = *format.channels_last;
   return pictures;
 }
 
@@ -107,6 +108,7 @@ PictureFormat parse_pictures(const json& pictures, const FittedModel& model) {
   PictureFormat format{model.members.front().network.picture, pictures.at("black"), pictures.at("white")};
   if (pictures.contains("backdrop"))
     format.backdrop = {pictures["backdrop"].at("white"), pictures["backdrop"].at("fill")};
+  if (pictures.contains("channels_last")) format.channels_last = pictures["channels_last"].get<bool>();
   const float fill = format.backdrop.value_or(Backdrop()).fill;
   require(format.shape.size() == std::ssize(model.schema.types) && fill > 0 && fill <= 1,
           "the pictures' format is wrong");
@@ -170,7 +172,7 @@ void parse_members(const json& networks, const Safetensors& file, FittedModel& m
 
 FittedModel parse_model(const Safetensors& file, const std::filesystem::path& path) {
   require(file.metadata.contains(kMetadataKey), "it has no description");
-  const json description = parse_shallow_json(file.metadata.at(kMetadataKey));
+  const json description = parse_json(file.metadata.at(kMetadataKey));
   if (const int format = description.at("format"); format != kFormat) {
     fail<DataError>("{}: it is in model format {}, and this version reads {}; update sprintnn", path.string(),
                     format, kFormat);

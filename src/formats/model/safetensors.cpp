@@ -9,7 +9,7 @@
 #include "core/checksum.hpp"
 #include "core/fail.hpp"
 #include "core/input_stream.hpp"
-#include "core/shallow_json.hpp"
+#include "core/json.hpp"
 
 namespace sprintnn {
 namespace {
@@ -54,7 +54,7 @@ Safetensors decode(std::string_view bytes) {
   std::uint64_t length = 0;
   std::memcpy(&length, bytes.data(), kLengthBytes);
   const std::string_view data = bytes.substr(kLengthBytes + length);
-  const json header = parse_shallow_json(bytes.substr(kLengthBytes, length));
+  const json header = parse_json(bytes.substr(kLengthBytes, length));
   Safetensors contents{.metadata = header.at(kMetadata), .tensors = {}};
   for (const auto& [name, entry] : header.items()) {
     if (name != kMetadata) contents.tensors[name] = decode_tensor(entry, data);

@@ -51,15 +51,23 @@ bool has_onnx_name(const std::filesystem::path& path) {
 
 FittedModel read_onnx(const std::filesystem::path& path) {
   proto::ModelProto file;
+  const auto check_size = [&](std::size_t bytes) {
+    if (bytes > kMostFileBytes) {
+      fail<DataError>(
+          "{}: it is over 2 GiB, the most that an ONNX file holds; save its weights as external data",
+          path.string());
+    }
+  };
+  if (std::error_code ignored; is_regular_file(path, ignored)) check_size(file_size(path));
   std::size_t size = 0;
   {
     InputStream stream(path);
     const std::string_view bytes = stream.peek_model(kMostFileBytes + 1);
     size = bytes.size();
+    check_size(size);
     if (bytes.starts_with("version https://git-lfs"))
       fail<DataError>("{}: it is a Git LFS pointer; fetch the model with 'git lfs pull'", path.string());
-    if (size > kMostFileBytes || !file.ParseFromArray(bytes.data(), static_cast<int>(size)) ||
-        !file.has_graph())
+    if (!file.ParseFromArray(bytes.data(), static_cast<int>(size)) || !file.has_graph())
       fail<DataError>("{}: it is no ONNX model, or is cut short; fetch or export it again", path.string());
   }
   if (std::optional<FittedModel> model = restore_export(file, path)) return std::move(*model);

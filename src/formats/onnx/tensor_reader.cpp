@@ -7,7 +7,6 @@
 #include <fstream>
 
 #include "core/text.hpp"
-#include "formats/array/half.hpp"
 
 namespace sprintnn::onnx {
 namespace {
@@ -110,7 +109,7 @@ Value TensorReader::read(const Stored& tensor) {
   if (type != Stored::FLOAT16 && type != Stored::BFLOAT16) return value;
   for (double& number : value.numbers) {
     const auto bits = static_cast<std::uint16_t>(static_cast<int>(number));
-    number = type == Stored::FLOAT16 ? static_cast<double>(Half{bits})
+    number = type == Stored::FLOAT16 ? static_cast<double>(std::bit_cast<_Float16>(bits))
                                      : std::bit_cast<float>(std::uint32_t{bits} << 16U);
   }
   return value;

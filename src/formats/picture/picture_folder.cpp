@@ -1,7 +1,9 @@
 #include "formats/picture/picture_folder.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
+#include <type_traits>
 
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
@@ -76,15 +78,17 @@ MapShape shape_for_training(const std::filesystem::path& first) {
 }
 
 /// Keeps one channel of three, if they are the same throughout.
-void drop_colour_if_grey(std::vector<std::uint8_t>& bytes, MapShape& shape) {
+template <class Value>
+void drop_colour_if_grey(std::vector<Value>& values, MapShape& shape) {
   const Index plane = shape.positions();
-  for (auto row = bytes.begin(); row != bytes.end(); row += shape.size()) {
+  for (auto row = values.begin(); row != values.end(); row += shape.size()) {
     if (!std::equal(row, row + 2 * plane, row + plane)) return;
   }
-  const Index rows = std::ssize(bytes) / shape.size();
-  for (Index row = 1; row < rows; ++row) std::copy_n(&bytes[row * shape.size()], plane, &bytes[row * plane]);
-  bytes.resize(rows * plane);
-  bytes.shrink_to_fit();
+  const Index rows = std::ssize(values) / shape.size();
+  for (Index row = 1; row < rows; ++row)
+    std::copy_n(&values[row * shape.size()], plane, &values[row * plane]);
+  values.resize(rows * plane);
+  values.shrink_to_fit();
   shape.channels = 1;
 }
 
@@ -97,6 +101,32 @@ void note_changes(const std::vector<PictureChange>& changes, const MapShape& sha
   note(PictureChange::inverted, "inverted, to match the background of the model's training pictures");
   note(PictureChange::reframed,
        "cropped, centred and set on the background of the model's training pictures");
+}
+
+/// The pictures in the format `wanted`, row after row. Training rounds nothing, so it gets no bytes if a
+/// picture has 16 bits.
+template <class Value>
+std::vector<Value> fit_pictures(const std::vector<std::filesystem::path>& files, PictureFormat& wanted,
+                                bool for_training, int threads, Table& table) {
+  const Index size = wanted.shape.size();
+  std::vector<Value> rows(files.size() * size);
+  std::vector<PictureChange> changes(files.size());
+  std::atomic<bool> too_deep = false;
+  run_jobs(files.size(), thread_count(threads), [&](std::size_t row) {
+    if (too_deep) return;
+    InputStream stream(files[row]);
+    const RgbPicture picture = read_picture(stream);
+    if (std::is_integral_v<Value> && for_training && picture.white > kWhiteOf8Bits) too_deep = true;
+    std::vector<float> values(size);
+    changes[row] = fit_picture(picture, wanted, values);
+    std::ranges::transform(values, rows.begin() + static_cast<Index>(row) * size, [](float value) {
+      return static_cast<Value>(std::is_integral_v<Value> ? std::round(value) : value);
+    });
+  });
+  if (too_deep) return {};
+  if (for_training) drop_colour_if_grey(rows, wanted.shape);
+  note_changes(changes, wanted.shape, table);
+  return rows;
 }
 
 }  // namespace
@@ -114,25 +144,20 @@ Table read_pictures(const std::filesystem::path& path, const RoleChooser& choose
     fail<DataError>("{}: the model takes pictures of {}, which PNG and JPEG cannot give; use .npy",
                     table.source, wanted.shape.text());
 
-  const Index size = wanted.shape.size();
-  const bool as_bytes = wanted.black == 0 && wanted.white == 255;
-  std::vector<float> floats(as_bytes ? 0 : table.rows * size);
-  table.bytes.resize(as_bytes ? table.rows * size : 0);
-  std::vector<PictureChange> changes(files.size());
-  run_jobs(files.size(), thread_count(threads), [&](std::size_t row) {
-    InputStream stream(files[row]);
-    std::vector<float> values(size);
-    changes[row] = fit_picture(read_picture(stream), wanted, values);
-    const auto first = static_cast<Index>(row) * size;
-    as_bytes ? void(std::ranges::copy(values, table.bytes.begin() + first))
-             : void(std::ranges::copy(values, floats.begin() + first));
-  });
-  if (!format) drop_colour_if_grey(table.bytes, wanted.shape);
-  const std::span<const float> kept = floats;
-  table.keep_floats(kept, std::move(floats));
-  note_changes(changes, wanted.shape, table);
+  if (wanted.black == 0 && wanted.white == kWhiteOf8Bits)
+    table.bytes = fit_pictures<std::uint8_t>(files, wanted, !format, threads, table);
+  if (table.bytes.empty()) {
+    if (!format) wanted.white = kWhiteOf16Bits;
+    std::vector<float> floats = fit_pictures<float>(files, wanted, !format, threads, table);
+    const std::span<const float> kept = floats;
+    table.keep_floats(kept, std::move(floats));
+  }
 
-  table.header = {.columns = static_cast<int>(wanted.shape.size()), .image = true, .picture = wanted.shape};
+  const auto [channels, height, width] = wanted.shape;
+  table.header = {.columns = static_cast<int>(wanted.shape.size()),
+                  .image = true,
+                  .picture = wanted.shape,
+                  .axes = {channels, height, width}};
   table.roles = choose_roles(table.header, table.source);
   if (table.features() != table.header.columns)
     fail<OptionError>("{}: pictures have no columns to choose; their subfolders name their classes",

@@ -5,9 +5,9 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "core/words.hpp"
 #include "data/categories.hpp"
 #include "data/features.hpp"
-#include "formats/table/csv_splitter.hpp"
 
 namespace sprintnn {
 namespace {
@@ -31,11 +31,34 @@ std::optional<SparseEntry> parse_entry(std::string_view cell) {
   return SparseEntry{static_cast<int>(std::min(index, kLargestIndex + 1U)), static_cast<float>(*value)};
 }
 
-/// A line's cells after the label, without the query and the comment that ranking data has.
-std::span<const std::string_view> entry_cells(const Cells& cells) {
-  const auto comment = std::ranges::find_if(cells, [](auto cell) { return cell.starts_with('#'); });
-  const auto first = cells.begin() + (cells.size() > 1 && cells[1].starts_with("qid:") ? 2 : 1);
-  return {first, std::max(first, comment)};
+using Words = std::vector<std::string_view>;
+
+/// Takes the first line off `text`, and gives its words up to any comment.
+void take_words(std::string_view& text, Words& words) {
+  const std::size_t end =
+      std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
+  const std::string_view line = text.substr(0, end);
+  split_words(line.substr(0, line.find('#')), words);
+  text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+}
+
+/// The next whole lines; empty at the end of the text.
+std::string_view peek_lines(TextStream& stream) {
+  constexpr std::size_t kLongestLine = std::size_t{64} << 20U;
+  for (std::size_t bytes = 1U << 20U; bytes <= kLongestLine; bytes *= 2) {
+    const std::string_view text = stream.peek(bytes);
+    if (text.size() < bytes) return text;
+    // A last carriage return may be half of a line end.
+    const std::size_t end = text.find_last_of("\r\n", text.size() - (text.ends_with('\r') ? 2 : 1));
+    if (end != std::string_view::npos) return text.substr(0, end + 1);
+  }
+  fail<DataError>("{}: the row that starts {} is longer than {}; give one row a line", stream.name(),
+                  in_quotes(stream.peek(100)), format_bytes(kLongestLine));
+}
+
+/// A line's words after the label, without the query that ranking data has.
+std::span<const std::string_view> entry_cells(const Words& cells) {
+  return std::span(cells).subspan(cells.size() > 1 && cells[1].starts_with("qid:") ? 2 : 1);
 }
 
 struct SparseRows {
@@ -46,7 +69,7 @@ struct SparseRows {
   int first_index = 1;
   int last_index = 0;
 
-  void add(const Cells& cells, const std::string& source, Index line) {
+  void add(const Words& cells, const std::string& source, Index line) {
     if (!parse_number(cells.front()))
       fail<DataError>("{}, line {}: the label {} is not one number; correct it", source, line,
                       in_quotes(cells.front()));
@@ -66,31 +89,26 @@ struct SparseRows {
 };
 
 SparseRows read_sparse_rows(TextStream& text) {
-  constexpr std::size_t kBlockBytes = 1U << 20U;
   SparseRows rows;
-  for (Index line = 1;;) {
-    const std::string_view block = peek_records(text, kBlockBytes, ' ');
-    if (block.empty()) return rows;
-    CsvSplitter splitter(block, ' ');
-    while (splitter.next()) {
-      if (splitter.record().starts_with('#')) continue;
-      const Index here = line + splitter.lines_before();
-      if (splitter.problem() != nullptr)
-        fail<DataError>("{}, line {}: {}", text.name(), here, splitter.problem());
-      rows.add(splitter.cells(), text.name(), here);
+  Words words;
+  Index line = 0;
+  for (std::string_view block; !(block = peek_lines(text)).empty(); text.skip(block.size())) {
+    for (std::string_view rest = block; !rest.empty();) {
+      take_words(rest, words);
+      ++line;
+      if (!words.empty()) rows.add(words, text.name(), line);
     }
-    line += splitter.lines();
-    text.skip(block.size());
   }
+  return rows;
 }
 
 }  // namespace
 
 bool looks_like_libsvm(TextStream& text) {
-  CsvSplitter splitter(text.peek(1U << 16U), ' ');
-  while (splitter.next() && splitter.problem() == nullptr) {
-    const Cells& cells = splitter.cells();
-    if (splitter.record().starts_with('#') || (cells.size() == 1 && parse_number(cells.front()))) continue;
+  Words cells;
+  for (std::string_view sample = text.peek(1U << 16U); !sample.empty();) {
+    take_words(sample, cells);
+    if (cells.empty() || (cells.size() == 1 && parse_number(cells.front()))) continue;
     const std::span<const std::string_view> entries = entry_cells(cells);
     // The end of the sample may have cut the last entry.
     return parse_number(cells.front()) && !entries.empty() && parse_entry(entries.front()) &&

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "data/array_layout.hpp"
 #include "data/features.hpp"
 #include "formats/array/idx.hpp"
 #include "formats/array/npy.hpp"
@@ -46,35 +47,27 @@ std::vector<Value> split_columns(std::vector<Value> values, Table& table) {
 }
 
 template <class Value>
-std::vector<Value> read_rows(InputStream& stream, const ArrayHeader& array) {
+std::vector<Value> read_rows(InputStream& stream, const ArrayHeader& array, Table& table) {
   std::vector<Value> values = read_elements<Value>(stream, array);
-  if (!has_channels_last(array.shape)) return values;
-  const MapShape picture = picture_shape(array.shape);
-  std::vector<Value> pixels(picture.size());
-  for (auto row = values.begin(); row != values.end(); row += picture.size()) {
-    std::copy_n(row, pixels.size(), pixels.begin());
-    for (Index i = 0; i < picture.size(); ++i)
-      row[i % picture.channels * picture.positions() + i / picture.channels] = pixels[i];
-  }
-  return values;
+  put_channels_first(table.header, values);
+  return split_columns(std::move(values), table);
 }
 
 Table read_array(InputStream& stream, const ArrayHeader& array, const RoleChooser& choose_roles) {
   Table table;
   table.source = stream.name();
   table.format = array.format;
-  table.header = {.columns = checked_row_size(stream, array),
-                  .image = array.shape.size() > 2,
-                  .picture = picture_shape(array.shape)};
+  checked_row_size(stream, array);
+  table.header = array_header(array.shape);
   table.rows = array.shape.front();
   table.roles = choose_roles(table.header, table.source);
   table.types.resize(table.features());
   if (array.holds_bytes() && table.roles.categorical.empty() &&
       table.roles.expected.value_or(table.types) == table.types) {
-    table.bytes = split_columns(read_rows<std::uint8_t>(stream, array), table);
+    table.bytes = read_rows<std::uint8_t>(stream, array, table);
     return table;
   }
-  std::vector<float> values = split_columns(read_rows<float>(stream, array), table);
+  std::vector<float> values = read_rows<float>(stream, array, table);
   const std::span<const float> settled = settle_features(table, values);
   table.keep_floats(settled, std::move(values));
   return table;
