@@ -8,10 +8,10 @@
 
 #include <algorithm>
 
-#include "backend/cuda/mappings.hpp"
-#include "backend/devices.hpp"
+#include "backend/cuda/feed/mappings.hpp"
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
+#include "devices/devices.hpp"
 #include "train/epoch_runner.hpp"
 #include "zipf.hpp"
 

@@ -4,8 +4,8 @@
 
 #include <functional>
 
-#include "backend/cuda/gpu.hpp"
 #include "backend/cuda/kernels/embedding/arguments.hpp"
+#include "backend/cuda/runtime/gpu.hpp"
 #include "divergence/gather.hpp"
 #include "zipf.hpp"
 

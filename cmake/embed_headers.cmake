@@ -5,7 +5,7 @@ foreach(header IN LISTS headers)
   file(READ "${ROOT}/${header}" text)
   string(APPEND entries "    {\"${header}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
-file(WRITE "${OUTPUT}" "#include \"backend/cuda/compiler.hpp\"
+file(WRITE "${OUTPUT}" "#include \"backend/cuda/runtime/compiler.hpp\"
 
 std::span<const sprintnn::cuda::EmbeddedHeader> sprintnn::cuda::embedded_headers() {
   static constexpr EmbeddedHeader kHeaders[]{

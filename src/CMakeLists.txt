@@ -15,7 +15,7 @@ add_custom_command(
   VERBATIM)
 
 add_library(sprintnn STATIC ${embedded_source})
-add_sources_by_folder(sprintnn backend core data divergence expr matrix model net plan step train
+add_sources_by_folder(sprintnn backend core data devices divergence expr matrix model net plan step train
   formats/array formats/html formats/matrix formats/model formats/picture formats/table formats/trace)
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
 add_onnx_format(sprintnn)

@@ -1,7 +1,7 @@
 // Another library's tensor on a GPU.
 #include <cmath>
 
-#include "backend/cuda/foreign_memory.hpp"
+#include "backend/cuda/feed/foreign_memory.hpp"
 #include "bindings.hpp"
 #include "data/gpu_features.hpp"
 #include "model/internals.hpp"

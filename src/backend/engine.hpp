@@ -1,6 +1,7 @@
 // The one interface that every back end implements.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -50,6 +51,9 @@ struct EngineSpec {
   /// The tables that the ranks divide among them, if any. Each holds all other weights.
   std::shared_ptr<TableShards> shards = {};
 
+  /// If not empty, the engine trains all of these at once. They differ from `network` only in their dropout.
+  std::vector<Network> members = {};
+
   /// The values that `predict` gives for each row.
   [[nodiscard]] int predicted_columns() const {
     return prediction == Prediction::outputs ? network.outputs() : network.inputs;
@@ -76,7 +80,8 @@ using Timeline = std::vector<TaskTime>;
 enum class State { weights, first_moments, second_moments };
 constexpr int kStateParts = 3;
 
-/// One network on one device. Calls come from one thread at a time.
+/// One network on one device, or several members that train on the same data in the same calls. Calls come
+/// from one thread at a time.
 class Engine {
  public:
   Engine() = default;
@@ -84,22 +89,31 @@ class Engine {
   Engine& operator=(const Engine&) = delete;
   virtual ~Engine() = default;
 
-  /// Both use the flat layout of `Network::shape`. Everything starts at zero.
-  virtual void write(State part, std::span<const float> values) = 0;
-  [[nodiscard]] virtual std::vector<float> read(State part) = 0;
+  /// Both use the flat layout of the parameters. Everything starts at zero.
+  virtual void write_member(std::size_t member, State part, std::span<const float> values) = 0;
+  [[nodiscard]] virtual std::vector<float> read_member(std::size_t member, State part) = 0;
 
   /// Sets the rows that later calls use; they must stay alive until then.
   virtual void bind(const Samples& samples) = 0;
 
-  /// Returns the sum of the rows' weighted losses.
-  virtual double train(const Steps& steps) = 0;
+  /// Takes each member's steps, which may be none, and returns the sum of its rows' weighted losses. An
+  /// engine that leaves the host idle may call `meanwhile`, if it is set, while its device works.
+  virtual std::vector<double> train_members(std::span<const Steps> steps,
+                                            const std::function<void()>& meanwhile) = 0;
 
-  /// Starts computing the network's outputs for `rows`.
-  virtual void predict(const RowOrder& rows) = 0;
+  /// Starts computing each member's outputs for its rows, which may be none.
+  virtual void predict_members(std::span<const RowOrder> rows) = 0;
   /// Waits until the device is idle.
   virtual void finish() {}
-  /// Waits for the last `predict`. The outputs, row after row, are valid until the next call.
-  [[nodiscard]] virtual std::span<const float> outputs() = 0;
+  /// Waits for the last prediction. The outputs, row after row, are valid until the next one.
+  [[nodiscard]] virtual std::span<const float> member_outputs(std::size_t member) = 0;
+
+  // The same calls, for an engine of one member.
+  void write(State part, std::span<const float> values) { write_member(0, part, values); }
+  [[nodiscard]] std::vector<float> read(State part) { return read_member(0, part); }
+  double train(const Steps& steps) { return train_members({&steps, 1}, {}).front(); }
+  void predict(const RowOrder& rows) { predict_members({&rows, 1}); }
+  [[nodiscard]] std::span<const float> outputs() { return member_outputs(0); }
 
   /// The plan of a training step, or of a prediction if the engine does not train.
   [[nodiscard]] virtual const Plan& plan() const = 0;
@@ -109,6 +123,36 @@ class Engine {
   [[nodiscard]] virtual std::vector<divergence::Mapping> mappings() const { return {}; }
   /// As `train`, and times the tasks of the last step. Empty if they are not ours to time.
   [[nodiscard]] virtual Timeline trace(const Steps& steps) = 0;
+};
+
+/// The base of the engines that hold exactly one member.
+class SingleEngine : public Engine {
+ public:
+  void write_member(std::size_t /*member*/, State part, std::span<const float> values) final {
+    write_state(part, values);
+  }
+  std::vector<float> read_member(std::size_t /*member*/, State part) final { return read_state(part); }
+  std::vector<double> train_members(std::span<const Steps> steps,
+                                    const std::function<void()>& /*meanwhile*/) final {
+    return {steps.front().values.empty() ? 0 : train_steps(steps.front())};
+  }
+  void predict_members(std::span<const RowOrder> rows) final {
+    has_outputs_ = rows.front().count > 0;
+    if (has_outputs_) start_prediction(rows.front());
+  }
+  std::span<const float> member_outputs(std::size_t /*member*/) final {
+    return has_outputs_ ? await_outputs() : std::span<const float>();
+  }
+
+ private:
+  virtual void write_state(State part, std::span<const float> values) = 0;
+  virtual std::vector<float> read_state(State part) = 0;
+  /// These two are never given an empty job.
+  virtual double train_steps(const Steps& steps) = 0;
+  virtual void start_prediction(const RowOrder& rows) = 0;
+  virtual std::span<const float> await_outputs() = 0;
+
+  bool has_outputs_ = false;
 };
 
 }  // namespace sprintnn

@@ -3,10 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "backend/devices.hpp"
 #include "cli/bench_commands.hpp"
 #include "cli/matrix_common.hpp"
 #include "core/stopwatch.hpp"
+#include "devices/devices.hpp"
 #include "tools/report/matrix_report.hpp"
 #include "tools/report/scaling_report.hpp"
 

@@ -1,9 +1,9 @@
 // Stands in for NN of the ISPASS 2009 benchmark suite, whose arguments, files and output it keeps.
 #include <algorithm>
 
-#include "backend/devices.hpp"
 #include "cli/common.hpp"
 #include "core/atomic_file.hpp"
+#include "devices/devices.hpp"
 #include "formats/array/idx.hpp"
 #include "formats/model/ispass_weights.hpp"
 

@@ -4,8 +4,8 @@
 #include <initializer_list>
 
 #include "cli/common.hpp"
+#include "devices/matrix_devices.hpp"
 #include "formats/matrix/matrix_file.hpp"
-#include "matrix/device_choice.hpp"
 
 namespace sprintnn::cli {
 

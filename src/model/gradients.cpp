@@ -2,9 +2,9 @@
 // encoding of its inputs, and the mean over the members.
 #include <cmath>
 
-#include "backend/devices.hpp"
 #include "core/fail.hpp"
 #include "core/finite.hpp"
+#include "devices/devices.hpp"
 #include "model/input_encoding.hpp"
 #include "model/internals.hpp"
 #include "model/picture_layout.hpp"

@@ -42,9 +42,12 @@ struct Group {
   int team = 1;
   /// The groups that it depends on.
   std::vector<Predecessor> after = {};
+  /// If not 0, the device has cut this many tasks itself, and they need not form a grid.
+  int listed_tasks = 0;
 
   [[nodiscard]] int task_count() const {
-    return static_cast<int>(cuts[0].size() * cuts[1].size() * cuts[2].size());
+    return listed_tasks > 0 ? listed_tasks
+                            : static_cast<int>(cuts[0].size() * cuts[1].size() * cuts[2].size());
   }
 };
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "backend/cuda/ranks/transport.hpp"
+#include "backend/cuda/runtime/transport.hpp"
 #include "core/text.hpp"
 #include "train/table_sharding.hpp"
 

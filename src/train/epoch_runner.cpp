@@ -14,35 +14,6 @@ constexpr double kMostStepsPerCall = 8192;
 /// Fewer work out their steps' values sooner than threads could start.
 constexpr Index kMembersPerThread = 8;
 
-template <class Train>
-std::vector<std::optional<double>> advance_by(Train train, std::span<EpochCursor> cursors,
-                                              std::span<const Index> most_epochs, CallPace& pace,
-                                              int threads) {
-  const Index members = std::ssize(cursors);
-  std::vector<Steps> steps(members);
-  // The GPU waits for the slowest thread, so some cores are left to whatever else runs.
-  threads = static_cast<int>(std::clamp<Index>(members / kMembersPerThread, 1, ceil_div(threads, 2)));
-  const auto for_each_active = [&](auto visit) {
-#pragma omp parallel for num_threads(threads) if (threads > 1)
-    for (Index i = 0; i < members; ++i) {
-      if (most_epochs[i] > 0) visit(i);
-    }
-  };
-  for_each_active([&](Index i) { steps[i] = cursors[i].next(pace.steps(), most_epochs[i]); });
-  const Stopwatch stopwatch;
-  const std::vector<double> losses = train(
-      steps, [&] { for_each_active([&](Index i) { cursors[i].look_ahead(pace.steps(), most_epochs[i]); }); });
-  const double seconds = stopwatch.seconds();
-  Index longest = 0;
-  std::vector<std::optional<double>> ended(members);
-  for (Index i = 0; i < members; ++i) {
-    longest = std::max<Index>(longest, std::ssize(steps[i].values));
-    if (most_epochs[i] > 0) ended[i] = cursors[i].record(losses[i]);
-  }
-  pace.measure(longest, seconds);
-  return ended;
-}
-
 }  // namespace
 
 EpochCursor::EpochCursor(const OptimizerSchedule& schedule, const RowOrder& rows, Index batch, bool shuffle)
@@ -92,17 +63,36 @@ void CallPace::measure(Index steps, double seconds) {
   if (!fixed_) steps_ = static_cast<Index>(std::clamp(affordable, 1.0, kMostStepsPerCall));
 }
 
-std::vector<std::optional<double>> advance(EngineGroup& group, std::span<EpochCursor> cursors,
+std::vector<std::optional<double>> advance(Engine& engine, std::span<EpochCursor> cursors,
                                            std::span<const Index> most_epochs, CallPace& pace, int threads) {
-  return advance_by(std::bind_front(&EngineGroup::train, &group), cursors, most_epochs, pace, threads);
+  const Index members = std::ssize(cursors);
+  std::vector<Steps> steps(members);
+  // The GPU waits for the slowest thread, so some cores are left to whatever else runs.
+  threads = static_cast<int>(std::clamp<Index>(members / kMembersPerThread, 1, ceil_div(threads, 2)));
+  const auto for_each_active = [&](auto visit) {
+#pragma omp parallel for num_threads(threads) if (threads > 1)
+    for (Index i = 0; i < members; ++i) {
+      if (most_epochs[i] > 0) visit(i);
+    }
+  };
+  for_each_active([&](Index i) { steps[i] = cursors[i].next(pace.steps(), most_epochs[i]); });
+  const Stopwatch stopwatch;
+  const std::vector<double> losses = engine.train_members(
+      steps, [&] { for_each_active([&](Index i) { cursors[i].look_ahead(pace.steps(), most_epochs[i]); }); });
+  const double seconds = stopwatch.seconds();
+  Index longest = 0;
+  std::vector<std::optional<double>> ended(members);
+  for (Index i = 0; i < members; ++i) {
+    longest = std::max<Index>(longest, std::ssize(steps[i].values));
+    if (most_epochs[i] > 0) ended[i] = cursors[i].record(losses[i]);
+  }
+  pace.measure(longest, seconds);
+  return ended;
 }
 
 double EpochRunner::run_epochs(Index most) {
-  const auto train = [&](std::span<const Steps> steps, const auto& /*meanwhile*/) {
-    return std::vector{engine_.train(steps.front())};
-  };
   while (true) {
-    if (const std::optional<double> mean = advance_by(train, {&cursor_, 1}, {&most, 1}, pace_, 1).front())
+    if (const std::optional<double> mean = advance(engine_, {&cursor_, 1}, {&most, 1}, pace_, 1).front())
       return *mean;
   }
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "backend/engine_group.hpp"
+#include "backend/engine.hpp"
 #include "step/optimizer_schedule.hpp"
 
 namespace sprintnn {
@@ -62,12 +62,12 @@ class CallPace {
   bool fixed_ = false;
 };
 
-/// One call to a group. Each member may run `most_epochs`, and rests if that is 0. Returns what each cursor's
-/// `record` does.
-std::vector<std::optional<double>> advance(EngineGroup& group, std::span<EpochCursor> cursors,
+/// One call to an engine. Each member may run `most_epochs`, and rests if that is 0. Returns what each
+/// cursor's `record` does.
+std::vector<std::optional<double>> advance(Engine& engine, std::span<EpochCursor> cursors,
                                            std::span<const Index> most_epochs, CallPace& pace, int threads);
 
-/// The same for a lone engine, which the caller keeps.
+/// The same for an engine of one member, which the caller keeps.
 class EpochRunner {
  public:
   EpochRunner(Engine& engine, const OptimizerSchedule& schedule, const RowOrder& rows, Index batch,

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/gather_sites.hpp"
+#include "backend/cuda/feed/gather_sites.hpp"
 #include "sprintnn/dataset.hpp"
 #include "sprintnn/options.hpp"
 

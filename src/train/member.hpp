@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "backend/devices.hpp"
+#include "devices/devices.hpp"
 #include "model/metrics.hpp"
 #include "step/optimizer_schedule.hpp"
 #include "train/training_data.hpp"

@@ -54,11 +54,11 @@ class MemberPool {
 
   void add_to_a_group(std::size_t place) {
     const MemberJob& job = jobs_[place];
-    const bool together = options_.among_several && trains_in_groups(job.network, job.training, device_);
+    const bool together = options_.among_several && trains_together(job.network, job.training, device_);
     const auto found = !together ? groups_.end() : std::ranges::find_if(groups_, [&](const Group& group) {
       const MemberJob& first = jobs_[group.places.front()];
       return group.places.size() < kMostInGroup && first.training == job.training &&
-             share_a_group(first.network, job.network);
+             share_an_engine(first.network, job.network);
     });
     (found != groups_.end() ? *found : groups_.emplace_back(Group{{}, together})).places.push_back(place);
   }

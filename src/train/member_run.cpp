@@ -17,22 +17,22 @@ constexpr double kDivergedLoss = 1e4;
 /// About a tenth of a second.
 constexpr double kMultiplyAddsPerCall = 4e9;
 
-/// One member's record of its epochs. After each call to the group come `end_call`, `score` and `conclude`.
+/// One member's record of its epochs. After each call to the engine come `end_call`, `score` and `conclude`.
 class MemberRun {
  public:
-  MemberRun(const TrainingData& data, MemberTask& task, EngineGroup& group, std::size_t place,
+  MemberRun(const TrainingData& data, MemberTask& task, Engine& engine, std::size_t place,
             EpochCursor& cursor)
-      : data_(data), task_(task), job_(task.job), group_(group), place_(place), cursor_(cursor) {
+      : data_(data), task_(task), job_(task.job), engine_(engine), place_(place), cursor_(cursor) {
     if (std::optional<MemberState> from = std::exchange(task.from, {})) {
       for (int part = 0; part < kStateParts; ++part)
-        group.write(place, static_cast<State>(part), from->engine[part]);
+        engine.write_member(place, static_cast<State>(part), from->engine[part]);
       cursor.resume(from->steps_done, from->epoch_loss);
       result_ = std::move(from->result);
       lowest_ = from->lowest;
     } else {
-      group.write(place, State::weights, initial_parameters(job_.network, job_.schedule.seed));
+      engine.write_member(place, State::weights, initial_parameters(job_.network, job_.schedule.seed));
     }
-    result_.schedule = group.schedule();
+    result_.schedule = engine.plan().schedule;
   }
 
   /// Validation looks at every epoch, and the result gives the loss of the last one alone.
@@ -82,7 +82,7 @@ class MemberRun {
 
  private:
   [[nodiscard]] std::vector<float> read(State part) const {
-    std::vector<float> values = group_.read(place_, part);
+    std::vector<float> values = engine_.read_member(place_, part);
     if (!all_finite(values)) fail_diverged();
     return values;
   }
@@ -117,7 +117,7 @@ class MemberRun {
   const TrainingData& data_;
   MemberTask& task_;
   const MemberJob& job_;
-  EngineGroup& group_;
+  Engine& engine_;
   std::size_t place_;
   EpochCursor& cursor_;
   bool running_ = true;
@@ -130,8 +130,8 @@ class MemberRun {
   std::optional<ValidationScore> score_;
 };
 
-std::unique_ptr<EngineGroup> group_for(const TrainingData& data, std::span<const MemberTask> tasks,
-                                       const ChosenDevice& device, bool together) {
+std::unique_ptr<Engine> engine_for(const TrainingData& data, std::span<const MemberTask> tasks,
+                                   const ChosenDevice& device, bool together) {
   const MemberJob& job = tasks.front().job;
   // At least the weights that are read and the best so far, and the whole state where the host holds it.
   const std::size_t copies =
@@ -140,10 +140,10 @@ std::unique_ptr<EngineGroup> group_for(const TrainingData& data, std::span<const
   EngineSpec spec{job.network, data.inputs.map, job.training, job.rows.held_out.count};
   const std::optional<MemberState>& from = tasks.front().from;
   spec.planned_steps = job.schedule.steps - (from ? from->steps_done : 0);
-  if (!together) return group_of_one(make_engine(std::move(spec), device));
-  std::vector<Network> networks;
-  for (const MemberTask& task : tasks) networks.push_back(task.job.network);
-  return make_group(std::move(spec), networks, device);
+  if (together) {
+    for (const MemberTask& task : tasks) spec.members.push_back(task.job.network);
+  }
+  return make_engine(std::move(spec), device);
 }
 
 }  // namespace
@@ -154,8 +154,8 @@ std::string lower_rate_advice(double rate) {
 
 void train_members(const TrainingData& data, std::span<MemberTask> tasks, const ChosenDevice& device,
                    bool together) {
-  const std::unique_ptr<EngineGroup> group = group_for(data, tasks, device, together);
-  group->bind(data.samples());
+  const std::unique_ptr<Engine> engine = engine_for(data, tasks, device, together);
+  engine->bind(data.samples());
   CallPace pace;
   if (const MemberJob& job = tasks.front().job; device.ranks != nullptr) {
     pace = CallPace(static_cast<Index>(std::clamp(
@@ -167,7 +167,7 @@ void train_members(const TrainingData& data, std::span<MemberTask> tasks, const 
                          task.job.shuffle);
   std::vector<MemberRun> runs;
   runs.reserve(tasks.size());
-  for (std::size_t i = 0; i < tasks.size(); ++i) runs.emplace_back(data, tasks[i], *group, i, cursors[i]);
+  for (std::size_t i = 0; i < tasks.size(); ++i) runs.emplace_back(data, tasks[i], *engine, i, cursors[i]);
 
   std::vector<Index> most_epochs(runs.size());
   std::vector<RowOrder> rows(runs.size());
@@ -175,13 +175,15 @@ void train_members(const TrainingData& data, std::span<MemberTask> tasks, const 
     std::ranges::transform(runs, most_epochs.begin(), &MemberRun::most_epochs);
     if (std::ranges::max(most_epochs) == 0) return;
     const std::vector<std::optional<double>> ended =
-        advance(*group, cursors, most_epochs, pace, device.threads);
+        advance(*engine, cursors, most_epochs, pace, device.threads);
     std::vector<std::size_t> scored;
     for (std::size_t i = 0; i < runs.size(); ++i) {
       rows[i] = runs[i].end_call(ended[i]);
       if (rows[i].count > 0) scored.push_back(i);
     }
-    const std::vector<std::span<const float>> outputs = group->predict(rows);
+    engine->predict_members(rows);
+    std::vector<std::span<const float>> outputs(runs.size());
+    for (const std::size_t i : scored) outputs[i] = engine->member_outputs(i);
     run_jobs(scored.size(), device.threads,
              [&](std::size_t i) { runs[scored[i]].score(outputs[scored[i]]); });
     for (MemberRun& run : runs) run.conclude();

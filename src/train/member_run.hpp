@@ -21,7 +21,7 @@ struct MemberTask {
 /// The remedy for a run that has diverged at this learning rate.
 std::string lower_rate_advice(double rate);
 
-/// If `together`, the jobs must all pass `trains_in_groups` and `share_a_group`; otherwise there is one.
+/// If `together`, the jobs must all pass `trains_together` and `share_an_engine`; otherwise there is one.
 /// Throws `DivergenceError`, and whatever the tasks' functions throw.
 void train_members(const TrainingData& data, std::span<MemberTask> tasks, const ChosenDevice& device,
                    bool together);

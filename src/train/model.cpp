@@ -5,13 +5,13 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "backend/devices.hpp"
 #include "core/fail.hpp"
 #include "core/finite.hpp"
 #include "core/names.hpp"
 #include "core/text.hpp"
 #include "data/categories.hpp"
 #include "data/features.hpp"
+#include "devices/devices.hpp"
 #include "formats/model/model_file.hpp"
 #include "formats/onnx/onnx_file.hpp"
 #include "formats/table/table_file.hpp"

@@ -4,8 +4,8 @@
 #include <tuple>
 
 #include "backend/cpu/row_predictor.hpp"
-#include "backend/devices.hpp"
 #include "backend/reference/reference_engine.hpp"
+#include "devices/devices.hpp"
 #include "net/network_spec.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"

@@ -5,12 +5,13 @@
 #include <csignal>
 #include <random>
 
-#include "backend/cuda/embedding_tables.hpp"
-#include "backend/cuda/ensemble/source.hpp"
-#include "backend/cuda/foreign_memory.hpp"
-#include "backend/cuda/kernel_cache.hpp"
-#include "backend/cuda/paths.hpp"
-#include "backend/cuda/sample_feed.hpp"
+#include "backend/cuda/feed/embedding_tables.hpp"
+#include "backend/cuda/feed/foreign_memory.hpp"
+#include "backend/cuda/feed/sample_feed.hpp"
+#include "backend/cuda/path_choice.hpp"
+#include "backend/cuda/paths/ensemble/plan.hpp"
+#include "backend/cuda/paths/ensemble/source.hpp"
+#include "backend/cuda/runtime/kernel_cache.hpp"
 #include "plan/checker.hpp"
 #include "sprintnn/error.hpp"
 #include "support/cases.hpp"
@@ -123,6 +124,7 @@ TEST(CudaPaths, ManyMembersCompileWithAndWithoutHopper) {
     const std::optional<cuda::ensemble::Layout> layout = cuda::ensemble::lay_out(spec, 128, gpu);
     if (!layout) FAIL() << c.name;
     EXPECT_TRUE(layout->outgrows_cache || c.name != larger.name);
+    EXPECT_NO_THROW(cuda::ensemble::checked_plan(training_graph(spec.network, *spec.training), *layout));
     EXPECT_LE(layout->wave * layout->blocks, gpu.multiprocessors);
     EXPECT_LE(layout->training_bytes(), gpu.shared_bytes);
     expect_compiles_cleanly(cuda::ensemble::source_for(spec, *layout, true), gpu.target);

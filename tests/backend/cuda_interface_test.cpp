@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "backend/cuda/library/cublas.hpp"
 #include "backend/cuda/matrix/vendor.hpp"
+#include "backend/cuda/paths/library/cublas.hpp"
 #include "sprintnn/error.hpp"
 
 TEST(CudaInterface, AnOlderDriverGetsOnlyTheLibrariesOfCuda12) {

@@ -1,6 +1,6 @@
-#include "backend/devices.hpp"
+#include "devices/devices.hpp"
 
-#include "backend/cuda/gpu.hpp"
+#include "backend/cuda/runtime/gpu.hpp"
 #include "sprintnn/error.hpp"
 #include "support/backends.hpp"
 #include "support/compare.hpp"

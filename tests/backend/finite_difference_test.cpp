@@ -1,8 +1,8 @@
 #include <numeric>
 #include <set>
 
-#include "backend/devices.hpp"
 #include "backend/reference/reference_engine.hpp"
+#include "devices/devices.hpp"
 #include "net/network_spec.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"

@@ -1,6 +1,6 @@
 // What the shared cases are too small to reach on a GPU, checked against the CPU.
-#include "backend/cuda/paths.hpp"
-#include "backend/devices.hpp"
+#include "backend/cuda/path_choice.hpp"
+#include "devices/devices.hpp"
 #include "plan/checker.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"

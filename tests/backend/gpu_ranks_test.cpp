@@ -1,8 +1,8 @@
 // GPU engines that share each batch, and what NCCL's communicator does when another rank is gone.
-#include "backend/cuda/kernel_cache.hpp"
-#include "backend/cuda/paths.hpp"
-#include "backend/cuda/ranks/gradient_sums.hpp"
-#include "backend/cuda/ranks/nccl.hpp"
+#include "backend/cuda/path_choice.hpp"
+#include "backend/cuda/paths/tiled/gradient_sums.hpp"
+#include "backend/cuda/runtime/kernel_cache.hpp"
+#include "backend/cuda/runtime/nccl.hpp"
 #include "backend/thread_ranks.hpp"
 #include "plan/checker.hpp"
 #include "sprintnn/error.hpp"

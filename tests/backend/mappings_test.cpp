@@ -1,5 +1,5 @@
 // No mapping may change a result.
-#include "backend/cuda/mappings.hpp"
+#include "backend/cuda/feed/mappings.hpp"
 
 #include "backend/reference/reference_engine.hpp"
 #include "divergence/known_sources.hpp"

@@ -8,7 +8,7 @@
 #include <map>
 #include <stdexcept>
 
-#include "backend/devices.hpp"
+#include "devices/devices.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
 #include "train/epoch_runner.hpp"

@@ -61,10 +61,10 @@ using Function = float(float);
 Function floorf, fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, __expf, __logf;
 
 #include "backend/cuda/kernels/columns.cuh"
+#include "backend/cuda/kernels/conv/conv.cuh"
 #include "backend/cuda/kernels/embedding/embedding.cuh"
 #include "backend/cuda/kernels/ensemble/ensemble.cuh"
 #include "backend/cuda/kernels/library/library.cuh"
-#include "backend/cuda/kernels/maps/maps.cuh"
 #include "backend/cuda/kernels/matrix/inverse_steps.cuh"
 #include "backend/cuda/kernels/matrix/panel.cuh"
 #include "backend/cuda/kernels/matrix/product.cuh"

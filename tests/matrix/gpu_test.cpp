@@ -5,7 +5,7 @@
 #include "backend/cuda/matrix/matrix_ops.hpp"
 #include "backend/cuda/matrix/vendor.hpp"
 #include "backend/reference/matrix_ops.hpp"
-#include "matrix/device_choice.hpp"
+#include "devices/matrix_devices.hpp"
 #include "matrix/matrix_cases.hpp"
 #include "plan/checker.hpp"
 #include "support/property.hpp"
@@ -194,7 +194,7 @@ TEST_F(OnGpuMatrices, InvertOneTooLargeForTheRegisters) {
   EXPECT_LT(*report.residual, 1e-9);
 }
 
-/// The blocks take this NaN to mean that a letter has yet to come.
+/// The blocks take this NaN to mean that a message has yet to come.
 TEST_F(OnGpuMatrices, NoEntryStallsAPanel) {
   std::vector<double> values(100 * 100, std::bit_cast<double>(~0ULL));
   EXPECT_THAT([&] { inverse_of<double>({values.data(), 100, 100}, {.device = "cuda"}); },

@@ -6,39 +6,17 @@
 #include <iostream>
 #include <utility>
 
-#include "backend/devices.hpp"
 #include "core/environment.hpp"
+#include "devices/devices.hpp"
 #include "sprintnn/error.hpp"
 
 namespace sprintnn::test {
-namespace {
-
-class LoneMember final : public Engine {
- public:
-  LoneMember(const EngineSpec& spec, const ChosenDevice& device)
-      : group_(make_group(spec, {&spec.network, 1}, device)) {}
-
-  void write(State part, std::span<const float> values) override { group_->write(0, part, values); }
-  std::vector<float> read(State part) override { return group_->read(0, part); }
-  void bind(const Samples& samples) override { group_->bind(samples); }
-  double train(const Steps& steps) override { return group_->train({&steps, 1}, {}).front(); }
-  void predict(const RowOrder& rows) override { outputs_ = group_->predict({&rows, 1}).front(); }
-  std::span<const float> outputs() override { return outputs_; }
-  [[nodiscard]] const Plan& plan() const override { throw std::logic_error("a group has no plan"); }
-  Timeline trace(const Steps& /*steps*/) override { return {}; }
-
- private:
-  std::unique_ptr<EngineGroup> group_;
-  std::span<const float> outputs_;
-};
-
-}  // namespace
 
 std::unique_ptr<Engine> Backend::make(EngineSpec spec) const {
   if (path == cuda::Path::by_cost) {
     const ChosenDevice chosen = choose_device(execution(), {});
-    if (member && spec.training && trains_in_groups(spec.network, *spec.training, chosen))
-      return std::make_unique<LoneMember>(spec, chosen);
+    if (member && spec.training && trains_together(spec.network, *spec.training, chosen))
+      spec.members = {spec.network};
     return make_engine(std::move(spec), chosen);
   }
   spec.precision = precision;

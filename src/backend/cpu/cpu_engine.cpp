@@ -8,7 +8,7 @@
 namespace sprintnn::cpu {
 namespace {
 
-class CpuEngine final : public Engine {
+class CpuEngine final : public SingleEngine {
  public:
   explicit CpuEngine(EngineSpec spec) : spec_(std::move(spec)), predictor_(plan_prediction(spec_)) {
     const int parts = spec_.training ? kStateParts : 1;
@@ -33,7 +33,7 @@ class CpuEngine final : public Engine {
     context_.input_map = &spec_.input_map;
   }
 
-  void write(State part, std::span<const float> values) override {
+  void write_state(State part, std::span<const float> values) override {
     for_each_parameter(part, [&](Index flat, float& packed) { packed = values[flat]; });
     for (PackedEmbedding& table : embeddings_) {
       const float* from = &values[table.shape.offset];
@@ -52,7 +52,7 @@ class CpuEngine final : public Engine {
     }
   }
 
-  std::vector<float> read(State part) override {
+  std::vector<float> read_state(State part) override {
     std::vector<float> values(shapes().parameter_count);
     for_each_parameter(part, [&](Index flat, float packed) { values[flat] = packed; });
     for (PackedEmbedding& table : embeddings_) {
@@ -69,7 +69,7 @@ class CpuEngine final : public Engine {
 
   void bind(const Samples& samples) override { samples_ = samples.by_rows(); }
 
-  double train(const Steps& steps) override { return run_steps(steps, nullptr); }
+  double train_steps(const Steps& steps) override { return run_steps(steps, nullptr); }
 
   Timeline trace(const Steps& steps) override {
     Timeline timeline;
@@ -77,7 +77,7 @@ class CpuEngine final : public Engine {
     return timeline;
   }
 
-  void predict(const RowOrder& rows) override {
+  void start_prediction(const RowOrder& rows) override {
     outputs_.resize(rows.count * spec_.predicted_columns());
     context_.order = rows;
     context_.first = 0;
@@ -88,7 +88,7 @@ class CpuEngine final : public Engine {
     if (spec_.ranks != nullptr) sum_over(*spec_.ranks, outputs_);
   }
 
-  std::span<const float> outputs() override { return outputs_; }
+  std::span<const float> await_outputs() override { return outputs_; }
   [[nodiscard]] const Plan& plan() const override { return trainer_ ? trainer_->plan() : predictor_.plan(); }
 
  private:

@@ -3,9 +3,9 @@
 
 #include "backend/cpu/matrix_kernels.hpp"
 #include "backend/cpu/matrix_ops.hpp"
-#include "backend/cpu/matrix_threads.hpp"
 #include "backend/cpu/progress_board.hpp"
 #include "core/threads.hpp"
+#include "matrix/threads.hpp"
 #include "matrix/views.hpp"
 
 namespace sprintnn::cpu {

@@ -4,7 +4,7 @@
 
 #include "backend/cpu/matrix_kernels.hpp"
 #include "backend/cpu/matrix_ops.hpp"
-#include "backend/cpu/matrix_threads.hpp"
+#include "matrix/threads.hpp"
 #include "matrix/views.hpp"
 
 namespace sprintnn::cpu {

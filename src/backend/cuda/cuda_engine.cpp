@@ -4,8 +4,9 @@
 #include <future>
 #include <utility>
 
-#include "backend/cuda/mappings.hpp"
-#include "backend/cuda/sample_feed.hpp"
+#include "backend/cuda/feed/mappings.hpp"
+#include "backend/cuda/feed/sample_feed.hpp"
+#include "backend/cuda/paths/ensemble/engine.hpp"
 
 namespace sprintnn::cuda {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 /// Bounds the memory of a prediction's activations, and the time of its launch.
 constexpr Index kMostPredictionValues = Index{1} << 25U;
 
-class CudaEngine final : public Engine {
+class CudaEngine final : public SingleEngine {
  public:
   CudaEngine(EngineSpec spec, const Gpu& gpu, Path preferred)
       : spec_(std::move(spec)),
@@ -34,13 +35,13 @@ class CudaEngine final : public Engine {
     predictor.get();
   }
 
-  void write(State part, std::span<const float> values) override {
+  void write_state(State part, std::span<const float> values) override {
     state_[static_cast<int>(part)].upload(values.first(layer_parameters()));
     if (tables_) tables_->write(part, values.subspan(layer_parameters()));
     trainer_.stale = predictor_.stale = true;
   }
 
-  std::vector<float> read(State part) override {
+  std::vector<float> read_state(State part) override {
     std::vector<float> values(spec_.network.parameter_count());
     state_[static_cast<int>(part)].download(std::span(values).first(layer_parameters()));
     if (tables_) tables_->read(part, std::span(values).subspan(layer_parameters()));
@@ -56,7 +57,7 @@ class CudaEngine final : public Engine {
     if (feed_.all_rows() == nullptr) mappings_.front() = divergence::Mapping::repack_epoch;
   }
 
-  double train(const Steps& steps) override {
+  double train_steps(const Steps& steps) override {
     // A rank may be late for a good reason, such as a checkpoint, so they meet before NCCL's time limit runs.
     on_any_rank(spec_.ranks, false);
     double loss = 0;
@@ -70,10 +71,9 @@ class CudaEngine final : public Engine {
     return timeline;
   }
 
-  void predict(const RowOrder& rows) override {
+  void start_prediction(const RowOrder& rows) override {
     const Index width = spec_.predicted_columns();
     output_count_ = rows.count * width;
-    if (rows.count == 0) return;
     outputs_.reserve(output_count_ * sizeof(float));
     prepare_prediction(std::min(rows.count, feed_.piece_rows()));
     feed_.feed(rows, 0, rows.count, prediction_batch_,
@@ -86,7 +86,7 @@ class CudaEngine final : public Engine {
 
   void finish() override { gpu_.synchronize(); }
 
-  std::span<const float> outputs() override {
+  std::span<const float> await_outputs() override {
     host_outputs_.resize(output_count_);
     outputs_.download<float>(host_outputs_);
     return host_outputs_;
@@ -184,6 +184,7 @@ class CudaEngine final : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> make_cuda_engine(EngineSpec spec, int ordinal, Path preferred) {
+  if (!spec.members.empty()) return ensemble::make_engine(std::move(spec), Gpu::get(ordinal));
   return std::make_unique<CudaEngine>(std::move(spec), Gpu::get(ordinal), preferred);
 }
 

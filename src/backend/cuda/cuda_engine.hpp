@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "backend/cuda/paths.hpp"
+#include "backend/cuda/path_choice.hpp"
 
 namespace sprintnn::cuda {
 

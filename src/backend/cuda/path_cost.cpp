@@ -6,8 +6,8 @@
 #include <array>
 #include <cmath>
 
-#include "backend/cuda/maps/covers.hpp"
-#include "backend/cuda/resident/layout.hpp"
+#include "backend/cuda/paths/conv/covers.hpp"
+#include "backend/cuda/paths/resident/layout.hpp"
 
 namespace sprintnn::cuda {
 namespace {
@@ -18,7 +18,7 @@ using ByVariant = std::array<T, 4>;
 
 struct ResidentCosts {
   double step;
-  double layer;         ///< For each tile of rows that a team carries.
+  double layer;         ///< For each tile of rows that a team takes.
   double weight;        ///< For each tile of weights that a block streams.
   double gradient_row;  ///< For each tile of rows that an owner sums.
   double gradient_product;
@@ -54,7 +54,7 @@ PathCosts::PathCosts(const Network& network, bool training, Index batch, Precisi
       variant_((training ? 0 : 2) + (precision == Precision::bf16 ? 0 : 1)),
       multiprocessors_(gpu.multiprocessors),
       layers_(network.depth()),
-      groups_in_tile_(maps::groups_in_tile(precision)),
+      packs_in_tile_(conv::packs_in_tile(precision)),
       rows_(static_cast<double>(tiles_in(batch))),
       activations_(tiles_in(network.inputs)) {
   double inputs = activations_;
@@ -95,10 +95,10 @@ double PathCosts::streaming(const streaming::Layout& layout) const {
 double PathCosts::tiled(Schedule schedule) const {
   const UnfusedCosts& costs = kGraph.at(variant_);
   const double graph = costs.layer * layers_ + work(costs, rows_, weights_, activations_) / multiprocessors_;
-  // A chain gives a block to each group of pictures, so a small batch leaves most of the GPU idle. The work
+  // A chain gives a block to each pack of pictures, so a small batch leaves most of the GPU idle. The work
   // on the maps is the same under every schedule, and is not modelled.
-  const double groups = rows_ * groups_in_tile_;
-  if (schedule == Schedule::fused) return (5 * groups > multiprocessors_ ? 0.9 : 1.15) * graph;
+  const double packs = rows_ * packs_in_tile_;
+  if (schedule == Schedule::fused) return (5 * packs > multiprocessors_ ? 0.9 : 1.15) * graph;
   if (schedule == Schedule::graph) return graph;
   return schedule == Schedule::tiles ? 1.05 * graph + 4 : graph + (training_ ? 11 : 2.5) * layers_;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backend/cuda/streaming/layout.hpp"
+#include "backend/cuda/paths/streaming/layout.hpp"
 
 namespace sprintnn::cuda {
 
@@ -21,7 +21,7 @@ class PathCosts {
   int variant_;  ///< The row of each table of coefficients.
   double multiprocessors_;
   double layers_;
-  int groups_in_tile_;  ///< Of pictures.
+  int packs_in_tile_;  ///< Of pictures.
   int team_ = 1;
   // The rest are counted in tiles.
   double rows_;

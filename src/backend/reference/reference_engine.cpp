@@ -50,17 +50,17 @@ ReferenceEngine<Real>::ReferenceEngine(EngineSpec spec)
 }
 
 template <class Real>
-void ReferenceEngine<Real>::write(State part, std::span<const float> values) {
+void ReferenceEngine<Real>::write_state(State part, std::span<const float> values) {
   std::ranges::copy(values, state(part).begin());
 }
 
 template <class Real>
-std::vector<float> ReferenceEngine<Real>::read(State part) {
+std::vector<float> ReferenceEngine<Real>::read_state(State part) {
   return {state(part).begin(), state(part).end()};
 }
 
 template <class Real>
-double ReferenceEngine<Real>::train(const Steps& steps) {
+double ReferenceEngine<Real>::train_steps(const Steps& steps) {
   const ScopedFloatMode float_mode;
   allocate(training_plan_);
   loss_ = 0;
@@ -80,7 +80,7 @@ Timeline ReferenceEngine<Real>::trace(const Steps& steps) {
 }
 
 template <class Real>
-void ReferenceEngine<Real>::predict(const RowOrder& rows) {
+void ReferenceEngine<Real>::start_prediction(const RowOrder& rows) {
   const ScopedFloatMode float_mode;
   allocate(prediction_plan_);
   outputs_.resize(rows.count * spec_.predicted_columns());

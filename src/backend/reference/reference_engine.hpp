@@ -11,16 +11,16 @@ namespace sprintnn::reference {
 
 /// `Real` is float or double.
 template <class Real>
-class ReferenceEngine final : public Engine {
+class ReferenceEngine final : public SingleEngine {
  public:
   explicit ReferenceEngine(EngineSpec spec);
 
-  void write(State part, std::span<const float> values) override;
-  std::vector<float> read(State part) override;
+  void write_state(State part, std::span<const float> values) override;
+  std::vector<float> read_state(State part) override;
   void bind(const Samples& samples) override { samples_ = samples.by_rows(); }
-  double train(const Steps& steps) override;
-  void predict(const RowOrder& rows) override;
-  std::span<const float> outputs() override { return outputs_; }
+  double train_steps(const Steps& steps) override;
+  void start_prediction(const RowOrder& rows) override;
+  std::span<const float> await_outputs() override { return outputs_; }
   [[nodiscard]] const Plan& plan() const override {
     return spec_.training ? training_plan_ : prediction_plan_;
   }

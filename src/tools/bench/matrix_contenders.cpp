@@ -7,9 +7,9 @@
 
 #include "backend/cpu/matrix_ops.hpp"
 #include "backend/cuda/matrix/session.hpp"
-#include "backend/devices.hpp"
 #include "backend/reference/matrix_ops.hpp"
 #include "core/stopwatch.hpp"
+#include "devices/devices.hpp"
 #include "tools/bench/openblas.hpp"
 #include "tools/bench/thread_team.hpp"
 

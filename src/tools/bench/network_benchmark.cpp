@@ -139,15 +139,16 @@ Timeline NetworkBenchmark::trace() {
 double time_members(const Workload& workload, const SyntheticData& data, const ChosenDevice& device) {
   EngineSpec spec = spec_for(workload);
   spec.training = training_for(workload);
-  if (!trains_in_groups(spec.network, *spec.training, device))
+  if (!trains_together(spec.network, *spec.training, device))
     fail<OptionError>("{}: only a GPU trains members together, and only small ones; time one member instead",
                       workload.name);
   const std::size_t members = workload.members;
-  const auto group = make_group(std::move(spec), std::vector(members, workload.network), device);
-  group->bind(data.samples());
+  spec.members.assign(members, workload.network);
+  const auto engine = make_engine(std::move(spec), device);
+  engine->bind(data.samples());
   std::vector<EpochCursor> cursors;
   for (OptimizerSchedule schedule = kOptimizer; schedule.seed < members; ++schedule.seed) {
-    group->write(schedule.seed, State::weights, initial_parameters(workload.network, schedule.seed));
+    engine->write_member(schedule.seed, State::weights, initial_parameters(workload.network, schedule.seed));
     cursors.emplace_back(schedule, RowOrder{.count = workload.rows}, workload.batch, true);
   }
   CallPace pace;
@@ -155,17 +156,16 @@ double time_members(const Workload& workload, const SyntheticData& data, const C
   std::vector<std::optional<double>> last;
   const auto run_epoch = [&] {
     for (last = {std::nullopt}; !last.front();)
-      last = advance(*group, cursors, one_each, pace, device.threads);
+      last = advance(*engine, cursors, one_each, pace, device.threads);
   };
   run_epoch();
   const std::vector<std::optional<double>> first = last;
   const double time = median_microseconds(ceil_div(workload.rows, workload.batch), run_epoch);
   for (std::size_t i = 0; i < members; ++i)
     check_fall(workload, first[i].value_or(NAN), last[i].value_or(NAN));
-  const std::span<const float> outputs =
-      group->predict(std::vector(members, RowOrder{.count = workload.prediction_batch})).back();
-  check_outputs(workload, data.samples(), group->read(members - 1, State::weights), outputs,
-                device.precision);
+  engine->predict_members(std::vector(members, RowOrder{.count = workload.prediction_batch}));
+  check_outputs(workload, data.samples(), engine->read_member(members - 1, State::weights),
+                engine->member_outputs(members - 1), device.precision);
   return time;
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "backend/devices.hpp"
+#include "devices/devices.hpp"
 #include "tools/bench/workloads.hpp"
 
 namespace sprintnn::bench {

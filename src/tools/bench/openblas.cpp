@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backend/cuda/shared_library.hpp"
+#include "backend/cuda/runtime/shared_library.hpp"
 #include "core/fail.hpp"
 
 namespace sprintnn::bench::openblas {

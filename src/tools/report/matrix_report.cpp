@@ -6,7 +6,7 @@
 #include <map>
 
 #include "core/atomic_file.hpp"
-#include "matrix/device_choice.hpp"
+#include "devices/matrix_devices.hpp"
 
 namespace sprintnn::report {
 namespace {

@@ -95,9 +95,9 @@ struct LayerLayout {
   int inputs;
   int outputs;
   Index weights;
-  Index forward_tiles;   ///< For each tile of outputs, a strip of input tiles that ends in the biases.
-  Index backward_tiles;  ///< For each tile of inputs, a strip of output tiles; negative if none is needed.
-  /// Of a convolution's window, whose packed weights follow `maps::FilterLayout`; otherwise 0.
+  Index forward_tiles;   ///< For each tile of outputs, a panel of input tiles that ends in the biases.
+  Index backward_tiles;  ///< For each tile of inputs, a panel of output tiles; negative if none is needed.
+  /// Of a convolution's window, whose packed weights follow `conv::FilterLayout`; otherwise 0.
   int taps = 0;
 };
 
@@ -108,10 +108,10 @@ struct WeightPatch {
   int outputs;
   int first_input;
   int inputs;
-  /// The first strips of the published operands. Odd steps read the inputs `odd_shift` strips further on.
-  int input_strip;
+  /// The first panels of the published operands. Odd steps read the inputs `odd_shift` panels further on.
+  int input_panel;
   int odd_shift;
-  int delta_strip;
+  int delta_panel;
 };
 
 }  // namespace sprintnn::cuda

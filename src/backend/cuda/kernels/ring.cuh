@@ -1,8 +1,8 @@
 // The ring of shared-memory slots through which operands reach a block. One warp fetches, as far ahead as
 // the ring allows, and the others compute; both sides go through the same sequence of slots.
 //
-// What is fetched is a set of strips: runs of tiles, contiguous in global memory and of one depth. A slot
-// holds the same stretch of every strip.
+// What is fetched is a set of panels: runs of tiles, contiguous in global memory and of one depth. A slot
+// holds the same chunk of every panel.
 #pragma once
 
 #include "backend/cuda/kernels/sync.cuh"
@@ -22,18 +22,17 @@ class Ring {
     }
   }
 
-  /// The tiles of each strip in one slot: even stretches, as few as fit.
-  static constexpr int stretch(int strips, int depth) {
-    return ceil_div(depth, ceil_div(depth, Config::kSlotBytes / kTileBytes / strips));
+  /// The tiles of each panel in one slot: even chunks, as few as fit.
+  static constexpr int chunk(int panels, int depth) {
+    return ceil_div(depth, ceil_div(depth, Config::kSlotBytes / kTileBytes / panels));
   }
 
-  /// For the fetching warp. Lane i passes the start of strip i.
-  void fetch(const char* strip, int strips, int depth, int stretch) {
+  /// For the fetching warp. Lane i passes the start of panel i.
+  void fetch(const char* panel, int panels, int depth, int chunk) {
 #pragma unroll 1
-    for (int done = 0; done < depth; done += stretch) {
-      const int bytes = min(stretch, depth - done) * kTileBytes;
-      fetch_slot({strip + static_cast<Index>(done) * kTileBytes, lane() * stretch * kTileBytes, bytes},
-                 strips);
+    for (int done = 0; done < depth; done += chunk) {
+      const int bytes = min(chunk, depth - done) * kTileBytes;
+      fetch_slot({panel + static_cast<Index>(done) * kTileBytes, lane() * chunk * kTileBytes, bytes}, panels);
     }
   }
 

@@ -5,9 +5,9 @@
 namespace sprintnn::cuda::matrix {
 namespace {
 
-/// What one block of `clear_mail` clears.
+/// What one block of `clear_messages` clears.
 template <class T>
-constexpr Index kMailPerBlock = kPlainThreads * kPackLength<T>;
+constexpr Index kClearedPerBlock = kPlainThreads * kPackLength<T>;
 
 }  // namespace
 
@@ -47,11 +47,11 @@ class BlockedInverse<T>::Recording {
     // The panels, and the updates that each one waits for, are the longest chain.
     urgent_ = step.kind != InversionStep::Kind::update ||
               (step.rows.first == step.panel.end() && step.rows.count <= step.panel.count);
-    const Index strips = count_ * ceil_div(arguments_.size, kStripRows);
+    const Index bands = count_ * ceil_div(arguments_.size, kBandRows);
     const Index column_groups = count_ * ceil_div(arguments_.size, kLanes);
     switch (step.kind) {
       case InversionStep::Kind::load:
-        return add_plain(StepKernel::load, strips);
+        return add_plain(StepKernel::load, bands);
       case InversionStep::Kind::weigh:
         return add_plain(StepKernel::weigh, column_groups);
       case InversionStep::Kind::panel:
@@ -59,7 +59,7 @@ class BlockedInverse<T>::Recording {
       case InversionStep::Kind::update:
         return record_update();
       case InversionStep::Kind::store:
-        add_plain(StepKernel::store, strips);
+        add_plain(StepKernel::store, bands);
         return add_plain(StepKernel::measure, column_groups);
     }
   }
@@ -67,7 +67,8 @@ class BlockedInverse<T>::Recording {
   void record_panel() {
     const PanelShape& shape = inverse_.panel_;
     const int blocks = ceil_div(arguments_.panel.count, shape.block_rows);
-    if (blocks > 1) add_plain(StepKernel::clear_mail, count_ * inverse_.mail_length() / kMailPerBlock<T>);
+    if (blocks > 1)
+      add_plain(StepKernel::clear_messages, count_ * inverse_.messages_length() / kClearedPerBlock<T>);
     add(session_.kernel(panel_source<T>(shape)),
         {.blocks = count_ * blocks,
          .threads = shape.threads,
@@ -146,21 +147,21 @@ void BlockedInverse<T>::take_room(Carver& carver, Index count) {
   arguments_.matrices.values = carver.take<T>(count * size * size);
   arguments_.matrices.norms = carver.take<Norms<T>>(count);
   arguments_.work = carver.take<T>(size * line);
-  arguments_.sums = carver.take<T>(2 * ceil_div(size, kStripRows) * line);
+  arguments_.sums = carver.take<T>(2 * ceil_div(size, kBandRows) * line);
   arguments_.row_sizes = carver.take<T>(line);
   arguments_.column_sizes = carver.take<T>(line);
   arguments_.weights = carver.take<T>(line);
   arguments_.pivots = carver.take<int>(line);
-  arguments_.mail = carver.take<T>(count * mail_length());
+  arguments_.messages = carver.take<T>(count * messages_length());
   const Index panel = panel_.panel_rows < size ? panel_.panel_rows * line : 0;
   arguments_.packed = carver.take<T>(kPanelBuffers * panel);
   arguments_.factors = carver.take<T>(panel);
 }
 
 template <class T>
-Index BlockedInverse<T>::mail_length() const {
-  const Index letters = panel_.blocks() > 1 ? panel_.panel_rows : 0;
-  return round_up(letters * letter_length(panel_.threads, panel_.columns_each), kMailPerBlock<T>);
+Index BlockedInverse<T>::messages_length() const {
+  const Index messages = panel_.blocks() > 1 ? panel_.panel_rows : 0;
+  return round_up(messages * message_length(panel_.threads, panel_.columns_each), kClearedPerBlock<T>);
 }
 
 template <class T>

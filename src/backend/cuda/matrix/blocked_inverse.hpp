@@ -23,7 +23,7 @@ class BlockedInverse {
   [[nodiscard]] Index matrices_at_once(Index batch);
   void take_room(Carver& carver, Index count);
   /// For one matrix. The panel of a single block needs none.
-  [[nodiscard]] Index mail_length() const;
+  [[nodiscard]] Index messages_length() const;
 
   const Session& session_;
   PanelShape panel_;

@@ -5,10 +5,10 @@
 #include <functional>
 #include <mutex>
 
-#include "backend/cuda/launch_graph.hpp"
 #include "backend/cuda/matrix/matrix_ops.hpp"
 #include "backend/cuda/matrix/transfers.hpp"
 #include "backend/cuda/matrix/vendor.hpp"
+#include "backend/cuda/runtime/launch_graph.hpp"
 
 namespace sprintnn::cuda::matrix {
 

@@ -114,7 +114,7 @@ Source panel_source(const PanelShape& shape) {
 template <class T>
 Source steps_source() {
   return source_of("inverse_steps", fmt::format("using Value = {};\n", kValueType<T>),
-                   {"load_rows<Value>", "add_up_columns<Value, false>", "clear_mail<Value>",
+                   {"load_rows<Value>", "add_up_columns<Value, false>", "clear_messages<Value>",
                     "take_factors<Value>", "store_rows<Value>", "add_up_columns<Value, true>"});
 }
 

@@ -1,8 +1,8 @@
 // How the matrix kernels divide their work, and the lines that instantiate them. None of this needs a GPU.
 #pragma once
 
-#include "backend/cuda/gpu.hpp"
 #include "backend/cuda/kernels/matrix/arguments.hpp"
+#include "backend/cuda/runtime/gpu.hpp"
 #include "matrix/inversion_steps.hpp"
 
 namespace sprintnn::cuda::matrix {
@@ -61,7 +61,7 @@ template <class T>
 Source panel_source(const PanelShape& shape);
 
 /// The blocked inverse's kernels that serve every size, in the order of `steps_source`.
-enum class StepKernel { load, weigh, clear_mail, take_factors, store, measure };
+enum class StepKernel { load, weigh, clear_messages, take_factors, store, measure };
 
 template <class T>
 Source steps_source();

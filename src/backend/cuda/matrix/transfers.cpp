@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "backend/cpu/matrix_threads.hpp"
+#include "matrix/threads.hpp"
 #include "matrix/views.hpp"
 
 namespace sprintnn::cuda::matrix {
@@ -16,7 +16,7 @@ void copy_in_pieces(Index bytes, int threads, const std::function<void(Index, In
   // A few nearly fill the bus, and a team on every core stalls whenever one core is busy with other work.
   constexpr int kMostCopiers = 4;
   const Index pieces = ceil_div(bytes, kPieceBytes);
-  cpu::share_out(pieces, std::min(threads, kMostCopiers), [&](int /*thread*/, Index piece) {
+  share_out(pieces, std::min(threads, kMostCopiers), [&](int /*thread*/, Index piece) {
     copy(piece * kPieceBytes, std::min(kPieceBytes, bytes - piece * kPieceBytes));
   });
 }

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "backend/cuda/gpu.hpp"
+#include "backend/cuda/runtime/gpu.hpp"
 #include "sprintnn/matrix.hpp"
 
 namespace sprintnn::cuda::matrix {

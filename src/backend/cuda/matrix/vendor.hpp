@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "backend/cuda/gpu.hpp"
 #include "backend/cuda/kernels/matrix/arguments.hpp"
+#include "backend/cuda/runtime/gpu.hpp"
 
 namespace sprintnn::cuda::matrix {
 

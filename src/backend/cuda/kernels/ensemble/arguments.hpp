@@ -19,10 +19,10 @@ constexpr int kPatchOffset = 1536;
 constexpr int kTileStateBytes = 3 * kTileArea * sizeof(float);
 constexpr int kQuarterBytes = kPatchWarps * kTileStateBytes;
 
-/// A strip is a tile of a tensor's columns, for the whole batch. Strips are published a stretch at a time, so
+/// A panel is a tile of a tensor's columns, for the whole batch. Panels are published a chunk at a time, so
 /// that neighbouring ones reach a slot of the ring in one copy.
-constexpr int kStretchBytes = 2048;
-constexpr int kMostPatchStrips = kQuarterBytes / kStretchBytes;
+constexpr int kChunkBytes = 2048;
+constexpr int kMostPatchPanels = kQuarterBytes / kChunkBytes;
 
 /// Its layer's packed tiles go term after term, so that a slot takes one copy. The biases end where the
 /// forward tiles start.
@@ -59,7 +59,7 @@ struct Arguments {
   // The rest is for training.
   const Patch* patches;
   const int* first_patches;  ///< For each block of a member, and one more.
-  char* published;           ///< For each member, `Config::kStretches` stretches of `Config::kStrips` strips.
+  char* published;           ///< For each member, `Config::kChunks` chunks of `Config::kPanels` panels.
   char* spilled;             ///< For each block, the `spilled_quarters` that its shared memory cannot hold.
   int spilled_quarters;
 };

@@ -32,14 +32,14 @@ __forceinline__ int start_block(const Arguments& arguments) {
 /// With no steps, it only packs the weights.
 template <class Config>
 __global__ void __launch_bounds__(kThreads, 1) train_members(const __grid_constant__ Arguments arguments) {
-  using Carrier = typename Config::template Carrier<true>;
+  using RowPass = typename Config::template RowPass<true>;
   const int block = start_block<Config>(arguments);
   const int role = warp();
   const int steps = member().job.steps;
-  const bool carries = block < Config::kCarriers;
+  const bool has_rows = block < Config::kRowBlocks;
   PhaseCounters* const counters = member().counters;
-  char* const published = arguments.published + Index{blockIdx.x / arguments.blocks} * Config::kStretches *
-                                                    Config::kStrips * kStretchBytes;
+  char* const published = arguments.published + Index{blockIdx.x / arguments.blocks} * Config::kChunks *
+                                                    Config::kPanels * kChunkBytes;
   Ring<Config> ring;
   const Patches<Config> patches(arguments, ring, role, block, published);
   __syncthreads();
@@ -47,27 +47,27 @@ __global__ void __launch_bounds__(kThreads, 1) train_members(const __grid_consta
   if (role == kPatchWarps) {
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
-      if (carries) {
+      if (has_rows) {
         await_counter(&counters->patches, (step + 1) * arguments.blocks);
-        Carrier::fetch(ring);
+        RowPass::fetch(ring);
       }
       patches.fetch(step);
     }
     return;
   }
 
-  Carrier rows(ring, role, block, published);
+  RowPass rows(ring, role, block, published);
   double loss = 0;
   patches.bring_state();
   // Each wait for the other blocks hides a stage of the next gather. Slower owners may then still be reading
   // the last inputs, which are therefore published to two places in turn.
 #pragma unroll 1
   for (int step = -1; step < steps; ++step) {
-    if (carries && step >= 0) {
-      loss += rows.carry();
+    if (has_rows && step >= 0) {
+      loss += rows.propagate();
       rows.signal(&counters->rows);
     }
-    const bool gathers = carries && step + 1 < steps;
+    const bool gathers = has_rows && step + 1 < steps;
     if (gathers) rows.locate(step + 1);
     if (step >= 0) patches.update(step);
     sync_warps(kPatchWarps);
@@ -81,15 +81,15 @@ __global__ void __launch_bounds__(kThreads, 1) train_members(const __grid_consta
 
 template <class Config>
 __global__ void __launch_bounds__(kThreads, 1) predict_members(const __grid_constant__ Arguments arguments) {
-  using Carrier = typename Config::template Carrier<false>;
+  using RowPass = typename Config::template RowPass<false>;
   const int block = start_block<Config>(arguments);
   if (block * Config::kRowTiles * kTile >= member().job.rows(0)) return;
   Ring<Config> ring;
-  if (warp() == kPatchWarps) return Carrier::fetch(ring);
-  Carrier rows(ring, warp(), block, nullptr);
+  if (warp() == kPatchWarps) return RowPass::fetch(ring);
+  RowPass rows(ring, warp(), block, nullptr);
   rows.locate(0);
   rows.gather(0);
-  rows.carry();
+  rows.propagate();
 }
 
 }  // namespace sprintnn::cuda::ensemble

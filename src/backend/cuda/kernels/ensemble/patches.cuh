@@ -83,23 +83,23 @@ class Patches {
       reinterpret_cast<unsigned*>(shared_memory() + kOnesOffset)[threadIdx.x] = kTwoOnes;
   }
 
-  /// For the fetching warp: each patch's strips of deltas and of inputs, and then its spilled state.
+  /// For the fetching warp: each patch's panels of deltas and of inputs, and then its spilled state.
   __forceinline__ void fetch(int step) const {
 #pragma unroll 1
     for (int index = 0; index < count_; ++index) {
       const Patch patch = at(index);
       const bool deltas = lane() == 0;
-      const int strip = deltas ? patch.delta_strip + patch.first_output
-                               : patch.input_strip + step % 2 * patch.odd_shift + patch.first_input;
-      typename Ring<Config>::Copy copy{published_ + strip * kStretchBytes,
-                                       deltas ? 0 : patch.outputs * kStretchBytes,
-                                       (deltas ? patch.outputs : patch.inputs) * kStretchBytes};
+      const int panel = deltas ? patch.delta_panel + patch.first_output
+                               : patch.input_panel + step % 2 * patch.odd_shift + patch.first_input;
+      typename Ring<Config>::Copy copy{published_ + panel * kChunkBytes,
+                                       deltas ? 0 : patch.outputs * kChunkBytes,
+                                       (deltas ? patch.outputs : patch.inputs) * kChunkBytes};
       if constexpr (Config::kOutgrowsCache && !kOnTensorCores) prefetch_state(patch);
-      if (index == 0) await_counter(&member().counters->rows, (step + 1) * Config::kCarriers);
+      if (index == 0) await_counter(&member().counters->rows, (step + 1) * Config::kRowBlocks);
 #pragma unroll 1
-      for (int done = 0; done < Config::kBatchTiles; done += kStretch) {
+      for (int done = 0; done < Config::kBatchTiles; done += kChunk) {
         ring_.template fetch_slot<Config::kOutgrowsCache>(copy, 2);
-        copy.source += Config::kStrips * kStretchBytes;
+        copy.source += Config::kPanels * kChunkBytes;
       }
 #pragma unroll 1
       for (int quarter = max(patch.first_quarter, Config::kQuarters);
@@ -153,7 +153,7 @@ class Patches {
  private:
   using Math = typename Config::Math;
   static constexpr int kTileBytes = Math::Operand::kBytes;
-  static constexpr int kStretch = kStretchBytes / kTileBytes;
+  static constexpr int kChunk = kChunkBytes / kTileBytes;
   static constexpr bool kOnTensorCores = kTileBytes < Fragment::kBytes;
 
   static const Patch& at(int index) {
@@ -248,31 +248,31 @@ class Patches {
   /// Returns the gradient of the lane's bias, if the warp owns biases.
   template <int Side>
   __forceinline__ float sum_gradients(const Square<Side>& square, Fragment (&sums)[Side][Side]) const {
-    constexpr int kUnroll = kOnTensorCores ? kStretch : 1;
+    constexpr int kUnroll = kOnTensorCores ? kChunk : 1;
     const int outputs = square.patch.outputs;
     const bool works = square.has(0, 0);
     const bool biases = works && square.owns_biases();
     int places[2][Side];
 #pragma unroll
     for (int i = 0; i < Side; ++i) {
-      places[0][i] = min(square.down + i, outputs - 1) * kStretchBytes;
-      places[1][i] = (outputs + min(square.across + i, square.patch.inputs - 1)) * kStretchBytes;
+      places[0][i] = min(square.down + i, outputs - 1) * kChunkBytes;
+      places[1][i] = (outputs + min(square.across + i, square.patch.inputs - 1)) * kChunkBytes;
     }
     Fragment delta_sums[Side][1]{};
 #pragma unroll 1
-    for (int done = 0; done < Config::kBatchTiles; done += kStretch) {
+    for (int done = 0; done < Config::kBatchTiles; done += kChunk) {
       const char* const slot = ring_.acquire();
-      const char* strips[2][Side];
+      const char* panels[2][Side];
 #pragma unroll
-      for (int i = 0; i < 2 * Side; ++i) strips[i / Side][i % Side] = slot + places[i / Side][i % Side];
+      for (int i = 0; i < 2 * Side; ++i) panels[i / Side][i % Side] = slot + places[i / Side][i % Side];
       const auto for_each_tile = [&](auto visit) {
 #pragma unroll kUnroll
-        for (int i = 0; i < kStretch; ++i) {
-          if (Config::kBatchTiles % kStretch == 0 || done + i < Config::kBatchTiles) visit(i * kTileBytes);
+        for (int i = 0; i < kChunk; ++i) {
+          if (Config::kBatchTiles % kChunk == 0 || done + i < Config::kBatchTiles) visit(i * kTileBytes);
         }
       };
-      if (works) for_each_tile([&](int offset) { add_tile(sums, strips, offset); });
-      if (biases) for_each_tile([&](int offset) { add_rows(delta_sums, strips[0], offset); });
+      if (works) for_each_tile([&](int offset) { add_tile(sums, panels, offset); });
+      if (biases) for_each_tile([&](int offset) { add_rows(delta_sums, panels[0], offset); });
       ring_.release();
     }
     if (!biases) return 0;
@@ -287,31 +287,31 @@ class Patches {
 
   /// In float32 a short loop meets fewer conflicts between the banks of registers.
   template <int Side>
-  static __forceinline__ void add_tile(Fragment (&sums)[Side][Side], const char* const (&strips)[2][Side],
+  static __forceinline__ void add_tile(Fragment (&sums)[Side][Side], const char* const (&panels)[2][Side],
                                        int offset) {
     if constexpr (kOnTensorCores) {
-      Math::template multiply_add<true>(sums, strips[0], strips[1], offset);
+      Math::template multiply_add<true>(sums, panels[0], panels[1], offset);
     } else {
       constexpr int kAtOnce = Side == 1 ? kTile : 4;
 #pragma unroll 1
       for (int first = 0; first < kTile; first += kAtOnce) {
 #pragma unroll
         for (int row = 0; row < kAtOnce; row += 2)
-          Math::add_two_rows(sums, strips[0], strips[1], offset, row, first);
+          Math::add_two_rows(sums, panels[0], panels[1], offset, row, first);
       }
     }
   }
 
   /// The tensor cores add up a tile's rows in a product with ones. Otherwise that is left to the end.
   template <int Side>
-  static __forceinline__ void add_rows(Fragment (&sums)[Side][1], const char* const (&strips)[Side],
+  static __forceinline__ void add_rows(Fragment (&sums)[Side][1], const char* const (&panels)[Side],
                                        int offset) {
     if constexpr (kOnTensorCores) {
       const char* const ones[]{shared_memory() + kOnesOffset - offset};
-      Math::template multiply_add<true>(sums, strips, ones, offset);
+      Math::template multiply_add<true>(sums, panels, ones, offset);
     } else {
 #pragma unroll
-      for (int m = 0; m < Side; ++m) sums[m][0] = combine<false>(sums[m][0], Math::load(strips[m] + offset));
+      for (int m = 0; m < Side; ++m) sums[m][0] = combine<false>(sums[m][0], Math::load(panels[m] + offset));
     }
   }
 

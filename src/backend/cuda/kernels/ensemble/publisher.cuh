@@ -13,11 +13,11 @@ namespace sprintnn::cuda::ensemble {
 template <class Config>
 class Publisher {
   static constexpr int kTileBytes = Config::Math::Operand::kBytes;
-  static constexpr int kStretch = kStretchBytes / kTileBytes;
+  static constexpr int kChunk = kChunkBytes / kTileBytes;
 
  public:
   /// In shared memory, a column's tiles follow each other for as long as they do when published.
-  static constexpr int kRun = Config::kRowTiles < kStretch ? Config::kRowTiles : kStretch;
+  static constexpr int kRun = Config::kRowTiles < kChunk ? Config::kRowTiles : kChunk;
   static constexpr int kRunBytes = kRun * kTileBytes;
 
   /// Of a tile, in a tensor of `columns` tiles.
@@ -32,14 +32,14 @@ class Publisher {
         leads_(threadIdx.x == (kPatchWarps - 1) * kLanes) {}
 
   /// For each tile that is put in shared memory.
-  __forceinline__ void add_tile(const Fragment& values, int row, int strip) const {
+  __forceinline__ void add_tile(const Fragment& values, int row, int panel) const {
     if constexpr (!kInBulk)
-      Config::Math::store(values, published_ + published_place(row, strip),
+      Config::Math::store(values, published_ + published_place(row, panel),
                           [](auto* to, auto value) { *to = value; });
   }
 
   /// A barrier of the computing warps, after which they may overwrite any tensor but this one.
-  __forceinline__ void end_tensor(int offset, int columns, int strip) const {
+  __forceinline__ void end_tensor(int offset, int columns, int panel) const {
     if constexpr (kInBulk) {
       asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
       if (leads_) asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
@@ -47,11 +47,11 @@ class Publisher {
     sync_warps(kPatchWarps);
     if constexpr (kInBulk) {
       if (!leads_) return;
-      // Whole stretches lie side by side there too.
-      const int together = kRun == kStretch ? columns : 1;
+      // Whole chunks lie side by side there too.
+      const int together = kRun == kChunk ? columns : 1;
 #pragma unroll 1
       for (int run = 0; run < Config::kRowTiles / kRun * columns; run += together) {
-        char* const to = published_ + published_place(run / columns * kRun, strip + run % columns);
+        char* const to = published_ + published_place(run / columns * kRun, panel + run % columns);
         asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to),
                      "r"(shared_address(shared_memory() + offset + run * kRunBytes)),
                      "r"(together * kRunBytes)
@@ -72,9 +72,9 @@ class Publisher {
   static constexpr bool kInBulk = SPRINTNN_HOPPER && kTileBytes == Fragment::kBytes;
 
   /// A block's first tile and a tile within the block may be placed apart, and added.
-  static int published_place(unsigned row, int strip) {
-    return static_cast<int>((row / kStretch * Config::kStrips + strip) * kStretchBytes +
-                            row % kStretch * kTileBytes);
+  static int published_place(unsigned row, int panel) {
+    return static_cast<int>((row / kChunk * Config::kPanels + panel) * kChunkBytes +
+                            row % kChunk * kTileBytes);
   }
 
   char* published_;

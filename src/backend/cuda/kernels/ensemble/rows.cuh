@@ -5,7 +5,7 @@
 //   kIndex, kInputs, kOutputs;
 //   kForward, kBackward: its first packed tiles, as in `Patch::layer`;
 //   kInput, kDelta, kSlopes: where its input, its output's delta and its slopes are in shared memory;
-//   kInputStrip, kDeltaStrip: where the first two are published.
+//   kInputPanel, kDeltaPanel: where the first two are published.
 #pragma once
 
 #include "backend/cuda/kernels/ensemble/publisher.cuh"
@@ -82,7 +82,7 @@ struct Product {
       }
       ring.release();
 #pragma unroll
-      for (const char*& strip : left) strip += kEach * kRunBytes;
+      for (const char*& panel : left) panel += kEach * kRunBytes;
     }
   }
 
@@ -131,9 +131,9 @@ class Rows {
   __forceinline__ void gather(int step) { gather_into<Layers...>(step); }
 
   /// Returns the lane's share of the loss.
-  __forceinline__ float carry() {
+  __forceinline__ float propagate() {
     loss_ = 0;
-    carry_from<Layers...>();
+    propagate_from<Layers...>();
     return loss_;
   }
 
@@ -154,26 +154,26 @@ class Rows {
   }
 
   template <class Layer, class... Later>
-  __forceinline__ void carry_from() {
+  __forceinline__ void propagate_from() {
     if constexpr (sizeof...(Later) == 0) {
       finish<Layer>();
     } else {
       step_through<Layer, Later...>();
     }
-    if constexpr (Training) hand_on(Layer::kDelta, Layer::kOutputs, Layer::kDeltaStrip);
+    if constexpr (Training) hand_on(Layer::kDelta, Layer::kOutputs, Layer::kDeltaPanel);
   }
 
   template <class Layer, class Next, class... Later>
   __forceinline__ void step_through() {
     forward<Layer, Next>();
-    hand_on(Next::kInput, Layer::kOutputs, Next::kInputStrip);
-    carry_from<Next, Later...>();
+    hand_on(Next::kInput, Layer::kOutputs, Next::kInputPanel);
+    propagate_from<Next, Later...>();
     if constexpr (Training) backward<Layer, Next>();
   }
 
-  __forceinline__ void hand_on(int offset, int columns, int strip) const {
+  __forceinline__ void hand_on(int offset, int columns, int panel) const {
     if constexpr (Training) {
-      publisher_.end_tensor(offset, tiles_in(columns), strip);
+      publisher_.end_tensor(offset, tiles_in(columns), panel);
     } else {
       sync_warps(kPatchWarps);
     }
@@ -196,7 +196,7 @@ class Rows {
     const Job& job = member().job;
     const DeviceSamples samples = job.samples;
     const int row = warp_ % kRowTiles;
-    const int strip = Layer::kInputStrip + step % 2 * kTiles;
+    const int panel = Layer::kInputPanel + step % 2 * kTiles;
     if constexpr (Training) {
       rows_.load_labels(samples);
       dropout_key_ = job.values[step].dropout_key;
@@ -213,10 +213,10 @@ class Rows {
         const int column = first + i * kSharers;
         if (column >= kTiles) break;
         put<Layer::kInputs, Layer::kInput>(scale_inputs(tiles[i], samples, rows_, column), row, column,
-                                           strip);
+                                           panel);
       }
     }
-    hand_on(Layer::kInput, Layer::kInputs, strip);
+    hand_on(Layer::kInput, Layer::kInputs, panel);
   }
 
   /// Calls `visit(sums, row, column)` on the warp's tiles of a product that is as wide as the layer's
@@ -252,7 +252,7 @@ class Rows {
           slopes[i] *= kept;
         });
       }
-      put<Layer::kOutputs, Next::kInput>(values, row, column, Next::kInputStrip);
+      put<Layer::kOutputs, Next::kInput>(values, row, column, Next::kInputPanel);
       if constexpr (Training) keep_slopes<Layer>(values, slopes, row, column);
     });
   }
@@ -274,7 +274,7 @@ class Rows {
 #pragma unroll
       for (int n = 0; n < kTiles; ++n)
         put<Layer::kOutputs, Layer::kDelta>(loss.delta(n, sums[0][n], targets[n], loss_), warp_, n,
-                                            Layer::kDeltaStrip);
+                                            Layer::kDeltaPanel);
     } else {
 #pragma unroll
       for (int n = 0; n < kTiles; ++n)
@@ -288,7 +288,7 @@ class Rows {
     const float kept = share > 0 ? 1 / (1 - share) : 1;
     multiply<Layer, Backward<Config, Next>>(Next::kDelta, [&](const Fragment& sums, int row, int column) {
       put<Layer::kOutputs, Layer::kDelta>(times_slopes<Layer>(sums, kept, row, column), row, column,
-                                          Layer::kDeltaStrip);
+                                          Layer::kDeltaPanel);
     });
   }
 
@@ -322,10 +322,10 @@ class Rows {
   }
 
   template <int Columns, int Offset>
-  __forceinline__ void put(Fragment values, int row, int column, int strip) const {
+  __forceinline__ void put(Fragment values, int row, int column, int panel) const {
     clear_padding(values, column, Columns);
     store(values, shared_memory() + Offset + Publisher<Config>::place(row, column, tiles_in(Columns)));
-    if constexpr (Training) publisher_.add_tile(values, row, strip + column);
+    if constexpr (Training) publisher_.add_tile(values, row, panel + column);
   }
 
   static __forceinline__ void store(const Fragment& values, char* tile) {

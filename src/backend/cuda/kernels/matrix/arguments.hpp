@@ -12,7 +12,7 @@ constexpr int kPackLength = 16 / sizeof(T);
 /// The threads of a block, in every kernel but the product's and the panel's.
 constexpr int kPlainThreads = 256;
 /// Each block that loads or stores a matrix takes this many rows, and leaves the sums of their columns.
-constexpr int kStripRows = 16;
+constexpr int kBandRows = 16;
 /// Each block that takes an update's factors out of the matrix has this many rows.
 constexpr int kFactorRows = 8;
 
@@ -73,12 +73,12 @@ struct StepArguments {
   int size;
   Index pitch;
   T* work;
-  T* sums;  ///< Two lines for each strip: the absolute sums of its columns, plain and balanced.
+  T* sums;  ///< Two lines for each band: the absolute sums of its columns, plain and balanced.
   T* row_sizes;
   T* column_sizes;
   T* weights;   ///< Positive until a column has served as a pivot, and then zero.
   int* pivots;  ///< By row, its column.
-  T* mail;      ///< The panel's pivot rows, on their way from one block to the others.
+  T* messages;  ///< The panel's pivot rows, on their way from one block to the others.
   /// These two serve a matrix of several panels, which is inverted alone.
   T* packed;   ///< The panel's rows as it left them.
   T* factors;  ///< A line for each of the panel's pivot columns.
@@ -87,9 +87,9 @@ struct StepArguments {
 };
 
 /// A pivot row is followed by its column's number, once for each warp so that no line of cache serves all.
-constexpr int kLetterNumberStride = 16;
-constexpr int letter_length(int threads, int columns_each) {
-  return threads * columns_each + round_up(threads / kLanes * kLetterNumberStride, kLanes);
+constexpr int kMessageNumberStride = 16;
+constexpr int message_length(int threads, int columns_each) {
+  return threads * columns_each + round_up(threads / kLanes * kMessageNumberStride, kLanes);
 }
 
 }  // namespace sprintnn::cuda::matrix

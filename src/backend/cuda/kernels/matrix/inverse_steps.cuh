@@ -10,7 +10,7 @@ constexpr int kPlainWarps = kPlainThreads / kLanes;
 
 /// The rows that a block loads or stores.
 template <class T>
-struct Strip {
+struct Band {
   Index matrix;
   int first;
   int count;
@@ -18,11 +18,11 @@ struct Strip {
   T* work;
   T* sums;
 
-  explicit Strip(const StepArguments<T>& step) {
-    const int strips = ceil_div(step.size, kStripRows);
-    matrix = blockIdx.x / strips;
-    first = static_cast<int>(blockIdx.x % strips) * kStripRows;
-    count = min(kStripRows, step.size - first);
+  explicit Band(const StepArguments<T>& step) {
+    const int bands = ceil_div(step.size, kBandRows);
+    matrix = blockIdx.x / bands;
+    first = static_cast<int>(blockIdx.x % bands) * kBandRows;
+    count = min(kBandRows, step.size - first);
     values = step.matrices.values + matrix * step.size * step.size;
     work = step.work + (matrix * step.size + first) * step.pitch;
     sums = step.sums + 2 * step.pitch * blockIdx.x;
@@ -31,16 +31,16 @@ struct Strip {
 
 template <class T>
 __global__ void __launch_bounds__(kPlainThreads) load_rows(const __grid_constant__ StepArguments<T> step) {
-  const Strip<T> strip(step);
+  const Band<T> band(step);
   const auto entry = [&](int row, int column) {
-    const Index place = (strip.first + row) * step.matrices.row_stride + column * step.matrices.column_stride;
-    return row < strip.count && column < step.size ? strip.values[place] : 0;
+    const Index place = (band.first + row) * step.matrices.row_stride + column * step.matrices.column_stride;
+    return row < band.count && column < step.size ? band.values[place] : 0;
   };
   T* const row_weights = reinterpret_cast<T*>(shared_memory());
   follow_earlier_kernels();
-  if (strip.first == 0 && threadIdx.x == 0) step.matrices.norms[strip.matrix] = {};
+  if (band.first == 0 && threadIdx.x == 0) step.matrices.norms[band.matrix] = {};
 
-  constexpr int kLanesEach = kPlainThreads / kStripRows;
+  constexpr int kLanesEach = kPlainThreads / kBandRows;
   const int own = threadIdx.x / kLanesEach;
   T size = 0;
 #pragma unroll 16
@@ -49,57 +49,57 @@ __global__ void __launch_bounds__(kPlainThreads) load_rows(const __grid_constant
   for (int distance = kLanesEach / 2; distance > 0; distance /= 2)
     size += __shfl_xor_sync(kAllLanes, size, distance);
   if (threadIdx.x % kLanesEach == 0) {
-    row_weights[own] = own < strip.count ? 1 / size : 0;
-    if (own < strip.count) step.row_sizes[strip.matrix * step.pitch + strip.first + own] = size;
+    row_weights[own] = own < band.count ? 1 / size : 0;
+    if (own < band.count) step.row_sizes[band.matrix * step.pitch + band.first + own] = size;
   }
   __syncthreads();
 
   for (int column = threadIdx.x; column < step.pitch; column += kPlainThreads) {
-    T values[kStripRows];
+    T values[kBandRows];
 #pragma unroll
-    for (int row = 0; row < kStripRows; ++row) values[row] = entry(row, column);
+    for (int row = 0; row < kBandRows; ++row) values[row] = entry(row, column);
     T plain = 0;
     T balanced = 0;
 #pragma unroll
-    for (int row = 0; row < kStripRows; ++row) {
-      if (row < strip.count) strip.work[row * step.pitch + column] = values[row];
+    for (int row = 0; row < kBandRows; ++row) {
+      if (row < band.count) band.work[row * step.pitch + column] = values[row];
       plain += magnitude(values[row]);
       balanced += magnitude(values[row]) * row_weights[row];
     }
-    strip.sums[column] = plain;
-    strip.sums[step.pitch + column] = balanced;
+    band.sums[column] = plain;
+    band.sums[step.pitch + column] = balanced;
   }
 }
 
 /// Row i becomes row `pivots[i]` of the inverse, and column `pivots[j]` its column j.
 template <class T>
 __global__ void __launch_bounds__(kPlainThreads) store_rows(const __grid_constant__ StepArguments<T> step) {
-  const Strip<T> strip(step);
-  const int* const pivots = step.pivots + strip.matrix * step.pitch;
+  const Band<T> band(step);
+  const int* const pivots = step.pivots + band.matrix * step.pitch;
   follow_earlier_kernels();
-  int places[kStripRows];
-  T scales[kStripRows];
+  int places[kBandRows];
+  T scales[kBandRows];
 #pragma unroll
-  for (int row = 0; row < kStripRows; ++row) {
-    places[row] = pivots[strip.first + min(row, strip.count - 1)];
-    scales[row] = step.column_sizes[strip.matrix * step.pitch + places[row]];
+  for (int row = 0; row < kBandRows; ++row) {
+    places[row] = pivots[band.first + min(row, band.count - 1)];
+    scales[row] = step.column_sizes[band.matrix * step.pitch + places[row]];
   }
   for (int column = threadIdx.x; column < step.size; column += kPlainThreads) {
-    const T* const from = strip.work + pivots[column];
-    T values[kStripRows];
+    const T* const from = band.work + pivots[column];
+    T values[kBandRows];
 #pragma unroll
-    for (int row = 0; row < kStripRows; ++row) values[row] = row < strip.count ? from[row * step.pitch] : 0;
+    for (int row = 0; row < kBandRows; ++row) values[row] = row < band.count ? from[row * step.pitch] : 0;
     T plain = 0;
     T balanced = 0;
 #pragma unroll
-    for (int row = 0; row < kStripRows; ++row) {
+    for (int row = 0; row < kBandRows; ++row) {
       // Adding zero turns the elimination's -0 into 0.
-      if (row < strip.count) strip.values[Index{places[row]} * step.size + column] = values[row] + 0;
+      if (row < band.count) band.values[Index{places[row]} * step.size + column] = values[row] + 0;
       plain += magnitude(values[row]);
       balanced += magnitude(values[row]) * scales[row];
     }
-    strip.sums[column] = plain;
-    strip.sums[step.pitch + column] = balanced;
+    band.sums[column] = plain;
+    band.sums[step.pitch + column] = balanced;
   }
 }
 
@@ -109,12 +109,12 @@ void raise_norm(T& norm, T column_sum) {
   atomicMax(reinterpret_cast<Bits<T>*>(&norm), bits_of(nan_as_infinity(column_sum)));
 }
 
-/// Adds up the strips' sums: of the matrix, into its norm and its columns' weights, or of the inverse, into
-/// its norms. A block takes a column for each lane, and its warps share the strips.
+/// Adds up the bands' sums: of the matrix, into its norm and its columns' weights, or of the inverse, into
+/// its norms. A block takes a column for each lane, and its warps share the bands.
 template <class T, bool OfInverse>
 __global__ void __launch_bounds__(kPlainThreads)
     add_up_columns(const __grid_constant__ StepArguments<T> step) {
-  const int strips = ceil_div(step.size, kStripRows);
+  const int bands = ceil_div(step.size, kBandRows);
   const int blocks = ceil_div(step.size, kLanes);
   const Index matrix = blockIdx.x / blocks;
   const int column = static_cast<int>(blockIdx.x % blocks) * kLanes + lane();
@@ -123,8 +123,8 @@ __global__ void __launch_bounds__(kPlainThreads)
   T plain = 0;
   T balanced = 0;
 #pragma unroll 4
-  for (int strip = warp(); strip < strips; strip += kPlainWarps) {
-    const T* const sums = step.sums + 2 * step.pitch * (matrix * strips + strip) + min(column, step.size - 1);
+  for (int band = warp(); band < bands; band += kPlainWarps) {
+    const T* const sums = step.sums + 2 * step.pitch * (matrix * bands + band) + min(column, step.size - 1);
     plain += sums[0];
     balanced += sums[step.pitch];
   }
@@ -148,13 +148,13 @@ __global__ void __launch_bounds__(kPlainThreads)
 }
 
 template <class T>
-__global__ void clear_mail(const __grid_constant__ StepArguments<T> step) {
+__global__ void clear_messages(const __grid_constant__ StepArguments<T> step) {
   constexpr int kWidth = kPackLength<T>;
   follow_earlier_kernels();
   Pack<Bits<T>, kWidth> pack;
 #pragma unroll
-  for (int i = 0; i < kWidth; ++i) pack.at[i] = kNoMail<T>;
-  reinterpret_cast<decltype(pack)*>(step.mail)[Index{blockIdx.x} * blockDim.x + threadIdx.x] = pack;
+  for (int i = 0; i < kWidth; ++i) pack.at[i] = kEmptyWord<T>;
+  reinterpret_cast<decltype(pack)*>(step.messages)[Index{blockIdx.x} * blockDim.x + threadIdx.x] = pack;
 }
 
 /// The rows' entries in the panel's pivot columns are taken out of them, and become the update's left factor.

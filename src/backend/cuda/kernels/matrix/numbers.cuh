@@ -25,9 +25,9 @@ inline double from_bits(unsigned long long bits) { return __longlong_as_double(b
 template <class T>
 using Bits = decltype(bits_of(T()));
 
-/// A NaN in either type, which marks the places in a panel's mail that are still empty.
+/// A NaN in either type, which marks the places in a panel's buffer of messages that are still empty.
 template <class T>
-constexpr Bits<T> kNoMail = ~Bits<T>{0};
+constexpr Bits<T> kEmptyWord = ~Bits<T>{0};
 
 template <class T>
 unsigned leading_bits(T value) {

@@ -1,9 +1,9 @@
 // Eliminates a panel's rows among themselves, in registers. Each block holds a few whole rows, so it finds
-// their pivots alone. It posts each pivot row as a letter, which the other blocks apply as it arrives: when
-// a block's turn comes, its rows are ready.
+// their pivots alone. It broadcasts each pivot row as a message, which the other blocks apply as it arrives:
+// when a block's turn comes, its rows are ready.
 //
-// A letter needs no flag and no fence. The mail starts as a pattern that no letter holds, and each word is
-// awaited on its own.
+// A message needs no flag and no fence. The buffer starts as a pattern that no message holds, and each word
+// is awaited on its own.
 //
 // A `Shape` has the `Value` type, a block's kRows and kThreads, and a thread's kColumnsEach.
 #pragma once
@@ -12,56 +12,58 @@
 
 namespace sprintnn::cuda::matrix {
 
-inline void post(float* to, unsigned word) {
+inline void store_relaxed(float* to, unsigned word) {
   asm volatile("st.relaxed.gpu.global.b32 [%0], %1;" ::"l"(to), "r"(word));
 }
 
-inline void post(double* to, unsigned long long word) {
+inline void store_relaxed(double* to, unsigned long long word) {
   asm volatile("st.relaxed.gpu.global.b64 [%0], %1;" ::"l"(to), "l"(word));
 }
 
-inline unsigned look_at(const float* mail) {
+inline unsigned load_relaxed(const float* messages) {
   unsigned word = 0;
-  asm volatile("ld.relaxed.gpu.global.b32 %0, [%1];" : "=r"(word) : "l"(mail));
+  asm volatile("ld.relaxed.gpu.global.b32 %0, [%1];" : "=r"(word) : "l"(messages));
   return word;
 }
 
-inline unsigned long long look_at(const double* mail) {
+inline unsigned long long load_relaxed(const double* messages) {
   unsigned long long word = 0;
-  asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(word) : "l"(mail));
+  asm volatile("ld.relaxed.gpu.global.b64 %0, [%1];" : "=l"(word) : "l"(messages));
   return word;
 }
 
 /// A thread's part of a pivot row, and the pivot's column.
 template <class Shape>
-struct Letter {
+struct PivotMessage {
   using T = typename Shape::Value;
   static constexpr int kColumns = Shape::kColumnsEach;
-  static constexpr int kLength = letter_length(Shape::kThreads, kColumns);
+  static constexpr int kLength = message_length(Shape::kThreads, kColumns);
 
   Bits<T> words[kColumns];
   Bits<T> pivot;
 
-  static int pivot_place() { return Shape::kThreads * kColumns + threadIdx.x / kLanes * kLetterNumberStride; }
+  static int pivot_place() {
+    return Shape::kThreads * kColumns + threadIdx.x / kLanes * kMessageNumberStride;
+  }
 
   static void send(T* to, const T (&row)[kColumns], int pivot) {
-    if (lane() == 0) post(to + pivot_place(), static_cast<Bits<T>>(pivot));
+    if (lane() == 0) store_relaxed(to + pivot_place(), static_cast<Bits<T>>(pivot));
 #pragma unroll
     for (int j = 0; j < kColumns; ++j)
-      post(to + j * Shape::kThreads + threadIdx.x, min(bits_of(row[j]), kNoMail<T> - 1));
+      store_relaxed(to + j * Shape::kThreads + threadIdx.x, min(bits_of(row[j]), kEmptyWord<T> - 1));
   }
 
   void fetch(const T* from) {
-    pivot = look_at(from + pivot_place());
+    pivot = load_relaxed(from + pivot_place());
 #pragma unroll
-    for (int j = 0; j < kColumns; ++j) words[j] = look_at(from + j * Shape::kThreads + threadIdx.x);
+    for (int j = 0; j < kColumns; ++j) words[j] = load_relaxed(from + j * Shape::kThreads + threadIdx.x);
   }
 
   [[nodiscard]] bool arrived() const {
     Bits<T> largest = pivot;
 #pragma unroll
     for (int j = 0; j < kColumns; ++j) largest = max(largest, words[j]);
-    return largest != kNoMail<T>;
+    return largest != kEmptyWord<T>;
   }
 };
 
@@ -74,7 +76,7 @@ class HeldRows {
   static constexpr int kThreads = Shape::kThreads;
   static constexpr int kWidth = kRows < kPackLength<T> ? kRows : kPackLength<T>;
   using Key = PivotKey<kThreads * kColumns>;
-  using Mail = Letter<Shape>;
+  using Message = PivotMessage<Shape>;
   static_assert(kRows % kWidth == 0);
 
  public:
@@ -89,31 +91,31 @@ class HeldRows {
     }
   }
 
-  /// Eliminates other blocks' pivot rows. The next letter is on its way while one is applied.
-  __forceinline__ void follow(const T* mail, int count) {
+  /// Eliminates other blocks' pivot rows. The next message is on its way while one is applied.
+  __forceinline__ void follow(const T* messages, int count) {
     if (count == 0) return;
-    Mail letter;
-    letter.fetch(mail);
+    Message message;
+    message.fetch(messages);
 #pragma unroll 1
     for (; count > 0; --count) {
       spin_until([&] {
-        if (__all_sync(kAllLanes, letter.arrived())) return true;
-        letter.fetch(mail);
+        if (__all_sync(kAllLanes, message.arrived())) return true;
+        message.fetch(messages);
         return false;
       });
       T row[kColumns];
 #pragma unroll
-      for (int j = 0; j < kColumns; ++j) row[j] = from_bits(letter.words[j]);
-      const auto pivot = static_cast<int>(letter.pivot);
-      mail += Mail::kLength;
-      if (count > 1) letter.fetch(mail);
+      for (int j = 0; j < kColumns; ++j) row[j] = from_bits(message.words[j]);
+      const auto pivot = static_cast<int>(message.pivot);
+      messages += Message::kLength;
+      if (count > 1) message.fetch(messages);
       add_multiples<0>(share_column<false>(pivot), row);
     }
   }
 
   /// Eliminates the block's own rows. They move up by one in each step, so the pivot row is always the first
-  /// and the loop need not unroll. `mail` is null if no other block reads it.
-  __forceinline__ void lead(T* mail, int* pivots, int count) {
+  /// and the loop need not unroll. `messages` is null if no other block reads it.
+  __forceinline__ void lead(T* messages, int* pivots, int count) {
     nominate();
 #pragma unroll 1
     for (int step = 0; step < count; ++step) {
@@ -127,7 +129,7 @@ class HeldRows {
       T row[kColumns];
 #pragma unroll
       for (int j = 0; j < kColumns; ++j) row[j] = values_[0][j] * scale;
-      if (mail != nullptr) Mail::send(mail + step * Mail::kLength, row, pivot);
+      if (messages != nullptr) Message::send(messages + step * Message::kLength, row, pivot);
       if (threadIdx.x == 0) pivots[step] = pivot;
       add_multiples<1>(factors, row);
 #pragma unroll
@@ -233,7 +235,7 @@ template <class Shape>
 __global__ void __launch_bounds__(Shape::kThreads, 1)
     eliminate_panel(const __grid_constant__ StepArguments<typename Shape::Value> step) {
   using T = typename Shape::Value;
-  constexpr Index kLetterLength = Letter<Shape>::kLength;
+  constexpr Index kMessageLength = PivotMessage<Shape>::kLength;
   const int blocks = ceil_div(step.panel.count, Shape::kRows);
   const Index matrix = blockIdx.x / blocks;
   const int before = static_cast<int>(blockIdx.x % blocks) * Shape::kRows;
@@ -241,18 +243,18 @@ __global__ void __launch_bounds__(Shape::kThreads, 1)
   const int first = step.panel.first + before;
   T* const rows = step.work + (matrix * step.size + first) * step.pitch;
   T* const weights = step.weights + matrix * step.pitch;
-  T* const mail = step.mail + matrix * step.panel.count * kLetterLength;
+  T* const messages = step.messages + matrix * step.panel.count * kMessageLength;
   follow_earlier_kernels();
 
   HeldRows<Shape> held(rows, count, weights, step.size, step.pitch);
-  held.follow(mail, before);
-  held.lead(blocks > 1 ? mail + before * kLetterLength : nullptr, step.pivots + matrix * step.pitch + first,
-            count);
-  held.follow(mail + (before + count) * kLetterLength, step.panel.count - before - count);
+  held.follow(messages, before);
+  held.lead(blocks > 1 ? messages + before * kMessageLength : nullptr,
+            step.pivots + matrix * step.pitch + first, count);
+  held.follow(messages + (before + count) * kMessageLength, step.panel.count - before - count);
   held.store(rows, count, step.pitch);
   if (step.panel.count == step.size) return;
   held.store(step.packed + before * step.pitch, count, step.pitch);
-  // Every block has sent its letters by now, so none has yet to read the old weights.
+  // Every block has sent its messages by now, so none has yet to read the old weights.
   if (before == 0) held.store_weights(weights);
 }
 

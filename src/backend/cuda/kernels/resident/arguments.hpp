@@ -7,8 +7,8 @@ namespace sprintnn::cuda::resident {
 /// Each of its tiles has a warp of the block that owns it.
 using Patch = WeightPatch;
 
-/// A strip of ones, which stands in for the input of the biases.
-constexpr int kOnesStrip = 0;
+/// A panel of ones, which stands in for the input of the biases.
+constexpr int kOnesPanel = 0;
 
 struct WorkerTasks {
   int first_row_tile;
@@ -31,12 +31,12 @@ struct Arguments {
   // The rest is for training.
   DeviceState state;
   const Patch* patches;
-  char* published;  ///< Strips of `row_tiles` tiles, one strip for each tile of a tensor's columns.
+  char* published;  ///< Panels of `row_tiles` tiles, one panel for each tile of a tensor's columns.
   PhaseCounters* counters;
   double* losses;  ///< One for each computing warp.
   int row_tiles;
-  unsigned carriers;  ///< Blocks with rows.
-  unsigned owners;    ///< Blocks with patches.
+  unsigned row_blocks;  ///< Blocks with rows.
+  unsigned owners;      ///< Blocks with patches.
 };
 
 }  // namespace sprintnn::cuda::resident

@@ -20,19 +20,19 @@ struct Owner {
   WorkerTasks tasks;
   int warp;
 
-  /// For the fetching warp: each patch's strips of deltas, then of inputs, once the rows have published them.
+  /// For the fetching warp: each patch's panels of deltas, then of inputs, once the rows have published them.
   void fetch(int step) const {
 #pragma unroll 1
     for (int index = 0; index < tasks.patches; ++index) {
       const Patch patch = arguments.patches[tasks.first_patch + index];
       const int input = patch.first_input + lane() - patch.outputs;
-      const Index strip = lane() < patch.outputs ? patch.delta_strip + patch.first_output + lane()
+      const Index panel = lane() < patch.outputs ? patch.delta_panel + patch.first_output + lane()
                           : input < tiles_in(patch.layer.inputs)
-                              ? patch.input_strip + step % 2 * patch.odd_shift + input
-                              : kOnesStrip;
-      const int each = stretch(patch);
-      if (index == 0) await_counter(&arguments.counters->rows, (step + 1) * arguments.carriers);
-      ring.fetch(arguments.published + strip * arguments.row_tiles * kTileBytes, patch.outputs + patch.inputs,
+                              ? patch.input_panel + step % 2 * patch.odd_shift + input
+                              : kOnesPanel;
+      const int each = chunk(patch);
+      if (index == 0) await_counter(&arguments.counters->rows, (step + 1) * arguments.row_blocks);
+      ring.fetch(arguments.published + panel * arguments.row_tiles * kTileBytes, patch.outputs + patch.inputs,
                  arguments.row_tiles, each);
     }
   }
@@ -42,7 +42,7 @@ struct Owner {
     for (int index = 0; index < tasks.patches; ++index) {
       const Patch patch = arguments.patches[tasks.first_patch + index];
       if (!has_tile(patch)) {
-        ring.skip(ceil_div(arguments.row_tiles, stretch(patch)));
+        ring.skip(ceil_div(arguments.row_tiles, chunk(patch)));
         continue;
       }
       const WeightTile tile = own_tile(patch);
@@ -76,8 +76,8 @@ struct Owner {
     return {patch.layer, patch.first_output + warp / patch.inputs, patch.first_input + warp % patch.inputs};
   }
 
-  [[nodiscard]] int stretch(const Patch& patch) const {
-    return Ring<Config>::stretch(patch.outputs + patch.inputs, arguments.row_tiles);
+  [[nodiscard]] int chunk(const Patch& patch) const {
+    return Ring<Config>::chunk(patch.outputs + patch.inputs, arguments.row_tiles);
   }
 
   [[nodiscard]] char* place(int index) const {
@@ -94,7 +94,7 @@ struct Owner {
   }
 
   [[nodiscard]] __forceinline__ Fragment sum_gradient(const Patch& patch) const {
-    const int each = stretch(patch);
+    const int each = chunk(patch);
     const int deltas = warp / patch.inputs * each * kTileBytes;
     const int inputs = (patch.outputs + warp % patch.inputs) * each * kTileBytes;
     constexpr int kUnroll = Math::kUnroll > 4 ? 4 : Math::kUnroll;

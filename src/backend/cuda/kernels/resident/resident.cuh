@@ -33,17 +33,17 @@ __forceinline__ void fetch_steps(const Arguments& arguments, const WorkerTasks& 
 template <class Config>
 __forceinline__ void compute_steps(const Arguments& arguments, const WorkerTasks& tasks, int warp) {
   Ring<Config> ring;
-  Carrier<Config> carrier{arguments, ring, warp};
-  const auto carry_rows = [&](int step) {
+  RowTeam<Config> team{arguments, ring, warp};
+  const auto run_rows = [&](int step) {
 #pragma unroll 1
     for (int i = 0; i < tasks.row_tiles; ++i) {
-      if (i > 0 || step == 0) carrier.locate(step, tasks.first_row_tile + i);
-      Config::Rows::run(carrier);
+      if (i > 0 || step == 0) team.locate(step, tasks.first_row_tile + i);
+      Config::Rows::run(team);
     }
   };
 
   if constexpr (!Config::kTraining) {
-    carry_rows(0);
+    run_rows(0);
   } else {
     const Owner<Config> owner{arguments, ring, tasks, warp};
     // The last warp signals: it is the likeliest to have nothing else to do.
@@ -62,11 +62,11 @@ __forceinline__ void compute_steps(const Arguments& arguments, const WorkerTasks
 #pragma unroll 1
     for (int step = 0; step < arguments.job.steps; ++step) {
       if (tasks.row_tiles > 0) {
-        timed(0, [&] { carry_rows(step); });
+        timed(0, [&] { run_rows(step); });
         if (signals) signal_counter(&arguments.counters->rows);
         if (step + 1 < arguments.job.steps) {
-          carrier.locate(step + 1, tasks.first_row_tile);
-          Config::Rows::prefetch(carrier);
+          team.locate(step + 1, tasks.first_row_tile);
+          Config::Rows::prefetch(team);
         }
       }
       if (tasks.patches > 0) {
@@ -79,7 +79,7 @@ __forceinline__ void compute_steps(const Arguments& arguments, const WorkerTasks
     }
     owner.return_state();
 
-    const double loss = sum_lanes(carrier.loss);
+    const double loss = sum_lanes(team.loss);
     if (lane() == 0) arguments.losses[blockIdx.x * Config::kWarps + warp] = loss;
   }
 }

@@ -3,7 +3,7 @@
 // and its `prefetch` as soon as the next rows are known.
 #pragma once
 
-#include "backend/cuda/kernels/resident/carrier.cuh"
+#include "backend/cuda/kernels/resident/row_team.cuh"
 
 namespace sprintnn::cuda::resident {
 
@@ -11,72 +11,68 @@ struct RowKernel {
   template <class Config>
   static void fetch(Ring<Config>& /*ring*/, const char* /*packed_weights*/) {}
   template <class Config>
-  static void prefetch(const Carrier<Config>& /*carrier*/) {}
+  static void prefetch(const RowTeam<Config>& /*team*/) {}
 };
 
 template <class Tensor>
 struct Await : RowKernel {
   template <class Config>
-  static void run(Carrier<Config>& carrier) {
-    carrier.template await<Tensor>();
+  static void run(RowTeam<Config>& team) {
+    team.template await<Tensor>();
   }
 };
 
-/// A kernel whose `Output` tiles are `Self::tiles(carrier)(tile)`.
+/// A kernel whose `Output` tiles are `Self::tiles(team)(tile)`.
 template <class Self, class Output>
 struct TileByTile : RowKernel {
   template <class Config>
-  static __forceinline__ void run(Carrier<Config>& carrier) {
-    if (carrier.warp >= Share<Config, Output>::count()) return;
-    const auto compute = Self::tiles(carrier);
-    carrier.template for_own_tiles<Output>(
-        [&](int tile) { carrier.template put<Output>(tile, compute(tile)); });
+  static __forceinline__ void run(RowTeam<Config>& team) {
+    if (team.warp >= Share<Config, Output>::count()) return;
+    const auto compute = Self::tiles(team);
+    team.template for_own_tiles<Output>([&](int tile) { team.template put<Output>(tile, compute(tile)); });
   }
 };
 
 template <class Inputs>
 struct GatherInputs : TileByTile<GatherInputs<Inputs>, Inputs> {
   template <class Config>
-  static void prefetch(const Carrier<Config>& carrier) {
-    carrier.template for_own_tiles<Inputs>([&](int tile) {
-      prefetch_inputs(carrier.arguments.job.samples, carrier.rows, tile, Inputs::kColumns);
-    });
+  static void prefetch(const RowTeam<Config>& team) {
+    team.template for_own_tiles<Inputs>(
+        [&](int tile) { prefetch_inputs(team.arguments.job.samples, team.rows, tile, Inputs::kColumns); });
   }
 
-  static __forceinline__ auto tiles(const auto& carrier) {
+  static __forceinline__ auto tiles(const auto& team) {
     return [&](int tile) {
-      return gather_inputs(carrier.arguments.job.samples, carrier.rows, tile, Inputs::kColumns);
+      return gather_inputs(team.arguments.job.samples, team.rows, tile, Inputs::kColumns);
     };
   }
 };
 
 template <class Targets>
 struct GatherTargets : TileByTile<GatherTargets<Targets>, Targets> {
-  static __forceinline__ auto tiles(const auto& carrier) {
-    return [&](int tile) {
-      return gather_targets(carrier.arguments.job, carrier.rows, tile, Targets::kColumns);
-    };
+  static __forceinline__ auto tiles(const auto& team) {
+    return [&](int tile) { return gather_targets(team.arguments.job, team.rows, tile, Targets::kColumns); };
   }
 };
 
 template <class Tensor>
-auto reader(const auto& carrier) {
-  return [&](int tile) { return carrier.template get<Tensor>(tile); };
+auto reader(const auto& team) {
+  return [&](int tile) { return team.template get<Tensor>(tile); };
 }
 
 template <bool Multiply, class Left, class Right, class Result>
 struct Combine : TileByTile<Combine<Multiply, Left, Right, Result>, Result> {
-  static __forceinline__ auto tiles(const auto& carrier) {
+  static __forceinline__ auto tiles(const auto& team) {
     return [&](int tile) {
-      return combine<Multiply>(carrier.template get<Left>(tile), carrier.template get<Right>(tile));
+      return combine<Multiply>(team.template get<Left>(tile), team.template get<Right>(tile));
     };
   }
 };
 
 template <class Input, class Output>
 struct Normalize : TileByTile<Normalize<Input, Output>, Output> {
-  static __forceinline__ auto tiles(const auto& carrier) {
-    const auto input = reader<Input>(carrier);
+  static __forceinline__ auto tiles(const auto& team) {
+    const auto input = reader<Input>(team);
     return
         [input, rows = Normalization(Input::kColumns, input)](int tile) { return rows.forward(input(tile)); };
   }
@@ -84,21 +80,21 @@ struct Normalize : TileByTile<Normalize<Input, Output>, Output> {
 
 template <class Input, class Delta, class InputDelta>
 struct NormalizeBackward : TileByTile<NormalizeBackward<Input, Delta, InputDelta>, InputDelta> {
-  static __forceinline__ auto tiles(const auto& carrier) {
-    const auto input = reader<Input>(carrier);
-    return Normalization(Input::kColumns, input).backward(input, reader<Delta>(carrier));
+  static __forceinline__ auto tiles(const auto& team) {
+    const auto input = reader<Input>(team);
+    return Normalization(Input::kColumns, input).backward(input, reader<Delta>(team));
   }
 };
 
-/// The product of `Input` with the strips of packed weights that start at tile `FirstTile`: one strip, and
-/// one warp, for each tile of `Output`. A biased strip ends in an extra tile that starts with 16 biases.
+/// The product of `Input` with the panels of packed weights that start at tile `FirstTile`: one panel, and
+/// one warp, for each tile of `Output`. A biased panel ends in an extra tile that starts with 16 biases.
 template <class Input, class Output, Index FirstTile, bool Biased>
 struct Product : RowKernel {
   static constexpr int kTerms = tiles_in(Input::kColumns);
   static constexpr int kDepth = kTerms + (Biased ? 1 : 0);
 
   template <class Config>
-  static constexpr int kStretch = Ring<Config>::stretch(
+  static constexpr int kChunk = Ring<Config>::chunk(
       Share<Config, Output>::kMost < Config::kWarps ? Share<Config, Output>::kMost : Config::kWarps, kDepth);
 
   template <class Config>
@@ -108,48 +104,48 @@ struct Product : RowKernel {
     for (int first = 0; first < Mine::count(); first += Config::kWarps) {
       const Index tile = FirstTile + static_cast<Index>(Mine::tile(first + lane())) * kDepth;
       ring.fetch(packed_weights + tile * Ring<Config>::kTileBytes, min(Config::kWarps, Mine::count() - first),
-                 kDepth, kStretch<Config>);
+                 kDepth, kChunk<Config>);
     }
   }
 
   /// Calls `finish(tile, sums)` for each of the warp's tiles.
   template <class Config, class Finish>
-  static __forceinline__ void multiply(Carrier<Config>& carrier, Finish finish) {
+  static __forceinline__ void multiply(RowTeam<Config>& team, Finish finish) {
     using Mine = Share<Config, Output>;
 #pragma unroll 1
     for (int first = 0; first < Mine::kMost; first += Config::kWarps) {
-      if (first + carrier.warp < Mine::count()) {
-        finish(Mine::tile(first + carrier.warp), sum_strip(carrier));
+      if (first + team.warp < Mine::count()) {
+        finish(Mine::tile(first + team.warp), sum_panel(team));
       } else if (first < Mine::count()) {
-        carrier.ring.skip(ceil_div(kDepth, kStretch<Config>));
+        team.ring.skip(ceil_div(kDepth, kChunk<Config>));
       }
     }
   }
 
  private:
   template <class Config>
-  static __forceinline__ Fragment sum_strip(Carrier<Config>& carrier) {
+  static __forceinline__ Fragment sum_panel(RowTeam<Config>& team) {
     using Math = typename Config::Math;
     constexpr int kTileBytes = Math::Operand::kBytes;
-    constexpr int kEach = kStretch<Config>;
+    constexpr int kEach = kChunk<Config>;
     constexpr int kLast = (kDepth - 1) / kEach * kEach;
     typename Math::Sum sum;
-    const auto add_stretch = [&](int first, int terms) {
-      const char* weights = carrier.ring.acquire() + carrier.warp * kEach * kTileBytes;
+    const auto add_chunk = [&](int first, int terms) {
+      const char* weights = team.ring.acquire() + team.warp * kEach * kTileBytes;
 #pragma unroll Math::kUnroll
       for (int k = 0; k < terms; ++k)
-        sum.add(carrier.template operand<Input>(first + k), weights + k * kTileBytes);
+        sum.add(team.template operand<Input>(first + k), weights + k * kTileBytes);
       return weights + terms * kTileBytes;
     };
 #pragma unroll 1
     for (int first = 0; first < kLast; first += kEach) {
-      add_stretch(first, kEach);
-      carrier.ring.release();
+      add_chunk(first, kEach);
+      team.ring.release();
     }
-    const auto* biases = reinterpret_cast<const float*>(add_stretch(kLast, kTerms - kLast));
+    const auto* biases = reinterpret_cast<const float*>(add_chunk(kLast, kTerms - kLast));
     Fragment result = sum.finish();
     if constexpr (Biased) result = combine<false>(result, spread_row(biases, 0));
-    carrier.ring.release();
+    team.ring.release();
     return result;
   }
 };
@@ -162,14 +158,14 @@ struct NoTensor {
 template <class Spec>
 struct Dense : Product<typename Spec::Input, typename Spec::Output, Spec::kFirstTile, true> {
   template <class Config>
-  static __forceinline__ void run(Carrier<Config>& carrier) {
+  static __forceinline__ void run(RowTeam<Config>& team) {
     using Output = typename Spec::Output;
-    Dense::multiply(carrier, [&](int tile, Fragment values) {
-      const DropoutMask dropout(carrier.dropout_key, Spec::kLayer, Output::kColumns, Spec::kDropout);
-      const Fragment slopes = activate<typename Spec::Activation, (Spec::kDropout > 0)>(
-          values, dropout, carrier.rows.first, tile);
-      carrier.template put<Output>(tile, values);
-      if constexpr (Spec::Slope::kColumns > 0) carrier.template put<typename Spec::Slope>(tile, slopes);
+    Dense::multiply(team, [&](int tile, Fragment values) {
+      const DropoutMask dropout(team.dropout_key, Spec::kLayer, Output::kColumns, Spec::kDropout);
+      const Fragment slopes =
+          activate<typename Spec::Activation, (Spec::kDropout > 0)>(values, dropout, team.rows.first, tile);
+      team.template put<Output>(tile, values);
+      if constexpr (Spec::Slope::kColumns > 0) team.template put<typename Spec::Slope>(tile, slopes);
     });
   }
 };
@@ -177,10 +173,10 @@ struct Dense : Product<typename Spec::Input, typename Spec::Output, Spec::kFirst
 template <class Delta, class Slope, class InputDelta, int FirstTile>
 struct DenseBackward : Product<Delta, InputDelta, FirstTile, false> {
   template <class Config>
-  static __forceinline__ void run(Carrier<Config>& carrier) {
-    DenseBackward::multiply(carrier, [&](int tile, Fragment values) {
-      if constexpr (Slope::kColumns > 0) values = combine<true>(values, carrier.template get<Slope>(tile));
-      carrier.template put<InputDelta>(tile, values);
+  static __forceinline__ void run(RowTeam<Config>& team) {
+    DenseBackward::multiply(team, [&](int tile, Fragment values) {
+      if constexpr (Slope::kColumns > 0) values = combine<true>(values, team.template get<Slope>(tile));
+      team.template put<InputDelta>(tile, values);
     });
   }
 };
@@ -188,28 +184,27 @@ struct DenseBackward : Product<Delta, InputDelta, FirstTile, false> {
 template <class Loss, class Outputs, class Targets, class Delta>
 struct LossGradient : RowKernel {
   template <class Config>
-  static __forceinline__ void run(Carrier<Config>& carrier) {
+  static __forceinline__ void run(RowTeam<Config>& team) {
     using Mine = Share<Config, Outputs>;
-    if (carrier.warp >= Mine::count()) return;
-    const auto outputs = reader<Outputs>(carrier);
-    const RowLoss<Loss, 1> loss(Outputs::kColumns, carrier.rows, carrier.per_row, outputs);
+    if (team.warp >= Mine::count()) return;
+    const auto outputs = reader<Outputs>(team);
+    const RowLoss<Loss, 1> loss(Outputs::kColumns, team.rows, team.per_row, outputs);
     float sum = 0;
-    carrier.template for_own_tiles<Outputs>([&](int tile) {
-      carrier.template put<Delta>(tile,
-                                  loss.delta(tile, outputs(tile), carrier.template get<Targets>(tile), sum));
+    team.template for_own_tiles<Outputs>([&](int tile) {
+      team.template put<Delta>(tile, loss.delta(tile, outputs(tile), team.template get<Targets>(tile), sum));
     });
-    if (Mine::reports()) carrier.loss += sum;
+    if (Mine::reports()) team.loss += sum;
   }
 };
 
 template <class Outputs>
 struct StoreOutputs : RowKernel {
   template <class Config>
-  static __forceinline__ void run(Carrier<Config>& carrier) {
+  static __forceinline__ void run(RowTeam<Config>& team) {
     if (!Share<Config, Outputs>::reports()) return;
-    const Job& job = carrier.arguments.job;
-    carrier.template for_own_tiles<Outputs>([&](int tile) {
-      store_outputs(job.outputs, carrier.template get<Outputs>(tile), carrier.rows.first, job.rows(0), tile,
+    const Job& job = team.arguments.job;
+    team.template for_own_tiles<Outputs>([&](int tile) {
+      store_outputs(job.outputs, team.template get<Outputs>(tile), team.rows.first, job.rows(0), tile,
                     Outputs::kColumns);
     });
   }
@@ -224,14 +219,14 @@ struct Chain {
   }
 
   template <class Config>
-  static __forceinline__ void prefetch(const Carrier<Config>& carrier) {
-    (Kernels::prefetch(carrier), ...);
+  static __forceinline__ void prefetch(const RowTeam<Config>& team) {
+    (Kernels::prefetch(team), ...);
   }
 
   template <class Config>
-  static __forceinline__ void run(Carrier<Config>& carrier) {
-    (Kernels::run(carrier), ...);
-    carrier.parity ^= 1U;
+  static __forceinline__ void run(RowTeam<Config>& team) {
+    (Kernels::run(team), ...);
+    team.parity ^= 1U;
     // The next tile reuses the shared memory, and a signal must follow every warp's stores.
     sync_warps(Config::kWarps);
   }

@@ -5,8 +5,8 @@
 namespace sprintnn::cuda::streaming {
 
 /// Four warps multiply together, on 64 rows.
-constexpr int kGroupWarps = 4;
-constexpr int kGroupRows = kGroupWarps * kTile;
+constexpr int kWarpgroupWarps = 4;
+constexpr int kWarpgroupRows = kWarpgroupWarps * kTile;
 
 struct Arguments {
   Job job;  ///< Its stamps are one for each block.

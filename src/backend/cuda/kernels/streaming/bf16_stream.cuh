@@ -21,7 +21,7 @@ struct LayerOnChip : LayerTiles<Config, L> {
   using Spec = LayerTiles<Config, L>;
   using Spec::kIn;
   using Spec::kOut;
-  static constexpr int kWarps = Config::kGroups * kGroupWarps;
+  static constexpr int kWarps = Config::kWarpgroups * kWarpgroupWarps;
   using Weights = SharedMatrix<Spec::kWeights, kOut>;
   using Input = SharedMatrix<Spec::kInput, kWarps>;
   using Delta = SharedMatrix<Spec::kDelta, kWarps>;
@@ -55,8 +55,8 @@ struct LayerOnChip : LayerTiles<Config, L> {
   }
 };
 
-/// The gradients of the layers from `L` on that belong to `Pass`. A warpgroup takes every kGroups-th block of
-/// 64 outputs, or of 64 inputs if swapped. One without a block repeats the last, and stores nothing.
+/// The gradients of the layers from `L` on that belong to `Pass`. A warpgroup takes every kWarpgroups-th
+/// block of 64 outputs, or of 64 inputs if swapped. One without a block repeats the last, and stores nothing.
 template <class Config, int Pass, int L = 0>
 struct Gradients {
   static void pin_sums() {}
@@ -89,7 +89,7 @@ struct Gradients<Config, Pass, L> {
 
   __forceinline__ void start(int warp) {
     const auto first_tile = [&](int block, int tiles) {
-      return min(block * Layer::kWarps + warp, tiles - 1) / kGroupWarps * kGroupWarps;
+      return min(block * Layer::kWarps + warp, tiles - 1) / kWarpgroupWarps * kWarpgroupWarps;
     };
     using Input = typename Layer::Input;
     using Delta = typename Layer::Delta;
@@ -212,7 +212,7 @@ class Bf16Block : public RowStream<Config> {
       sum_gradients<0>();
       this->report_loss();
     } else {
-      this->for_each_turn([&](const auto& inputs) { carry<0, -1>(rounded(inputs)); });
+      this->for_each_turn([&](const auto& inputs) { propagate<0, -1>(rounded(inputs)); });
     }
   }
 
@@ -231,7 +231,7 @@ class Bf16Block : public RowStream<Config> {
   __forceinline__ void sum_gradients() {
     Gradients<Config, Pass> gradients;
     this->for_each_turn([&](const auto& inputs) {
-      carry<0, Pass>(rounded(inputs));
+      propagate<0, Pass>(rounded(inputs));
       sync_for_products();
       gradients.pin_sums();
       begin_products();
@@ -262,7 +262,7 @@ class Bf16Block : public RowStream<Config> {
     } else {
       Own::template multiply<false>(input, sums);
       Activations<Own, kComesBack> activations;
-      const auto above = carry<L + 1, Pass>(activations.forward(
+      const auto above = propagate<L + 1, Pass>(activations.forward(
           sums, {this->dropout_key_, L, Own::kOutputs, Own::kDropout}, this->rows_.first));
       if constexpr (kComesBack) {
         unrolled<Own::kOut>([&](int tile) { sums[tile] = {}; });

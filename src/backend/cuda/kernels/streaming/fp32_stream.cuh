@@ -136,7 +136,7 @@ class Fp32Block : public RowStream<Config> {
       // The last turn may still be reading what this one overwrites.
       __syncthreads();
       unrolled<Layer<0>::kIn>([&](int tile) { Layer<0>::Input::store(this->warp_, tile, inputs[tile]); });
-      carry<0>(gradients);
+      propagate<0>(gradients);
       if constexpr (Fp32Block::kTraining) gradients.add(this->warp_);
     });
     await_copies();
@@ -203,7 +203,7 @@ class Fp32Block : public RowStream<Config> {
         clear_padding(values, column, Own::kOutputs);
         Own::Output::store(row, column, values);
       });
-      carry<L + 1>(gradients.rest);
+      propagate<L + 1>(gradients.rest);
       if constexpr (Fp32Block::kTraining) {
         using Above = Layer<L + 1>;
         gradients.rest.add(warp);

@@ -40,7 +40,7 @@ class RowStream {
  protected:
   using First = LayerTiles<Config, 0>;
   using Last = LayerTiles<Config, Config::kLayers - 1>;
-  static constexpr int kWarps = Config::kGroups * kGroupWarps;
+  static constexpr int kWarps = Config::kWarpgroups * kWarpgroupWarps;
   static constexpr bool kTraining = Config::kPasses > 0;
 
   __forceinline__ void begin() {

@@ -14,7 +14,7 @@
 namespace sprintnn::cuda::streaming {
 
 template <class Block, class Config>
-__global__ void __launch_bounds__(Config::kGroups* kGroupWarps* kLanes, Config::kBlocks)
+__global__ void __launch_bounds__(Config::kWarpgroups* kWarpgroupWarps* kLanes, Config::kBlocks)
     stream_rows(const __grid_constant__ Arguments arguments) {
   Block block(arguments);
   follow_earlier_kernels();

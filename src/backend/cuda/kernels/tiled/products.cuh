@@ -7,64 +7,64 @@
 
 namespace sprintnn::cuda::tiled {
 
-/// The operands of one product: `rows` strips of the left factor, then `columns` of the right. In a slot they
-/// lie as they do in memory: strip after strip, or term after term where the terms are the batch's rows.
+/// The operands of one product: `rows` panels of the left factor, then `columns` of the right. In a slot they
+/// lie as they do in memory: panel after panel, or term after term where the terms are the batch's rows.
 template <bool OverRows>
-struct Strips {
+struct Panels {
   int rows;
   int columns;
   int depth;
-  int stretch;  ///< The terms in one slot.
+  int chunk;  ///< The terms in one slot.
 
   template <class Config>
-  Strips(const Worker<Config>& /*worker*/, int left, int right, int terms)
+  Panels(const Worker<Config>& /*worker*/, int left, int right, int terms)
       : rows(left),
         columns(right),
         depth(terms),
-        stretch(min(Ring<Config>::stretch(left + right, terms), kLanes / 2)) {}
+        chunk(min(Ring<Config>::chunk(left + right, terms), kLanes / 2)) {}
 
   /// In tiles from the start of the slot.
-  [[nodiscard]] int place(int strip, int term) const {
-    return OverRows ? term * (rows + columns) + strip : strip * stretch + term;
+  [[nodiscard]] int place(int panel, int term) const {
+    return OverRows ? term * (rows + columns) + panel : panel * chunk + term;
   }
 };
 
 template <class Grid, bool OverRows = false>
 class Sums {
  public:
-  /// Also calls `also(slot, terms)` on each stretch.
+  /// Also calls `also(slot, terms)` on each chunk.
   template <class Config>
-  __forceinline__ Sums(const Worker<Config>& worker, const Strips<OverRows>& strips, auto also)
-      : warp_(worker.warp), strips_(strips) {
+  __forceinline__ Sums(const Worker<Config>& worker, const Panels<OverRows>& panels, auto also)
+      : warp_(worker.warp), panels_(panels) {
     constexpr int kTileBytes = Worker<Config>::kTileBytes;
     constexpr int kUnroll = Config::Math::kUnroll > 2 ? 2 : 1;
 #pragma unroll 1
-    for (int done = 0; done < strips.depth; done += strips.stretch) {
+    for (int done = 0; done < panels.depth; done += panels.chunk) {
       const char* slot = worker.ring.acquire();
-      const int terms = min(strips.stretch, strips.depth - done);
-      // A warp at the patch's edge repeats its last strip, and ignores those sums.
+      const int terms = min(panels.chunk, panels.depth - done);
+      // A warp at the patch's edge repeats its last panel, and ignores those sums.
       const char* left[Grid::kDown];
       const char* right[Grid::kAcross];
 #pragma unroll
       for (int m = 0; m < Grid::kDown; ++m)
-        left[m] = slot + strips.place(min(Grid::row(warp_, m), strips.rows - 1), 0) * kTileBytes;
+        left[m] = slot + panels.place(min(Grid::row(warp_, m), panels.rows - 1), 0) * kTileBytes;
 #pragma unroll
       for (int n = 0; n < Grid::kAcross; ++n) {
-        right[n] = slot + strips.place(strips.rows + min(Grid::column(warp_, n), strips.columns - 1), 0) *
+        right[n] = slot + panels.place(panels.rows + min(Grid::column(warp_, n), panels.columns - 1), 0) *
                               kTileBytes;
       }
       if (has(0, 0)) {
 #pragma unroll kUnroll
         for (int k = 0; k < terms; ++k)
-          Config::Math::template multiply_add<OverRows>(sums_, left, right, strips.place(0, k) * kTileBytes);
+          Config::Math::template multiply_add<OverRows>(sums_, left, right, panels.place(0, k) * kTileBytes);
       }
       also(slot, terms);
       worker.ring.release();
     }
   }
 
-  __forceinline__ Sums(const auto& worker, const Strips<OverRows>& strips)
-      : Sums(worker, strips, [](const char*, int) {}) {}
+  __forceinline__ Sums(const auto& worker, const Panels<OverRows>& panels)
+      : Sums(worker, panels, [](const char*, int) {}) {}
 
   /// Calls `visit(row, column, sums)` on each of the warp's tiles, counted from the patch's corner.
   __forceinline__ void for_each(auto visit) {
@@ -84,34 +84,34 @@ class Sums {
     for (int m = 0; m < Grid::kDown; ++m) {
 #pragma unroll
       for (int n = 0; n < Grid::kAcross; ++n) {
-        sums_[m][n] = change(min(Grid::row(warp_, m), strips_.rows - 1),
-                             min(Grid::column(warp_, n), strips_.columns - 1), sums_[m][n]);
+        sums_[m][n] = change(min(Grid::row(warp_, m), panels_.rows - 1),
+                             min(Grid::column(warp_, n), panels_.columns - 1), sums_[m][n]);
       }
     }
   }
 
  private:
   [[nodiscard]] bool has(int m, int n) const {
-    return Grid::row(warp_, m) < strips_.rows && Grid::column(warp_, n) < strips_.columns;
+    return Grid::row(warp_, m) < panels_.rows && Grid::column(warp_, n) < panels_.columns;
   }
 
   int warp_;
-  Strips<OverRows> strips_;
+  Panels<OverRows> panels_;
   Fragment sums_[Grid::kDown][Grid::kAcross]{};
 };
 
-/// A product of rows with packed weights, whose strips start at tile `first` and are `pitch` tiles apart.
+/// A product of rows with packed weights, whose panels start at tile `first` and are `pitch` tiles apart.
 struct RowProduct {
-  static Strips<false> strips(const auto& worker) {
+  static Panels<false> panels(const auto& worker) {
     return {worker, worker.task.rows, worker.task.columns, tiles_in(worker.kernel.first.width)};
   }
 
   static void fetch_weights(const auto& worker, Index first, Index pitch) {
-    const Strips<false> shape = strips(worker);
+    const Panels<false> shape = panels(worker);
     const Index weights = first + (worker.task.column + lane() - shape.rows) * pitch;
     worker.ring.fetch(lane() < shape.rows ? worker.operand(worker.kernel.first, worker.task.row + lane(), 0)
                                           : worker.arguments.packed_weights + weights * worker.kTileBytes,
-                      shape.rows + shape.columns, shape.depth, shape.stretch);
+                      shape.rows + shape.columns, shape.depth, shape.chunk);
   }
 
   static void finish_input(const auto& worker) {
@@ -140,7 +140,7 @@ struct Dense : RowProduct {
           worker.arguments.packed_weights + (kernel.layer.forward_tiles + tile.index()) * worker.kTileBytes;
       biases[n] = spread_row(reinterpret_cast<const float*>(place), 0);
     }
-    Sums<Grid> sums(worker, strips(worker));
+    Sums<Grid> sums(worker, panels(worker));
     sums.for_each([&](int row, int column, const Fragment& sum) {
       Fragment values = combine<false>(sum, biases[column - Grid::column(worker.warp, 0)]);
       const Fragment slopes = activate<Activation, Drops>(
@@ -166,7 +166,7 @@ struct DenseBackward : RowProduct {
     prefetch_slopes(worker);
     const KernelArguments& kernel = worker.kernel;
     const Task& task = worker.task;
-    Sums<Grid> sums(worker, strips(worker));
+    Sums<Grid> sums(worker, panels(worker));
     sums.change_each([&](int row, int column, const Fragment& sum) {
       if constexpr (kSlope == Slope::stored) {
         return combine<true>(sum, worker.get(kernel.second, task.row + row, task.column + column));
@@ -203,7 +203,7 @@ struct DenseBackward : RowProduct {
 /// biases ride along with the last patch of inputs, as plain sums of the deltas.
 template <class Grid, class Consumer>
 struct Gradient {
-  static Strips<true> strips(const auto& worker) {
+  static Panels<true> panels(const auto& worker) {
     const Task& task = worker.task;
     return {worker, task.rows, min(task.columns, tiles_in(worker.kernel.layer.inputs) - task.column),
             task.depths};
@@ -212,11 +212,11 @@ struct Gradient {
   /// For each tile of rows, an even lane copies the deltas and an odd one the inputs.
   static void fetch(const auto& worker) {
     const Task& task = worker.task;
-    const Strips<true> shape = strips(worker);
+    const Panels<true> shape = panels(worker);
     const bool deltas = lane() % 2 == 0;
 #pragma unroll 1
-    for (int done = 0; done < shape.depth; done += shape.stretch) {
-      const int terms = min(shape.stretch, shape.depth - done);
+    for (int done = 0; done < shape.depth; done += shape.chunk) {
+      const int terms = min(shape.chunk, shape.depth - done);
       const char* source = worker.operand(deltas ? worker.kernel.second : worker.kernel.first,
                                           task.depth + done + lane() / 2, deltas ? task.row : task.column);
       worker.ring.fetch_slot({source, shape.place(deltas ? 0 : shape.rows, lane() / 2) * worker.kTileBytes,
@@ -229,7 +229,7 @@ struct Gradient {
   static __forceinline__ void run(const Worker<Config>& worker) {
     using Math = typename Config::Math;
     const Task& task = worker.task;
-    const Strips<true> shape = strips(worker);
+    const Panels<true> shape = panels(worker);
     const bool sums_biases = shape.columns < task.columns && worker.warp < task.rows;
     Fragment deltas{};
     Sums<Grid, true> sums(worker, shape, [&](const char* slot, int terms) {

@@ -1,8 +1,0 @@
-// The operations on feature maps. Each is written once, for a `Crew` and its `Operands`, and runs either as
-// a task of the tiled path or as a stage of a fused chain. lines.cuh describes the layout.
-#pragma once
-
-#include "backend/cuda/kernels/maps/chain.cuh"
-#include "backend/cuda/kernels/maps/convolution.cuh"
-#include "backend/cuda/kernels/maps/pooling.cuh"
-#include "backend/cuda/kernels/maps/tasks.cuh"

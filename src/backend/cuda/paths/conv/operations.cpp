@@ -1,0 +1,164 @@
+#include "backend/cuda/paths/conv/operations.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "backend/cuda/paths/conv/sharing.hpp"
+#include "core/overloaded.hpp"
+
+namespace sprintnn::cuda::conv {
+namespace {
+
+std::string slope_type(const Plan& plan, const op::Slope& slope) {
+  if (slope.tensor == kNoTensor) return "tiled::Slope::none";
+  return plan.is_recomputed(slope.tensor) ? "tiled::Slope::recomputed" : "tiled::Slope::stored";
+}
+
+std::string layer_type(int layer) { return fmt::format("Layer{}", layer); }
+
+void describe_axis(SourceText& text, char name, const Slide& slide, int in, int out, bool padded) {
+  text.line(
+      "  struct {} {{ static constexpr int kIn = {}, kOut = {}, kSize = {}, kStride = {}, kDilation = {}, "
+      "kBefore = {}; }};",
+      name, in, out, slide.size, slide.stride, slide.dilation, padded ? 0 : slide.pad_before);
+}
+
+std::string forward_type(const Plan& plan, const Network& network, const op::SlideWindow& slide,
+                         const Load& load) {
+  const Layer& layer = network.layers[slide.layer];
+  const std::string name = layer_type(slide.layer);
+  const std::string activate =
+      fmt::format("Activate<{}, {}>", name, slide.slope != kNoTensor && !plan.is_recomputed(slide.slope));
+  if (!layer.has_weights())
+    return fmt::format("Pool<{}, {}, {}>", name, layer.kind == LayerKind::max_pool, activate);
+  const Index sites = plan.graph.tensors[slide.output].maps.positions();
+  return fmt::format("Convolve<{}, {}>",
+                     product_type("ForwardTerms<" + name + ">", load, layer.units, 1, sites), activate);
+}
+
+std::string backward_type(const Plan& plan, const Network& network, const op::SlideWindowBackward& slide,
+                          const Load& load) {
+  const Layer& layer = network.layers[slide.layer];
+  const std::string name = layer_type(slide.layer);
+  const std::string slope = slope_type(plan, slide.slope);
+  const MapShape& out = plan.graph.tensors[slide.delta].maps;
+  const auto overlaps = [](const Slide& axis, int outputs) { return outputs > 1 && axis.size > axis.stride; };
+  if (layer.kind == LayerKind::max_pool && !overlaps(layer.window.y, out.height) &&
+      !overlaps(layer.window.x, out.width))
+    return fmt::format("ScatterToLargest<{}, {}>", name, slope);
+  if (!layer.has_weights())
+    return fmt::format("PoolBackward<{}, {}, {}>", name, layer.kind == LayerKind::max_pool, slope);
+  const auto [channels, height, width] = plan.graph.tensors[slide.input_delta].maps;
+  const int down = layer.window.y.stride;
+  const int across = layer.window.x.stride;
+  const std::string product = product_type("BackwardTerms<" + name + ">", load, channels,
+                                           Index{std::min(down, height)} * std::min(across, width),
+                                           Index{ceil_div(height, down)} * ceil_div(width, across));
+  return fmt::format("ConvolveBackward<{}, {}, {}>", product, name, slope);
+}
+
+std::string pad_type(const Plan& plan, const Network& network, const op::Pad& pad) {
+  const MapShape& from = plan.graph.tensors[pad.input].maps;
+  const MapShape& to = plan.graph.tensors[pad.output].maps;
+  const Window& window = network.layers[pad.layer].window;
+  const int sign = to.size() > from.size() ? 1 : -1;
+  return fmt::format("Pad<{}, {}, {}, {}, {}>", maps_type(from), maps_type(to), sign * window.y.pad_before,
+                     sign * window.x.pad_before, slope_type(plan, pad.slope));
+}
+
+std::string gradient_task_type(const Group& group, int layer, Precision precision) {
+  const auto longest = [&](int axis) { return group.cuts[axis].back().count; };
+  const Index columns = longest(1) - (group.cuts[1].size() == 1 ? 1 : 0);
+  return fmt::format(
+      "GradientTask<{}>",
+      gradient_type(layer_type(layer), {precision, tiled::kComputeWarps}, static_cast<int>(longest(0)),
+                    static_cast<int>(columns), longest(2) * packs_in_tile(precision)));
+}
+
+}  // namespace
+
+Roles roles_of(const Plan& plan, const Kernel& kernel) {
+  const auto down = [&](TensorId first, TensorId second, TensorId result, const op::Slope& slope, int layer) {
+    return Roles{first, second, result, plan.read_in_place_of(slope.tensor), layer, slope.gate};
+  };
+  return std::visit(
+      Overloaded{[](const op::Shift& o) { return Roles{.first = o.input, .result = o.output}; },
+                 [&](const op::Relayout& o) { return down(o.input, kNoTensor, o.output, o.slope, 0); },
+                 [&](const op::Pad& o) { return down(o.input, kNoTensor, o.output, o.slope, o.layer); },
+                 [&](const op::SlideWindow& o) {
+                   return Roles{o.input, kNoTensor, o.output,
+                                plan.is_recomputed(o.slope) ? kNoTensor : o.slope, o.layer};
+                 },
+                 [&](const op::SlideWindowBackward& o) {
+                   return down(o.delta, o.input, o.input_delta, o.slope, o.layer);
+                 },
+                 [](const op::ConvolutionGradient& o) {
+                   return Roles{o.input, o.delta, o.parts, kNoTensor, o.layer};
+                 },
+                 [](const auto&) -> Roles { throw std::logic_error("a kernel that the GPU lacks"); }},
+      kernel.operation);
+}
+
+void describe_layers(SourceText& text, const Plan& plan, const Network& network, Precision precision) {
+  text.include("conv");
+  text.line("namespace sprintnn::cuda::conv {{");
+  for (const Kernel& kernel : plan.graph.kernels) {
+    const auto* slide = std::get_if<op::SlideWindow>(&kernel.operation);
+    if (slide == nullptr) continue;
+    const Layer& layer = network.layers[slide->layer];
+    const MapShape& in = plan.graph.tensors[slide->input].maps;
+    const MapShape& out = plan.graph.tensors[slide->output].maps;
+    text.line("struct {} {{\n  using Activation = {}::{};", layer_type(slide->layer),
+              precision == Precision::bf16 ? "rough" : "formula", slide->activation.formula());
+    text.line("  static constexpr int kIndex = {}, kChannels = {}, kFilters = {};", slide->layer, in.channels,
+              out.channels);
+    text.line("  static constexpr float kDropout = {:a}F;", slide->dropout);
+    text.line("  static constexpr bool kCountsPadding = {};", layer.window.counts_padding);
+    describe_axis(text, 'Y', layer.window.y, in.height, out.height, layer.has_weights());
+    describe_axis(text, 'X', layer.window.x, in.width, out.width, layer.has_weights());
+    text.line("}};");
+  }
+  text.line("}}");
+}
+
+std::string maps_type(const MapShape& maps) {
+  return fmt::format("Spot<{}, {}, {}>", maps.channels, maps.height, maps.width);
+}
+
+std::string operation_type(const Plan& plan, const Network& network, const Kernel& kernel, const Load& load) {
+  return std::visit(
+      Overloaded{[&](const op::Relayout& o) {
+                   const MapShape& to = plan.graph.tensors[o.output].maps;
+                   return to.empty()
+                              ? fmt::format("ToRows<{}>", maps_type(plan.graph.tensors[o.input].maps))
+                              : fmt::format("FromRows<{}, {}>", maps_type(to), slope_type(plan, o.slope));
+                 },
+                 [&](const op::Pad& o) { return pad_type(plan, network, o); },
+                 [&](const op::SlideWindow& o) { return forward_type(plan, network, o, load); },
+                 [&](const op::SlideWindowBackward& o) { return backward_type(plan, network, o, load); },
+                 [&](const op::ConvolutionGradient& o) {
+                   return gradient_type(layer_type(o.layer), load, static_cast<int>(tiles_in(kernel.rows)),
+                                        static_cast<int>(tiles_in(kernel.columns - 1)),
+                                        load.packs * kernel.repeats);
+                 },
+                 [](const auto&) -> std::string { throw std::logic_error("a kernel that is not on maps"); }},
+      kernel.operation);
+}
+
+std::string routine_type(const Plan& plan, const Network& network, const Group& group, Precision precision) {
+  const Kernel& kernel = plan.first_kernel(group);
+  if (const auto* shift = std::get_if<op::Shift>(&kernel.operation))
+    return fmt::format("Shift<{}, {}>", maps_type(network.picture), shift->most);
+  if (const auto* apply = std::get_if<op::Apply>(&kernel.operation))
+    return network.layers[apply->layer].is_dense()
+               ? ""
+               : fmt::format("ApplyToFilters<{}>", formula_type(apply->optimizer));
+  if (const auto* gradient = std::get_if<op::ConvolutionGradient>(&kernel.operation))
+    return gradient_task_type(group, gradient->layer, precision);
+  if (!is_on_maps(kernel)) return "";
+  const Load load{precision, tiled::kComputeWarps, group.cuts[0].back().count * packs_in_tile(precision),
+                  std::ssize(group.cuts[1])};
+  return fmt::format("MapTask<{}>", operation_type(plan, network, kernel, load));
+}
+
+}  // namespace sprintnn::cuda::conv

@@ -1,0 +1,74 @@
+#include "backend/cuda/paths/ensemble/plan.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "plan/checker.hpp"
+#include "plan/fusion.hpp"
+#include "plan/placement.hpp"
+
+namespace sprintnn::cuda::ensemble {
+namespace {
+
+void add_listed_task(Plan& plan, int group, const Box& box, int worker) {
+  const int index = static_cast<int>(plan.tasks.size());
+  if (plan.groups[group].listed_tasks++ == 0) plan.groups[group].first_task = index;
+  plan.tasks.push_back({group, box, worker, static_cast<int>(plan.lists[worker].size())});
+  plan.lists[worker].push_back(index);
+  plan.order.push_back(index);
+}
+
+/// The block with the first tile of a row of weights also updates that row's biases.
+void add_patch_tasks(Plan& plan, int group, const Layout& layout) {
+  const int layer = std::get<op::Update>(plan.first_kernel(plan.groups[group]).operation).layer;
+  const Range batch{0, tiles_in(plan.graph.batch())};
+  for (int block = 0; block < layout.blocks; ++block) {
+    for (int index = layout.first_patches[block]; index < layout.first_patches[block + 1]; ++index) {
+      const Patch& patch = layout.patches[index];
+      if (patch.delta_panel != layout.layers[layer].delta_panel) continue;
+      const Range outputs{patch.first_output, patch.outputs};
+      add_listed_task(plan, group, {outputs, {patch.first_input, patch.inputs}, batch}, block);
+      if (patch.first_input == 0)
+        add_listed_task(plan, group, {outputs, {tiles_in(patch.layer.inputs), 1}, batch}, block);
+    }
+  }
+}
+
+/// Rows wait until every block has finished the step before, and patches until all rows of this one are done.
+void add_phase_waits(Plan& plan, const Layout& layout) {
+  for (int block = 0; block < layout.blocks; ++block) {
+    const std::vector<int>& list = plan.lists[block];
+    const std::size_t row_tasks = block < layout.row_blocks ? 1 : 0;
+    for (int other = 0; row_tasks > 0 && other < layout.blocks; ++other)
+      plan.tasks[list.front()].waits.push_back({other, 0});
+    for (int other = 0; row_tasks < list.size() && other < layout.row_blocks; ++other)
+      plan.tasks[list[row_tasks]].waits.push_back({other, 1});
+    if (row_tasks > 0) plan.tasks[list.front()].signals = true;
+    plan.tasks[list.back()].signals = true;
+  }
+}
+
+}  // namespace
+
+Plan checked_plan(KernelGraph graph, const Layout& layout) {
+  const Machine machine{.workers = layout.blocks};
+  Plan plan;
+  plan.graph = std::move(graph);
+  plan.schedule = Schedule::fused;
+  plan.lists.resize(layout.blocks);
+  choose_recomputation(plan, machine);
+  form_groups(plan, machine);
+  place_tensors(plan, machine);
+  const Index row_tiles = tiles_in(plan.graph.batch());
+  for (int block = 0; block < layout.row_blocks; ++block) {
+    const Index first = Index{block} * layout.row_tiles_each;
+    const Range rows{first, std::min<Index>(layout.row_tiles_each, row_tiles - first)};
+    add_listed_task(plan, 0, {rows, {0, 1}, {0, 1}}, block);
+  }
+  for (int group = 1; group < std::ssize(plan.groups); ++group) add_patch_tasks(plan, group, layout);
+  add_phase_waits(plan, layout);
+  check_plan(plan);
+  return plan;
+}
+
+}  // namespace sprintnn::cuda::ensemble

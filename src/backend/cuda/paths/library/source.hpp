@@ -1,0 +1,36 @@
+// Which instantiation of kernels/library/library.cuh each of a plan's kernels needs. Pure host code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backend/cuda/runtime/compiler.hpp"
+#include "net/network.hpp"
+#include "plan/plan.hpp"
+
+namespace sprintnn::cuda::library {
+
+/// It has no kernels for residual connections or normalisation.
+bool supports(const Network& network);
+
+/// A sequential plan with each kernel whole, since cuBLASLt does the tiling.
+Plan plan_for(KernelGraph graph);
+
+/// Whether cuBLASLt's own epilogue finishes the layer.
+bool finishes_in_product(const Plan& plan, const op::Dense& dense);
+
+struct Routines {
+  /// By tensor: whether a product reads it, so that it is stored in the product's precision.
+  std::vector<bool> is_operand;
+  /// By kernel; empty where there is nothing to do besides a product.
+  std::vector<std::string> names;
+  /// By layer. They also load the weights.
+  std::vector<std::string> updates;
+  std::string mark_biases;
+
+  Routines(const Plan& plan, Precision precision);
+
+  [[nodiscard]] Source source() const;
+};
+
+}  // namespace sprintnn::cuda::library

@@ -1,0 +1,72 @@
+#include "backend/cuda/paths/packed_weights.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cuda/kernels/conv/arguments.hpp"
+#include "core/names.hpp"
+
+namespace sprintnn::cuda {
+
+PackedLayout::PackedLayout(const Network& network, bool backward, int lowest, Precision precision) {
+  for (int index = 0; index < network.depth(); ++index) {
+    const Layer& layer = network.layers[index];
+    const LayerShape shape = network.shape(index);
+    const int taps = layer.kind == LayerKind::convolution ? layer.window.taps() : 0;
+    LayerLayout& own =
+        layers.emplace_back(LayerLayout{shape.inputs, shape.outputs, shape.weights, 0, -1, taps});
+    const auto take = [&](bool forward) {
+      const Index count = taps > 0
+                              ? ceil_div(filter_bytes(own, forward, precision), operand_bytes(precision))
+                              : Index{tiles_in(shape.outputs)} * (tiles_in(shape.inputs) + (forward ? 1 : 0));
+      return std::exchange(tiles, tiles + count);
+    };
+    own.forward_tiles = take(true);
+    if (backward && index >= lowest) own.backward_tiles = take(false);
+  }
+}
+
+PackedLayout packed_layout_for(const Plan& plan, const Network& network, Precision precision) {
+  int lowest = network.depth();
+  for (const Kernel& kernel : plan.graph.kernels) {
+    if (const auto* dense = std::get_if<op::DenseBackward>(&kernel.operation)) lowest = dense->layer;
+    if (const auto* slide = std::get_if<op::SlideWindowBackward>(&kernel.operation)) lowest = slide->layer;
+  }
+  return {network, true, lowest, precision};
+}
+
+Index filter_bytes(const LayerLayout& layer, bool forward, Precision precision) {
+  const int channels = layer.inputs / layer.taps;
+  const bool bf16 = precision == Precision::bf16;
+  return forward ? conv::FilterLayout::forward(channels, layer.taps, layer.outputs).bytes_with_biases(bf16)
+                 : conv::FilterLayout::backward(channels, layer.taps, layer.outputs).bytes(bf16);
+}
+
+std::string pack_filters_kernel(Precision precision) {
+  return "conv::pack_filters<" + formula_name(name_of(precision)) + ">";
+}
+
+std::string pack_kernel(Precision precision) {
+  return "pack_weights<" + formula_name(name_of(precision)) + ">";
+}
+
+PackedWeights::PackedWeights(const Workspace& workspace, PackedLayout layout, const Module& module)
+    : workspace_(workspace),
+      layout_(std::move(layout)),
+      kernel_(module[pack_kernel(workspace.precision)]),
+      memory_(workspace.gpu, layout_.tiles * operand_bytes(workspace.precision)) {
+  if (std::ranges::any_of(layout_.layers, &LayerLayout::taps))
+    filters_kernel_ = module[pack_filters_kernel(workspace.precision)];
+}
+
+void PackedWeights::load() const {
+  for (const LayerLayout& layer : layout_.layers) {
+    if (layer.outputs == 0) continue;
+    const Grid grid{.blocks = Index{tiles_in(layer.outputs)} * (tiles_in(layer.inputs) + 1),
+                    .threads = layer.taps > 0 ? kTileArea : kLanes};
+    workspace_.gpu.launch(layer.taps > 0 ? filters_kernel_ : kernel_, grid, layer, workspace_.state.weights,
+                          tiles());
+  }
+}
+
+}  // namespace sprintnn::cuda

@@ -1,0 +1,54 @@
+// The weights as the operand tiles that our own products read.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backend/cuda/paths/program.hpp"
+
+namespace sprintnn::cuda {
+
+constexpr int kFragmentBytes = kTileArea * sizeof(float);
+
+inline int operand_bytes(Precision precision) {
+  return precision == Precision::bf16 ? kFragmentBytes / 2 : kFragmentBytes;
+}
+
+struct PackedLayout {
+  std::vector<LayerLayout> layers;
+  Index tiles = 0;
+
+  /// `backward` adds the transposed tiles that a backward pass reads, down to layer `lowest`. Only the tiles
+  /// of a convolution depend on the precision.
+  PackedLayout(const Network& network, bool backward, int lowest = 1, Precision precision = Precision::fp32);
+};
+
+/// With the transposed tiles that the plan's kernels read.
+PackedLayout packed_layout_for(const Plan& plan, const Network& network, Precision precision);
+
+/// Of a convolution's packed weights, in one direction.
+Index filter_bytes(const LayerLayout& layer, bool forward, Precision precision);
+
+/// The kernels that fill them, for a `Source` to name.
+std::string pack_kernel(Precision precision);
+std::string pack_filters_kernel(Precision precision);
+
+class PackedWeights {
+ public:
+  PackedWeights(const Workspace& workspace, PackedLayout layout, const Module& module);
+
+  /// From the workspace's weights.
+  void load() const;
+
+  [[nodiscard]] char* tiles() const { return memory_.as<char>(); }
+  [[nodiscard]] const LayerLayout& layer(int index) const { return layout_.layers[index]; }
+
+ private:
+  const Workspace& workspace_;
+  PackedLayout layout_;
+  Handle kernel_;
+  Handle filters_kernel_ = nullptr;
+  Buffer memory_;
+};
+
+}  // namespace sprintnn::cuda

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backend/cuda/kernels/arguments.hpp"
+#include "backend/cuda/runtime/gpu.hpp"
+#include "backend/engine.hpp"
+
+namespace sprintnn::cuda {
+
+/// What the engine lends its programs. It outlives them.
+struct Workspace {
+  const Gpu& gpu;
+  const Network& network;
+  Precision precision;
+  DeviceState state;
+  Ranks* ranks = nullptr;  ///< That share each batch in training, if any do.
+};
+
+/// One way to run a training or a prediction plan on the GPU. It keeps the weights in a form of its own.
+class Program {
+ public:
+  Program(const Workspace& workspace, Plan plan)
+      : workspace_(workspace), plan_(std::move(plan)), losses_(workspace.gpu) {}
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  virtual ~Program() = default;
+
+  /// Must follow any change to the workspace's weights that this program did not make.
+  virtual void load_weights() = 0;
+
+  /// Returns the sum of the rows' losses.
+  double train(const Job& job);
+  /// As `train`, and times the tasks of the last step.
+  Timeline trace(Job job);
+  /// Starts the job. A prediction is one step, of at most the plan's batch.
+  virtual void launch(const Job& job) = 0;
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] virtual std::vector<std::string> notes() const = 0;
+
+ protected:
+  /// Where the kernels add up the losses; zero at the start of each job.
+  double* allocate_losses(Index count);
+
+  /// The group of each of the stamps that the kernels write. By default there is one for each task.
+  [[nodiscard]] virtual std::vector<int> stamp_groups() const;
+
+  const Workspace& workspace_;
+  const Plan plan_;
+
+ private:
+  Buffer losses_;
+  std::vector<double> host_losses_;
+};
+
+}  // namespace sprintnn::cuda

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/cuda/paths/program.hpp"
+#include "backend/cuda/paths/streaming/layout.hpp"
+
+namespace sprintnn::cuda::streaming {
+
+Source source_for(const Plan& plan, const Layout& layout, const Network& network, const GpuProperties& gpu);
+
+/// A step is two launches: the streaming kernel, and the tasks that add its parts and apply the optimiser.
+std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan, Layout layout);
+
+}  // namespace sprintnn::cuda::streaming

@@ -1,0 +1,207 @@
+#include "devices/devices.hpp"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <charconv>
+#include <fstream>
+#include <optional>
+#include <utility>
+
+#include "backend/cpu/cpu_engine.hpp"
+#include "backend/cpu/tile_kernels.hpp"
+#include "backend/cuda/cuda_engine.hpp"
+#include "backend/cuda/paths/ensemble/layout.hpp"
+#include "backend/cuda/runtime/gpu.hpp"
+#include "backend/cuda/runtime/transport.hpp"
+#include "backend/reference/reference_engine.hpp"
+#include "core/environment.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "core/threads.hpp"
+
+namespace sprintnn {
+namespace {
+
+using Kind = ChosenDevice::Kind;
+
+constexpr int kMostThreads = 1024;
+
+/// Empty for "auto".
+std::optional<ChosenDevice> parse_device(std::string_view name) {
+  if (name == "auto") return std::nullopt;
+  if (name == "cpu") return ChosenDevice{.kind = Kind::cpu};
+  if (name == "reference") return ChosenDevice{.kind = Kind::reference};
+  if (name == "cuda") return ChosenDevice{.kind = Kind::cuda};
+  if (constexpr std::string_view kPrefix = "cuda:"; name.starts_with(kPrefix)) {
+    int ordinal = -1;
+    const char* const end = name.data() + name.size();
+    if (std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr == end && ordinal >= 0) {
+      return ChosenDevice{.kind = Kind::cuda, .ordinal = ordinal};
+    }
+  }
+  fail<OptionError>("there is no device {}; use auto, cpu, cuda, cuda:N or reference", in_quotes(name));
+}
+
+void start_gpu(int ordinal) {
+  static std::atomic<pid_t> owner = 0;
+  try {
+    if (owner != 0 && owner != getpid())
+      fail<DeviceError>(
+          "CUDA does not survive a fork; start the process afresh (Python: 'spawn'), or use the CPU");
+    cuda::Gpu::get(ordinal);
+    owner = getpid();
+  } catch (const DeviceError& error) {
+    fail<DeviceError>("cannot use cuda:{}: {}", ordinal, error.what());
+  }
+}
+
+/// Each rank takes the GPU of its local rank, and they share if there are too few.
+int own_gpu() {
+  const Ranks* const ranks = joined_ranks();
+  return ranks == nullptr || ranks->local_rank == 0 ? 0 : ranks->local_rank % std::max(1, cuda::gpu_count());
+}
+
+bool own_gpu_starts() {
+  try {
+    start_gpu(own_gpu());
+    return true;
+  } catch (const DeviceError&) {
+    return false;
+  }
+}
+
+/// Ranks that share each batch must all take the same kind of device. `auto` leaves alone a GPU at which they
+/// would take turns.
+bool auto_takes_gpu(const JobSize& job, int threads) {
+  const bool wanted = gpu_pays(job, threads) && own_gpu_starts();
+  if (job.ranks == nullptr) return wanted;
+  return !on_any_rank(job.ranks, !wanted) && !cuda::ranks_share_a_gpu(*job.ranks, own_gpu());
+}
+
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
+  }
+  return "processor";
+}
+
+DeviceInfo describe_gpu(int ordinal) {
+  const std::string name = fmt::format("cuda:{}", ordinal);
+  try {
+    const cuda::GpuProperties gpu = cuda::gpu_properties(ordinal);
+    return {name, fmt::format("{}, compute capability {:.1f}, {} multiprocessors, {}, NVRTC {}", gpu.name,
+                              gpu.target.capability / 10.0, gpu.multiprocessors,
+                              format_bytes(gpu.memory_bytes), cuda::compiler_version())};
+  } catch (const DeviceError& error) {
+    return {name, error.what(), false};
+  }
+}
+
+}  // namespace
+
+std::string ChosenDevice::name() const {
+  if (kind == Kind::cuda) return fmt::format("cuda:{}", ordinal);
+  return kind == Kind::cpu ? "cpu" : "reference";
+}
+
+bool gpu_pays(const JobSize& job, int threads) {
+  // Round figures from docs/performance.md. Beyond a few threads, small batches scale poorly.
+  constexpr double kThreadMultiplyAdds = 4e10;
+  constexpr double kGpuMultiplyAdds = 4e12;
+  constexpr double kGpuStartSeconds = 0.6;
+  constexpr double kGpuStepSeconds = 4e-6;
+  constexpr double kBytesPerSecond = 7e9;
+  const double cpu = job.multiply_adds / (kThreadMultiplyAdds * std::min(threads, 4 + threads / 4));
+  const double gpu = kGpuStartSeconds + job.steps * kGpuStepSeconds + job.multiply_adds / kGpuMultiplyAdds +
+                     job.bytes / kBytesPerSecond;
+  return gpu < cpu;
+}
+
+ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
+  if (execution.threads < 0 || execution.threads > kMostThreads) {
+    fail<OptionError>("threads must be from 1 to {}, or 0 for all, not {}", kMostThreads, execution.threads);
+  }
+  const Ranks* const ranks = joined_ranks();
+  const bool shares_cores =
+      ranks != nullptr && execution.threads == 0 && environment("OMP_NUM_THREADS").empty();
+  const int threads =
+      std::max(1, thread_count(execution.threads) / (shares_cores ? ranks->sharing_cores : 1));
+  const bool shared = job.ranks != nullptr;
+  if (shared) {
+    const std::string kind = execution.device.substr(0, execution.device.find(':'));
+    require_same_on_ranks(*job.ranks, fmt::format("{} {}", kind, name_of(execution.precision)), "options",
+                          "give every rank the same --device and --precision");
+  }
+  const bool needs_gpu = execution.precision == Precision::bf16;
+  const std::optional<ChosenDevice> named = parse_device(execution.device);
+  const bool prefers_gpu = !named && (needs_gpu || auto_takes_gpu(job, threads));
+  ChosenDevice device = named.value_or(ChosenDevice{.kind = prefers_gpu ? Kind::cuda : Kind::cpu});
+  if (device.kind == Kind::cuda) {
+    if (execution.device.find(':') == std::string::npos) device.ordinal = own_gpu();
+    start_gpu(device.ordinal);
+  } else if (needs_gpu) {
+    fail<OptionError>("bf16 needs a GPU; use --precision fp32 with --device {}", device.name());
+  }
+  const bool automatic = execution.precision == Precision::automatic;
+  device.precision = needs_gpu || (automatic && job.training && device.kind == Kind::cuda) ? Precision::bf16
+                                                                                           : Precision::fp32;
+  if (shared && device.kind == Kind::reference)
+    fail<OptionError>("the reference trains in one process; use --device cpu, or one rank");
+  device.ranks = job.ranks;
+  device.threads = threads;
+  device.schedule = execution.schedule;
+  return device;
+}
+
+std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device) {
+  spec.precision = device.precision;
+  spec.threads = device.threads;
+  spec.schedule = device.schedule;
+  if (spec.training && device.ranks != nullptr) {
+    spec.ranks = device.ranks;
+    spec.shards = device.shards;
+    spec.training->ranks = device.ranks->size;
+  }
+  if (device.kind == Kind::cuda) return cuda::make_cuda_engine(std::move(spec), device.ordinal);
+  if (device.kind == Kind::cpu) return cpu::make_cpu_engine(std::move(spec));
+  return std::make_unique<reference::ReferenceEngine<float>>(std::move(spec));
+}
+
+bool trains_together(const Network& network, const Training& training, const ChosenDevice& device) {
+  const bool fused = device.schedule == Schedule::automatic || device.schedule == Schedule::fused;
+  if (device.kind != Kind::cuda || !fused || device.ranks != nullptr) return false;
+  const EngineSpec spec{.network = network,
+                        .input_map = InputMap::identity(network.inputs),
+                        .training = training,
+                        .precision = device.precision};
+  return cuda::ensemble::lay_out(spec, 1, cuda::Gpu::get(device.ordinal).properties()).has_value();
+}
+
+bool share_an_engine(const Network& left, const Network& right) {
+  return left.inputs == right.inputs &&
+         std::ranges::equal(left.layers, right.layers, [](Layer own, const Layer& other) {
+           own.dropout = other.dropout;
+           return own == other;
+         });
+}
+
+void start_device(const std::string& device) {
+  const std::optional<ChosenDevice> named = parse_device(device);
+  if (named && named->kind == Kind::cuda) start_gpu(device == "cuda" ? own_gpu() : named->ordinal);
+}
+
+std::vector<DeviceInfo> list_devices() {
+  std::vector<DeviceInfo> devices{
+      {"cpu", fmt::format("{}, {} threads, {}", processor_name(), thread_count(0), cpu::instruction_set())},
+      {"reference", "plain loops on one thread, for checking the others"}};
+  try {
+    for (int ordinal = 0; ordinal < cuda::gpu_count(); ++ordinal) devices.push_back(describe_gpu(ordinal));
+  } catch (const DeviceError& error) {
+    devices.push_back({"cuda", error.what(), false});
+  }
+  return devices;
+}
+
+}  // namespace sprintnn

@@ -1,0 +1,55 @@
+// Turns a user's `Execution` into a back end.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "backend/engine.hpp"
+
+namespace sprintnn {
+
+/// An `Execution` with nothing left to choose but the schedule, which is the back end's to settle.
+struct ChosenDevice {
+  enum class Kind { reference, cpu, cuda };
+
+  Kind kind = Kind::cpu;
+  int ordinal = 0;
+  Precision precision = Precision::fp32;
+  int threads = 1;
+  Schedule schedule = Schedule::automatic;
+  /// Those that share each batch, if any do.
+  Ranks* ranks = nullptr;
+  std::shared_ptr<TableShards> shards = {};
+
+  [[nodiscard]] std::string name() const;
+};
+
+/// What `auto` weighs.
+struct JobSize {
+  bool training = false;
+  double multiply_adds = 0;
+  double steps = 0;
+  double bytes = 0;  ///< To and from the device.
+  /// Those that share each batch, if any do.
+  Ranks* ranks = nullptr;
+};
+
+/// For which `auto` takes the fastest device, whatever its start costs.
+constexpr JobSize kLongTraining{.training = true, .multiply_adds = 1e18};
+
+/// Whether a GPU should finish the job before `threads` CPU threads. Its start always counts, so that
+/// the choice, and with it the model, does not depend on what ran before.
+bool gpu_pays(const JobSize& job, int threads);
+
+ChosenDevice choose_device(const Execution& execution, const JobSize& job);
+
+/// Fills in the spec's precision, threads and schedule.
+std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device);
+
+/// Whether one engine on the device can train many networks like this one, as a spec's `members`.
+bool trains_together(const Network& network, const Training& training, const ChosenDevice& device);
+
+/// Whether two such networks can be members of one engine: they differ in nothing but their dropout.
+bool share_an_engine(const Network& left, const Network& right);
+
+}  // namespace sprintnn

@@ -1,0 +1,133 @@
+// Many members in one launch, against each trained alone.
+#include "backend/cuda/paths/ensemble/layout.hpp"
+#include "backend/cuda/runtime/gpu.hpp"
+#include "devices/devices.hpp"
+#include "core/names.hpp"
+#include "support/backends.hpp"
+#include "support/cases.hpp"
+#include "support/compare.hpp"
+#include "train/epoch_runner.hpp"
+
+namespace sprintnn::test {
+namespace {
+
+struct MemberOutcome {
+  std::vector<float> losses;
+  std::vector<float> movement;
+  std::vector<float> outputs;
+};
+
+/// Member `i` of a problem has a seed, rate, decay, dropout, rows and length of its own.
+struct Variation {
+  Variation(const Problem& problem, int i)
+      : network(problem.spec.network),
+        schedule(problem.schedule),
+        rows{.first = i % 5, .count = problem.rows.count - Index{i % 5} * 9},
+        epochs(1 + i % 2) {
+    for (int layer = 0; layer + 1 < network.depth(); ++layer)
+      network.layers[layer].dropout = 0.1F * static_cast<float>(i % 3);
+    schedule.seed = i;
+    schedule.peak_rate *= 1 + i % 4;
+    schedule.weight_decay = 0.05 * (i % 2);
+    initial = initial_parameters(network, i);
+  }
+
+  Network network;
+  OptimizerSchedule schedule;
+  RowOrder rows;
+  Index epochs;
+  std::vector<float> initial;
+};
+
+/// Members `first` to `first + count - 1`, together on a GPU or else one alone.
+std::vector<MemberOutcome> train_variations(const Problem& problem, int first, int count,
+                                            const ChosenDevice& device) {
+  std::vector<Variation> members;
+  std::vector<Network> networks;
+  std::vector<EpochCursor> cursors;
+  std::vector<Index> epochs_left;
+  std::vector<RowOrder> rows;
+  for (int i = first; i < first + count; ++i) {
+    const Variation& member = members.emplace_back(problem, i);
+    networks.push_back(member.network);
+    cursors.emplace_back(member.schedule, member.rows, problem.training.batch, true);
+    epochs_left.push_back(member.epochs);
+    rows.push_back(member.rows);
+  }
+  EngineSpec spec = problem.spec;
+  spec.network = networks.front();
+  if (device.kind == ChosenDevice::Kind::cuda) spec.members = networks;
+  const auto engine = make_engine(spec, device);
+  engine->bind(problem.samples());
+  for (int i = 0; i < count; ++i) engine->write_member(i, State::weights, members[i].initial);
+
+  std::vector<MemberOutcome> outcomes(count);
+  for (CallPace pace; std::ranges::max(epochs_left) > 0;) {
+    std::vector<Index> most(count);
+    std::ranges::transform(epochs_left, most.begin(), [](Index left) { return std::min<Index>(left, 1); });
+    const std::vector<std::optional<double>> ended = advance(*engine, cursors, most, pace, 2);
+    for (int i = 0; i < count; ++i) {
+      if (const std::optional<double> loss = ended[i]) {
+        outcomes[i].losses.push_back(static_cast<float>(*loss));
+        --epochs_left[i];
+      }
+    }
+  }
+  engine->predict_members(rows);
+  for (int i = 0; i < count; ++i) {
+    const std::span<const float> outputs = engine->member_outputs(i);
+    outcomes[i].outputs.assign(outputs.begin(), outputs.end());
+    outcomes[i].movement = engine->read_member(i, State::weights);
+    std::ranges::transform(outcomes[i].movement, members[i].initial, outcomes[i].movement.begin(),
+                           std::minus());
+  }
+  return outcomes;
+}
+
+class OnGpuMembers : public testing::TestWithParam<Precision> {
+ protected:
+  void SetUp() override { require_gpu(); }
+  static ChosenDevice device() { return choose_device({.device = "cuda", .precision = GetParam()}, {}); }
+};
+
+/// Each count of members divides the GPU in another way, and the last needs several launches.
+TEST_P(OnGpuMembers, AMemberMatchesTheReferenceHoweverManyTrainWithIt) {
+  const Problem problem({.name = "", .widths = {70, 120, 100, 5}, .rows = 400, .batch = 150});
+  const std::vector<MemberOutcome> few = train_variations(problem, 0, 3, device());
+  const double rounding = GetParam() == Precision::bf16 ? 1.5e-2 : 1e-5;
+  for (int i = 0; i < 3; ++i) {
+    const MemberOutcome alone =
+        train_variations(problem, i, 1, {.kind = ChosenDevice::Kind::reference}).front();
+    EXPECT_LT(relative_error(few[i].losses, alone.losses), rounding) << i;
+    EXPECT_LT(relative_error(few[i].outputs, alone.outputs), 3 * rounding) << i;
+    EXPECT_LT(relative_error(few[i].movement, alone.movement), GetParam() == Precision::bf16 ? 5e-2 : 2e-3)
+        << i;
+  }
+  const int multiprocessors = cuda::gpu_properties(0).multiprocessors;
+  for (const int count : {multiprocessors / 5, multiprocessors / 3, multiprocessors + 1}) {
+    const std::vector<MemberOutcome> many = train_variations(problem, 0, count, device());
+    const MemberOutcome last = train_variations(problem, count - 1, 1, device()).front();
+    for (const auto& [actual, expected] : {std::pair(many[2], few[2]), std::pair(many.back(), last)}) {
+      EXPECT_EQ(relative_error(actual.movement, expected.movement), 0) << count;
+      EXPECT_EQ(relative_error(actual.outputs, expected.outputs), 0) << count;
+    }
+  }
+}
+
+TEST_P(OnGpuMembers, MembersThatOutgrowTheCacheEndAsTheyWouldAlone) {
+  constexpr int kCount = 31;
+  const Problem problem({.name = "", .widths = {64, 256, 256, 256, 10}, .rows = 5000, .batch = 256});
+  const auto layout = cuda::ensemble::lay_out(problem.spec, kCount, cuda::gpu_properties(0));
+  if (!layout || !layout->outgrows_cache) GTEST_SKIP() << "this GPU's cache holds them all";
+  const std::vector<MemberOutcome> many = train_variations(problem, 0, kCount, device());
+  for (const int i : {1, kCount - 1}) {
+    const MemberOutcome alone = train_variations(problem, i, 1, device()).front();
+    EXPECT_EQ(relative_error(many[i].movement, alone.movement), 0) << i;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, OnGpuMembers, testing::Values(Precision::fp32, Precision::bf16),
+                         [](const auto& instance) { return std::string(name_of(instance.param)); });
+
+}  // namespace
+}  // namespace sprintnn::test
