@@ -93,12 +93,15 @@ class MappingJob {
       for (int bin = 0; bin < c.bins; ++bin)
         map.add(column, InputShape::ramp, static_cast<float>(bin) / half - 1, half);
     }
-    spec_ = {make_mlp(c.tables * c.width + map.inputs(), c.hidden, 1, {.activation = Activation::relu}), map,
-             Training{.loss = Loss::squared, .batch = c.batch}};
+    Network network =
+        make_mlp(c.tables * c.width + map.inputs(), c.hidden, 1, {.activation = Activation::relu});
     for (int table = 0; table < c.tables; ++table)
-      spec_.network.embeddings.push_back({table, kCategories, c.width});
-    spec_.planned_steps = c.epochs * ceil_div(c.rows, c.batch);
-    initial_ = initial_parameters(spec_.network, 0);
+      network.embeddings.push_back({table, kCategories, c.width});
+    spec_ = EngineSpec{.network = network,
+                       .input_map = map,
+                       .training = Training{.loss = Loss::squared, .batch = c.batch},
+                       .planned_steps = c.epochs * ceil_div(c.rows, c.batch)};
+    initial_ = initial_parameters(network, 0);
   }
 
   struct Times {
@@ -109,7 +112,7 @@ class MappingJob {
 
   /// Whether some site can take the mapping.
   [[nodiscard]] bool offers(Mapping mapping, const ChosenDevice& device) const {
-    EngineSpec spec = spec_;
+    EngineSpec spec = spec_.value();
     spec.ablation.mapping = mapping;
     const auto taken =
         cuda::choose_mappings(spec, samples(), cuda::gpu_properties(device.ordinal), Index{1} << 40U).taken;
@@ -118,7 +121,7 @@ class MappingJob {
 
   /// Keeps the least times. Throws unless the loss falls, and every run ends in the same weights.
   void run(std::optional<Mapping> forced, const ChosenDevice& device, Times& times) {
-    EngineSpec spec = spec_;
+    EngineSpec spec = spec_.value();
     spec.ablation.mapping = forced;
     const auto engine = make_engine(std::move(spec), device);
     engine->write(State::weights, initial_);
@@ -161,7 +164,7 @@ class MappingJob {
   std::vector<float> features_;
   std::vector<float> targets_;
   std::vector<float> weights_;
-  EngineSpec spec_;
+  std::optional<EngineSpec> spec_;
   std::vector<float> initial_;
   std::vector<float> trained_;
 };

@@ -6,13 +6,13 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/input_map.hpp"
 #include "core/random.hpp"
 #include "core/ranks.hpp"
 #include "core/samples.hpp"
-#include "net/network.hpp"
 #include "plan/plan.hpp"
 #include "step/lower.hpp"
 #include "step/step_values.hpp"
@@ -34,7 +34,7 @@ struct Ablation {
 };
 
 struct EngineSpec {
-  Network network;
+  StepGraphs network;
   InputMap input_map;
   std::optional<Training> training = {};
   /// The rows that `predict` will be given, if known, so that a back end can prepare for both jobs at once.
@@ -52,11 +52,11 @@ struct EngineSpec {
   std::shared_ptr<TableShards> shards = {};
 
   /// If not empty, the engine trains all of these at once. They differ from `network` only in their dropout.
-  std::vector<Network> members = {};
+  std::vector<StepGraphs> members = {};
 
   /// The values that `predict` gives for each row.
   [[nodiscard]] int predicted_columns() const {
-    return prediction == Prediction::outputs ? network.outputs() : network.inputs;
+    return prediction == Prediction::outputs ? network.shapes().outputs : network.shapes().inputs;
   }
 };
 
@@ -117,6 +117,8 @@ class Engine {
 
   /// The plan of a training step, or of a prediction if the engine does not train.
   [[nodiscard]] virtual const Plan& plan() const = 0;
+  /// On a GPU, the name of the path that runs that plan.
+  [[nodiscard]] virtual std::string_view path() const { return {}; }
   /// What the back end adds to that plan, in sentences.
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
   /// On a GPU, how the bound rows lie, and then each embedding's table.

@@ -55,8 +55,8 @@ PlanSubject subject_without_data(bench::Workload workload, const InputMap& map, 
   const Samples shapes{.rows = workload.rows, .classes = classes, .targets = targets};
   RowOrder order{.count = workload.rows};
   if (workload.rows > workload.batch) order.shuffle = {static_cast<unsigned>(workload.rows), 1};
-  const divergence::Usage usage =
-      gather_usage(workload.network, workload.batch, epochs * ceil_div(workload.rows, workload.batch));
+  const divergence::Usage usage = gather_usage(StepGraphs(workload.network).shapes(), workload.batch,
+                                               epochs * ceil_div(workload.rows, workload.batch));
   const divergence::GatherSite site =
       rows_site(shapes, map, workload.network.embeddings, first_rows(shapes, map, order, kRequestsForChoice));
   return {std::move(workload), usage, {site}};

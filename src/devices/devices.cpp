@@ -169,22 +169,17 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
   return std::make_unique<reference::ReferenceEngine<float>>(std::move(spec));
 }
 
-bool trains_together(const Network& network, const Training& training, const ChosenDevice& device) {
+bool trains_together(const StepGraphs& network, const Training& training, const ChosenDevice& device) {
   const bool fused = device.schedule == Schedule::automatic || device.schedule == Schedule::fused;
   if (device.kind != Kind::cuda || !fused || device.ranks != nullptr) return false;
-  const EngineSpec spec{.network = network,
-                        .input_map = InputMap::identity(network.inputs),
-                        .training = training,
-                        .precision = device.precision};
-  return cuda::ensemble::lay_out(spec, 1, cuda::Gpu::get(device.ordinal).properties()).has_value();
+  return cuda::ensemble::lay_out(network.training(training), 1, device.precision,
+                                 cuda::Gpu::get(device.ordinal).properties())
+      .has_value();
 }
 
-bool share_an_engine(const Network& left, const Network& right) {
-  return left.inputs == right.inputs &&
-         std::ranges::equal(left.layers, right.layers, [](Layer own, const Layer& other) {
-           own.dropout = other.dropout;
-           return own == other;
-         });
+bool share_an_engine(const StepGraphs& left, const StepGraphs& right, const Training& training) {
+  return left.shapes() == right.shapes() &&
+         cuda::ensemble::can_share_a_launch(left.training(training), right.training(training));
 }
 
 void start_device(const std::string& device) {

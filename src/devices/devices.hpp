@@ -47,9 +47,9 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job);
 std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device);
 
 /// Whether one engine on the device can train many networks like this one, as a spec's `members`.
-bool trains_together(const Network& network, const Training& training, const ChosenDevice& device);
+bool trains_together(const StepGraphs& network, const Training& training, const ChosenDevice& device);
 
 /// Whether two such networks can be members of one engine: they differ in nothing but their dropout.
-bool share_an_engine(const Network& left, const Network& right);
+bool share_an_engine(const StepGraphs& left, const StepGraphs& right, const Training& training);
 
 }  // namespace sprintnn

@@ -25,14 +25,6 @@ struct StepValues {
     values.penalty *= rule.decay_factor;
     return values;
   }
-
-  /// The same step for biases, which do not decay.
-  [[nodiscard]] constexpr StepValues without_decay() const {
-    StepValues values = *this;
-    values.shrink = 0;
-    values.penalty = 0;
-    return values;
-  }
 };
 
 /// Added to the variance in layer normalisation.

@@ -20,10 +20,11 @@ TrainingGather gather_for(const Table& table, const TrainOptions& options, bool 
   const std::vector<unsigned> rows =
       first_rows(samples, map, order, kMostFollowedRequests, job.training.batch);
 
-  TrainingGather gather{job.network,
-                        !samples.classes.empty(),
-                        {rows_site(samples, map, job.network.embeddings, rows)},
-                        gather_usage(job.network, job.training.batch, job.schedule.steps)};
+  TrainingGather gather{
+      job.network,
+      !samples.classes.empty(),
+      {rows_site(samples, map, job.network.embeddings, rows)},
+      gather_usage(StepGraphs(job.network).shapes(), job.training.batch, job.schedule.steps)};
   for (const Embedding& embedding : job.network.embeddings) {
     const std::string& column =
         gather.columns.emplace_back(embedded_column(table.header, table.roles, embedding));

@@ -8,6 +8,7 @@
 
 #include "devices/devices.hpp"
 #include "model/metrics.hpp"
+#include "net/network.hpp"
 #include "step/optimizer_schedule.hpp"
 #include "train/training_data.hpp"
 #include "train/validation.hpp"

@@ -58,7 +58,7 @@ class MemberPool {
     const auto found = !together ? groups_.end() : std::ranges::find_if(groups_, [&](const Group& group) {
       const MemberJob& first = jobs_[group.places.front()];
       return group.places.size() < kMostInGroup && first.training == job.training &&
-             share_an_engine(first.network, job.network);
+             share_an_engine(first.network, job.network, job.training);
     });
     (found != groups_.end() ? *found : groups_.emplace_back(Group{{}, together})).places.push_back(place);
   }

@@ -141,7 +141,7 @@ std::unique_ptr<Engine> engine_for(const TrainingData& data, std::span<const Mem
   const std::optional<MemberState>& from = tasks.front().from;
   spec.planned_steps = job.schedule.steps - (from ? from->steps_done : 0);
   if (together) {
-    for (const MemberTask& task : tasks) spec.members.push_back(task.job.network);
+    for (const MemberTask& task : tasks) spec.members.emplace_back(task.job.network);
   }
   return make_engine(std::move(spec), device);
 }

@@ -1,4 +1,6 @@
-// Every back end against the float64 reference, on every case.
+// Every back end against the float64 reference, on every case that it takes.
+#include <fmt/core.h>
+
 #include <cfenv>
 #include <map>
 #include <tuple>
@@ -10,6 +12,8 @@
 #include "support/backends.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
+#include "support/path_cases.hpp"
+#include "support/tolerances.hpp"
 #include "train/epoch_runner.hpp"
 
 namespace sprintnn::test {
@@ -52,21 +56,21 @@ Outcome exercise(Engine& engine, const Problem& problem) {
 }
 
 const Outcome& expected_outcome(const Case& c, const Problem& problem) {
-  static std::map<std::string, Outcome> known;
-  if (!known.contains(c.name)) {
+  static std::map<std::pair<std::string, int>, Outcome> known;
+  const auto [entry, is_new] = known.try_emplace({c.name, c.batch});
+  if (is_new) {
     reference::ReferenceEngine<double> oracle(problem.spec);
-    known[c.name] = exercise(oracle, problem);
+    entry->second = exercise(oracle, problem);
   }
-  return known[c.name];
+  return entry->second;
 }
 
-/// Weights and biases of each layer apart, so that a small one cannot hide behind a large one.
-void expect_close_by_layer(const Network& network, std::span<const float> actual,
-                           std::span<const float> expected, double tolerance, const char* what) {
-  for (const auto& [name, shape, first, count] : parameter_blocks(network)) {
-    EXPECT_LT(relative_error(actual.subspan(first, count), expected.subspan(first, count)), tolerance)
-        << what << ", " << name;
-  }
+/// The errors also go into the test's XML or JSON report, which shows how much of each tolerance is used.
+void expect_close(std::span<const float> actual, std::span<const float> expected, double tolerance,
+                  const std::string& what) {
+  const double error = relative_error(actual, expected);
+  testing::Test::RecordProperty(what, fmt::format("{:.3g} of {:.3g}", error, tolerance));
+  EXPECT_LT(error, tolerance) << what;
 }
 
 class Agreement : public OnBackend, public testing::WithParamInterface<std::tuple<Case, Backend>> {
@@ -80,25 +84,27 @@ TEST_P(Agreement, MatchesTheReferenceAndRepeats) {
   const Outcome& expected = expected_outcome(c, problem);
   const Outcome actual = exercise(*backend.make(problem.spec), problem);
 
-  // bfloat16 rounds each factor by up to 2^-9 and float32 by 2^-24. A gradient sums terms that cancel, a
-  // kink or Adam's division turns a small error into a different step, and the weights' movement is a small
-  // difference of float32 numbers.
-  const bool bf16 = backend.precision == Precision::bf16;
-  const double forward = bf16 ? 1.5e-2 : 1e-5;
-  const double gradient = bf16 ? (c.has_kinks() ? 0.12 : 4e-2) : 1e-4;
-  const double movement = bf16 ? (c.has_kinks() || c.optimizer != Optimizer::sgd ? 0.2 : 5e-2) : 2e-3;
-  EXPECT_LT(relative_error(actual.outputs, expected.outputs), forward);
-  expect_close_by_layer(problem.spec.network, actual.gradient, expected.gradient, gradient, "gradient");
-  EXPECT_LT(relative_error(actual.losses, expected.losses), forward);
-  expect_close_by_layer(problem.spec.network, actual.movement, expected.movement, movement, "movement");
-  EXPECT_LT(relative_error(actual.trained_outputs, expected.trained_outputs), 3 * forward);
+  const Tolerances tolerances(c, backend.precision);
+  expect_close(actual.outputs, expected.outputs, tolerances.outputs(), "outputs");
+  expect_close(actual.losses, expected.losses, tolerances.outputs(), "losses");
+  expect_close(actual.trained_outputs, expected.trained_outputs, tolerances.trained_outputs(),
+               "trained_outputs");
+  // Weights and biases of each layer go apart, so that a small one cannot hide behind a large one.
+  for (const auto& block : parameter_blocks(problem.network)) {
+    const auto part = [&](std::span<const float> all) { return all.subspan(block.first, block.count); };
+    expect_close(part(actual.gradient), part(expected.gradient),
+                 tolerances.gradient(block.first, block.count), "gradient." + block.name);
+    expect_close(part(actual.movement), part(expected.movement),
+                 tolerances.movement(block.first, block.count), "movement." + block.name);
+  }
 
   if (backend.instruction_set != 0) {
-    cpu::RowPredictor predictor(problem.spec.network, problem.spec.input_map, problem.initial);
+    cpu::RowPredictor predictor(problem.network, problem.spec.input_map, problem.initial);
     std::vector<float> one_by_one;
     for (Index row = 0; row < std::min(c.rows, 20); ++row)
       std::ranges::copy(predictor.run(problem.features_of(row).data()), std::back_inserter(one_by_one));
-    EXPECT_LT(relative_error(one_by_one, std::span(expected.outputs).first(one_by_one.size())), forward);
+    EXPECT_LT(relative_error(one_by_one, std::span(expected.outputs).first(one_by_one.size())),
+              tolerances.outputs());
   }
 
   Backend again = backend;
@@ -108,17 +114,19 @@ TEST_P(Agreement, MatchesTheReferenceAndRepeats) {
   EXPECT_TRUE(exercise(*again.make(problem.spec), problem) == actual) << "a second run differs";
 }
 
-INSTANTIATE_TEST_SUITE_P(, Agreement,
-                         testing::Combine(testing::ValuesIn(cases()), testing::ValuesIn(every_backend())),
-                         [](const auto& instance) {
-                           return std::get<Case>(instance.param).name + "_" +
-                                  std::get<Backend>(instance.param).name;
-                         });
+INSTANTIATE_TEST_SUITE_P(, Agreement, testing::ValuesIn(cases_on_backends()), [](const auto& instance) {
+  return std::get<Case>(instance.param).name + "_" + std::get<Backend>(instance.param).name;
+});
 
-class EveryBackend : public PublicBackendTest {};
+class EveryBackend : public PublicBackendTest {
+ protected:
+  /// The streaming path needs narrower layers and a larger batch than those that try the others best.
+  static bool streams() { return GetParam().path == cuda::PathKind::streaming; }
+};
 
 TEST_P(EveryBackend, ARowsOutputsDoNotDependOnItsNeighbours) {
-  const Problem problem({.name = "", .widths = {9, 130, 5}, .rows = 20000});
+  const Problem problem(
+      {.name = "", .widths = {9, streams() ? 50 : 130, 5}, .rows = 20000, .batch = streams() ? 200 : 48});
   const auto engine = GetParam().make(problem.spec);
   problem.load_into(*engine);
   const std::vector<float> all = predict(*engine, problem.rows);
@@ -131,9 +139,9 @@ TEST_P(EveryBackend, ARowsOutputsDoNotDependOnItsNeighbours) {
 
 TEST_P(EveryBackend, ALaunchOfManyStepsEqualsManyLaunchesOfOne) {
   const Problem problem({.name = "",
-                         .widths = {40, 130, 140, 5},
-                         .rows = 4000,
-                         .batch = 100,
+                         .widths = streams() ? std::vector{40, 50, 30, 5} : std::vector{40, 130, 140, 5},
+                         .rows = streams() ? 8000 : 4000,
+                         .batch = streams() ? 200 : 100,
                          .optimizer = Optimizer::adam,
                          .dropout = 0.1F});
   std::vector<StepValues> values(40);
@@ -161,20 +169,22 @@ TEST_P(EveryBackend, ALimitOnTheGpusDataChangesNoResult) {
 
 TEST_P(EveryBackend, AMomentThatDecaysNeverBecomesDenormal) {
   constexpr int kSteps = 2000;
+  const int batch = streams() ? 130 : 1;
+  const int rows = kSteps * batch;
   const Problem problem(
-      {.name = "", .widths = {2, 8, 2}, .rows = kSteps, .batch = 1, .optimizer = Optimizer::adam});
+      {.name = "", .widths = {2, 8, 2}, .rows = rows, .batch = batch, .optimizer = Optimizer::adam});
   EngineSpec spec = problem.spec;
   spec.input_map = {{0, 0}, {1, 1}};
-  std::vector<float> features(std::size_t{2} * kSteps);
-  std::vector<int> classes(kSteps);
+  std::vector<float> features(std::size_t{2} * rows);
+  std::vector<int> classes(rows);
   features[0] = 1;
-  for (int row = 0; row < kSteps; ++row) features[2 * row + 1] = static_cast<float>(classes[row] = row % 2);
+  for (int row = 0; row < rows; ++row) features[2 * row + 1] = static_cast<float>(classes[row] = row % 2);
 
   const auto engine = GetParam().make(spec);
   engine->write(State::weights, problem.initial);
-  engine->bind({.rows = kSteps, .floats = features, .classes = classes});
+  engine->bind({.rows = rows, .floats = features, .classes = classes});
   std::feclearexcept(FE_ALL_EXCEPT);
-  EpochRunner(*engine, problem.schedule, problem.rows, 1, false).run_epoch();
+  EpochRunner(*engine, problem.schedule, problem.rows, batch, false).run_epoch();
 
   // Unflushed, 0.9 times the smallest denormals rounds back to them for ever.
   EXPECT_EQ(std::fpclassify(engine->read(State::first_moments)[0]), FP_ZERO);
@@ -184,7 +194,17 @@ TEST_P(EveryBackend, AMomentThatDecaysNeverBecomesDenormal) {
   EXPECT_EQ(std::fpclassify(smallest / 4), FP_SUBNORMAL) << "the caller's mode was not restored";
 }
 
-INSTANTIATE_TEST_SUITE_P(, EveryBackend, testing::ValuesIn(every_backend()),
+/// The fused chains take only pictures, and only Hopper streams.
+std::vector<Backend> backends_for_dense_layers() {
+  std::vector<Backend> backends = every_backend();
+  const Problem problem({.name = "", .widths = {2, 8, 2}, .batch = 200});
+  std::erase_if(backends, [&](const Backend& backend) {
+    return !backend.takes(problem.spec, local_gpu().value_or(kH100));
+  });
+  return backends;
+}
+
+INSTANTIATE_TEST_SUITE_P(, EveryBackend, testing::ValuesIn(backends_for_dense_layers()),
                          testing::PrintToStringParamName());
 
 }  // namespace

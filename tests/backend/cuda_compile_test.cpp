@@ -9,24 +9,21 @@
 #include "backend/cuda/feed/foreign_memory.hpp"
 #include "backend/cuda/feed/sample_feed.hpp"
 #include "backend/cuda/path_choice.hpp"
-#include "backend/cuda/paths/ensemble/plan.hpp"
 #include "backend/cuda/paths/ensemble/source.hpp"
 #include "backend/cuda/runtime/kernel_cache.hpp"
 #include "plan/checker.hpp"
 #include "sprintnn/error.hpp"
-#include "support/cases.hpp"
 #include "support/compare.hpp"
+#include "support/path_cases.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace sprintnn::test {
 namespace {
 
+using cuda::PathKind;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
-
-const cuda::GpuProperties kH100{"H100", {90, true}, 132, 232448, 50 << 20};
-const cuda::GpuProperties kRtx3090{"RTX 3090", {86, false}, 82, 101376, 6 << 20};
 
 void expect_compiles_cleanly(cuda::Source source, const cuda::Target& target) {
   // Where there is a driver NVRTC has a cache of its own, whose binaries come without their logs.
@@ -40,72 +37,74 @@ void expect_compiles_cleanly(cuda::Source source, const cuda::Target& target) {
   EXPECT_THAT(binary.log, Not(ContainsRegex("[0-9]{3} bytes (spill stores|stack)")));
 }
 
-/// Returns the path that was compiled.
-cuda::Path compile_case(const Case& c, bool training, Precision precision, Schedule schedule, cuda::Path path,
-                        const cuda::GpuProperties& gpu = kH100) {
+/// Returns the step that was compiled.
+cuda::PlannedStep compile_case(const Case& c, bool training, Precision precision,
+                               const cuda::PathRequest& request, const cuda::GpuProperties& gpu = kH100) {
   const Problem problem(c);
-  EngineSpec spec = problem.spec;
-  spec.precision = precision;
-  spec.schedule = schedule;
-  const cuda::Request request{spec, training ? spec.training : std::nullopt, c.batch, gpu,
-                              [](int) { return 128; }};
-  const cuda::PlannedPath planned = cuda::plan_path(request, path);
+  cuda::PlannedStep planned = cuda::plan_step(
+      training ? cuda::training_step(problem.spec) : cuda::prediction_step(problem.spec, c.batch),
+      facts_of(gpu, precision), request);
   check_plan(planned.plan);
-  expect_compiles_cleanly(cuda::source_for(planned, request), gpu.target);
-  return planned.path;
+  expect_compiles_cleanly(planned.source, gpu.target);
+  return planned;
 }
 
-struct Way {
-  Schedule schedule;
-  cuda::Path path;
-};
-
-constexpr std::array kWays{
-    Way{Schedule::fused, cuda::Path::resident}, Way{Schedule::tiles, cuda::Path::tiled},
-    Way{Schedule::sequential, cuda::Path::library}, Way{Schedule::fused, cuda::Path::streaming}};
+constexpr std::array kDenseWays{cuda::PathRequest{Schedule::fused, PathKind::resident},
+                                cuda::PathRequest{Schedule::tiles, PathKind::tiled},
+                                cuda::PathRequest{Schedule::sequential, PathKind::library},
+                                cuda::PathRequest{Schedule::fused, PathKind::streaming}};
 
 const Case& case_named(const std::string& name) { return *std::ranges::find(cases(), name, &Case::name); }
 
 class CudaCompile : public testing::TestWithParam<Case> {};
 
-/// Paths and precisions take turns, since compiling every combination would take many minutes.
+/// Precisions, and the paths that take the case, take turns: every combination would take many minutes.
 TEST_P(CudaCompile, Training) {
   const std::size_t turn = &case_named(GetParam().name) - cases().data();
-  const auto [schedule, path] = kWays[turn % kWays.size()];
-  const bool bf16 = turn / kWays.size() % 2 == 0;
-  compile_case(GetParam(), true, bf16 ? Precision::bf16 : Precision::fp32, schedule, path);
+  const Precision precision = turn / kDenseWays.size() % 2 == 0 ? Precision::bf16 : Precision::fp32;
+  std::vector<Backend> takers = every_backend();
+  std::erase_if(takers, [&](const Backend& backend) {
+    const bool is_unfused = backend.path == PathKind::tiled && backend.schedule != Schedule::fused;
+    // The persistent kernel holds every routine of the other unfused schedules.
+    if (!backend.path || backend.path == PathKind::ensemble || backend.precision != precision ||
+        (is_unfused && backend.schedule != Schedule::tiles))
+      return true;
+    return !backend.takes(Problem(sized_for(backend, GetParam())).spec, kH100);
+  });
+  const Backend& taker = takers.at(turn % takers.size());
+  EXPECT_EQ(compile_case(sized_for(taker, GetParam()), true, precision, {taker.schedule, taker.path}).path,
+            taker.path);
 }
 
 INSTANTIATE_TEST_SUITE_P(, CudaCompile, testing::ValuesIn(cases()), testing::PrintToStringParamName());
 
 TEST(CudaPaths, EachCompilesBothJobs) {
-  for (const auto [schedule, path] : kWays) {
-    EXPECT_EQ(compile_case(case_named("Field"), true, Precision::bf16, schedule, path), path);
-    EXPECT_EQ(compile_case(case_named("Field"), false, Precision::fp32, schedule, path), path);
+  for (const cuda::PathRequest& way : kDenseWays) {
+    EXPECT_EQ(compile_case(case_named("Field"), true, Precision::bf16, way).path, way.required);
+    EXPECT_EQ(compile_case(case_named("Field"), false, Precision::fp32, way).path, way.required);
   }
 }
 
 TEST(CudaPaths, ANarrowNetworkStreamsInFloat32Too) {
   for (const bool training : {true, false}) {
-    EXPECT_EQ(compile_case(case_named("NarrowField"), training, Precision::fp32, Schedule::automatic,
-                           cuda::Path::streaming),
-              cuda::Path::streaming);
+    EXPECT_EQ(
+        compile_case(case_named("NarrowField"), training, Precision::fp32, {.required = PathKind::streaming})
+            .path,
+        PathKind::streaming);
   }
 }
 
 TEST(CudaPaths, BranchingNetworksCompileWithoutHopper) {
   Case c = case_named("ResidualBlocks");
   c.widths = {7, 40, 40, 3};  // Small enough to fuse in this card's shared memory.
-  EXPECT_EQ(compile_case(c, true, Precision::bf16, Schedule::fused, cuda::Path::by_cost, kRtx3090),
-            cuda::Path::resident);
-  EXPECT_EQ(compile_case(c, true, Precision::fp32, Schedule::graph, cuda::Path::by_cost, kRtx3090),
-            cuda::Path::tiled);
+  EXPECT_EQ(compile_case(c, true, Precision::bf16, {Schedule::fused}, kRtx3090).path, PathKind::resident);
+  EXPECT_EQ(compile_case(c, true, Precision::fp32, {Schedule::graph}, kRtx3090).path, PathKind::tiled);
 }
 
 TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToTiles) {
-  EXPECT_EQ(compile_case(case_named("TooWideForOneBlock"), false, Precision::bf16, Schedule::fused,
-                         cuda::Path::by_cost),
-            cuda::Path::tiled);
+  EXPECT_EQ(
+      compile_case(case_named("TooWideForOneBlock"), false, Precision::bf16, {Schedule::fused}).plan.schedule,
+      Schedule::tiles);
 }
 
 TEST(CudaPaths, TheFeedAndTheTablesCompileWithoutHopper) {
@@ -119,15 +118,14 @@ TEST(CudaPaths, ManyMembersCompileWithAndWithoutHopper) {
   for (const auto& [c, precision, gpu] :
        {std::tuple(larger, Precision::bf16, kH100), std::tuple(case_named("Table"), Precision::fp32, kH100),
         std::tuple(case_named("Dropout"), Precision::fp32, kRtx3090)}) {
-    EngineSpec spec = Problem(c).spec;
-    spec.precision = precision;
-    const std::optional<cuda::ensemble::Layout> layout = cuda::ensemble::lay_out(spec, 128, gpu);
+    const Problem problem(c);
+    const KernelGraph graph = problem.spec.network.training(problem.training);
+    const std::optional<cuda::ensemble::Layout> layout = cuda::ensemble::lay_out(graph, 128, precision, gpu);
     if (!layout) FAIL() << c.name;
     EXPECT_TRUE(layout->outgrows_cache || c.name != larger.name);
-    EXPECT_NO_THROW(cuda::ensemble::checked_plan(training_graph(spec.network, *spec.training), *layout));
     EXPECT_LE(layout->wave * layout->blocks, gpu.multiprocessors);
     EXPECT_LE(layout->training_bytes(), gpu.shared_bytes);
-    expect_compiles_cleanly(cuda::ensemble::source_for(spec, *layout, true), gpu.target);
+    expect_compiles_cleanly(cuda::ensemble::source_for(*layout, true), gpu.target);
   }
 }
 

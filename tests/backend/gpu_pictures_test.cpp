@@ -11,13 +11,11 @@ namespace sprintnn::test {
 namespace {
 
 Plan picture_plan(const std::string& workload, Precision precision, Schedule schedule,
-                  int shared_bytes = 232448) {
-  const cuda::GpuProperties gpu{"H100", {90, true}, 132, shared_bytes, 50 << 20};
-  const EngineSpec spec{.network = bench::find_workload(workload).network,
-                        .input_map = {},
-                        .precision = precision,
-                        .schedule = schedule};
-  Plan plan = cuda::plan_path({spec, Training{.batch = 128}, 128, gpu, {}}).plan;
+                  int shared_bytes = kH100.shared_bytes) {
+  cuda::DeviceFacts device = facts_of(kH100, precision);
+  device.gpu.shared_bytes = shared_bytes;
+  const EngineSpec spec{bench::find_workload(workload).network, {}, Training{.batch = 128}};
+  Plan plan = cuda::plan_step(cuda::training_step(spec), device, {schedule}).plan;
   check_plan(plan);
   return plan;
 }
@@ -47,9 +45,8 @@ class OnGpuPictures : public OnBackend, public testing::WithParamInterface<Preci
 
   /// Runs `measure` on the CPU and on the GPU.
   static void expect_as_on_cpu(const EngineSpec& spec, Schedule schedule, auto measure) {
-    const auto engine = Backend{"", "cuda", GetParam(), 1, 0, schedule}.make(spec);
+    const auto engine = Backend{"", "cuda", GetParam(), 1, 0, schedule, cuda::PathKind::tiled}.make(spec);
     const std::vector<float> actual = measure(*engine);
-    EXPECT_EQ(engine->plan().schedule, schedule);
     EXPECT_LT(relative_error(actual, measure(*make_engine(spec, {}))),
               GetParam() == Precision::bf16 ? 2e-2 : 1e-4);
   }
@@ -62,7 +59,7 @@ class OnGpuPictures : public OnBackend, public testing::WithParamInterface<Preci
 };
 
 TEST_P(OnGpuPictures, ABlockTakesSeveralTurns) {
-  // A block has 16 or 32 pictures, and room for one group.
+  // A block has 16 or 32 pictures, and room for one pack.
   const Problem problem({.name = "",
                          .widths = {900, 3},
                          .rows = 2200,
@@ -73,7 +70,7 @@ TEST_P(OnGpuPictures, ABlockTakesSeveralTurns) {
     const StepValues step = problem.schedule.values(0);
     engine.train({problem.rows, 0, {&step, 1}});
     std::vector<float> gradient = engine.read(State::first_moments);
-    gradient.resize(problem.spec.network.shape(2).weights);
+    gradient.resize(problem.spec.network.shapes().layers[2].weights);
     return gradient;
   });
 }

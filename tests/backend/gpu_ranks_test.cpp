@@ -30,7 +30,7 @@ TEST_P(OnGpuRanks, ThreeThroughHostMemoryMatchOneEngine) {
   const Problem problem(GetParam());
   // This fills the kernel cache, or each thread would compile the same kernels.
   PlannedRanks planned(3);
-  make_engine(problem.spec, gpu_among(&planned));
+  EXPECT_EQ(make_engine(problem.spec, gpu_among(&planned))->path(), "tiled");
   expect_same_epoch(on_ranks(3, [&](Ranks& ranks) { return train_one_epoch(problem, gpu_among(&ranks)); }),
                     train_one_epoch(problem, ChosenDevice{}));
 }
@@ -54,17 +54,17 @@ TEST_F(OnGpuNccl, OneRankMatchesTheSameKernelsAlone) {
 }
 
 TEST(GpuRanks, ALayersSumStartsBeforeTheBackwardPassGoesOn) {
-  const cuda::GpuProperties gpu{"H100", {90, true}, 132, 232448, 50 << 20};
   EngineSpec spec = Problem({.name = "", .widths = {40, 64, 64, 3}, .batch = 5000}).spec;
   spec.training.value().ranks = 4;
-  const Plan plan = cuda::plan_path({spec, spec.training, 5000, gpu, {}}).plan;
+  const Plan plan = cuda::plan_step(cuda::training_step(spec), {.gpu = kH100, .ranks = 4}, {}).plan;
   check_plan(plan);
   std::string order;
   for (const Kernel& kernel : plan.graph.kernels) order += kernel.name + " ";
   EXPECT_THAT(order, testing::HasSubstr("loss gradient2 start_sum2 backward2 gradient1 start_sum1 backward1 "
                                         "gradient0 start_sum0 finish_sum2 apply2 finish_sum1"));
   EXPECT_EQ(plan.graph.batch(), 1250);
-  EXPECT_THAT(cuda::compile(cuda::gradient_sums_source(), gpu.target).cubin, testing::StartsWith("\177ELF"));
+  EXPECT_THAT(cuda::compile(cuda::gradient_sums_source(), kH100.target).cubin,
+              testing::StartsWith("\177ELF"));
 }
 
 /// Stands in for NCCL, whose sums never end once another rank is gone.

@@ -3,6 +3,7 @@
 
 #include "backend/reference/reference_engine.hpp"
 #include "divergence/known_sources.hpp"
+#include "net/network.hpp"
 #include "support/backends.hpp"
 #include "support/compare.hpp"
 #include "train/epoch_runner.hpp"
@@ -69,10 +70,9 @@ EngineSpec plain_spec(Loss loss) {
 }
 
 EngineSpec embedded_spec() {
-  EngineSpec spec{make_mlp(3 + 16 + 3, std::array{20}, 2, {.activation = Activation::tanh}),
-                  {.shift = {}, .scale = {}, .columns = kColumns},
-                  Training{.batch = 600}};
-  spec.network.embeddings = {{0, SkewedRows::kCategories, 3}, {1, 300, 16}};
+  Network network = make_mlp(3 + 16 + 3, std::array{20}, 2, {.activation = Activation::tanh});
+  network.embeddings = {{0, SkewedRows::kCategories, 3}, {1, 300, 16}};
+  EngineSpec spec{network, {.shift = {}, .scale = {}, .columns = kColumns}, Training{.batch = 600}};
   for (int column = 2; column < kColumns; ++column) spec.input_map.add(column, InputShape::soft_clip);
   return spec;
 }
@@ -80,7 +80,9 @@ EngineSpec embedded_spec() {
 /// The weights, both moments and the outputs after an epoch.
 std::vector<std::vector<float>> train_once(Engine& engine, const EngineSpec& spec,
                                            bool column_major = false) {
-  engine.write(State::weights, initial_parameters(spec.network, 1));
+  std::vector<float> weights(spec.network.shapes().parameter_count);
+  for (unsigned i = 0; i < weights.size(); ++i) weights[i] = 0.3F * random_symmetric(1, i);
+  engine.write(State::weights, weights);
   engine.bind(skewed_rows().samples(spec, column_major));
   EpochRunner(engine, {.peak_rate = 1e-3}, {.count = kRows}, spec.training->batch, true).run_epoch();
   engine.predict({.first = 100, .count = 600});
@@ -99,7 +101,7 @@ class Mapped : public PublicBackendTest {
     const auto engine = GetParam().make(spec);
     auto results = train_once(*engine, spec, column_major);
     // The first table's rows straddle sectors, so every mapping is open to it.
-    EXPECT_EQ(engine->mappings().at(spec.network.embeddings.empty() ? 0 : 1), mapping);
+    EXPECT_EQ(engine->mappings().at(spec.network.shapes().embeddings.empty() ? 0 : 1), mapping);
     return results;
   }
 };
@@ -126,7 +128,7 @@ TEST_P(MappedTables, MatchTheReferenceAndGiveTheSameBitsInAnyLayout) {
   const EngineSpec spec = embedded_spec();
   const auto expected = train_with(spec, Mapping::in_place);
   reference::ReferenceEngine<double> oracle(spec);
-  const Index tables = spec.network.table_start(0);
+  const Index tables = spec.network.shapes().first_table;
   EXPECT_LT(relative_error(std::span(expected[1]).subspan(tables),
                            std::span<const float>(train_once(oracle, spec)[1]).subspan(tables)),
             GetParam().precision == Precision::bf16 ? 4e-2 : 1e-4);
@@ -161,10 +163,9 @@ INSTANTIATE_TEST_SUITE_P(, MappedTables,
 /// The choice for four million rows, of which it reads only the shape.
 std::vector<Mapping> taken_for(EngineSpec spec, Index steps, bool column_major,
                                Index spare_bytes = Index{1} << 40U) {
-  const cuda::GpuProperties gpu{"H100", {90, true}, 132, 232448, 50 << 20};
   spec.planned_steps = steps;
   if (spec.training) spec.training->batch = 65536;
-  return choose_mappings(spec, {.rows = 4'000'000, .column_major = column_major}, gpu, spare_bytes).taken;
+  return choose_mappings(spec, {.rows = 4'000'000, .column_major = column_major}, kH100, spare_bytes).taken;
 }
 
 TEST(GpuMappings, TransposeOnceIfThatRepaysAndFits) {

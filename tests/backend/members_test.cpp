@@ -1,11 +1,12 @@
 // Many members in one launch, against each trained alone.
 #include "backend/cuda/paths/ensemble/layout.hpp"
 #include "backend/cuda/runtime/gpu.hpp"
-#include "devices/devices.hpp"
 #include "core/names.hpp"
+#include "devices/devices.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
+#include "support/tolerances.hpp"
 #include "train/epoch_runner.hpp"
 
 namespace sprintnn::test {
@@ -20,7 +21,7 @@ struct MemberOutcome {
 /// Member `i` of a problem has a seed, rate, decay, dropout, rows and length of its own.
 struct Variation {
   Variation(const Problem& problem, int i)
-      : network(problem.spec.network),
+      : network(problem.network),
         schedule(problem.schedule),
         rows{.first = i % 5, .count = problem.rows.count - Index{i % 5} * 9},
         epochs(1 + i % 2) {
@@ -56,8 +57,9 @@ std::vector<MemberOutcome> train_variations(const Problem& problem, int first, i
   }
   EngineSpec spec = problem.spec;
   spec.network = networks.front();
-  if (device.kind == ChosenDevice::Kind::cuda) spec.members = networks;
+  if (device.kind == ChosenDevice::Kind::cuda) spec.members.assign(networks.begin(), networks.end());
   const auto engine = make_engine(spec, device);
+  EXPECT_EQ(engine->path(), spec.members.empty() ? "" : "ensemble");
   engine->bind(problem.samples());
   for (int i = 0; i < count; ++i) engine->write_member(i, State::weights, members[i].initial);
 
@@ -92,15 +94,17 @@ class OnGpuMembers : public testing::TestWithParam<Precision> {
 
 /// Each count of members divides the GPU in another way, and the last needs several launches.
 TEST_P(OnGpuMembers, AMemberMatchesTheReferenceHoweverManyTrainWithIt) {
-  const Problem problem({.name = "", .widths = {70, 120, 100, 5}, .rows = 400, .batch = 150});
+  const Case c{.name = "", .widths = {70, 120, 100, 5}, .rows = 400, .batch = 150};
+  const Problem problem(c);
   const std::vector<MemberOutcome> few = train_variations(problem, 0, 3, device());
-  const double rounding = GetParam() == Precision::bf16 ? 1.5e-2 : 1e-5;
+  const Tolerances tolerances(c, GetParam());
   for (int i = 0; i < 3; ++i) {
     const MemberOutcome alone =
         train_variations(problem, i, 1, {.kind = ChosenDevice::Kind::reference}).front();
-    EXPECT_LT(relative_error(few[i].losses, alone.losses), rounding) << i;
-    EXPECT_LT(relative_error(few[i].outputs, alone.outputs), 3 * rounding) << i;
-    EXPECT_LT(relative_error(few[i].movement, alone.movement), GetParam() == Precision::bf16 ? 5e-2 : 2e-3)
+    EXPECT_LT(relative_error(few[i].losses, alone.losses), tolerances.outputs()) << i;
+    EXPECT_LT(relative_error(few[i].outputs, alone.outputs), tolerances.trained_outputs()) << i;
+    EXPECT_LT(relative_error(few[i].movement, alone.movement),
+              tolerances.movement(0, problem.network.parameter_count()))
         << i;
   }
   const int multiprocessors = cuda::gpu_properties(0).multiprocessors;
@@ -117,7 +121,8 @@ TEST_P(OnGpuMembers, AMemberMatchesTheReferenceHoweverManyTrainWithIt) {
 TEST_P(OnGpuMembers, MembersThatOutgrowTheCacheEndAsTheyWouldAlone) {
   constexpr int kCount = 31;
   const Problem problem({.name = "", .widths = {64, 256, 256, 256, 10}, .rows = 5000, .batch = 256});
-  const auto layout = cuda::ensemble::lay_out(problem.spec, kCount, cuda::gpu_properties(0));
+  const auto layout = cuda::ensemble::lay_out(problem.spec.network.training(problem.training), kCount,
+                                              Precision::fp32, cuda::gpu_properties(0));
   if (!layout || !layout->outgrows_cache) GTEST_SKIP() << "this GPU's cache holds them all";
   const std::vector<MemberOutcome> many = train_variations(problem, 0, kCount, device());
   for (const int i : {1, kCount - 1}) {

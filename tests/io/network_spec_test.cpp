@@ -41,7 +41,7 @@ TEST(NetworkSpec, AFileMayMixObjectsAndLines) {
 TEST(NetworkSpec, EveryCaseSurvivesJson) {
   for (Case c : cases()) {
     c.rows = 1;
-    const Network network = Problem(c).spec.network;
+    const Network network = Problem(c).network;
     const Network again = network_from_json(nlohmann::json::parse(network_to_json(network).dump()));
     EXPECT_EQ(again.parameter_count(), network.parameter_count()) << c.name;
     EXPECT_TRUE(again.layers == network.layers && again.picture == network.picture) << c.name;

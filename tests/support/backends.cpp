@@ -6,22 +6,53 @@
 #include <iostream>
 #include <utility>
 
+#include "backend/cuda/paths/ensemble/layout.hpp"
 #include "core/environment.hpp"
 #include "devices/devices.hpp"
 #include "sprintnn/error.hpp"
 
 namespace sprintnn::test {
 
+cuda::DeviceFacts facts_of(const cuda::GpuProperties& gpu, Precision precision) {
+  return {gpu, precision,
+          [blocks = gpu.multiprocessors](int team) { return team > 2 ? blocks / 8 * 8 : blocks / 2 * 2; }};
+}
+
+const std::optional<cuda::GpuProperties>& local_gpu() {
+  static const auto known = []() -> std::optional<cuda::GpuProperties> {
+    try {
+      return cuda::gpu_properties(0);
+    } catch (const DeviceError&) {
+      return std::nullopt;
+    }
+  }();
+  return known;
+}
+
 std::unique_ptr<Engine> Backend::make(EngineSpec spec) const {
-  if (path == cuda::Path::by_cost) {
-    const ChosenDevice chosen = choose_device(execution(), {});
-    if (member && spec.training && trains_together(spec.network, *spec.training, chosen))
-      spec.members = {spec.network};
-    return make_engine(std::move(spec), chosen);
-  }
+  if (!path) return make_engine(std::move(spec), choose_device(execution(), {}));
   spec.precision = precision;
   spec.schedule = schedule;
-  return cuda::make_cuda_engine(std::move(spec), 0, path);
+  if (path == cuda::PathKind::ensemble) spec.members = {spec.network};
+  const bool has_plan = spec.training || spec.prediction_rows > 0;
+  std::unique_ptr<Engine> engine = cuda::make_cuda_engine(std::move(spec), 0, path);
+  if (has_plan) {
+    EXPECT_EQ(engine->path(), name_of(*path));
+    EXPECT_EQ(engine->plan().schedule, schedule);
+  }
+  return engine;
+}
+
+bool Backend::takes(const EngineSpec& spec, const cuda::GpuProperties& gpu, Index rows) const {
+  if (!path) return true;
+  const KernelGraph graph =
+      (spec.training ? cuda::training_step(spec) : cuda::prediction_step(spec, rows))(1);
+  if (path == cuda::PathKind::ensemble) return cuda::ensemble::lay_out(graph, 1, precision, gpu).has_value();
+  return cuda::best_offer(graph, facts_of(gpu, precision), {schedule, path}).has_value();
+}
+
+bool Backend::takes(const EngineSpec& spec, Index rows) const {
+  return !path || !local_gpu() || takes(spec, *local_gpu(), rows);
 }
 
 std::vector<Backend> every_backend() {
@@ -34,16 +65,16 @@ std::vector<Backend> every_backend() {
     backends.push_back({"cpu_" + std::string(name_of(schedule)), "cpu", Precision::fp32, 3, 0, schedule});
   }
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
-    const auto add = [&](std::string_view name, Schedule schedule, cuda::Path path) {
+    const auto add = [&](std::string_view name, Schedule schedule, cuda::PathKind path) {
       backends.push_back(
           {fmt::format("cuda_{}_{}", name_of(precision), name), "cuda", precision, 1, 0, schedule, path});
     };
-    add("resident", Schedule::fused, cuda::Path::resident);
-    add("member", Schedule::automatic, cuda::Path::by_cost);
-    backends.back().member = true;
-    add("library", Schedule::sequential, cuda::Path::library);
-    add("streaming", Schedule::fused, cuda::Path::streaming);
-    for (const Schedule schedule : kUnfused) add(name_of(schedule), schedule, cuda::Path::tiled);
+    add("resident", Schedule::fused, cuda::PathKind::resident);
+    add("ensemble", Schedule::fused, cuda::PathKind::ensemble);
+    add("library", Schedule::sequential, cuda::PathKind::library);
+    add("streaming", Schedule::fused, cuda::PathKind::streaming);
+    add("chains", Schedule::fused, cuda::PathKind::tiled);
+    for (const Schedule schedule : kUnfused) add(name_of(schedule), schedule, cuda::PathKind::tiled);
   }
   return backends;
 }

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,13 @@
 
 namespace sprintnn::test {
 
+/// For the tests that plan and compile without a GPU.
+inline const cuda::GpuProperties kH100{"H100", {90, true}, 132, 232448, 50 << 20};
+inline const cuda::GpuProperties kRtx3090{"RTX 3090", {86, false}, 82, 101376, 6 << 20};
+
+/// With the H100's answer, near enough, for how many blocks fit in clusters.
+cuda::DeviceFacts facts_of(const cuda::GpuProperties& gpu, Precision precision);
+
 struct Backend {
   std::string name;
   std::string device;
@@ -20,16 +28,23 @@ struct Backend {
   int threads = 1;
   std::int64_t instruction_set = 0;  ///< A Highway target; 0 for the best.
   Schedule schedule = Schedule::automatic;
-  cuda::Path path = cuda::Path::by_cost;
-  /// As a member of a group, if the GPU's ensemble kernel takes the network.
-  bool member = false;
+  std::optional<cuda::PathKind> path = {};
 
+  /// A back end that names a path runs every step on it, under its schedule, or fails the test.
   [[nodiscard]] std::unique_ptr<Engine> make(EngineSpec spec) const;
+  /// Whether its path, if it names one, bids for the spec's training, or else for its prediction of `rows`.
+  [[nodiscard]] bool takes(const EngineSpec& spec, const cuda::GpuProperties& gpu, Index rows = kTile) const;
+  /// The same for this machine's GPU. With none it is true, and the test is then skipped.
+  [[nodiscard]] bool takes(const EngineSpec& spec, Index rows = kTile) const;
   [[nodiscard]] Execution execution() const { return {device, precision, threads, schedule}; }
 };
 
-/// Each instruction set of the processor, each path and precision of the GPU, and each schedule of both.
+/// Each instruction set of the processor, each path and precision of the GPU, and each schedule of both. Most
+/// paths take only some networks.
 std::vector<Backend> every_backend();
+
+/// Empty if no GPU can be used.
+const std::optional<cuda::GpuProperties>& local_gpu();
 
 /// Those that the public API can name.
 std::vector<Backend> public_backends();

@@ -167,6 +167,16 @@ std::vector<float> uniform(Index count, unsigned stream, float middle, float spr
   return values;
 }
 
+Network network_of(const Case& c) {
+  const int inputs = c.widths.front();
+  Network network = make_mlp(
+      inputs, std::span(c.widths).subspan(1, c.widths.size() - 2), c.widths.back(),
+      {.activation = c.activation, .dropout = c.dropout, .normalize = c.layer_norm, .residual = c.residual});
+  if (!c.network.empty()) network = build_network(c.network, {.inputs = inputs, .layers = {}}, 0);
+  network.embeddings = c.embeddings;
+  return network;
+}
+
 }  // namespace
 
 bool Case::has_kinks() const {
@@ -185,7 +195,9 @@ const std::vector<Case>& cases() {
 }
 
 Problem::Problem(const Case& c)
-    : training{c.loss, c.optimizer, c.label_smoothing, c.batch, c.shift},
+    : network(network_of(c)),
+      training{c.loss, c.optimizer, c.label_smoothing, c.batch, c.shift},
+      spec{network, {}, training},
       schedule{.optimizer = c.optimizer,
                .peak_rate = c.optimizer == Optimizer::sgd ? 3e-3 : 3e-4,
                .weight_decay = c.weight_decay,
@@ -194,16 +206,10 @@ Problem::Problem(const Case& c)
   const int inputs = c.widths.front();
   const int outputs = c.widths.back();
   const float spread = c.byte_features ? 127 : 3;
-  spec.network = make_mlp(
-      inputs, std::span(c.widths).subspan(1, c.widths.size() - 2), outputs,
-      {.activation = c.activation, .dropout = c.dropout, .normalize = c.layer_norm, .residual = c.residual});
   spec.input_map = {uniform(inputs, 0, spread, 0.1F * spread),
                     uniform(inputs, 1, 1.5F / spread, 0.5F / spread)};
-  if (!c.network.empty()) spec.network = build_network(c.network, {.inputs = inputs, .layers = {}}, 0);
-  spec.network.embeddings = c.embeddings;
-  if (c.encoded) spec.input_map = every_input_shape(inputs - spec.network.embedded_inputs());
-  spec.training = training;
-  initial = initial_parameters(spec.network, 3);
+  if (c.encoded) spec.input_map = every_input_shape(inputs - network.embedded_inputs());
+  initial = initial_parameters(network, 3);
 
   floats_ = uniform(Index{c.rows} * spec.input_map.row_size(), 2, spread, spread);
   for (std::size_t i = 0; c.encoded && i < floats_.size(); ++i)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backend/engine.hpp"
+#include "net/network.hpp"
 #include "step/optimizer_schedule.hpp"
 
 namespace sprintnn::test {
@@ -56,6 +57,7 @@ class Problem {
   }
   [[nodiscard]] std::vector<float> features_of(Index row) const;
 
+  Network network;
   Training training;
   EngineSpec spec;
   OptimizerSchedule schedule;

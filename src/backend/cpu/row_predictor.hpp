@@ -8,6 +8,7 @@
 
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/engine.hpp"
+#include "net/network.hpp"
 
 namespace sprintnn::cpu {
 

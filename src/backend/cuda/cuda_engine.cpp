@@ -16,22 +16,22 @@ constexpr Index kMostPredictionValues = Index{1} << 25U;
 
 class CudaEngine final : public SingleEngine {
  public:
-  CudaEngine(EngineSpec spec, const Gpu& gpu, Path preferred)
+  CudaEngine(EngineSpec spec, const Gpu& gpu, std::optional<PathKind> required)
       : spec_(std::move(spec)),
         gpu_(gpu),
-        preferred_(preferred),
-        feed_(gpu, spec_.input_map, spec_.network.embeddings),
+        required_(required),
+        feed_(gpu, spec_.input_map, shapes().embeddings),
         state_{make_state(true), make_state(spec_.training.has_value()),
                make_state(spec_.training.has_value())},
         workspace_{gpu,
-                   spec_.network,
+                   shapes(),
                    spec_.precision,
                    {state_[0].as<float>(), state_[1].as<float>(), state_[2].as<float>()},
                    spec_.ranks} {
     // With a cold cache each program takes over a second to compile.
     auto predictor = std::async(std::launch::async, [this] { prepare_prediction(spec_.prediction_rows); });
-    if (!spec_.network.embeddings.empty()) tables_.emplace(gpu, spec_.network, spec_.training.has_value());
-    if (spec_.training) trainer_.program = program_for(spec_.training, spec_.training->batch);
+    if (!shapes().embeddings.empty()) tables_.emplace(gpu, shapes(), spec_.training.has_value());
+    if (spec_.training) trainer_ = load(training_step(spec_));
     predictor.get();
   }
 
@@ -42,7 +42,7 @@ class CudaEngine final : public SingleEngine {
   }
 
   std::vector<float> read_state(State part) override {
-    std::vector<float> values(spec_.network.parameter_count());
+    std::vector<float> values(shapes().parameter_count);
     state_[static_cast<int>(part)].download(std::span(values).first(layer_parameters()));
     if (tables_) tables_->read(part, std::span(values).subspan(layer_parameters()));
     return values;
@@ -92,13 +92,15 @@ class CudaEngine final : public SingleEngine {
     return host_outputs_;
   }
 
-  [[nodiscard]] const Plan& plan() const override { return main_program().plan(); }
-  [[nodiscard]] std::vector<std::string> notes() const override { return main_program().notes(); }
+  [[nodiscard]] const Plan& plan() const override { return main_program().program->plan(); }
+  [[nodiscard]] std::string_view path() const override { return name_of(main_program().path); }
+  [[nodiscard]] std::vector<std::string> notes() const override { return main_program().program->notes(); }
   [[nodiscard]] std::vector<divergence::Mapping> mappings() const override { return mappings_; }
 
  private:
   struct LoadedProgram {
     std::unique_ptr<Program> program;
+    PathKind path = PathKind::tiled;
     bool stale = true;
 
     Program& ready() {
@@ -107,13 +109,12 @@ class CudaEngine final : public SingleEngine {
     }
   };
 
-  [[nodiscard]] Index layer_parameters() const { return spec_.network.table_start(0); }
+  [[nodiscard]] const Shapes& shapes() const { return spec_.network.shapes(); }
+  [[nodiscard]] Index layer_parameters() const { return shapes().first_table; }
   [[nodiscard]] Buffer make_state(bool needed) const {
     return Buffer(gpu_, needed ? layer_parameters() * sizeof(float) : 0);
   }
-  [[nodiscard]] const Program& main_program() const {
-    return *(spec_.training ? trainer_ : predictor_).program;
-  }
+  [[nodiscard]] const LoadedProgram& main_program() const { return spec_.training ? trainer_ : predictor_; }
 
   template <class Run>
   void for_each_job(const Steps& steps, Run run) {
@@ -143,30 +144,29 @@ class CudaEngine final : public SingleEngine {
   }
 
   void prepare_prediction(Index rows) {
-    Index widest = spec_.network.inputs;
-    for (int layer = 0; layer < spec_.network.depth(); ++layer)
-      widest = std::max(widest, spec_.network.shape(layer).gives.size());
+    const Index widest = shapes().widest;
     rows = std::min(rows, round_up(kMostPredictionValues / round_up(widest, kTile), kTile));
     if (rows == prediction_batch_) return;
-    predictor_ = {program_for(std::nullopt, rows)};
+    predictor_ = load(prediction_step(spec_, rows));
     prediction_batch_ = rows;
   }
 
-  [[nodiscard]] std::unique_ptr<Program> program_for(const std::optional<Training>& training,
-                                                     Index batch) const {
+  [[nodiscard]] LoadedProgram load(const GraphInParts& step) const {
     const auto blocks_in_teams = [&](int team) {
       // A block that takes all the shared memory has a multiprocessor to itself, whichever kernel it runs.
       return gpu_.resident_blocks(
           feed_.any_kernel(),
           {.blocks = team, .shared_bytes = gpu_.properties().shared_bytes, .cluster = team});
     };
-    return make_program(plan_path({spec_, training, batch, gpu_.properties(), blocks_in_teams}, preferred_),
-                        workspace_);
+    const DeviceFacts device{gpu_.properties(), spec_.precision, blocks_in_teams,
+                             spec_.training ? spec_.training->ranks : 0, spec_.ablation};
+    PlannedStep planned = plan_step(step, device, {spec_.schedule, required_});
+    return {planned.make_program(workspace_, std::move(planned.plan), planned.source), planned.path};
   }
 
   EngineSpec spec_;
   const Gpu& gpu_;
-  Path preferred_;
+  std::optional<PathKind> required_;
   SampleFeed feed_;
   std::optional<EmbeddingTables> tables_;
   std::vector<divergence::Mapping> mappings_;
@@ -183,9 +183,9 @@ class CudaEngine final : public SingleEngine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_cuda_engine(EngineSpec spec, int ordinal, Path preferred) {
+std::unique_ptr<Engine> make_cuda_engine(EngineSpec spec, int ordinal, std::optional<PathKind> required) {
   if (!spec.members.empty()) return ensemble::make_engine(std::move(spec), Gpu::get(ordinal));
-  return std::make_unique<CudaEngine>(std::move(spec), Gpu::get(ordinal), preferred);
+  return std::make_unique<CudaEngine>(std::move(spec), Gpu::get(ordinal), required);
 }
 
 }  // namespace sprintnn::cuda

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "backend/cuda/path_choice.hpp"
 
 namespace sprintnn::cuda {
 
-std::unique_ptr<Engine> make_cuda_engine(EngineSpec spec, int ordinal, Path preferred = Path::by_cost);
+/// A spec with `members` takes the ensemble path. Any other takes the best offer for each of its steps,
+/// unless a test has `required` a path for them all.
+std::unique_ptr<Engine> make_cuda_engine(EngineSpec spec, int ordinal, std::optional<PathKind> required = {});
 
 }  // namespace sprintnn::cuda

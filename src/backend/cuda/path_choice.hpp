@@ -1,46 +1,28 @@
-// Chooses among the four ways to run a network on the GPU, and plans it. Pure host code.
+// Asks every path for its offer, and plans the step on the best. Pure host code.
 #pragma once
 
-#include <functional>
-#include <variant>
+#include <optional>
 
-#include "backend/cuda/paths/resident/layout.hpp"
-#include "backend/cuda/paths/streaming/layout.hpp"
-#include "backend/cuda/paths/tiled/source.hpp"
-#include "backend/engine.hpp"
+#include "backend/cuda/paths/path.hpp"
 
 namespace sprintnn::cuda {
 
-enum class Path {
-  by_cost,
-  resident,   ///< Fused, for small batches.
-  streaming,  ///< Fused, for narrow networks at large batches.
-  tiled,      ///< Our own kernels, for any shape. Under `fused`, those on small maps form chains.
-  library     ///< Sequential, through cuBLASLt, for wide networks.
+struct PathRequest {
+  Schedule schedule = Schedule::automatic;
+  /// Tests name a path. It must then run the step, and under exactly that schedule.
+  std::optional<PathKind> required = {};
 };
 
-struct Request {
-  const EngineSpec& spec;
-  std::optional<Training> training;  ///< Empty for a prediction.
-  Index batch;
-  const GpuProperties& gpu;
-  /// How many blocks run at once in clusters of the given size.
-  std::function<int(int)> blocks_in_teams;
-};
+/// The quickest offer that has the schedule. If none has, it is that of the `tiles` schedule, or else of any.
+/// Empty if no path, or not the required one, bids for the graph.
+std::optional<Offer> best_offer(const KernelGraph& graph, const DeviceFacts& device,
+                                const PathRequest& request);
 
-struct PlannedPath {
-  Path path;
-  Plan plan;
-  std::variant<std::monostate, resident::Layout, streaming::Layout, tiled::Chains> layout = {};
-};
+/// Plans the step on the path of `best_offer`. Throws `std::logic_error` if there is none.
+PlannedStep plan_step(const GraphInParts& step, const DeviceFacts& device, const PathRequest& request);
 
-/// The quickest path, by the cost model, that has the spec's schedule and can hold the network. If no fused
-/// path can, the schedule becomes `tiles`. Tests name a `preferred` path, which is taken if it can hold the
-/// network. Ranks that share each batch always take the tiled path.
-PlannedPath plan_path(const Request& request, Path preferred = Path::by_cost);
-
-Source source_for(const PlannedPath& planned, const Request& request);
-
-std::unique_ptr<Program> make_program(PlannedPath planned, const Workspace& workspace);
+/// These two give the steps of an engine with this spec.
+GraphInParts training_step(const EngineSpec& spec);
+GraphInParts prediction_step(const EngineSpec& spec, Index rows);
 
 }  // namespace sprintnn::cuda

@@ -18,9 +18,9 @@ Source EmbeddingTables::source() {
           {kMoveTable, sort_kernel(kFewSortWarps), sort_kernel(kManySortWarps)}};
 }
 
-EmbeddingTables::EmbeddingTables(const Gpu& gpu, const Network& network, bool training)
-    : gpu_(gpu), network_(network), parts_(training ? kStateParts : 1), module_(gpu, source()) {
-  for (std::size_t index = 0; index < network.embeddings.size(); ++index)
+EmbeddingTables::EmbeddingTables(const Gpu& gpu, const Shapes& shapes, bool training)
+    : gpu_(gpu), shapes_(shapes), parts_(training ? kStateParts : 1), module_(gpu, source()) {
+  for (std::size_t index = 0; index < shapes.embeddings.size(); ++index)
     tables_.push_back(make_table(index, {}));
   publish();
 }
@@ -82,13 +82,14 @@ Index EmbeddingTables::most_rows() const {
 }
 
 EmbeddingTables::Table EmbeddingTables::make_table(std::size_t index, TableLayout layout) const {
-  const Embedding& embedding = network_.embeddings[index];
+  const Embedding& embedding = shapes_.embeddings[index];
   Table table{std::move(layout), {}, {}, Buffer(gpu_), Buffer(gpu_)};
   EmbeddingTable& own = table.on_device;
   own.categories = embedding.categories;
   own.width = embedding.width;
   own.pitch = std::max(embedding.width, table.layout.pitch);
-  own.first_input = network_.embedded_inputs(index);
+  own.first_input = shapes_.tables[index].first_input;
+  own.rule = shapes_.tables[index].rule;
   own.hot_rows = table.layout.hot_rows;
   for (int part = 0; part < kStateParts; ++part)
     table.state.emplace_back(gpu_, part < parts_ ? Index{own.categories} * own.pitch * sizeof(float) : 0);
@@ -120,7 +121,7 @@ void EmbeddingTables::publish() {
   }
   lookups_.tables = descriptions_.upload<EmbeddingTable>(descriptions);
   lookups_.count = static_cast<int>(tables_.size());
-  lookups_.inputs = network_.embedded_inputs();
+  lookups_.inputs = shapes_.embedded_inputs;
 }
 
 KernelGraph spread_embedding_updates(KernelGraph graph, const GpuProperties& gpu) {

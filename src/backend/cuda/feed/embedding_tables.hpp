@@ -21,7 +21,7 @@ struct TableLayout {
 /// A network's embeddings on a GPU, with their moments.
 class EmbeddingTables {
  public:
-  EmbeddingTables(const Gpu& gpu, const Network& network, bool training);
+  EmbeddingTables(const Gpu& gpu, const Shapes& shapes, bool training);
 
   static Source source();
 
@@ -56,7 +56,7 @@ class EmbeddingTables {
   void publish();
 
   const Gpu& gpu_;
-  const Network& network_;
+  const Shapes& shapes_;
   int parts_;
   Module module_;
   std::vector<Table> tables_;

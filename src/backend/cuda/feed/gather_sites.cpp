@@ -6,7 +6,7 @@
 
 namespace sprintnn {
 
-divergence::Usage gather_usage(const Network& network, Index batch, Index steps) {
+divergence::Usage gather_usage(const Shapes& network, Index batch, Index steps) {
   // Round figures from docs/performance.md. They only set the scale on which a saving is judged.
   constexpr double kLeastStep = 5;
   constexpr double kLeastTiledStep = 25;
@@ -15,7 +15,7 @@ divergence::Usage gather_usage(const Network& network, Index batch, Index steps)
   const Index tables = std::ssize(network.embeddings);
   divergence::Usage usage{.batch = batch, .steps = steps};
   usage.step_microseconds = (tables > 0 ? kLeastTiledStep : kLeastStep) +
-                            static_cast<double>(batch) * network.multiply_adds() / kMultiplyAddsInMicrosecond;
+                            static_cast<double>(batch) * network.multiply_adds / kMultiplyAddsInMicrosecond;
   usage.chip_bytes = cuda::kHotFloats * Index{sizeof(float)} / std::max<Index>(1, tables);
   usage.lookups_per_refresh = std::clamp<Index>(batch / usage.multiprocessors, kTile, kTallestTask);
   return usage;

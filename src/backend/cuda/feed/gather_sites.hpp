@@ -5,6 +5,7 @@
 #include "backend/cuda/feed/sample_layout.hpp"
 #include "core/random.hpp"
 #include "divergence/mapping.hpp"
+#include "step/shapes.hpp"
 
 namespace sprintnn {
 
@@ -12,7 +13,7 @@ namespace sprintnn {
 constexpr Index kRequestsForChoice = 2048;
 
 /// For an H100 with room to spare.
-divergence::Usage gather_usage(const Network& network, Index batch, Index steps);
+divergence::Usage gather_usage(const Shapes& network, Index batch, Index steps);
 
 /// The first rows of `order`: whole multiples of `unit`, as many as take about `requests` requests.
 std::vector<unsigned> first_rows(const Samples& samples, const InputMap& map, const RowOrder& order,

@@ -29,7 +29,7 @@ TableLayout table_layout(const divergence::Candidate& candidate, const divergenc
 
 Mappings choose_mappings(const EngineSpec& spec, const Samples& samples, const GpuProperties& gpu,
                          Index spare_bytes) {
-  const std::vector<Embedding>& embeddings = spec.network.embeddings;
+  const std::vector<Embedding>& embeddings = spec.network.shapes().embeddings;
   Mappings mappings{std::vector(1 + embeddings.size(), Mapping::in_place),
                     std::vector<TableLayout>(embeddings.size())};
   if (needs_records(samples, spec.input_map)) mappings.taken.front() = Mapping::repack_epoch;
@@ -37,8 +37,9 @@ Mappings choose_mappings(const EngineSpec& spec, const Samples& samples, const G
   if (!spec.training || samples.rows == 0) return mappings;
 
   const Index batch = spec.training->batch;
-  divergence::Usage usage = gather_usage(
-      spec.network, batch, spec.planned_steps > 0 ? spec.planned_steps : ceil_div(samples.rows, batch));
+  divergence::Usage usage =
+      gather_usage(spec.network.shapes(), batch,
+                   spec.planned_steps > 0 ? spec.planned_steps : ceil_div(samples.rows, batch));
   usage.multiprocessors = gpu.multiprocessors;
   usage.cache_bytes = gpu.cache_bytes;
   usage.spare_bytes = spare_bytes;

@@ -5,27 +5,27 @@
 namespace sprintnn::cuda {
 namespace {
 
-static_assert(static_cast<int>(FieldKind::missing) == static_cast<int>(InputShape::missing));
-
 std::vector<RecordField> record_fields(std::span<const divergence::RowLayout> arrays, const InputMap& map,
                                        std::span<const Embedding> embeddings) {
   std::vector<RecordField> fields(arrays.front().pitch);
   const int first_input = arrays[kFeatureArray].offset + leading_zeros(embeddings);
   for (int i = 0; i < map.inputs(); ++i) {
     // The gather scales the features of a plain map, wherever they lie.
-    fields[first_input + i] = map.is_plain() ? RecordField{FieldKind::feature, i}
-                                             : RecordField{static_cast<FieldKind>(map.shape[i]),
-                                                           map.source[i], map.shift[i], map.scale[i]};
+    fields[first_input + i] = map.is_plain() ? RecordField{.kind = FieldKind::feature, .source = i}
+                                             : RecordField{FieldKind::encoded, map.shape[i], map.source[i],
+                                                           map.shift[i], map.scale[i]};
   }
   const auto copy_array = [&](SampleArray array, FieldKind kind) {
-    for (int i = 0; i < arrays[array].columns; ++i) fields[arrays[array].offset + i] = {kind, i};
+    for (int i = 0; i < arrays[array].columns; ++i)
+      fields[arrays[array].offset + i] = {.kind = kind, .source = i};
   };
   copy_array(kTargetArray, FieldKind::target);
   copy_array(kClassArray, FieldKind::label);
   copy_array(kWeightArray, FieldKind::weight);
   for (std::size_t i = 0; i < embeddings.size(); ++i) {
-    fields[arrays[kFirstCodeArray + i].offset] = {FieldKind::code, embeddings[i].source, 0,
-                                                  static_cast<float>(embeddings[i].categories)};
+    fields[arrays[kFirstCodeArray + i].offset] = {.kind = FieldKind::code,
+                                                  .source = embeddings[i].source,
+                                                  .scale = static_cast<float>(embeddings[i].categories)};
   }
   return fields;
 }

@@ -1,10 +1,10 @@
 // How the arrays of some `Samples` lie on a GPU: as they came, or copied into one record for each row.
 #pragma once
 
+#include "core/embedding.hpp"
 #include "core/input_map.hpp"
 #include "core/samples.hpp"
 #include "divergence/gather.hpp"
-#include "net/network.hpp"
 
 namespace sprintnn {
 

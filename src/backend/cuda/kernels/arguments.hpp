@@ -83,7 +83,7 @@ struct Job {
   }
 };
 
-/// Weights and moments in the flat layout of `Network::shape`.
+/// Weights and moments in the flat layout of the parameters.
 struct DeviceState {
   float* weights;
   float* first;
@@ -99,6 +99,8 @@ struct LayerLayout {
   Index backward_tiles;  ///< For each tile of inputs, a panel of output tiles; negative if none is needed.
   /// Of a convolution's window, whose packed weights follow `conv::FilterLayout`; otherwise 0.
   int taps = 0;
+  UpdateRule weight_rule = {};
+  UpdateRule bias_rule = {};
 };
 
 /// A rectangle of weight tiles that one block updates.

@@ -26,6 +26,14 @@ inline float cos(float x) { return cospif(x * 0.318309886F); }
 
 }  // namespace formula
 
+/// A formula that takes two arguments after z, which are given as the bits of floats.
+template <class Formula, unsigned First, unsigned Second>
+struct WithArguments {
+  static __forceinline__ auto at(float z) {
+    return Formula::at(z, __uint_as_float(First), __uint_as_float(Second));
+  }
+};
+
 constexpr float kLowest = -3.4e38F;
 
 }  // namespace sprintnn::cuda

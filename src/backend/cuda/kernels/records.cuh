@@ -1,5 +1,5 @@
 // Copies rows of the data into records, ahead of the steps. Encoding, padding, transposing and repacking are
-// all this one kernel; core/input_map.hpp defines the encodings.
+// all this one kernel.
 #pragma once
 
 #include "backend/cuda/kernels/order.cuh"
@@ -7,28 +7,23 @@
 
 namespace sprintnn::cuda {
 
-inline float encode_input(float value, const RecordField& field) {
-  constexpr float kSoftClipReach = 1e9F;
-  if (isnan(value)) return field.kind == FieldKind::missing ? 1 : 0;
-  const float z = (value - field.shift) * field.scale;
-  switch (field.kind) {
-    case FieldKind::linear:
-      return z;
-    case FieldKind::soft_clip: {
-      const float bounded = fminf(fmaxf(z, -kSoftClipReach), kSoftClipReach);
-      return bounded * rsqrtf(1 + bounded * bounded * (1.0F / 9));
-    }
-    case FieldKind::ramp:
-      return fminf(fmaxf(z, 0), 1);
-    case FieldKind::equals:
-      return value == field.shift ? 1 : 0;
-    case FieldKind::sine:
-      // A date's phase runs to thousands of radians, which needs the exact range reduction.
-      return sinf(z);
-    default:
-      return 0;
-  }
-}
+/// The shared encodings, on one float at a time.
+namespace encoding {
+
+inline float sqrt(float x) { return sqrtf(x); }
+// A date's phase runs to thousands of radians, which needs the exact range reduction.
+inline float sin(float x) { return sinf(x); }
+inline float clamp(float x, float low, float high) { return fminf(fmaxf(x, low), high); }
+inline bool is_nan(float x) { return isnan(x); }
+inline bool is_equal(float a, float b) { return a == b; }
+inline float as_number(bool condition) { return condition ? 1 : 0; }
+inline float zero_where(bool condition, float x) { return condition ? 0 : x; }
+
+#define SPRINTNN_FORMULA __forceinline__
+#include "expr/encodings.inl"
+#undef SPRINTNN_FORMULA
+
+}  // namespace encoding
 
 /// The bits of value `index` of the record for the data's row `row`.
 inline unsigned record_value(const RowCopy& copy, Index row, int index) {
@@ -44,8 +39,9 @@ inline unsigned record_value(const RowCopy& copy, Index row, int index) {
                                              : row * copy.features + field.source;
   const float value =
       from.bytes != nullptr ? static_cast<float>(__ldg(from.bytes + place)) : __ldg(from.floats + place);
-  if (field.kind != FieldKind::code)
-    return __float_as_uint(field.kind == FieldKind::feature ? value : encode_input(value, field));
+  if (field.kind == FieldKind::feature) return __float_as_uint(value);
+  if (field.kind == FieldKind::encoded)
+    return __float_as_uint(encoding::encode(field.shape, value, field.shift, field.scale));
   if (!(value >= 0 && value < field.scale)) return ~0U;
   const int* const places = copy.places[index - copy.first_code];
   return places != nullptr ? places[static_cast<int>(value)] : static_cast<int>(value);

@@ -2,29 +2,17 @@
 #pragma once
 
 #include "backend/cuda/kernels/arguments.hpp"
+#include "core/input_shape.hpp"
 
 namespace sprintnn::cuda {
 
-/// The first six are the values of `InputShape`.
-enum class FieldKind {
-  linear,
-  soft_clip,
-  ramp,
-  equals,
-  sine,
-  missing,
-  feature,
-  code,
-  target,
-  label,
-  weight,
-  zero
-};
+enum class FieldKind : unsigned char { encoded, feature, code, target, label, weight, zero };
 
 /// How to work out one value of a record.
 struct alignas(16) RecordField {
   FieldKind kind = FieldKind::zero;
-  int source = 0;  ///< A column of the features or of the targets.
+  InputShape shape = InputShape::linear;  ///< Of an encoded feature.
+  int source = 0;                         ///< A column of the features or of the targets.
   float shift = 0;
   float scale = 0;  ///< For a code, the number of categories.
 };

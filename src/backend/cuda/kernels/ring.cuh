@@ -1,8 +1,8 @@
 // The ring of shared-memory slots through which operands reach a block. One warp fetches, as far ahead as
 // the ring allows, and the others compute; both sides go through the same sequence of slots.
 //
-// What is fetched is a set of panels: runs of tiles, contiguous in global memory and of one depth. A slot
-// holds the same chunk of every panel.
+// What is fetched is a set of panels. A panel is the tiles that one row or column of a product sums over,
+// which are contiguous in global memory. A slot holds a chunk: the same few terms of every panel.
 #pragma once
 
 #include "backend/cuda/kernels/sync.cuh"
@@ -22,7 +22,7 @@ class Ring {
     }
   }
 
-  /// The tiles of each panel in one slot: even chunks, as few as fit.
+  /// How many tiles of each panel one slot takes. The depth is cut into as few even chunks as fit.
   static constexpr int chunk(int panels, int depth) {
     return ceil_div(depth, ceil_div(depth, Config::kSlotBytes / kTileBytes / panels));
   }

@@ -16,6 +16,13 @@ __forceinline__ void clear_padding(Fragment& fragment, int tile, int columns) {
   for_each_value([&](int i) { fragment[i] = is_real_column(tile, i, columns) ? fragment[i] : 0; });
 }
 
+/// Clears the rows from `end` on, in a tile that starts at `first_row`. A function that is infinite or NaN at
+/// what the padding holds would otherwise spoil the weights' gradients, although the padding's delta is 0.
+__forceinline__ Fragment without_padding_rows(Fragment fragment, int first_row, int end) {
+  for_each_value([&](int i) { fragment[i] = first_row + Fragment::row(i) < end ? fragment[i] : 0; });
+  return fragment;
+}
+
 /// The lane's values of a tile whose rows all equal `row`, which is padded to whole tiles.
 __forceinline__ Fragment spread_row(const float* row, int tile) {
   const auto* pairs = reinterpret_cast<const float2*>(row + tile * kTile + Fragment::column(0));
@@ -145,10 +152,37 @@ __forceinline__ Fragment activate(Fragment& values, const DropoutMask& dropout, 
   return slopes;
 }
 
-template <bool Multiply>
+template <class Function>
 __forceinline__ Fragment combine(Fragment left, const Fragment& right) {
-  for_each_value([&](int i) { left[i] = Multiply ? left[i] * right[i] : left[i] + right[i]; });
+  for_each_value([&](int i) { left[i] = Function::at(left[i], right[i]); });
   return left;
+}
+
+/// `Count` columns that start at `From` in a source and at `To` in a result.
+template <int From, int To, int Count>
+struct ColumnRun {
+  /// Overwrites the run's columns in the result's tile `tile`. `source(tile)` gives the address of a fragment
+  /// of the source, in the same rows.
+  static __forceinline__ void copy(Fragment& result, int tile, auto source) {
+    if constexpr (Count > 0) {
+      for_each_value([&](int i) {
+        const int within = tile * kTile + Fragment::column(i) - To;
+        if (within < 0 || within >= Count) return;
+        const int column = From + within;
+        result[i] = reinterpret_cast<const float*>(
+            source(column / kTile))[Fragment::place(Fragment::row(i), column % kTile)];
+      });
+    }
+  }
+};
+
+/// A tile whose rows all equal `row`, which has `columns` values and no padding.
+__forceinline__ Fragment repeat_row(const float* row, int tile, int columns) {
+  Fragment result;
+  for_each_value([&](int i) {
+    result[i] = is_real_column(tile, i, columns) ? row[tile * kTile + Fragment::column(i)] : 0;
+  });
+  return result;
 }
 
 /// A number for each of the lane's two rows.
@@ -254,7 +288,8 @@ class Normalization {
   template <class Input, class Delta>
   [[nodiscard]] __forceinline__ auto backward(Input input, Delta delta) const {
     const PerRow mean = mean_of(delta);
-    const PerRow along = mean_of([&](int tile) { return combine<true>(delta(tile), forward(input(tile))); });
+    const PerRow along =
+        mean_of([&](int tile) { return combine<formula::Multiply>(delta(tile), forward(input(tile))); });
     return [=, *this](int tile) {
       const Fragment output = forward(input(tile));
       return changed(delta(tile), [&](float d, int i) {

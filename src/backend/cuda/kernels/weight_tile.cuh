@@ -15,11 +15,12 @@ struct WeightTile {
 
   [[nodiscard]] bool is_biases() const { return input == tiles_in(layer.inputs); }
 
+  /// The step, with this tile's own rate and decay.
   [[nodiscard]] StepValues own(const StepValues& values) const {
-    return is_biases() ? values.without_decay() : values;
+    return values.under(is_biases() ? layer.bias_rule : layer.weight_rule);
   }
 
-  /// Among a layer's tiles, in the order of the packed weights and of a gradient's parts.
+  /// The tile's place among its layer's, in the order of the packed weights and of a gradient's parts.
   [[nodiscard]] Index index() const {
     return static_cast<Index>(output) * (tiles_in(layer.inputs) + 1) + input;
   }
@@ -48,6 +49,7 @@ struct WeightTile {
     for_real_values([&](int i, Index place) { flat[place] = values[i]; });
   }
 
+  /// Rewrites the copies of the tile that the forward and the backward product read.
   template <class Math>
   void publish(const Fragment& weights, char* packed) const {
     constexpr int kTileBytes = Math::Operand::kBytes;

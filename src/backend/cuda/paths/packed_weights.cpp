@@ -8,31 +8,36 @@
 
 namespace sprintnn::cuda {
 
-PackedLayout::PackedLayout(const Network& network, bool backward, int lowest, Precision precision) {
-  for (int index = 0; index < network.depth(); ++index) {
-    const Layer& layer = network.layers[index];
-    const LayerShape shape = network.shape(index);
-    const int taps = layer.kind == LayerKind::convolution ? layer.window.taps() : 0;
-    LayerLayout& own =
-        layers.emplace_back(LayerLayout{shape.inputs, shape.outputs, shape.weights, 0, -1, taps});
+PackedLayout::PackedLayout(const KernelGraph& graph, Precision precision, bool transposes) {
+  std::vector<bool> goes_back(graph.shapes.layers.size());
+  for (const Kernel& kernel : graph.kernels) {
+    if (const auto* dense = std::get_if<op::DenseBackward>(&kernel.operation)) goes_back[dense->layer] = true;
+    if (const auto* slide = std::get_if<op::SlideWindowBackward>(&kernel.operation))
+      goes_back[slide->layer] = true;
+  }
+  for (const LayerShape& shape : graph.shapes.layers) {
+    LayerLayout own = layer_layout(shape);
     const auto take = [&](bool forward) {
-      const Index count = taps > 0
+      const Index count = own.taps > 0
                               ? ceil_div(filter_bytes(own, forward, precision), operand_bytes(precision))
                               : Index{tiles_in(shape.outputs)} * (tiles_in(shape.inputs) + (forward ? 1 : 0));
       return std::exchange(tiles, tiles + count);
     };
     own.forward_tiles = take(true);
-    if (backward && index >= lowest) own.backward_tiles = take(false);
+    if (transposes && goes_back[layers.size()]) own.backward_tiles = take(false);
+    layers.push_back(own);
   }
 }
 
-PackedLayout packed_layout_for(const Plan& plan, const Network& network, Precision precision) {
-  int lowest = network.depth();
-  for (const Kernel& kernel : plan.graph.kernels) {
-    if (const auto* dense = std::get_if<op::DenseBackward>(&kernel.operation)) lowest = dense->layer;
-    if (const auto* slide = std::get_if<op::SlideWindowBackward>(&kernel.operation)) lowest = slide->layer;
-  }
-  return {network, true, lowest, precision};
+LayerLayout layer_layout(const LayerShape& shape) {
+  return {.inputs = shape.inputs,
+          .outputs = shape.outputs,
+          .weights = shape.weights,
+          .forward_tiles = 0,
+          .backward_tiles = -1,
+          .taps = shape.kind == LayerKind::convolution ? shape.window.taps() : 0,
+          .weight_rule = shape.weight_rule,
+          .bias_rule = shape.bias_rule};
 }
 
 Index filter_bytes(const LayerLayout& layer, bool forward, Precision precision) {

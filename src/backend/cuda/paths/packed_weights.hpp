@@ -14,17 +14,17 @@ inline int operand_bytes(Precision precision) {
   return precision == Precision::bf16 ? kFragmentBytes / 2 : kFragmentBytes;
 }
 
+/// With no packed tiles yet.
+LayerLayout layer_layout(const LayerShape& shape);
+
 struct PackedLayout {
   std::vector<LayerLayout> layers;
   Index tiles = 0;
 
-  /// `backward` adds the transposed tiles that a backward pass reads, down to layer `lowest`. Only the tiles
-  /// of a convolution depend on the precision.
-  PackedLayout(const Network& network, bool backward, int lowest = 1, Precision precision = Precision::fp32);
+  /// With transposed tiles for the layers whose backward products the graph has, unless `transposes` is off.
+  /// Only the tiles of a convolution depend on the precision.
+  PackedLayout(const KernelGraph& graph, Precision precision, bool transposes = true);
 };
-
-/// With the transposed tiles that the plan's kernels read.
-PackedLayout packed_layout_for(const Plan& plan, const Network& network, Precision precision);
 
 /// Of a convolution's packed weights, in one direction.
 Index filter_bytes(const LayerLayout& layer, bool forward, Precision precision);

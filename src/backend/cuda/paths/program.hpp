@@ -12,7 +12,7 @@ namespace sprintnn::cuda {
 /// What the engine lends its programs. It outlives them.
 struct Workspace {
   const Gpu& gpu;
-  const Network& network;
+  const Shapes& shapes;
   Precision precision;
   DeviceState state;
   Ranks* ranks = nullptr;  ///< That share each batch in training, if any do.

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <string>
+#include <string_view>
 
 #include "core/names.hpp"
-#include "expr/functions.hpp"
+#include "step/operations.hpp"
 
 namespace sprintnn::cuda {
 
@@ -27,14 +29,24 @@ class SourceText {
   std::string text;
 };
 
-/// The device's type for an activation, a loss or an optimiser.
+/// The device's type for a loss, an optimiser or a function of two values.
 template <class Enum>
 std::string formula_type(Enum option) {
   return "formula::" + formula_name(name_of(option));
 }
 
-inline std::string formula_type(const UnaryFunction& function) {
-  return fmt::format("formula::{}", function.formula());
+/// The device's type for a function of one value, whose struct is in the namespace `space`. Its arguments go
+/// as their bits, since they may be infinite.
+inline std::string formula_type(const UnaryFunction& function, std::string_view space = "formula") {
+  if (function.argument_count() == 0) return fmt::format("{}::{}", space, function.formula());
+  return fmt::format("WithArguments<{}::{}, {:#x}U, {:#x}U>", space, function.formula(),
+                     std::bit_cast<unsigned>(function.arguments[0]),
+                     std::bit_cast<unsigned>(function.arguments[1]));
+}
+
+/// A run of `op::CopyColumns`, as a template's argument.
+inline std::string column_run_type(const op::ColumnRun& run) {
+  return fmt::format("ColumnRun<{}, {}, {}>", run.from, run.to, run.count);
 }
 
 }  // namespace sprintnn::cuda

@@ -4,24 +4,23 @@
 
 namespace sprintnn::cuda {
 
-std::vector<TensorForms> forms_of_tensors(const Plan& plan) {
-  std::vector<TensorForms> forms(plan.graph.tensors.size());
+std::vector<TensorForms> forms_of_tensors(const KernelGraph& graph) {
+  std::vector<TensorForms> forms(graph.tensors.size());
   const auto across = [&](TensorId id) {
-    forms[id].across = forms[id].across || plan.graph.tensors[id].columns > kTile;
+    forms[id].across = forms[id].across || graph.tensors[id].columns > kTile;
   };
   const auto gradient = [&](TensorId input, TensorId delta) {
     forms[input].columns = forms[delta].columns = true;
   };
-  for (const Kernel& kernel : plan.graph.kernels) {
+  for (const Kernel& kernel : graph.kernels) {
     const auto elementwise = [&] {
       for (const Access& read : kernel.reads)
-        forms[read.tensor].fragments = !plan.graph.tensors[read.tensor].persistent;
+        forms[read.tensor].fragments = !graph.tensors[read.tensor].persistent;
     };
     std::visit(Overloaded{[&](const op::Dense& o) { forms[o.input].rows = true; },
                           [&](const op::DenseBackward& o) {
                             forms[o.delta].rows = true;
-                            if (o.slope != kNoTensor && !plan.is_recomputed(o.slope))
-                              forms[o.slope].fragments = true;
+                            if (o.slope != kNoTensor) forms[o.slope].fragments = true;
                           },
                           [&](const op::Update& o) { gradient(o.input, o.delta); },
                           [&](const op::Gradient& o) { gradient(o.input, o.delta); },
@@ -37,8 +36,23 @@ std::vector<TensorForms> forms_of_tensors(const Plan& plan) {
                             elementwise();
                             across(o.delta);
                           },
+                          [&](const op::CopyColumns&) {
+                            elementwise();
+                            // Even a lone tile may go to another warp's part of the result.
+                            for (const Access& read : kernel.reads) forms[read.tensor].across = true;
+                          },
                           [&](const auto&) { elementwise(); }},
                kernel.operation);
+  }
+  return forms;
+}
+
+std::vector<TensorForms> forms_of_tensors(const Plan& plan) {
+  std::vector<TensorForms> forms = forms_of_tensors(plan.graph);
+  for (TensorId id = 0; id < std::ssize(forms); ++id) {
+    if (!plan.is_recomputed(id)) continue;
+    forms[id] = {};
+    forms[plan.read_in_place_of(id)].rows = true;
   }
   return forms;
 }

@@ -14,7 +14,10 @@ struct TensorForms {
   bool across = false;     ///< A reader of the fragments looks along the whole row.
 };
 
-/// By tensor. A recomputed slope adds nothing: its source is an operand of both kinds.
+/// By tensor, if every slope is stored.
+std::vector<TensorForms> forms_of_tensors(const KernelGraph& graph);
+
+/// The same for a plan, which reads a recomputed slope's source, as an operand, in its place.
 std::vector<TensorForms> forms_of_tensors(const Plan& plan);
 
 }  // namespace sprintnn::cuda

@@ -4,5 +4,6 @@
 
 #include "backend/cuda/kernels/conv/chain.cuh"
 #include "backend/cuda/kernels/conv/convolution.cuh"
+#include "backend/cuda/kernels/conv/elementwise.cuh"
 #include "backend/cuda/kernels/conv/pooling.cuh"
 #include "backend/cuda/kernels/conv/tasks.cuh"

@@ -188,10 +188,10 @@ class FloatProduct {
 };
 
 /// `Product` is one of those two, over the layer's `ForwardTerms`.
-template <class Product, class Activate>
+template <class Product, class Epilogue>
 struct Convolve {
   static __forceinline__ void run(const auto& crew, const Operands& operands) {
-    Product::run(crew, operands, Activate::finisher(crew, operands));
+    Product::run(crew, operands, Epilogue::finisher(crew, operands));
   }
 };
 

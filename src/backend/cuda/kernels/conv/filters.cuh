@@ -124,13 +124,13 @@ class FilterGradient {
       sum.packed().store(own);
       sync_warps(Crew::kWarps);
       for (int other = 1; keeps && other < Sharers; ++other)
-        sum = combine<false>(sum, Fragment::load(own + other * Fragment::kBytes));
+        sum = combine<formula::Add>(sum, Fragment::load(own + other * Fragment::kBytes));
       // The next tile reuses the scratch.
       sync_warps(Crew::kWarps);
     }
     if (!keeps) return;
     char* const place = patch.part + tile * Fragment::kBytes;
-    (patch.adds ? combine<false>(sum, Fragment::load(place)) : sum).packed().store(place);
+    (patch.adds ? combine<formula::Add>(sum, Fragment::load(place)) : sum).packed().store(place);
   }
 
   Fragment sums_[Down][Across + 1]{};

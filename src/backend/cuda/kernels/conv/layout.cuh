@@ -21,7 +21,7 @@ struct Spot {
             static_cast<int>(line / Channels % Width), line % Channels};
   }
 
-  /// The line of a column of the same values as a row, in which the channel varies slowest.
+  /// The line that holds what is this column when a picture is a row, in which the channel varies slowest.
   static unsigned line_of(unsigned column) {
     return column % (Height * Width) * Channels + column / (Height * Width);
   }
@@ -34,6 +34,8 @@ struct Spot {
   }
 
   [[nodiscard]] bool is_inside() const { return y >= 0 && y < int{Height} && x >= 0 && x < int{Width}; }
+  /// Where the value lies when a picture is a row.
+  [[nodiscard]] unsigned column() const { return (channel * Height + y) * Width + x; }
   [[nodiscard]] unsigned line() const { return ((pack * Height + y) * Width + x) * Channels + channel; }
 };
 

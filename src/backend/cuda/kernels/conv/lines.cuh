@@ -1,4 +1,5 @@
-// Feature maps lie as [pack][y][x][channel] of lines, a line being one value of each of a pack's pictures.
+// Feature maps lie as [pack][y][x][channel] of lines. A pack is the eight pictures, or four in float32, whose
+// values fill 16 bytes, and a line is one value of each of them.
 // Any window, stride and channel count then reads whole 16-byte lines, from global or from shared memory.
 //
 // A site is one position in one pack. A `Layer` is generated: kIndex, kChannels, kFilters, kDropout,
@@ -43,7 +44,7 @@ inline unsigned word_of(const Line& line, int i) {
 template <class Math>
 constexpr bool kIsBf16 = Math::Operand::kPieces == 1;
 
-/// A line in float32.
+/// A line's values, widened to float32.
 template <class Math>
 struct Values {
   static constexpr int kPictures = kIsBf16<Math> ? 8 : 4;
@@ -106,6 +107,11 @@ struct Crew {
   Share share = {0, 1, 1};
   unsigned first_row = 0;  ///< Of this rank's tensors, in the batch.
 
+  /// Which row of the batch is picture `i` of one of the crew's packs.
+  [[nodiscard]] unsigned batch_row(unsigned pack, int i) const {
+    return first_row + Pictures::row(first_pack + pack, i);
+  }
+
   /// Deals the share of `count` items to the threads.
   __forceinline__ void for_each_item(unsigned count, const auto& visit) const {
     const unsigned end = share.to(count);
@@ -148,7 +154,7 @@ struct Operands {
 
 /// Turns the sums of one line into a layer's outputs.
 template <class Layer, bool KeepsSlope>
-struct Activate {
+struct Epilogue {
   static constexpr unsigned kPositions = Layer::Y::kOut * Layer::X::kOut;
 
   template <class Crew>
@@ -160,10 +166,9 @@ struct Activate {
     return [&, mask](unsigned site, unsigned channel, Pictures sums) {
       const Pictures slopes = Pictures::from([&](int i) {
         const auto result = Layer::Activation::at(sums[i]);
-        const float kept =
-            kDrops ? mask.factor(crew.first_row + Pictures::row(crew.first_pack + site / kPositions, i),
-                                 channel * kPositions + site % kPositions)
-                   : 1;
+        const float kept = kDrops ? mask.factor(crew.batch_row(site / kPositions, i),
+                                                channel * kPositions + site % kPositions)
+                                  : 1;
         sums[i] = kDrops ? kept * result.value : result.value;
         return kDrops ? kept * result.slope : result.slope;
       });

@@ -31,7 +31,7 @@ struct PoolWindow {
     }
   }
 
-  /// Of each input in an average.
+  /// The weight of each input in this output's average.
   static float weight(const Output& output) {
     return 1 / static_cast<float>(counted<Y>(output.y) * counted<X>(output.x));
   }
@@ -60,13 +60,13 @@ struct PoolWindow {
   }
 };
 
-template <class Layer, bool Largest, class Activate>
+template <class Layer, bool Largest, class Epilogue>
 struct Pool {
   template <class Crew>
   static __forceinline__ void run(const Crew& crew, const Operands& operands) {
     using Window = PoolWindow<Layer>;
     using Pictures = typename Crew::Pictures;
-    const auto finish = Activate::finisher(crew, operands);
+    const auto finish = Epilogue::finisher(crew, operands);
     crew.for_each_item(crew.packs * Window::Output::kLines, [&](unsigned item) {
       const auto output = Window::Output::at(item);
       Pictures result = Pictures::from([](int) { return Largest ? kLowest : 0; });

@@ -8,7 +8,7 @@
 
 namespace sprintnn::cuda::conv {
 
-/// They load their own operands, so the ring only tells them when to start.
+/// The routines on maps load their own operands, so the ring only tells them when to start.
 struct WithoutRing {
   static void fetch(const auto& worker) { worker.ring.pass(); }
 
@@ -114,7 +114,7 @@ template <class Maps, int Most>
 struct Shift : tiled::TileByTile<Shift<Maps, Most>> {
   static __forceinline__ auto tiles(const auto& worker, int row) {
     const unsigned key = worker.job().values[worker.step].dropout_key;
-    const int first = (worker.arguments.first_row_tile + row) * kTile + Fragment::row(0);
+    const int first = worker.first_row(row) + Fragment::row(0);
     const Move top = Move::draw(key, first, Most);
     const Move bottom = Move::draw(key, first + 8, Most);
     return Shift::writer(worker, row, [&worker, row, top, bottom](int tile) {

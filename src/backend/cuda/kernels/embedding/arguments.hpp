@@ -17,6 +17,7 @@ struct EmbeddingTable {
   /// The first rows, which a gather copies to `hot_start` in shared memory.
   int hot_rows;
   int hot_start;
+  UpdateRule rule;
 };
 
 /// The floats of shared memory that hot rows may take, over all the tables.

@@ -25,7 +25,8 @@ struct Square {
   }
 };
 
-/// The lane's one of a square's biases. They are few, so their state stays in its flat form.
+/// A square has up to 32 biases, and each lane of its warp updates one of them. They are so few that their
+/// weights and moments stay in the flat state, in global memory.
 template <class Config>
 class Bias {
  public:
@@ -116,14 +117,16 @@ class Patches {
       const formula::Parameter old_bias = bias.load();
       Fragment gradients[Side][Side]{};
       const float bias_gradient = sum_gradients(square, gradients);
-      bias.store(Config::Optimizer::advance(old_bias, bias_gradient, values.without_decay()));
+      bias.store(
+          Config::Optimizer::advance(old_bias, bias_gradient, values.under(square.patch.layer.bias_rule)));
       for_each_quarter(square, [&](int quarter, int m, int n) {
         const bool on_chip = !Config::kSpills || quarter < Config::kQuarters;
         const char* const slot = on_chip ? kept(quarter) : ring_.acquire();
         TileState state = square.has(m, n) ? TileState::load(slot + warp_ * kTileStateBytes) : TileState{};
         if (!on_chip) ring_.release();
         if (!square.has(m, n)) return;
-        state.advance<typename Config::Optimizer>(pick(gradients, m, n), values);
+        state.advance<typename Config::Optimizer>(pick(gradients, m, n),
+                                                  values.under(square.patch.layer.weight_rule));
         publish(square.tile(m, n), state.weights);
         // Two branches, so that each store knows its kind of memory.
         if (on_chip) state.store(kept(quarter) + warp_ * kTileStateBytes);
@@ -132,7 +135,8 @@ class Patches {
     });
   }
 
-  /// From the flat state, at the start of a launch.
+  /// Loads the block's weights and moments from the flat state at the start of a launch, and packs the
+  /// weights.
   __forceinline__ void bring_state() const {
     for_own_tiles([&](const WeightTile& tile, char* place) {
       const TileState state = TileState::load(tile, member().state);
@@ -166,7 +170,7 @@ class Patches {
     return arguments_.spilled + index * kQuarterBytes;
   }
 
-  /// While the gradients are summed. It gains no time in bf16.
+  /// Brings the patch's spilled state into L2 while its gradients are summed. That gains no time in bf16.
   __forceinline__ void prefetch_state(const Patch& patch) const {
     if (lane() != 0) return;
 #pragma unroll 1
@@ -195,7 +199,8 @@ class Patches {
     }
   }
 
-  /// Indexing would move the tiles from registers to memory.
+  /// Returns `tiles[m][n]` by selection, since indexing at run time would move the tiles from registers to
+  /// memory.
   template <int Side>
   static __forceinline__ Fragment pick(const Fragment (&tiles)[Side][Side], int m, int n) {
     Fragment result = tiles[0][0];
@@ -311,7 +316,8 @@ class Patches {
       Math::template multiply_add<true>(sums, panels, ones, offset);
     } else {
 #pragma unroll
-      for (int m = 0; m < Side; ++m) sums[m][0] = combine<false>(sums[m][0], Math::load(panels[m] + offset));
+      for (int m = 0; m < Side; ++m)
+        sums[m][0] = combine<formula::Add>(sums[m][0], Math::load(panels[m] + offset));
     }
   }
 

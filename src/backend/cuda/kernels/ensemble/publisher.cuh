@@ -20,18 +20,18 @@ class Publisher {
   static constexpr int kRun = Config::kRowTiles < kChunk ? Config::kRowTiles : kChunk;
   static constexpr int kRunBytes = kRun * kTileBytes;
 
-  /// Of a tile, in a tensor of `columns` tiles.
+  /// Where a tile lies in shared memory, within a tensor that is `columns` tiles wide.
   static int place(unsigned row, int column, int columns) {
     return static_cast<int>(row / kRun * columns + column) * kRunBytes +
            static_cast<int>(row % kRun) * kTileBytes;
   }
 
-  /// `published` is the member's.
+  /// `published` is where this member's blocks leave their tensors for each other.
   __forceinline__ Publisher(char* published, unsigned block)
       : published_(published + published_place(block * Config::kRowTiles, 0)),
         leads_(threadIdx.x == (kPatchWarps - 1) * kLanes) {}
 
-  /// For each tile that is put in shared memory.
+  /// Must be called for each tile that is put in shared memory.
   __forceinline__ void add_tile(const Fragment& values, int row, int panel) const {
     if constexpr (!kInBulk)
       Config::Math::store(values, published_ + published_place(row, panel),

@@ -16,7 +16,7 @@ namespace sprintnn::cuda::ensemble {
 
 inline const Member& member() { return *reinterpret_cast<const Member*>(shared_memory() + kMemberOffset); }
 
-/// By all the block's threads.
+/// All the block's threads must call this.
 template <class T>
 __forceinline__ void copy_to_shared(int offset, const T* from, int count) {
   for (unsigned i = threadIdx.x; i < count * sizeof(T) / sizeof(unsigned); i += kThreads)
@@ -115,7 +115,7 @@ using Backward =
 template <class Config, bool Training, class... Layers>
 class Rows {
  public:
-  /// `published` is the member's.
+  /// `published` is where this member's blocks leave their tensors for each other.
   __forceinline__ Rows(Ring<Config>& ring, int warp, int block, char* published)
       : ring_(ring), warp_(warp), block_(block), publisher_(published, block) {}
 
@@ -127,10 +127,11 @@ class Rows {
   /// Looks up the warp's tile of rows, and starts them on their way to the cache.
   __forceinline__ void locate(int step) { locate_for<Layers...>(step); }
 
-  /// Needs no weights, so it can run ahead. Ends in a barrier.
+  /// Gathers the step's inputs, and ends in a barrier. It needs no weights, so it can run ahead of their
+  /// update.
   __forceinline__ void gather(int step) { gather_into<Layers...>(step); }
 
-  /// Returns the lane's share of the loss.
+  /// Takes the gathered rows through the network, and returns the lane's share of their loss.
   __forceinline__ float propagate() {
     loss_ = 0;
     propagate_from<Layers...>();
@@ -317,7 +318,7 @@ class Rows {
       const unsigned bits = static_cast<unsigned char>(slope_place<Layer>(row, column)[lane()]);
       return changed(sums, [&](float sum, unsigned i) { return (bits >> i & 1U) != 0 ? sum * kept : 0; });
     } else {
-      return combine<true>(sums, Math::load(slope_place<Layer>(row, column)));
+      return combine<formula::Multiply>(sums, Math::load(slope_place<Layer>(row, column)));
     }
   }
 

@@ -29,7 +29,7 @@ struct Cursor {
   int column;
   int columns;
 
-  /// This thread's, in a grid that takes `width` columns a thread, row after row.
+  /// This thread's place, in a grid that takes `width` columns a thread, row after row.
   static Cursor of_thread(int columns, int width = kRun) {
     const Index thread = static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x;
     const int across = ceil_div(columns, width);
@@ -48,7 +48,7 @@ struct Cursor {
     return reinterpret_cast<const Run<T>&>(at<T>(matrix));
   }
 
-  /// From a row of the caller's data, which has no padding.
+  /// Loads the run from a row of the caller's data, which has no padding.
   template <class T>
   [[nodiscard]] Run<T> load(const T* data, Index row_start) const {
     const T* start = data + row_start + column;
@@ -177,7 +177,8 @@ __global__ void loss_gradient(Batch batch, Matrix outputs, Matrix delta, double*
   if (lane() == 0) losses[cursor.row] += loss;
 }
 
-/// In place. With a `gate`, `slope` is the output that the slope derives from.
+/// Multiplies a delta by its slopes, in place. With a `gate`, `slope` is the ReLU output that they derive
+/// from.
 template <class Operand, class Slope>
 __global__ void apply_slope(Batch batch, Matrix delta, Matrix slope, float gate) {
   const Cursor cursor = Cursor::of_thread(delta.columns);
@@ -192,8 +193,8 @@ __global__ void apply_slope(Batch batch, Matrix delta, Matrix slope, float gate)
 /// Applies the optimiser, if there is a gradient, and rewrites the copies that the products read. The grid
 /// has one column more than the weights, for the biases. `state` starts at this layer.
 template <class Optimizer, class Operand, class Bias>
-__global__ void update(Batch batch, Matrix gradient, int rows, DeviceState state, Matrix weights,
-                       Bias* biases) {
+__global__ void update(Batch batch, Matrix gradient, int rows, DeviceState state, UpdateRule weight_rule,
+                       UpdateRule bias_rule, Matrix weights, Bias* biases) {
   Cursor cursor = Cursor::of_thread(weights.columns + 1, 1);
   if (cursor.row >= rows) return;
   const bool is_bias = cursor.column == weights.columns;
@@ -204,7 +205,7 @@ __global__ void update(Batch batch, Matrix gradient, int rows, DeviceState state
   if (gradient.values != nullptr) {
     const StepValues step = batch.job.values[batch.step];
     next = Optimizer::advance({next.weight, state.first[i], state.second[i]}, cursor.at<float>(gradient),
-                              is_bias ? step.without_decay() : step);
+                              step.under(is_bias ? bias_rule : weight_rule));
     state.weights[i] = next.weight;
     state.first[i] = next.first;
     state.second[i] = next.second;

@@ -28,8 +28,8 @@ struct Arguments {
   Job job;  ///< Its stamps are two for each block: rows, then patches.
   const WorkerTasks* workers;
   char* packed_weights;
-  // The rest is for training.
   DeviceState state;
+  // The rest is for training.
   const Patch* patches;
   char* published;  ///< Panels of `row_tiles` tiles, one panel for each tile of a tensor's columns.
   PhaseCounters* counters;

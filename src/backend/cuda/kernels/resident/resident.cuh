@@ -5,8 +5,9 @@
 //   patches  Each block updates the weight tiles that it owns.
 //
 // Only the fetching warp polls the phases' counters. The computing warps learn of them by the arrival of
-// operands, and nothing that they store can be overwriting live data before the first of those arrives,
-// except the gathered inputs, which alternate between two places for that reason.
+// operands, and must store nothing that is still in use before the first of those arrives. A chain that
+// begins with a product gathers its inputs ahead of that, and publishes them to two places in turn. Any other
+// begins with `AwaitWeights`.
 //
 // `Config` is generated. It names the Math, Optimizer and Rows (a Chain) types, and lays out shared memory.
 #pragma once

@@ -22,6 +22,14 @@ struct Await : RowKernel {
   }
 };
 
+/// Waits for the step's first weights, which arrive only once every block has finished the step before.
+struct AwaitWeights : RowKernel {
+  template <class Config>
+  static void run(RowTeam<Config>& team) {
+    team.ring.await();
+  }
+};
+
 /// A kernel whose `Output` tiles are `Self::tiles(team)(tile)`.
 template <class Self, class Output>
 struct TileByTile : RowKernel {
@@ -60,12 +68,35 @@ auto reader(const auto& team) {
   return [&](int tile) { return team.template get<Tensor>(tile); };
 }
 
-template <bool Multiply, class Left, class Right, class Result>
-struct Combine : TileByTile<Combine<Multiply, Left, Right, Result>, Result> {
+template <class Function, class Left, class Right, class Result>
+struct Combine : TileByTile<Combine<Function, Left, Right, Result>, Result> {
   static __forceinline__ auto tiles(const auto& team) {
     return [&](int tile) {
-      return combine<Multiply>(team.template get<Left>(tile), team.template get<Right>(tile));
+      return team.real_rows_of(
+          combine<Function>(team.template get<Left>(tile), team.template get<Right>(tile)));
     };
+  }
+};
+
+/// Each of the two runs is a `ColumnRun` of the tensor before it.
+template <class First, class FirstRun, class Second, class SecondRun, class Result>
+struct CopyColumns : TileByTile<CopyColumns<First, FirstRun, Second, SecondRun, Result>, Result> {
+  static __forceinline__ auto tiles(const auto& team) {
+    return [&](int tile) {
+      Fragment result{};
+      FirstRun::copy(result, tile, [&](auto from) { return team.template fragment_place<First>(from); });
+      if constexpr (Second::kColumns > 0)
+        SecondRun::copy(result, tile, [&](auto from) { return team.template fragment_place<Second>(from); });
+      return result;
+    };
+  }
+};
+
+template <Index Offset, class Result>
+struct Constant : TileByTile<Constant<Offset, Result>, Result> {
+  static __forceinline__ auto tiles(const auto& team) {
+    return
+        [&](int tile) { return repeat_row(team.arguments.state.weights + Offset, tile, Result::kColumns); };
   }
 };
 
@@ -144,7 +175,7 @@ struct Product : RowKernel {
     }
     const auto* biases = reinterpret_cast<const float*>(add_chunk(kLast, kTerms - kLast));
     Fragment result = sum.finish();
-    if constexpr (Biased) result = combine<false>(result, spread_row(biases, 0));
+    if constexpr (Biased) result = combine<formula::Add>(result, spread_row(biases, 0));
     team.ring.release();
     return result;
   }
@@ -154,18 +185,35 @@ struct NoTensor {
   static constexpr int kColumns = 0;
 };
 
-/// `Spec` names the Input, Output, Slope and Activation types, and kLayer, kDropout and kFirstTile.
+/// Turns a tile of sums into outputs, and hands them over with their slopes, after `finish` has seen each.
+/// `Spec` names the Input, Output, Slope and Activation types, kDropout, and the kStream of its mask.
 template <class Spec>
-struct Dense : Product<typename Spec::Input, typename Spec::Output, Spec::kFirstTile, true> {
+__forceinline__ void put_activated(const auto& team, int tile, Fragment values, auto finish) {
+  using Output = typename Spec::Output;
+  const DropoutMask dropout(team.dropout_key, Spec::kStream, Output::kColumns, Spec::kDropout);
+  const Fragment slopes =
+      activate<typename Spec::Activation, (Spec::kDropout > 0)>(values, dropout, team.rows.first, tile);
+  team.template put<Output>(tile, finish(values));
+  if constexpr (Spec::Slope::kColumns > 0) team.template put<typename Spec::Slope>(tile, finish(slopes));
+}
+
+template <class Spec, Index FirstTile>
+struct Dense : Product<typename Spec::Input, typename Spec::Output, FirstTile, true> {
   template <class Config>
   static __forceinline__ void run(RowTeam<Config>& team) {
-    using Output = typename Spec::Output;
-    Dense::multiply(team, [&](int tile, Fragment values) {
-      const DropoutMask dropout(team.dropout_key, Spec::kLayer, Output::kColumns, Spec::kDropout);
-      const Fragment slopes =
-          activate<typename Spec::Activation, (Spec::kDropout > 0)>(values, dropout, team.rows.first, tile);
-      team.template put<Output>(tile, values);
-      if constexpr (Spec::Slope::kColumns > 0) team.template put<typename Spec::Slope>(tile, slopes);
+    Dense::multiply(team, [&](int tile, const Fragment& sums) {
+      put_activated<Spec>(team, tile, sums, [](const Fragment& values) { return values; });
+    });
+  }
+};
+
+template <class Spec>
+struct Activate : RowKernel {
+  template <class Config>
+  static __forceinline__ void run(RowTeam<Config>& team) {
+    team.template for_own_tiles<typename Spec::Output>([&](int tile) {
+      put_activated<Spec>(team, tile, team.template get<typename Spec::Input>(tile),
+                          [&](const Fragment& values) { return team.real_rows_of(values); });
     });
   }
 };
@@ -175,7 +223,8 @@ struct DenseBackward : Product<Delta, InputDelta, FirstTile, false> {
   template <class Config>
   static __forceinline__ void run(RowTeam<Config>& team) {
     DenseBackward::multiply(team, [&](int tile, Fragment values) {
-      if constexpr (Slope::kColumns > 0) values = combine<true>(values, team.template get<Slope>(tile));
+      if constexpr (Slope::kColumns > 0)
+        values = combine<formula::Multiply>(values, team.template get<Slope>(tile));
       team.template put<InputDelta>(tile, values);
     });
   }

@@ -27,7 +27,8 @@ struct Share {
   static int rank() { return static_cast<int>(blockIdx.x % kWays); }
   static int count() { return kTiles % kWays == 0 ? kMost : ceil_div(kTiles - rank(), kWays); }
   static int tile(int index) { return rank() + kWays * index; }
-  /// Whether this block speaks for the team about its tiles.
+  /// Whether this block publishes its tiles and counts their loss. Where all compute the same tiles, the
+  /// first does.
   static bool reports() { return kWays > 1 || blockIdx.x % Config::kTeam == 0; }
 };
 
@@ -54,8 +55,12 @@ struct RowTeam {
     if constexpr (Config::kTraining) {
       dropout_key = arguments.job.values[step].dropout_key;
       per_row = 1 / static_cast<float>(arguments.job.rows(step));
-      rows.load_labels(arguments.job.samples);
     }
+    rows.load_labels(arguments.job.samples);
+  }
+
+  [[nodiscard]] __forceinline__ Fragment real_rows_of(const Fragment& tile) const {
+    return without_padding_rows(tile, rows.first, arguments.job.rows(step));
   }
 
   /// Calls `visit(tile)` for this warp's tiles of the block's share.
@@ -75,7 +80,7 @@ struct RowTeam {
     return shared_memory() + Tensor::kOperands + tile * Math::Operand::kBytes;
   }
 
-  /// Any tile of a whole tensor, and otherwise one of the warp's own.
+  /// Loads a tile, which must be one of the warp's own unless the tensor is `kWhole`.
   template <class Tensor>
   static Fragment get(int tile) {
     return Fragment::load(fragment_place<Tensor>(tile));
@@ -112,13 +117,13 @@ struct RowTeam {
     }
   }
 
- private:
   template <class Tensor>
   static char* fragment_place(int tile) {
     return shared_memory() + Tensor::kFragments +
            (Tensor::kWhole ? tile : tile / Share<Config, Tensor>::kWays) * Fragment::kBytes;
   }
 
+ private:
   template <class Tensor>
   static Barrier barrier() {
     return Barrier::at(Ring<Config>::kBarriers + Tensor::kBarrier);

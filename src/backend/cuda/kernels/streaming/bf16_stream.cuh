@@ -164,7 +164,7 @@ class Activations {
       return {all.x & gate(4 * tile), all.y & gate(4 * tile + 1), all.z & gate(4 * tile + 2),
               all.w & gate(4 * tile + 3)};
     } else {
-      return Bf16::rows_of(combine<true>(sums, Bf16::widen(slope_place(tile)))).pieces[0];
+      return Bf16::rows_of(combine<formula::Multiply>(sums, Bf16::widen(slope_place(tile)))).pieces[0];
     }
   }
 
@@ -247,7 +247,7 @@ class Bf16Block : public RowStream<Config> {
 
   /// Takes the rows from layer L to the loss, and back as far as `Pass` needs. Returns this layer's delta.
   template <int L, int Pass>
-  __forceinline__ Operands<Layer<L>::kOut> carry(const Operands<Layer<L>::kIn>& input) {
+  __forceinline__ Operands<Layer<L>::kOut> propagate(const Operands<Layer<L>::kIn>& input) {
     using Own = Layer<L>;
     constexpr bool kComesBack = Pass >= 0 && Own::kPass >= Pass;
     if constexpr (Own::kPass == Pass)

@@ -105,7 +105,7 @@ struct Fp32Gradients<Config, L> {
         [](int input) { return Layer::Input::at(0, input); }, Layer::kIn);
     if (bias_tile(warp) >= Layer::kOut) return;
     unrolled<kPatchWarps>([&](int row) {
-      deltas = combine<false>(deltas, Fp32::load(Layer::Output::at(row, bias_tile(warp))));
+      deltas = combine<formula::Add>(deltas, Fp32::load(Layer::Output::at(row, bias_tile(warp))));
     });
   }
 
@@ -171,7 +171,7 @@ class Fp32Block : public RowStream<Config> {
   /// Takes the rows from layer L on. In training it comes back, and leaves this layer's delta for all to
   /// read.
   template <int L>
-  __forceinline__ void carry(Fp32Gradients<Config, L>& gradients) {
+  __forceinline__ void propagate(Fp32Gradients<Config, L>& gradients) {
     using Own = Layer<L>;
     const int warp = this->warp_;
     await_copies();
@@ -196,7 +196,7 @@ class Fp32Block : public RowStream<Config> {
       Own::template multiply<typename Own::Input, typename Own::Forward>(sums, warp, Own::kIn, shift);
       if constexpr (kStaged) __syncthreads();
       sums.for_each(warp, slopes, [&](int row, int column, const Fragment& sum, Fragment& slope) {
-        Fragment values = combine<false>(sum, Own::biases(column, shift));
+        Fragment values = combine<formula::Add>(sum, Own::biases(column, shift));
         slope = activate<typename Own::Activation, (Own::kDropout > 0)>(
             values, {this->dropout_key_, L, Own::kOutputs, Own::kDropout},
             this->rows_.first + (row - warp) * kTile, column);
@@ -212,7 +212,7 @@ class Fp32Block : public RowStream<Config> {
         // The gradient above has now read the activations that the delta replaces.
         __syncthreads();
         sums.for_each(warp, slopes, [&](int row, int column, const Fragment& sum, const Fragment& slope) {
-          Own::Output::store(row, column, combine<true>(sum, slope));
+          Own::Output::store(row, column, combine<formula::Multiply>(sum, slope));
         });
       }
     }

@@ -15,7 +15,7 @@ struct StoredTensor {
   char* fragments;  ///< In float32. A gradient's parts follow each other.
   int width;
   bool streamed;
-  bool discarded;  ///< By this kernel, once it has read it.
+  bool discarded;  ///< Whether this kernel drops it from the cache once it has read it.
 };
 
 /// One of the graph's kernels. Its tensors are in the order of the operation's members.
@@ -24,9 +24,9 @@ struct alignas(16) KernelArguments {
   StoredTensor second;
   StoredTensor result;
   StoredTensor slope;
-  LayerLayout layer;
+  LayerLayout layer;  ///< For a constant, `weights` is its place in the flat state.
   int routine;
-  int layer_index;
+  int layer_index;  ///< Or the embedding's, or the stream of an activation's dropout.
   int parts;
   float dropout_or_gate;
 };
@@ -47,7 +47,7 @@ struct alignas(16) Task {
   int index;  ///< In the plan.
 };
 
-/// Until `progress[worker]` reaches `step * per_step + count`.
+/// A task waits until `progress[worker]` reaches `step * per_step + count`.
 struct Wait {
   int worker;
   int per_step;

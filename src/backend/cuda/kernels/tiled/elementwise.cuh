@@ -13,8 +13,12 @@ struct TileByTile {
   static __forceinline__ void run(const auto& worker) {
     worker.ring.release();
     worker.for_own_tiles([&](int row) { return Self::tiles(worker, row); });
-    worker.finish_reading(worker.kernel.first);
-    worker.finish_reading(worker.kernel.second);
+    Self::finish_reading(worker, worker.kernel.first);
+    Self::finish_reading(worker, worker.kernel.second);
+  }
+
+  static void finish_reading(const auto& worker, const StoredTensor& source) {
+    worker.finish_reading(source);
   }
 
   static auto reader(const auto& worker, const StoredTensor& tensor, int row) {
@@ -52,12 +56,57 @@ struct GatherTargets : TileByTile<GatherTargets> {
   }
 };
 
-template <bool Multiply>
-struct Combine : TileByTile<Combine<Multiply>> {
+template <class Function>
+struct Combine : TileByTile<Combine<Function>> {
   static __forceinline__ auto tiles(const auto& worker, int row) {
     return Combine::writer(worker, row, [&worker, row](int column) {
-      return combine<Multiply>(worker.get(worker.kernel.first, row, column),
-                               worker.get(worker.kernel.second, row, column));
+      return worker.real_rows_of(combine<Function>(worker.get(worker.kernel.first, row, column),
+                                                   worker.get(worker.kernel.second, row, column)),
+                                 row);
+    });
+  }
+};
+
+template <class Activation, bool Drops>
+struct Activate : TileByTile<Activate<Activation, Drops>> {
+  static __forceinline__ auto tiles(const auto& worker, int row) {
+    const KernelArguments& kernel = worker.kernel;
+    const DropoutMask dropout(Drops ? worker.job().values[worker.step].dropout_key : 0, kernel.layer_index,
+                              kernel.result.width, kernel.dropout_or_gate);
+    return Activate::writer(worker, row, [&worker, &kernel, row, dropout](int column) {
+      Fragment values = worker.get(kernel.first, row, column);
+      const Fragment slopes = activate<Activation, Drops>(values, dropout, worker.first_row(row), column);
+      if (kernel.slope.fragments != nullptr)
+        worker.put(kernel.slope, row, column, worker.real_rows_of(slopes, row));
+      return worker.real_rows_of(values, row);
+    });
+  }
+};
+
+/// `First` and `Second` are `ColumnRun`s.
+template <class First, class Second>
+struct CopyColumns : TileByTile<CopyColumns<First, Second>> {
+  static __forceinline__ auto tiles(const auto& worker, int row) {
+    return CopyColumns::writer(worker, row, [&worker, row](int column) {
+      Fragment result{};
+      First::copy(result, column, [&](int tile) { return worker.fragment(worker.kernel.first, row, tile); });
+      Second::copy(result, column,
+                   [&](int tile) { return worker.fragment(worker.kernel.second, row, tile); });
+      return result;
+    });
+  }
+
+  /// A task has read whole rows of its sources, which need not be as wide as its result.
+  static void finish_reading(const auto& worker, const StoredTensor& source) {
+    worker.finish_reading(source, worker.task.row, worker.task.rows, 0, tiles_in(source.width));
+  }
+};
+
+struct Constant : TileByTile<Constant> {
+  static __forceinline__ auto tiles(const auto& worker, int row) {
+    return writer(worker, row, [&worker](int column) {
+      return repeat_row(worker.arguments.state.weights + worker.kernel.layer.weights, column,
+                        worker.kernel.result.width);
     });
   }
 };

@@ -82,7 +82,7 @@ class TableUpdate {
 
   __forceinline__ TableUpdate(const Job& job, int step, const KernelArguments& kernel)
       : table_(job.lookups.tables[kernel.layer_index]),
-        values_(job.values[step]),
+        values_(job.values[step].under(table_.rule)),
         uses_(job.lookups.uses + job.start(step) * job.lookups.count +
               static_cast<Index>(kernel.layer_index) * job.batch),
         count_(job.rows(step)),

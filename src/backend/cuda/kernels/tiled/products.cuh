@@ -23,7 +23,7 @@ struct Panels {
         depth(terms),
         chunk(min(Ring<Config>::chunk(left + right, terms), kLanes / 2)) {}
 
-  /// In tiles from the start of the slot.
+  /// Where a term of a panel lies, in tiles from the start of the slot.
   [[nodiscard]] int place(int panel, int term) const {
     return OverRows ? term * (rows + columns) + panel : panel * chunk + term;
   }
@@ -142,9 +142,9 @@ struct Dense : RowProduct {
     }
     Sums<Grid> sums(worker, panels(worker));
     sums.for_each([&](int row, int column, const Fragment& sum) {
-      Fragment values = combine<false>(sum, biases[column - Grid::column(worker.warp, 0)]);
-      const Fragment slopes = activate<Activation, Drops>(
-          values, dropout, (worker.arguments.first_row_tile + task.row + row) * kTile, task.column + column);
+      Fragment values = combine<formula::Add>(sum, biases[column - Grid::column(worker.warp, 0)]);
+      const Fragment slopes = activate<Activation, Drops>(values, dropout, worker.first_row(task.row + row),
+                                                          task.column + column);
       worker.put(kernel.result, task.row + row, task.column + column, values);
       if (kernel.slope.fragments != nullptr)
         worker.put(kernel.slope, task.row + row, task.column + column, slopes);
@@ -169,7 +169,8 @@ struct DenseBackward : RowProduct {
     Sums<Grid> sums(worker, panels(worker));
     sums.change_each([&](int row, int column, const Fragment& sum) {
       if constexpr (kSlope == Slope::stored) {
-        return combine<true>(sum, worker.get(kernel.second, task.row + row, task.column + column));
+        return combine<formula::Multiply>(sum,
+                                          worker.get(kernel.second, task.row + row, task.column + column));
       } else if constexpr (kSlope == Slope::recomputed) {
         const Fragment outputs =
             Config::Math::load(worker.operand(kernel.second, task.row + row, task.column + column));
@@ -187,7 +188,8 @@ struct DenseBackward : RowProduct {
   }
 
  private:
-  /// They were written long ago, and the epilogue should not wait for memory.
+  /// The slopes date from the forward pass and may have left the cache, for which the epilogue should not
+  /// wait.
   static void prefetch_slopes(const auto& worker) {
     const Task& task = worker.task;
     const int bytes = task.columns * (kSlope == Slope::stored ? Fragment::kBytes : worker.kTileBytes);
@@ -234,7 +236,8 @@ struct Gradient {
     Fragment deltas{};
     Sums<Grid, true> sums(worker, shape, [&](const char* slot, int terms) {
       for (int k = 0; sums_biases && k < terms; ++k)
-        deltas = combine<false>(deltas, Math::load(slot + shape.place(worker.warp, k) * worker.kTileBytes));
+        deltas =
+            combine<formula::Add>(deltas, Math::load(slot + shape.place(worker.warp, k) * worker.kTileBytes));
     });
     sums.for_each([&](int row, int column, const Fragment& sum) {
       Consumer::take(worker, task.row + row, task.column + column, sum);
@@ -295,7 +298,7 @@ struct Apply {
       Fragment sum{};
 #pragma unroll 8
       for (int part = worker.warp % sharers; part < worker.kernel.parts; part += sharers) {
-        sum = combine<false>(sum, Fragment::load(part_place(worker.kernel.first, tile, part)));
+        sum = combine<formula::Add>(sum, Fragment::load(part_place(worker.kernel.first, tile, part)));
       }
       if (sharers > 1 && !meet(sum, worker.warp, i % kComputeWarps)) continue;
       Advance<Optimizer>::take(worker, tile.output, tile.input, sum);
@@ -310,7 +313,7 @@ struct Apply {
     sync_warps(kComputeWarps);
     sum = {};
     for (int other = 0; warp == taker && other < kComputeWarps; ++other)
-      sum = combine<false>(sum, Fragment::load(place(other)));
+      sum = combine<formula::Add>(sum, Fragment::load(place(other)));
     // The next tile reuses the places.
     sync_warps(kComputeWarps);
     return warp == taker;

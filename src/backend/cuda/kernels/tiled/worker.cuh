@@ -26,6 +26,12 @@ struct Worker {
     return TileRows::locate(job(), step, arguments.first_row_tile + row, job().rows(step));
   }
 
+  /// Where a tile of this rank's rows starts in the batch.
+  [[nodiscard]] int first_row(int row) const { return (arguments.first_row_tile + row) * kTile; }
+  [[nodiscard]] __forceinline__ Fragment real_rows_of(const Fragment& tile, int row) const {
+    return without_padding_rows(tile, first_row(row), job().rows(step));
+  }
+
   [[nodiscard]] static Index index_of(const StoredTensor& tensor, int row, int column) {
     return static_cast<Index>(row) * tiles_in(tensor.width) + column;
   }

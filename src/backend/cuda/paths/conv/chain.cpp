@@ -22,15 +22,12 @@ struct Stay {
 
 class ChainWriter {
  public:
-  ChainWriter(const Plan& plan, const Group& group, const Network& network, Precision precision)
-      : plan_(plan),
-        network_(network),
-        precision_(precision),
-        weights_(packed_layout_for(plan, network, precision)) {
+  ChainWriter(const Plan& plan, const Group& group, Precision precision)
+      : plan_(plan), precision_(precision), weights_(plan.graph, precision) {
     for (const KernelId id : group.kernels) {
       const Kernel& kernel = plan.graph.kernels[id];
       if (const auto* shift = std::get_if<op::Shift>(&kernel.operation)) most_shift_ = shift->most;
-      if (is_on_maps(kernel)) stages_.push_back(&kernel);
+      if (is_on_maps(plan.graph, kernel)) stages_.push_back(&kernel);
     }
     gathers_ = std::holds_alternative<op::GatherInputs>(plan.first_kernel(group).operation);
     if (!gathers_) fixed_bytes_ += Index{kChainWarps} * kFragmentBytes;
@@ -39,7 +36,7 @@ class ChainWriter {
     place_maps();
   }
 
-  /// The job, a gradient's scratch and the weights.
+  /// What the job, a gradient's scratch and the weights take of shared memory, however many packs there are.
   [[nodiscard]] Index fixed_bytes() const { return fixed_bytes_; }
   [[nodiscard]] Index pack_bytes() const { return lines_ * kLineBytes; }
   [[nodiscard]] const std::vector<TensorId>& stored() const { return stored_; }
@@ -78,9 +75,9 @@ class ChainWriter {
   /// Where they start among the packed weights, and their bytes.
   [[nodiscard]] std::pair<Index, Index> weights_of(const Kernel& kernel) const {
     const bool forward = std::holds_alternative<op::SlideWindow>(kernel.operation);
+    if (!forward && !std::holds_alternative<op::SlideWindowBackward>(kernel.operation)) return {};
     const LayerLayout& layer = weights_.layers[roles_of(plan_, kernel).layer];
-    if (layer.taps == 0 || !(forward || std::holds_alternative<op::SlideWindowBackward>(kernel.operation)))
-      return {};
+    if (layer.taps == 0) return {};
     return {(forward ? layer.forward_tiles : layer.backward_tiles) * operand_bytes(precision_),
             filter_bytes(layer, forward, precision_)};
   }
@@ -140,8 +137,8 @@ class ChainWriter {
     const TensorId rows = is_maps(roles.first) ? roles.result : roles.first;
     SourceText text;
     text.line("  using Operation = {};",
-              from_data ? fmt::format("FromData<{}, {}>", maps_type(network_.picture), most_shift_)
-                        : operation_type(plan_, network_, *stages_[stage], load));
+              from_data ? fmt::format("FromData<{}, {}>", maps_type(plan_.graph.shapes.picture), most_shift_)
+                        : operation_type(plan_, *stages_[stage], load));
     for (const auto& [role, id] : {std::pair{"First", roles.first},
                                    {"Second", roles.second},
                                    {"Result", roles.result},
@@ -154,7 +151,6 @@ class ChainWriter {
   }
 
   const Plan& plan_;
-  const Network& network_;
   Precision precision_;
   PackedLayout weights_;
   std::vector<const Kernel*> stages_;
@@ -169,9 +165,9 @@ class ChainWriter {
 
 }  // namespace
 
-std::optional<Chain> lay_out_chain(const Plan& plan, const Group& group, const Network& network,
-                                   Precision precision, const GpuProperties& gpu) {
-  ChainWriter writer(plan, group, network, precision);
+std::optional<Chain> lay_out_chain(const Plan& plan, const Group& group, Precision precision,
+                                   const GpuProperties& gpu) {
+  ChainWriter writer(plan, group, precision);
   const Index room = (gpu.shared_bytes - writer.fixed_bytes()) / writer.pack_bytes();
   if (room < 1) return std::nullopt;
   const Index each = group.cuts[0].back().count * packs_in_tile(precision) / group.team;

@@ -20,7 +20,7 @@ struct Chain {
 };
 
 /// Empty if not even one pack of pictures fits beside the weights.
-std::optional<Chain> lay_out_chain(const Plan& plan, const Group& group, const Network& network,
-                                   Precision precision, const GpuProperties& gpu);
+std::optional<Chain> lay_out_chain(const Plan& plan, const Group& group, Precision precision,
+                                   const GpuProperties& gpu);
 
 }  // namespace sprintnn::cuda::conv

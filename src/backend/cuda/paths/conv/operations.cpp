@@ -1,9 +1,9 @@
 #include "backend/cuda/paths/conv/operations.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "backend/cuda/paths/conv/sharing.hpp"
+#include "backend/cuda/paths/path.hpp"
 #include "core/overloaded.hpp"
 
 namespace sprintnn::cuda::conv {
@@ -12,6 +12,10 @@ namespace {
 std::string slope_type(const Plan& plan, const op::Slope& slope) {
   if (slope.tensor == kNoTensor) return "tiled::Slope::none";
   return plan.is_recomputed(slope.tensor) ? "tiled::Slope::recomputed" : "tiled::Slope::stored";
+}
+
+std::string activation_type(const UnaryFunction& function, Precision precision) {
+  return formula_type(function, precision == Precision::bf16 ? "rough" : "formula");
 }
 
 std::string layer_type(int layer) { return fmt::format("Layer{}", layer); }
@@ -23,22 +27,20 @@ void describe_axis(SourceText& text, char name, const Slide& slide, int in, int 
       name, in, out, slide.size, slide.stride, slide.dilation, padded ? 0 : slide.pad_before);
 }
 
-std::string forward_type(const Plan& plan, const Network& network, const op::SlideWindow& slide,
-                         const Load& load) {
-  const Layer& layer = network.layers[slide.layer];
+std::string forward_type(const Plan& plan, const op::SlideWindow& slide, const Load& load) {
+  const LayerShape& layer = plan.graph.shapes.layers[slide.layer];
   const std::string name = layer_type(slide.layer);
-  const std::string activate =
-      fmt::format("Activate<{}, {}>", name, slide.slope != kNoTensor && !plan.is_recomputed(slide.slope));
+  const std::string epilogue =
+      fmt::format("Epilogue<{}, {}>", name, slide.slope != kNoTensor && !plan.is_recomputed(slide.slope));
   if (!layer.has_weights())
-    return fmt::format("Pool<{}, {}, {}>", name, layer.kind == LayerKind::max_pool, activate);
+    return fmt::format("Pool<{}, {}, {}>", name, layer.kind == LayerKind::max_pool, epilogue);
   const Index sites = plan.graph.tensors[slide.output].maps.positions();
   return fmt::format("Convolve<{}, {}>",
-                     product_type("ForwardTerms<" + name + ">", load, layer.units, 1, sites), activate);
+                     product_type("ForwardTerms<" + name + ">", load, layer.outputs, 1, sites), epilogue);
 }
 
-std::string backward_type(const Plan& plan, const Network& network, const op::SlideWindowBackward& slide,
-                          const Load& load) {
-  const Layer& layer = network.layers[slide.layer];
+std::string backward_type(const Plan& plan, const op::SlideWindowBackward& slide, const Load& load) {
+  const LayerShape& layer = plan.graph.shapes.layers[slide.layer];
   const std::string name = layer_type(slide.layer);
   const std::string slope = slope_type(plan, slide.slope);
   const MapShape& out = plan.graph.tensors[slide.delta].maps;
@@ -57,10 +59,10 @@ std::string backward_type(const Plan& plan, const Network& network, const op::Sl
   return fmt::format("ConvolveBackward<{}, {}, {}>", product, name, slope);
 }
 
-std::string pad_type(const Plan& plan, const Network& network, const op::Pad& pad) {
+std::string pad_type(const Plan& plan, const op::Pad& pad) {
   const MapShape& from = plan.graph.tensors[pad.input].maps;
   const MapShape& to = plan.graph.tensors[pad.output].maps;
-  const Window& window = network.layers[pad.layer].window;
+  const Window& window = plan.graph.shapes.layers[pad.layer].window;
   const int sign = to.size() > from.size() ? 1 : -1;
   return fmt::format("Pad<{}, {}, {}, {}, {}>", maps_type(from), maps_type(to), sign * window.y.pad_before,
                      sign * window.x.pad_before, slope_type(plan, pad.slope));
@@ -82,8 +84,11 @@ Roles roles_of(const Plan& plan, const Kernel& kernel) {
     return Roles{first, second, result, plan.read_in_place_of(slope.tensor), layer, slope.gate};
   };
   return std::visit(
-      Overloaded{[](const op::Shift& o) { return Roles{.first = o.input, .result = o.output}; },
-                 [&](const op::Relayout& o) { return down(o.input, kNoTensor, o.output, o.slope, 0); },
+      Overloaded{[](const op::Combine& o) { return Roles{o.left, o.right, o.result}; },
+                 [](const op::Activate& o) {
+                   return Roles{o.input, kNoTensor, o.output, o.slope, kNoLayer, o.dropout};
+                 },
+                 [&](const op::Relayout& o) { return down(o.input, kNoTensor, o.output, o.slope, kNoLayer); },
                  [&](const op::Pad& o) { return down(o.input, kNoTensor, o.output, o.slope, o.layer); },
                  [&](const op::SlideWindow& o) {
                    return Roles{o.input, kNoTensor, o.output,
@@ -95,21 +100,21 @@ Roles roles_of(const Plan& plan, const Kernel& kernel) {
                  [](const op::ConvolutionGradient& o) {
                    return Roles{o.input, o.delta, o.parts, kNoTensor, o.layer};
                  },
-                 [](const auto&) -> Roles { throw std::logic_error("a kernel that the GPU lacks"); }},
+                 [&](const auto&) -> Roles { fail_unknown_kernel(kernel, PathKind::tiled); }},
       kernel.operation);
 }
 
-void describe_layers(SourceText& text, const Plan& plan, const Network& network, Precision precision) {
+void describe_layers(SourceText& text, const Plan& plan, Precision precision) {
   text.include("conv");
   text.line("namespace sprintnn::cuda::conv {{");
   for (const Kernel& kernel : plan.graph.kernels) {
     const auto* slide = std::get_if<op::SlideWindow>(&kernel.operation);
     if (slide == nullptr) continue;
-    const Layer& layer = network.layers[slide->layer];
+    const LayerShape& layer = plan.graph.shapes.layers[slide->layer];
     const MapShape& in = plan.graph.tensors[slide->input].maps;
     const MapShape& out = plan.graph.tensors[slide->output].maps;
-    text.line("struct {} {{\n  using Activation = {}::{};", layer_type(slide->layer),
-              precision == Precision::bf16 ? "rough" : "formula", slide->activation.formula());
+    text.line("struct {} {{\n  using Activation = {};", layer_type(slide->layer),
+              activation_type(slide->activation, precision));
     text.line("  static constexpr int kIndex = {}, kChannels = {}, kFilters = {};", slide->layer, in.channels,
               out.channels);
     text.line("  static constexpr float kDropout = {:a}F;", slide->dropout);
@@ -125,40 +130,47 @@ std::string maps_type(const MapShape& maps) {
   return fmt::format("Spot<{}, {}, {}>", maps.channels, maps.height, maps.width);
 }
 
-std::string operation_type(const Plan& plan, const Network& network, const Kernel& kernel, const Load& load) {
+std::string operation_type(const Plan& plan, const Kernel& kernel, const Load& load) {
   return std::visit(
-      Overloaded{[&](const op::Relayout& o) {
-                   const MapShape& to = plan.graph.tensors[o.output].maps;
-                   return to.empty()
-                              ? fmt::format("ToRows<{}>", maps_type(plan.graph.tensors[o.input].maps))
+      Overloaded{
+          [&](const op::Relayout& o) {
+            const MapShape& to = plan.graph.tensors[o.output].maps;
+            return to.empty() ? fmt::format("ToRows<{}>", maps_type(plan.graph.tensors[o.input].maps))
                               : fmt::format("FromRows<{}, {}>", maps_type(to), slope_type(plan, o.slope));
-                 },
-                 [&](const op::Pad& o) { return pad_type(plan, network, o); },
-                 [&](const op::SlideWindow& o) { return forward_type(plan, network, o, load); },
-                 [&](const op::SlideWindowBackward& o) { return backward_type(plan, network, o, load); },
-                 [&](const op::ConvolutionGradient& o) {
-                   return gradient_type(layer_type(o.layer), load, static_cast<int>(tiles_in(kernel.rows)),
-                                        static_cast<int>(tiles_in(kernel.columns - 1)),
-                                        load.packs * kernel.repeats);
-                 },
-                 [](const auto&) -> std::string { throw std::logic_error("a kernel that is not on maps"); }},
+          },
+          [&](const op::Pad& o) { return pad_type(plan, o); },
+          [&](const op::SlideWindow& o) { return forward_type(plan, o, load); },
+          [&](const op::SlideWindowBackward& o) { return backward_type(plan, o, load); },
+          [&](const op::ConvolutionGradient& o) {
+            return gradient_type(layer_type(o.layer), load, static_cast<int>(tiles_in(kernel.rows)),
+                                 static_cast<int>(tiles_in(kernel.columns - 1)), load.packs * kernel.repeats);
+          },
+          [&](const op::Combine& o) {
+            return fmt::format("CombineMaps<{}, {}>", formula_type(o.function), kernel.columns);
+          },
+          [&](const op::Activate& o) {
+            return fmt::format(
+                "ActivateMaps<{}, {}, {}, {}, {}>", activation_type(o.activation, load.precision),
+                maps_type(plan.graph.tensors[o.output].maps), o.stream, o.dropout > 0, o.slope != kNoTensor);
+          },
+          [&](const auto&) -> std::string { fail_unknown_kernel(kernel, PathKind::tiled); }},
       kernel.operation);
 }
 
-std::string routine_type(const Plan& plan, const Network& network, const Group& group, Precision precision) {
+std::string routine_type(const Plan& plan, const Group& group, Precision precision) {
   const Kernel& kernel = plan.first_kernel(group);
   if (const auto* shift = std::get_if<op::Shift>(&kernel.operation))
-    return fmt::format("Shift<{}, {}>", maps_type(network.picture), shift->most);
+    return fmt::format("Shift<{}, {}>", maps_type(plan.graph.shapes.picture), shift->most);
   if (const auto* apply = std::get_if<op::Apply>(&kernel.operation))
-    return network.layers[apply->layer].is_dense()
+    return plan.graph.shapes.layers[apply->layer].is_dense()
                ? ""
                : fmt::format("ApplyToFilters<{}>", formula_type(apply->optimizer));
   if (const auto* gradient = std::get_if<op::ConvolutionGradient>(&kernel.operation))
     return gradient_task_type(group, gradient->layer, precision);
-  if (!is_on_maps(kernel)) return "";
+  if (!is_on_maps(plan.graph, kernel)) return "";
   const Load load{precision, tiled::kComputeWarps, group.cuts[0].back().count * packs_in_tile(precision),
                   std::ssize(group.cuts[1])};
-  return fmt::format("MapTask<{}>", operation_type(plan, network, kernel, load));
+  return fmt::format("MapTask<{}>", operation_type(plan, kernel, load));
 }
 
 }  // namespace sprintnn::cuda::conv

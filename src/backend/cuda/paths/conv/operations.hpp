@@ -5,33 +5,36 @@
 
 #include "backend/cuda/paths/conv/covers.hpp"
 #include "backend/cuda/paths/source_text.hpp"
-#include "net/network.hpp"
 #include "plan/plan.hpp"
 
 namespace sprintnn::cuda::conv {
 
+constexpr int kNoLayer = -1;
+
 /// A kernel's tensors, as `Operands` names them.
 struct Roles {
-  TensorId first = kNoTensor;   ///< The input, or the delta that goes back.
-  TensorId second = kNoTensor;  ///< A max pool's input on the way back, or a gradient's delta.
+  TensorId first = kNoTensor;  ///< The input, or the delta that goes back.
+  TensorId second =
+      kNoTensor;  ///< A right operand, a max pool's input on the way back, or a gradient's delta.
   TensorId result = kNoTensor;
   TensorId slope = kNoTensor;  ///< Written on the way forward, and read on the way back.
-  int layer = 0;
-  float gate = 1;
+  int layer = kNoLayer;
+  float gate = 1;  ///< Of a recomputed slope; for an `op::Activate`, its dropout.
 };
 
+/// For a kernel that `is_on_maps`.
 Roles roles_of(const Plan& plan, const Kernel& kernel);
 
 /// Includes our header, and describes each layer that slides a window.
-void describe_layers(SourceText& text, const Plan& plan, const Network& network, Precision precision);
+void describe_layers(SourceText& text, const Plan& plan, Precision precision);
 
 /// `Spot` for this shape.
 std::string maps_type(const MapShape& maps);
 
 /// For a kernel that `is_on_maps`. A gradient is taken whole.
-std::string operation_type(const Plan& plan, const Network& network, const Kernel& kernel, const Load& load);
+std::string operation_type(const Plan& plan, const Kernel& kernel, const Load& load);
 
 /// The tiled path's routine for the group, or nothing if it has to do with no picture.
-std::string routine_type(const Plan& plan, const Network& network, const Group& group, Precision precision);
+std::string routine_type(const Plan& plan, const Group& group, Precision precision);
 
 }  // namespace sprintnn::cuda::conv

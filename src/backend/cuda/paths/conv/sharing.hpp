@@ -7,12 +7,17 @@
 
 namespace sprintnn::cuda::conv {
 
-[[nodiscard]] bool is_on_maps(const Kernel& kernel);
+/// Whether the kernel reads or writes feature maps.
+[[nodiscard]] bool is_on_maps(const KernelGraph& graph, const Kernel& kernel);
+
+/// Whether the gathered pictures go straight into one run of kernels on maps, which ends in rows, and any
+/// other such kernels form one run at the end of the backward pass.
+[[nodiscard]] bool forms_chains(const KernelGraph& graph);
 
 /// For the unfused schedules: several tasks share the positions of each tile of rows.
 KernelGraph share_positions(KernelGraph graph, const Machine& machine);
 
-/// A fused plan in which the kernels on maps form one chain forward and one backward, and every other kernel
+/// A fused plan for a graph that `forms_chains`. Each of its two runs is a chain, and every other kernel
 /// stands alone.
 Plan plan_chains(KernelGraph graph, Machine machine, Precision precision);
 

@@ -7,32 +7,45 @@
 #include "backend/cuda/feed/sample_feed.hpp"
 #include "backend/cuda/paths/ensemble/plan.hpp"
 #include "backend/cuda/paths/ensemble/source.hpp"
+#include "backend/cuda/paths/path.hpp"
 
 namespace sprintnn::cuda::ensemble {
 namespace {
 
-bool has_dropout(const Network& network) {
-  return std::ranges::any_of(network.layers, [](const Layer& layer) { return layer.dropout > 0; });
+std::vector<DenseChain> member_chains(const EngineSpec& spec) {
+  const KernelGraph common = spec.network.training(spec.training.value());
+  std::vector<DenseChain> chains;
+  for (const StepGraphs& member : spec.members) {
+    const KernelGraph graph = member.training(*spec.training);
+    if (!can_share_a_launch(common, graph))
+      throw std::logic_error("members of one engine differ in more than their dropout");
+    chains.push_back(match_dense_chain(graph).value());
+  }
+  return chains;
+}
+
+bool has_dropout(const DenseChain& chain) {
+  return std::ranges::any_of(chain.links, [](const DenseChain::Link& link) { return link.dropout > 0; });
 }
 
 class EnsembleEngine final : public Engine {
  public:
-  EnsembleEngine(EngineSpec spec, const Gpu& gpu)
+  EnsembleEngine(EngineSpec spec, std::span<const DenseChain> chains, Layout layout, const Gpu& gpu)
       : spec_(std::move(spec)),
         training_(spec_.training.value()),
         gpu_(gpu),
-        layout_(lay_out(spec_, static_cast<int>(spec_.members.size()), gpu.properties()).value()),
-        plan_(checked_plan(StepGraphs(spec_.network).training(training_), layout_)),
-        module_(gpu, source_for(spec_, layout_, std::ranges::any_of(spec_.members, has_dropout))),
+        layout_(std::move(layout)),
+        plan_(checked_plan(spec_.network.training(training_), layout_)),
+        module_(gpu, source_for(layout_, std::ranges::any_of(chains, has_dropout))),
         feed_(gpu, spec_.input_map),
-        parameters_(spec_.network.parameter_count()),
-        state_(gpu, spec_.members.size() * kStateParts * parameters_ * sizeof(float)),
-        packed_weights_(gpu, spec_.members.size() * layout_.packed_bytes),
-        counters_(gpu, spec_.members.size() * sizeof(PhaseCounters)),
-        host_losses_(spec_.members.size() * losses_each()),
+        parameters_(spec_.network.shapes().parameter_count),
+        state_(gpu, chains.size() * kStateParts * parameters_ * sizeof(float)),
+        packed_weights_(gpu, chains.size() * layout_.packed_bytes),
+        counters_(gpu, chains.size() * sizeof(PhaseCounters)),
+        host_losses_(chains.size() * losses_each()),
         losses_(gpu, std::span(host_losses_).size_bytes()),
-        unpacked_(spec_.members.size(), true) {
-    for (const Network& network : spec_.members) {
+        unpacked_(chains.size(), true) {
+    for (const DenseChain& chain : chains) {
       const std::size_t index = members_.size();
       const auto part = [&](State which) { return state_.as<float>() + state_place(index, which); };
       Member& member = members_.emplace_back();
@@ -40,7 +53,7 @@ class EnsembleEngine final : public Engine {
       member.packed_weights = packed_weights_.as<char>() + index * layout_.packed_bytes;
       member.counters = counters_.as<PhaseCounters>() + index;
       member.losses = losses_.as<double>() + index * losses_each();
-      std::ranges::transform(network.layers, std::begin(member.dropout), &Layer::dropout);
+      std::ranges::transform(chain.links, std::begin(member.dropout), &DenseChain::Link::dropout);
     }
     published_.reserve(layout_.wave * layout_.published_bytes());
     spilled_.reserve(layout_.wave * layout_.spilled_bytes());
@@ -95,7 +108,7 @@ class EnsembleEngine final : public Engine {
 
   void predict_members(std::span<const RowOrder> rows) override {
     pack_written_weights();
-    const Index width = spec_.network.outputs();
+    const Index width = layout_.chain.outputs();
     host_outputs_.resize(width * std::transform_reduce(rows.begin(), rows.end(), Index{0}, std::plus(),
                                                        std::mem_fn(&RowOrder::count)));
     outputs_.reserve(std::span(host_outputs_).size_bytes());
@@ -120,6 +133,7 @@ class EnsembleEngine final : public Engine {
   std::span<const float> member_outputs(std::size_t member) override { return member_outputs_[member]; }
 
   [[nodiscard]] const Plan& plan() const override { return plan_; }
+  [[nodiscard]] std::string_view path() const override { return name_of(PathKind::ensemble); }
   Timeline trace(const Steps& steps) override {
     train(steps);
     return {};
@@ -131,7 +145,8 @@ class EnsembleEngine final : public Engine {
     return (member * kStateParts + static_cast<int>(part)) * parameters_;
   }
 
-  /// Member after member, through pinned memory: a large ensemble's take a megabyte.
+  /// Uploads the steps' values, member after member. Those of a large ensemble take a megabyte, so they go
+  /// through pinned memory.
   const StepValues* upload_values(std::span<const Steps> steps) {
     std::size_t count = 0;
     for (const Steps& own : steps) count += own.values.size();
@@ -185,7 +200,7 @@ class EnsembleEngine final : public Engine {
                                 Index position) const {
     Job& job = member.job;
     if (job.values == nullptr) {
-      job.outputs += position * spec_.network.outputs();
+      job.outputs += position * layout_.chain.outputs();
     } else if (member.order.count > job.batch) {
       job.values += position / job.batch;
       job.steps = static_cast<int>(ceil_div(list.count, job.batch));
@@ -195,7 +210,7 @@ class EnsembleEngine final : public Engine {
     return member;
   }
 
-  /// With a block for every `rows_each` of each member's rows.
+  /// Launches a block for every `rows_each` of each member's rows.
   void launch_over_rows(const char* kernel, std::span<const Member> members, int rows_each, Grid grid) {
     Index most = 0;
     for (const Member& member : members) most = std::max(most, member.job.list.count);
@@ -246,7 +261,7 @@ class EnsembleEngine final : public Engine {
   std::vector<double> host_losses_;
   Buffer losses_;
   std::vector<bool> unpacked_;
-  /// With empty jobs.
+  /// Their jobs are empty, and are filled in for each launch.
   std::vector<Member> members_;
   Arguments arguments_{};
   Buffer patches_{gpu_};
@@ -266,7 +281,11 @@ class EnsembleEngine final : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> make_engine(EngineSpec spec, const Gpu& gpu) {
-  return std::make_unique<EnsembleEngine>(std::move(spec), gpu);
+  const std::vector<DenseChain> chains = member_chains(spec);
+  std::optional<Layout> layout = lay_out(spec.network.training(*spec.training),
+                                         static_cast<int>(chains.size()), spec.precision, gpu.properties());
+  if (!layout) throw std::logic_error("the GPU's ensemble path does not take this step");
+  return std::make_unique<EnsembleEngine>(std::move(spec), chains, std::move(*layout), gpu);
 }
 
 }  // namespace sprintnn::cuda::ensemble

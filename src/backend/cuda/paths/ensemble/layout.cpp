@@ -20,25 +20,15 @@ constexpr int kFewestSlots = 2;
 constexpr int kSlotsBeforeState = 3;
 constexpr int kMostSlots = 8;
 
-bool is_small_chain(const Network& network) {
-  const auto is_plain = [](const Layer& layer) {
-    return layer.is_dense() && !layer.normalize && !layer.residual;
-  };
-  const Layer& last = network.layers.back();
-  return std::ranges::all_of(network.layers, is_plain) && network.embeddings.empty() &&
-         last.activation == Activation::identity && last.dropout == 0 &&
-         tiles_in(last.units) <= kMostOutputTiles && network.depth() <= kMostDepth &&
-         network.parameter_count() <= kMostParameters;
-}
-
 /// Gives each layer its packed tiles, its panels and its warps. Returns whether the sums fit in registers.
-bool place_layers(const Network& network, Precision precision, Layout& layout) {
+bool place_layers(Layout& layout) {
+  const Precision precision = layout.precision;
   const int tile_bytes = operand_bytes(precision);
   const auto take_panels = [&](int count) { return std::exchange(layout.panels, layout.panels + count); };
   Index tiles = 0;
   layout.slot_bytes = kQuarterBytes;
-  for (int index = 0; index < network.depth(); ++index) {
-    const LayerShape shape = network.shape(index);
+  for (int index = 0; index < layout.chain.depth(); ++index) {
+    const LayerShape& shape = layout.chain.links[index].shape;
     const int inputs = tiles_in(shape.inputs);
     const int outputs = tiles_in(shape.outputs);
     const int bias_bytes = round_up(outputs * kTile * static_cast<int>(sizeof(float)), tile_bytes);
@@ -49,11 +39,13 @@ bool place_layers(const Network& network, Precision precision, Layout& layout) {
         std::max(layout.slot_bytes, std::max(kQuarterBytes, outputs * tile_bytes) + bias_bytes);
     const WarpCover cover = cover_patch(layout.row_tiles_each, outputs, precision == Precision::fp32);
     if (cover.down * cover.across > kMostWarpTiles) return false;
-    layout.layers.push_back(
-        {.weights = {shape.inputs, shape.outputs, shape.weights, forward, index > 0 ? backward : -1},
-         .cover = cover,
-         .input_panel = take_panels(index == 0 ? 2 * inputs : inputs),
-         .delta_panel = take_panels(outputs)});
+    LayerLayout weights = layer_layout(shape);
+    weights.forward_tiles = forward;
+    if (index > 0) weights.backward_tiles = backward;
+    layout.layers.push_back({.weights = weights,
+                             .cover = cover,
+                             .input_panel = take_panels(index == 0 ? 2 * inputs : inputs),
+                             .delta_panel = take_panels(outputs)});
   }
   layout.packed_bytes = tiles * tile_bytes;
   layout.chunks = ceil_div(layout.row_blocks * layout.row_tiles_each * tile_bytes, kChunkBytes);
@@ -61,13 +53,14 @@ bool place_layers(const Network& network, Precision precision, Layout& layout) {
 }
 
 /// Returns whether a block's shared memory holds the rows and a ring. The state takes what is left.
-bool place_in_shared_memory(const Network& network, Precision precision, int shared_bytes, Layout& layout) {
-  const int column_bytes = layout.row_tiles_each * operand_bytes(precision);
+bool place_in_shared_memory(int shared_bytes, Layout& layout) {
+  const DenseChain& chain = layout.chain;
+  const int column_bytes = layout.row_tiles_each * operand_bytes(layout.precision);
   // The inputs and then the deltas, in the order of their making, go to two buffers in turn.
   std::vector<std::pair<int*, int>> tensors;
   tensors.reserve(2 * layout.layers.size());
   for (LayerPlaces& layer : layout.layers) tensors.emplace_back(&layer.input, layer.weights.inputs);
-  for (int index = network.depth() - 1; index >= 0; --index)
+  for (int index = chain.depth() - 1; index >= 0; --index)
     tensors.emplace_back(&layout.layers[index].delta, layout.layers[index].weights.outputs);
   std::array<Index, 2> sizes{};
   for (std::size_t i = 0; i < tensors.size(); ++i)
@@ -79,12 +72,12 @@ bool place_in_shared_memory(const Network& network, Precision precision, int sha
   layout.ring_offset = start + static_cast<int>(sizes[0] + sizes[1]);
 
   const auto slope_bytes = [&](int index) {
-    const Layer& layer = network.layers[index];
+    const DenseChain::Link& layer = chain.links[index];
     const int each = layer.activation == Activation::relu ? layout.row_tiles_each * kLanes : column_bytes;
-    return round_up(tiles_in(layer.units) * each, 128);
+    return round_up(tiles_in(layer.shape.outputs) * each, 128);
   };
   int left = shared_bytes - layout.ring_offset;
-  for (int index = 0; index + 1 < network.depth(); ++index) left -= slope_bytes(index);
+  for (int index = 0; index + 1 < chain.depth(); ++index) left -= slope_bytes(index);
   if (left < kFewestSlots * layout.slot_bytes) return false;
 
   int quarters = 0;
@@ -95,7 +88,7 @@ bool place_in_shared_memory(const Network& network, Precision precision, int sha
   layout.spilled_quarters = quarters - layout.kept_quarters;
   layout.slots = std::min(kMostSlots, (left - layout.kept_quarters * kQuarterBytes) / layout.slot_bytes);
   int end = layout.prediction_bytes();
-  for (int index = 0; index + 1 < network.depth(); ++index)
+  for (int index = 0; index + 1 < chain.depth(); ++index)
     layout.layers[index].slopes = std::exchange(end, end + slope_bytes(index));
   layout.state_offset = end;
   return true;
@@ -127,7 +120,8 @@ void cut_into_patches(const Patch& whole, int side, std::vector<Patch>& patches)
   }
 }
 
-/// Relative to a full one. Its warps work side by side, so it hardly matters how many there are.
+/// A patch's time, relative to a full one's. Its warps work side by side, so it hardly matters how many there
+/// are.
 double patch_cost(const Patch& patch) { return (patch.side == 1 ? 0.45 : 1) + patch.warps * 1e-3; }
 
 struct Deal {
@@ -135,7 +129,8 @@ struct Deal {
   double longest = 0;
 };
 
-/// Each in turn to the block with the least so far. The last blocks come first, since they may have no rows.
+/// Gives each patch in turn to the block with the least work so far. The last blocks come first, since they
+/// may have no rows.
 Deal deal(const std::vector<Patch>& patches, int row_blocks, int most_blocks) {
   // A block with neither rows nor patches would run ahead of the others.
   const int blocks = std::max(row_blocks, std::min(most_blocks, static_cast<int>(patches.size())));
@@ -183,38 +178,55 @@ double deal_patches(int most_blocks, Layout& layout) {
   return best.longest;
 }
 
-/// Rough: it only has to rank the numbers of row tiles.
-double step_microseconds(const EngineSpec& spec, const Layout& layout, double patches) {
-  const bool bf16 = spec.precision == Precision::bf16;
-  const double tiles = static_cast<double>(layout.packed_bytes) / operand_bytes(spec.precision);
+/// A rough time, which only has to tell how many tiles of rows a block should take.
+double step_microseconds(const Layout& layout, double patches) {
+  const bool bf16 = layout.precision == Precision::bf16;
+  const double tiles = static_cast<double>(layout.packed_bytes) / operand_bytes(layout.precision);
   const double rows = layout.row_tiles_each;
-  return 2.5 + spec.network.depth() * (0.8 + 0.15 * rows) +
+  return 2.5 + layout.chain.depth() * (0.8 + 0.15 * rows) +
          tiles * (bf16 ? 0.008 + 0.002 * rows : 0.01 + 0.024 * rows) + patches * (bf16 ? 3.0 : 14.0);
 }
 
 }  // namespace
 
-std::optional<Layout> lay_out(const EngineSpec& spec, int members, const GpuProperties& gpu) {
-  const Training& training = spec.training.value();
-  if (!is_small_chain(spec.network) || training.shift > 0 || tiles_in(training.batch) > gpu.multiprocessors)
+std::optional<Layout> lay_out(const KernelGraph& graph, int members, Precision precision,
+                              const GpuProperties& gpu) {
+  const std::optional<DenseChain> chain = match_dense_chain(graph);
+  if (!chain || !chain->trains || chain->depth() > kMostDepth ||
+      tiles_in(chain->outputs()) > kMostOutputTiles || graph.shapes.parameter_count > kMostParameters ||
+      tiles_in(graph.batch()) > gpu.multiprocessors)
     return std::nullopt;
-  const auto row_tiles = static_cast<int>(tiles_in(training.batch));
+  const auto row_tiles = static_cast<int>(tiles_in(graph.batch()));
   std::optional<Layout> best;
   double least = 0;
   for (int each = 1; each <= kMostRowTiles && each < 2 * row_tiles; each *= 2) {
-    Layout layout{.row_tiles_each = each, .row_blocks = ceil_div(row_tiles, each)};
+    Layout layout{.chain = *chain,
+                  .precision = precision,
+                  .batch_tiles = row_tiles,
+                  .row_tiles_each = each,
+                  .row_blocks = ceil_div(row_tiles, each)};
     const int waves = ceil_div(members, gpu.multiprocessors / layout.row_blocks);
     layout.wave = ceil_div(members, waves);
-    if (!place_layers(spec.network, spec.precision, layout)) break;
+    if (!place_layers(layout)) break;
     const double patches = deal_patches(gpu.multiprocessors / layout.wave, layout);
-    if (!place_in_shared_memory(spec.network, spec.precision, gpu.shared_bytes, layout)) break;
+    if (!place_in_shared_memory(gpu.shared_bytes, layout)) break;
     layout.outgrows_cache =
         layout.wave * (layout.packed_bytes + layout.published_bytes() + layout.spilled_bytes()) >
         gpu.cache_bytes;
-    const double time = waves * step_microseconds(spec, layout, patches);
+    const double time = waves * step_microseconds(layout, patches);
     if (!best || time < least) std::tie(best, least) = std::pair(std::move(layout), time);
   }
   return best;
+}
+
+bool can_share_a_launch(const KernelGraph& left, const KernelGraph& right) {
+  const std::optional<DenseChain> first = match_dense_chain(left);
+  const std::optional<DenseChain> second = match_dense_chain(right);
+  const auto alike = [](const DenseChain::Link& own, const DenseChain::Link& other) {
+    return own.shape == other.shape && own.activation == other.activation;
+  };
+  return first && second && first->loss == second->loss && first->optimizer == second->optimizer &&
+         left.batch() == right.batch() && std::ranges::equal(first->links, second->links, alike);
 }
 
 }  // namespace sprintnn::cuda::ensemble

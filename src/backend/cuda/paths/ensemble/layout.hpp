@@ -6,7 +6,7 @@
 
 #include "backend/cuda/kernels/ensemble/arguments.hpp"
 #include "backend/cuda/runtime/gpu.hpp"
-#include "backend/engine.hpp"
+#include "step/dense_chain.hpp"
 
 namespace sprintnn::cuda::ensemble {
 
@@ -22,6 +22,9 @@ struct LayerPlaces {
 };
 
 struct Layout {
+  DenseChain chain;
+  Precision precision = Precision::fp32;
+  int batch_tiles = 0;
   int row_tiles_each = 0;  ///< Of a block that has rows.
   int row_blocks = 0;
   int blocks = 0;  ///< Of a member.
@@ -49,8 +52,12 @@ struct Layout {
   [[nodiscard]] int training_bytes() const { return state_offset + kept_quarters * kQuarterBytes; }
 };
 
-/// The quickest way to train that many members. Empty, for any number, unless the network is a plain chain of
-/// dense layers that, with its batch, is small enough.
-std::optional<Layout> lay_out(const EngineSpec& spec, int members, const GpuProperties& gpu);
+/// The ensemble path's offer: the quickest way to train that many members. Empty, for any number, unless the
+/// graph trains a chain of dense layers that, with its batch, is small enough.
+std::optional<Layout> lay_out(const KernelGraph& graph, int members, Precision precision,
+                              const GpuProperties& gpu);
+
+/// Whether both graphs train chains that differ in nothing but their dropout.
+bool can_share_a_launch(const KernelGraph& left, const KernelGraph& right);
 
 }  // namespace sprintnn::cuda::ensemble

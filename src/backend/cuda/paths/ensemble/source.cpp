@@ -4,13 +4,13 @@
 
 namespace sprintnn::cuda::ensemble {
 
-Source source_for(const EngineSpec& spec, const Layout& layout, bool drops) {
+Source source_for(const Layout& layout, bool drops) {
   SourceText source("ensemble");
   std::vector<std::string> names;
   for (const LayerPlaces& layer : layout.layers) {
     const std::size_t index = names.size();
     source.line("struct {} {{", names.emplace_back(fmt::format("Layer{}", index)));
-    source.line("  using Activation = {};", formula_type(spec.network.layers[index].activation));
+    source.line("  using Activation = {};", formula_type(layout.chain.links[index].activation));
     source.line("  using Cover = WarpGrid<{}, {}, {}>;", layer.cover.warps_down, layer.cover.down,
                 layer.cover.across);
     source.line(
@@ -22,16 +22,15 @@ Source source_for(const EngineSpec& spec, const Layout& layout, bool drops) {
     source.line("  static constexpr int kInputPanel = {}, kDeltaPanel = {};\n}};", layer.input_panel,
                 layer.delta_panel);
   }
-  const Training& training = spec.training.value();
-  source.line("struct Config {{\n  using Math = {};", formula_name(name_of(spec.precision)));
-  source.line("  using Loss = {};\n  using Optimizer = {};", formula_type(training.loss),
-              formula_type(training.optimizer));
+  source.line("struct Config {{\n  using Math = {};", formula_name(name_of(layout.precision)));
+  source.line("  using Loss = {};\n  using Optimizer = {};", formula_type(layout.chain.loss),
+              formula_type(layout.chain.optimizer));
   source.line("  template <bool Training> using RowPass = ensemble::Rows<Config, Training, {}>;",
               fmt::join(names, ", "));
   source.line("  static constexpr int kWarps = {}, kRowTiles = {}, kStateOffset = {}, kQuarters = {};",
               kPatchWarps, layout.row_tiles_each, layout.state_offset, layout.kept_quarters);
   source.line("  static constexpr int kRowBlocks = {}, kBatchTiles = {}, kPanels = {}, kChunks = {};",
-              layout.row_blocks, tiles_in(training.batch), layout.panels, layout.chunks);
+              layout.row_blocks, layout.batch_tiles, layout.panels, layout.chunks);
   source.line("  static constexpr bool kDrops = {}, kSpills = {}, kOutgrowsCache = {};", drops,
               layout.spilled_quarters > 0, layout.outgrows_cache);
   source.line("  static constexpr int kRingOffset = {}, kSlots = {}, kSlotBytes = {};\n}};",

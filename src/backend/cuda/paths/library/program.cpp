@@ -7,6 +7,7 @@
 #include "backend/cuda/kernels/library/arguments.hpp"
 #include "backend/cuda/paths/library/cublas.hpp"
 #include "backend/cuda/paths/library/source.hpp"
+#include "backend/cuda/paths/path.hpp"
 #include "core/overloaded.hpp"
 
 namespace sprintnn::cuda::library {
@@ -17,11 +18,11 @@ int pitch_for(Index columns) { return static_cast<int>(round_up(round_up(columns
 
 class LibraryProgram final : public Program {
  public:
-  LibraryProgram(const Workspace& workspace, Plan plan)
+  LibraryProgram(const Workspace& workspace, Plan plan, const Source& source)
       : Program(workspace, std::move(plan)),
         padded_rows_(static_cast<int>(round_up(plan_.graph.batch(), kTile))),
         routines_(plan_, workspace.precision),
-        module_(workspace.gpu, routines_.source()),
+        module_(workspace.gpu, source),
         cublas_(workspace.gpu),
         losses_(allocate_losses(padded_rows_)) {
     allocate_tensors();
@@ -29,7 +30,7 @@ class LibraryProgram final : public Program {
   }
 
   void load_weights() override {
-    for (int layer = 0; layer < workspace_.network.depth(); ++layer)
+    for (int layer = 0; layer < workspace_.shapes.depth(); ++layer)
       update(module_[routines_.updates[layer]], layer, {}, {});
   }
 
@@ -81,8 +82,8 @@ class LibraryProgram final : public Program {
       }
     }
     sums_.reserve(most_sums * sizeof(float));
-    for (int layer = 0; layer < workspace_.network.depth(); ++layer) {
-      const LayerShape shape = workspace_.network.shape(layer);
+    for (int layer = 0; layer < workspace_.shapes.depth(); ++layer) {
+      const LayerShape& shape = workspace_.shapes.layers[layer];
       weights_.push_back(allocate(shape.outputs, shape.inputs, true));
       biases_.push_back(allocate(1, shape.outputs, false).values);
     }
@@ -102,7 +103,7 @@ class LibraryProgram final : public Program {
       return factor(tensors_[tensor], padded_rows_, routines_.is_operand[tensor]);
     };
     const auto weights = [&](int layer) {
-      return factor(weights_[layer], workspace_.network.layers[layer].units);
+      return factor(weights_[layer], workspace_.shapes.layers[layer].outputs);
     };
     const Factor sums = factor(launch.sums, kernel.rows, false);
     std::visit(Overloaded{[&](const op::Dense& o) {
@@ -121,17 +122,19 @@ class LibraryProgram final : public Program {
                             with_ones.columns += kTile;
                             launch.product.emplace(cublas_, rows(o.delta).transpose(), with_ones, sums);
                           },
+                          // The others have no product, and `Routines` has refused any that it does not know.
                           [](const auto&) {}},
                kernel.operation);
     return launch;
   }
 
   void update(Handle routine, int layer, const Batch& batch, const Matrix& gradient) const {
-    const LayerShape shape = workspace_.network.shape(layer);
+    const LayerShape& shape = workspace_.shapes.layers[layer];
     const DeviceState& all = workspace_.state;
     const DeviceState own{all.weights + shape.weights, all.first + shape.weights, all.second + shape.weights};
     workspace_.gpu.launch(routine, Grid::covering(Index{shape.outputs} * (shape.inputs + 1)), batch, gradient,
-                          shape.outputs, own, weights_[layer], biases_[layer]);
+                          shape.outputs, own, shape.weight_rule, shape.bias_rule, weights_[layer],
+                          biases_[layer]);
   }
 
   void run_routine(KernelId id, const Batch& batch) const {
@@ -157,7 +160,7 @@ class LibraryProgram final : public Program {
                           },
                           [&](const op::Update& o) { update(launch.routine, o.layer, batch, launch.sums); },
                           [&](const op::StoreOutputs& o) { over(kernel.columns, tensors_[o.outputs]); },
-                          [](const auto&) {}},
+                          [&](const auto&) { fail_unknown_kernel(kernel, PathKind::library); }},
                kernel.operation);
   }
 
@@ -176,8 +179,8 @@ class LibraryProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan) {
-  return std::make_unique<LibraryProgram>(workspace, std::move(plan));
+std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan, const Source& source) {
+  return std::make_unique<LibraryProgram>(workspace, std::move(plan), source);
 }
 
 }  // namespace sprintnn::cuda::library

@@ -6,7 +6,7 @@
 
 namespace sprintnn::cuda::library {
 
-/// Runs a plan from `plan_for` one kernel after another, with its products in cuBLASLt.
-std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan);
+/// Runs the plan of a dense chain one kernel after another, with its products in cuBLASLt.
+std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan, const Source& source);
 
 }  // namespace sprintnn::cuda::library

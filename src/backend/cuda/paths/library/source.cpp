@@ -3,22 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "backend/cuda/paths/path.hpp"
 #include "backend/cuda/paths/source_text.hpp"
 #include "backend/cuda/paths/tensor_forms.hpp"
 #include "core/overloaded.hpp"
 
 namespace sprintnn::cuda::library {
-
-bool supports(const Network& network) {
-  return std::ranges::none_of(network.layers,
-                              [](const Layer& layer) { return layer.normalize || layer.residual; });
-}
-
-Plan plan_for(KernelGraph graph) {
-  Machine machine = kOneWorker;
-  machine.recomputes = true;
-  return make_plan(std::move(graph), machine, Schedule::sequential);
-}
 
 bool finishes_in_product(const Plan& plan, const op::Dense& dense) {
   return (dense.activation == Activation::identity || dense.activation == Activation::relu) &&
@@ -30,26 +20,32 @@ Routines::Routines(const Plan& plan, Precision precision) {
   const char* operand = precision == Precision::bf16 ? "Bfloat16" : "float";
   const auto* last = std::get_if<op::Update>(&plan.graph.kernels.back().operation);
   const std::string optimizer = formula_type(last != nullptr ? last->optimizer : Optimizer::sgd);
-  const Overloaded routine{
-      [&](const op::GatherInputs&) { return fmt::format("gather<{}>", operand); },
-      [&](const op::Dense& o) {
-        const char* output = is_operand[o.output] ? operand : "float";
-        const bool finished = finishes_in_product(plan, o);
-        // cuBLASLt takes the biases in the type of its result.
-        updates.push_back(fmt::format("update<{}, {}, {}>", optimizer, operand, finished ? output : "float"));
-        return finished ? std::string()
-                        : fmt::format("library::activate<{}, {}>", formula_type(o.activation), output);
-      },
-      [&](const op::LossGradient& o) {
-        return fmt::format("loss_gradient<{}, {}>", formula_type(o.loss), operand);
-      },
-      [&](const op::DenseBackward& o) {
-        return fmt::format("apply_slope<{}, {}>", operand, plan.is_recomputed(o.slope) ? operand : "float");
-      },
-      [&](const op::Update& o) { return updates[o.layer]; },
-      [](const op::StoreOutputs&) { return std::string("store"); },
-      [](const auto&) { return std::string(); }};
-  for (const Kernel& kernel : plan.graph.kernels) names.push_back(std::visit(routine, kernel.operation));
+  for (const Kernel& kernel : plan.graph.kernels) {
+    const Overloaded routine{
+        [&](const op::GatherInputs&) { return fmt::format("gather<{}>", operand); },
+        // The loss gathers its own targets.
+        [](const op::GatherTargets&) { return std::string(); },
+        [&](const op::Dense& o) {
+          const char* output = is_operand[o.output] ? operand : "float";
+          const bool finished = finishes_in_product(plan, o);
+          // cuBLASLt takes the biases in the type of its result.
+          updates.push_back(
+              fmt::format("update<{}, {}, {}>", optimizer, operand, finished ? output : "float"));
+          return finished ? std::string()
+                          : fmt::format("library::activate<{}, {}>", formula_type(o.activation), output);
+        },
+        [&](const op::LossGradient& o) {
+          return fmt::format("loss_gradient<{}, {}>", formula_type(o.loss), operand);
+        },
+        [&](const op::DenseBackward& o) {
+          if (o.slope == kNoTensor) return std::string();
+          return fmt::format("apply_slope<{}, {}>", operand, plan.is_recomputed(o.slope) ? operand : "float");
+        },
+        [&](const op::Update& o) { return updates[o.layer]; },
+        [](const op::StoreOutputs&) { return std::string("store"); },
+        [&](const auto&) -> std::string { fail_unknown_kernel(kernel, PathKind::library); }};
+    names.push_back(std::visit(routine, kernel.operation));
+  }
   mark_biases = fmt::format("mark_biases<{}>", operand);
 }
 

@@ -5,16 +5,9 @@
 #include <vector>
 
 #include "backend/cuda/runtime/compiler.hpp"
-#include "net/network.hpp"
 #include "plan/plan.hpp"
 
 namespace sprintnn::cuda::library {
-
-/// It has no kernels for residual connections or normalisation.
-bool supports(const Network& network);
-
-/// A sequential plan with each kernel whole, since cuBLASLt does the tiling.
-Plan plan_for(KernelGraph graph);
 
 /// Whether cuBLASLt's own epilogue finishes the layer.
 bool finishes_in_product(const Plan& plan, const op::Dense& dense);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/cuda/kernels/resident/arguments.hpp"
+#include "backend/cuda/paths/path.hpp"
 #include "backend/cuda/paths/tensor_forms.hpp"
 
 namespace sprintnn::cuda::resident {
@@ -17,28 +18,28 @@ constexpr int kMostExchanges = kBarrierBytes / 8 - 2 * kMostSlots;
 constexpr int kFewestSlots = 2;
 constexpr int kSlotsBeforeState = 3;
 
-/// Returns the end of the tensors in shared memory.
-Index place_tensors(const Plan& plan, Layout& layout) {
-  const std::vector<TensorForms> forms = forms_of_tensors(plan);
-  const Group& chain = plan.groups.front();
+/// Fills in the layout's tensors, panels and exchanges, and returns the end of the tensors in shared memory.
+Index place_tensors(const KernelGraph& graph, int team, Layout& layout) {
+  const std::vector<TensorForms> forms = forms_of_tensors(graph);
   Index end = kBarrierBytes;
   const auto take = [&](Index bytes) { return static_cast<int>(std::exchange(end, end + bytes)); };
+  layout.tensors.resize(graph.tensors.size());
   layout.panels = kOnesPanel + 1;
-  for (const KernelId writer : chain.kernels) {
-    const Kernel& kernel = plan.graph.kernels[writer];
+  for (const Kernel& kernel : graph.kernels) {
+    if (kernel.domain != Domain::rows) continue;
     for (const Access& write : kernel.writes) {
       const TensorForms& form = forms[write.tensor];
       TensorLayout& tensor = layout.tensors[write.tensor];
       const Index tiles = tiles_in(kernel.columns);
-      const int ways = tiles >= chain.team ? chain.team : 1;
+      const int ways = tiles >= team ? team : 1;
       tensor.whole = form.across;
       if (form.rows) tensor.operands = take(tiles * operand_bytes(layout.precision));
       if (form.fragments)
         tensor.fragments = take((tensor.whole ? tiles : ceil_div(tiles, ways)) * kFragmentBytes);
       if ((form.rows || tensor.whole) && ways > 1) tensor.barrier = layout.exchanges++;
-      if (plan.placements[write.tensor].place != Place::on_chip) {
-        // A kernel that reads nothing runs ahead of the phase's wait, while the last step's copy is in use.
-        tensor.odd_shift = kernel.reads.empty() ? static_cast<int>(tiles) : 0;
+      if (form.columns) {
+        // The gather may run ahead of the phase's wait, while the owners still read the last step's inputs.
+        tensor.odd_shift = is_one_of<op::GatherInputs>(kernel) ? static_cast<int>(tiles) : 0;
         tensor.panel =
             std::exchange(layout.panels, layout.panels + static_cast<int>(tiles) + tensor.odd_shift);
       }
@@ -61,15 +62,17 @@ Machine machine_for(const GpuProperties& gpu, Precision precision) {
                     .hand_over = 1}};
 }
 
-std::optional<Layout> lay_out(const Plan& plan, const Network& network, Precision precision,
-                              int shared_bytes) {
+bool fits(const KernelGraph& graph, int team, Precision precision, int shared_bytes) {
+  Layout layout{.precision = precision, .weights = {graph, precision}};
+  return place_tensors(graph, team, layout) + kFewestSlots * kSlotBytes <= shared_bytes &&
+         layout.exchanges <= kMostExchanges;
+}
+
+Layout lay_out(const Plan& plan, Precision precision, int shared_bytes) {
   const bool training = plan.groups.size() > 1;
-  Layout layout{.precision = precision, .weights = {network, training}};
-  layout.tensors.resize(plan.graph.tensors.size());
-  Index end = place_tensors(plan, layout);
-  layout.slot_bytes = kSlotBytes;
+  Layout layout{.precision = precision, .weights = {plan.graph, precision}, .slot_bytes = kSlotBytes};
+  Index end = place_tensors(plan.graph, plan.groups.front().team, layout);
   const auto slots_after = [&](Index used) { return (shared_bytes - used) / layout.slot_bytes; };
-  if (slots_after(end) < kFewestSlots || layout.exchanges > kMostExchanges) return std::nullopt;
 
   Index most_patches = 0;
   for (const std::vector<int>& list : plan.lists) {

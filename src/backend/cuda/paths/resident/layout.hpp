@@ -2,7 +2,6 @@
 // published panels. Pure host code.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "backend/cuda/paths/packed_weights.hpp"
@@ -40,8 +39,10 @@ struct Layout {
 
 Machine machine_for(const GpuProperties& gpu, Precision precision);
 
-/// Empty if a tile of rows does not fit in a block's shared memory.
-std::optional<Layout> lay_out(const Plan& plan, const Network& network, Precision precision,
-                              int shared_bytes);
+/// Whether the tensors of a tile of rows, divided among a team, leave a block room for its ring.
+bool fits(const KernelGraph& graph, int team, Precision precision, int shared_bytes);
+
+/// The plan's graph `fits`.
+Layout lay_out(const Plan& plan, Precision precision, int shared_bytes);
 
 }  // namespace sprintnn::cuda::resident

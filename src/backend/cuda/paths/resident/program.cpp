@@ -16,10 +16,10 @@ constexpr unsigned kTwoBf16Ones = 0x3f803f80;
 
 class ResidentProgram final : public Program {
  public:
-  ResidentProgram(const Workspace& workspace, Plan plan, Layout layout)
+  ResidentProgram(const Workspace& workspace, Plan plan, Layout layout, const Source& source)
       : Program(workspace, std::move(plan)),
         layout_(std::move(layout)),
-        module_(workspace.gpu, source_for(plan_, layout_)),
+        module_(workspace.gpu, source),
         kernel_(module_[kKernelName]),
         weights_(workspace, layout_.weights, module_) {
     upload_tasks();
@@ -30,13 +30,13 @@ class ResidentProgram final : public Program {
              .cluster = plan_.groups.front().team,
              .cooperative = training};
     arguments_.packed_weights = weights_.tiles();
+    arguments_.state = workspace.state;
     if (!training) return;
 
     arguments_.row_tiles = static_cast<int>(tiles_in(plan_.graph.batch()));
     published_.reserve(Index{layout_.panels} * arguments_.row_tiles * operand_bytes(layout_.precision));
     published_.fill(layout_.precision == Precision::bf16 ? kTwoBf16Ones : kFloatOne);
     counters_.reserve(sizeof(PhaseCounters));
-    arguments_.state = workspace.state;
     arguments_.published = published_.as<char>();
     arguments_.counters = counters_.as<PhaseCounters>();
     arguments_.losses = allocate_losses(grid_.blocks * kComputeWarps);
@@ -119,8 +119,9 @@ class ResidentProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan, const Layout& layout) {
-  return std::make_unique<ResidentProgram>(workspace, std::move(plan), layout);
+std::unique_ptr<Program> make_program(const Layout& layout, const Workspace& workspace, Plan plan,
+                                      const Source& source) {
+  return std::make_unique<ResidentProgram>(workspace, std::move(plan), layout, source);
 }
 
 }  // namespace sprintnn::cuda::resident

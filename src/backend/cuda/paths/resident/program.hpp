@@ -7,6 +7,7 @@
 namespace sprintnn::cuda::resident {
 
 /// The kernel waits for whole phases, through two counters. That implies every wait of the plan.
-std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan, const Layout& layout);
+std::unique_ptr<Program> make_program(const Layout& layout, const Workspace& workspace, Plan plan,
+                                      const Source& source);
 
 }  // namespace sprintnn::cuda::resident

@@ -1,5 +1,8 @@
 #include "backend/cuda/paths/resident/source.hpp"
 
+#include <algorithm>
+
+#include "backend/cuda/paths/path.hpp"
 #include "backend/cuda/paths/source_text.hpp"
 #include "core/overloaded.hpp"
 
@@ -13,6 +16,7 @@ class Writer : SourceText {
   std::string write() && {
     line("using namespace resident;");
     std::vector<std::string> chain;
+    if (plan_.groups.size() > 1 && !may_gather_early()) chain.emplace_back("AwaitWeights");
     std::vector<bool> awaited(layout_.tensors.size());
     for (const KernelId id : plan_.groups.front().kernels) {
       const Kernel& kernel = plan_.graph.kernels[id];
@@ -33,6 +37,22 @@ class Writer : SourceText {
   }
 
  private:
+  /// Whether a block may start a step before the last one's weights are in. It then overwrites nothing in use
+  /// only if the gathers lead straight to a product, and no other block of its team can still be reading the
+  /// inputs that it is sent: the exchange of that product's result shows that they have all finished.
+  [[nodiscard]] bool may_gather_early() const {
+    const std::vector<Kernel>& kernels = plan_.graph.kernels;
+    const auto first = std::ranges::find_if_not(kernels, is_one_of<op::GatherInputs, op::GatherTargets>);
+    const auto* dense = std::get_if<op::Dense>(&first->operation);
+    if (dense == nullptr) return false;
+    if (layout_.tensors[dense->input].barrier < 0) return true;
+    return layout_.tensors[dense->output].barrier >= 0 &&
+           std::none_of(first + 1, kernels.end(), [&](const Kernel& later) {
+             return later.domain == Domain::rows &&
+                    std::ranges::count(later.reads, dense->input, &Access::tensor) > 0;
+           });
+  }
+
   [[nodiscard]] std::string tensor(TensorId id) const {
     return id == kNoTensor ? "NoTensor" : plan_.graph.tensors[id].name + "_tensor";
   }
@@ -54,38 +74,51 @@ class Writer : SourceText {
          t.odd_shift);
   }
 
+  /// Declares the struct that describes a `Dense` or an `Activate`, and returns its name.
+  std::string describe_activation(const Kernel& kernel, const auto& operation, int stream) {
+    line("struct {}_spec {{\n  using Input = {}; using Output = {}; using Slope = {};", kernel.name,
+         tensor(operation.input), tensor(operation.output), tensor(operation.slope));
+    line("  using Activation = {};", formula_type(operation.activation));
+    line("  static constexpr int kStream = {};", stream);
+    line("  static constexpr float kDropout = {:a}F;\n}};", operation.dropout);
+    return kernel.name + "_spec";
+  }
+
   /// Returns the type of the kernel's routine.
   std::string describe_kernel(const Kernel& kernel) {
     const std::vector<LayerLayout>& layers = layout_.weights.layers;
     return std::visit(
-        Overloaded{[&](const op::Dense& o) {
-                     line("struct {}_spec {{\n  using Input = {}; using Output = {}; using Slope = {};",
-                          kernel.name, tensor(o.input), tensor(o.output), tensor(o.slope));
-                     line("  using Activation = {};", formula_type(o.activation));
-                     line("  static constexpr int kLayer = {}, kFirstTile = {};", o.layer,
-                          layers[o.layer].forward_tiles);
-                     line("  static constexpr float kDropout = {:a}F;\n}};", o.dropout);
-                     return routine("Dense", kernel.name + "_spec");
-                   },
-                   [&](const op::DenseBackward& o) {
-                     return routine("DenseBackward", o.delta, o.slope, o.input_delta,
-                                    std::to_string(layers[o.layer].backward_tiles));
-                   },
-                   [&](const op::LossGradient& o) {
-                     return routine("LossGradient", formula_type(o.loss), o.outputs, o.targets, o.delta);
-                   },
-                   [&](const op::Combine& o) {
-                     return routine("Combine", fmt::format("{}", o.function == BinaryFunction::multiply),
-                                    o.left, o.right, o.result);
-                   },
-                   [&](const op::Normalize& o) { return routine("Normalize", o.input, o.output); },
-                   [&](const op::NormalizeBackward& o) {
-                     return routine("NormalizeBackward", o.input, o.delta, o.input_delta);
-                   },
-                   [&](const op::GatherInputs& o) { return routine("GatherInputs", o.inputs); },
-                   [&](const op::GatherTargets& o) { return routine("GatherTargets", o.targets); },
-                   [&](const op::StoreOutputs& o) { return routine("StoreOutputs", o.outputs); },
-                   [](const auto&) -> std::string { throw std::logic_error("a patch among the rows"); }},
+        Overloaded{
+            [&](const op::Dense& o) {
+              return routine("Dense", describe_activation(kernel, o, o.layer),
+                             std::to_string(layers[o.layer].forward_tiles));
+            },
+            [&](const op::Activate& o) {
+              return routine("Activate", describe_activation(kernel, o, o.stream));
+            },
+            [&](const op::CopyColumns& o) {
+              return routine("CopyColumns", o.first.tensor, column_run_type(o.first), o.second.tensor,
+                             column_run_type(o.second), o.result);
+            },
+            [&](const op::Constant& o) { return routine("Constant", std::to_string(o.offset), o.result); },
+            [&](const op::DenseBackward& o) {
+              return routine("DenseBackward", o.delta, o.slope, o.input_delta,
+                             std::to_string(layers[o.layer].backward_tiles));
+            },
+            [&](const op::LossGradient& o) {
+              return routine("LossGradient", formula_type(o.loss), o.outputs, o.targets, o.delta);
+            },
+            [&](const op::Combine& o) {
+              return routine("Combine", formula_type(o.function), o.left, o.right, o.result);
+            },
+            [&](const op::Normalize& o) { return routine("Normalize", o.input, o.output); },
+            [&](const op::NormalizeBackward& o) {
+              return routine("NormalizeBackward", o.input, o.delta, o.input_delta);
+            },
+            [&](const op::GatherInputs& o) { return routine("GatherInputs", o.inputs); },
+            [&](const op::GatherTargets& o) { return routine("GatherTargets", o.targets); },
+            [&](const op::StoreOutputs& o) { return routine("StoreOutputs", o.outputs); },
+            [&](const auto&) -> std::string { fail_unknown_kernel(kernel, PathKind::resident); }},
         kernel.operation);
   }
 

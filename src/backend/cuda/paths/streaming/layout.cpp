@@ -5,7 +5,6 @@
 
 #include "backend/cuda/kernels/streaming/arguments.hpp"
 #include "backend/cuda/kernels/warp_cover.hpp"
-#include "backend/cuda/paths/tiled/source.hpp"
 
 namespace sprintnn::cuda::streaming {
 namespace {
@@ -24,19 +23,19 @@ constexpr int kReservedBytes = 1024;
 
 class Placer {
  public:
-  Placer(const Network& network, Layout& layout)
-      : network_(network), layout_(layout), warps_(layout.warpgroups * kWarpgroupWarps) {}
+  Placer(const DenseChain& chain, Layout& layout)
+      : chain_(chain), layout_(layout), warps_(layout.warpgroups * kWarpgroupWarps) {}
 
   int take(int bytes) { return std::exchange(end_, end_ + round_up(bytes, 128)); }
 
   void place_weights(bool training) {
     layout_.ones = take(kTileBytes);
-    for (int layer = 0; layer < network_.depth(); ++layer) {
+    for (int layer = 0; layer < chain_.depth(); ++layer) {
       LayerPlaces& places = layout_.layers.emplace_back();
       places.weights = take(inputs(layer) * outputs(layer) * kTileBytes);
       places.biases = take(outputs(layer) * kTile * static_cast<int>(sizeof(float)));
       const bool keeps_slopes =
-          training && layer + 1 < network_.depth() && network_.layers[layer].activation != Activation::relu;
+          training && layer + 1 < chain_.depth() && chain_.links[layer].activation != Activation::relu;
       if (keeps_slopes) places.slopes = take(outputs(layer) * warps_ * kTileBytes);
     }
     layout_.shared_bytes = end_;
@@ -46,7 +45,7 @@ class Placer {
   bool divide_into_passes(int registers, int shared_bytes) {
     const int start = end_;
     int used = 0;
-    for (int layer = 0; layer < network_.depth(); ++layer) {
+    for (int layer = 0; layer < chain_.depth(); ++layer) {
       LayerPlaces& places = layout_.layers[layer];
       const int upright = ceil_div(outputs(layer), warps_) * inputs(layer);
       const int swapped = ceil_div(inputs(layer), warps_) * outputs(layer);
@@ -72,27 +71,31 @@ class Placer {
   }
 
  private:
-  [[nodiscard]] int inputs(int layer) const { return tiles_in(network_.shape(layer).inputs); }
-  [[nodiscard]] int outputs(int layer) const { return tiles_in(network_.layers[layer].units); }
+  [[nodiscard]] int inputs(int layer) const { return tiles_in(chain_.links[layer].shape.inputs); }
+  [[nodiscard]] int outputs(int layer) const { return tiles_in(chain_.links[layer].shape.outputs); }
 
-  const Network& network_;
+  const DenseChain& chain_;
   Layout& layout_;
   int warps_;
   int end_ = 0;
 };
 
 /// Training keeps every layer's activations, and a prediction takes turns between two places.
-std::optional<Layout> lay_out_fp32(const Network& network, bool training, const GpuProperties& gpu) {
-  // For the sums and factors of the product in hand.
+std::optional<Layout> lay_out_fp32(const KernelGraph& graph, const DenseChain& chain,
+                                   const GpuProperties& gpu) {
+  // The registers for the sums and factors of the product in hand.
   constexpr int kProductRegisters = 50;
-  Layout layout{
-      .precision = Precision::fp32, .warpgroups = kPatchWarps / kWarpgroupWarps, .passes = training ? 1 : 0};
-  const PackedLayout weights = layout.weights(network);
+  const bool training = chain.trains;
+  Layout layout{.precision = Precision::fp32,
+                .weights = {graph, Precision::fp32},
+                .warpgroups = kPatchWarps / kWarpgroupWarps,
+                .passes = training ? 1 : 0};
+  const PackedLayout& weights = layout.weights;
   int end = static_cast<int>(weights.tiles) * kFragmentBytes;
   const auto take = [&](int columns) {
     return std::exchange(end, end + kPatchWarps * tiles_in(columns) * kFragmentBytes);
   };
-  const int widest = std::max(network.inputs, std::ranges::max(network.layers, {}, &Layer::units).units);
+  const int widest = chain.widest();
   if (!training && end + 2 * kPatchWarps * tiles_in(widest) * kFragmentBytes > gpu.shared_bytes) {
     for (const LayerLayout& layer : weights.layers) {
       layout.stage_bytes = std::max(layout.stage_bytes,
@@ -100,17 +103,17 @@ std::optional<Layout> lay_out_fp32(const Network& network, bool training, const 
     }
     end = 2 * layout.stage_bytes;
   }
-  std::array places{take(training ? network.inputs : widest), 0};
+  std::array places{take(training ? chain.inputs() : widest), 0};
   if (!training) places[1] = layout.stage_bytes > 0 ? places[0] : take(widest);
   int registers = 0;
-  for (int layer = 0; layer < network.depth(); ++layer) {
-    const LayerShape shape = network.shape(layer);
+  for (int layer = 0; layer < chain.depth(); ++layer) {
+    const LayerShape& shape = chain.links[layer].shape;
     if (training) places[1] = take(shape.outputs);
     layout.layers.push_back({.input = places[0], .delta = places[1]});
     std::swap(places[0], places[1]);
     const WarpCover slopes = cover_patch(kPatchWarps, tiles_in(shape.outputs), true);
     const WarpCover gradient = cover_patch(tiles_in(shape.outputs), tiles_in(shape.inputs), true);
-    registers += kSumRegisters * ((layer + 1 < network.depth() ? slopes.down * slopes.across : 0) +
+    registers += kSumRegisters * ((layer + 1 < chain.depth() ? slopes.down * slopes.across : 0) +
                                   gradient.down * gradient.across + 1);
   }
   if (end > gpu.shared_bytes || (training && registers + kProductRegisters > kAllRegisters))
@@ -127,47 +130,30 @@ std::optional<Layout> lay_out_fp32(const Network& network, bool training, const 
 
 int Layout::rows() const { return warpgroups * kWarpgroupRows; }
 
-std::optional<Layout> lay_out(const Network& network, bool training, Precision precision,
+std::optional<Layout> lay_out(const KernelGraph& graph, const DenseChain& chain, Precision precision,
                               const GpuProperties& gpu) {
-  int widest = tiles_in(network.inputs);
-  for (const Layer& layer : network.layers) {
-    if (layer.normalize || layer.residual) return std::nullopt;
-    widest = std::max(widest, tiles_in(layer.units));
-  }
+  const bool training = chain.trains;
+  const int widest = tiles_in(chain.widest());
   if (!gpu.target.hopper || widest > (training ? kMostTrainingTiles : kMostPredictionTiles))
     return std::nullopt;
-  if (training && tiles_in(network.outputs()) > kMostTargetTiles) return std::nullopt;
+  if (training && tiles_in(chain.outputs()) > kMostTargetTiles) return std::nullopt;
 
   if (precision == Precision::fp32)
-    return widest <= kMostTrainingTiles ? lay_out_fp32(network, training, gpu) : std::nullopt;
+    return widest <= kMostTrainingTiles ? lay_out_fp32(graph, chain, gpu) : std::nullopt;
 
   // As many warpgroups on a multiprocessor as the registers allow, so that one multiplies while another
   // activates.
   const bool narrow = widest <= kWarpgroupWarps;
-  Layout layout{.warpgroups = 2, .blocks = narrow ? 2 : 1};
+  // wgmma reads the same tiles either way round, so there are no transposed ones.
+  Layout layout{.weights = {graph, precision, false}, .warpgroups = 2, .blocks = narrow ? 2 : 1};
   if (training && narrow) layout.warpgroups = 1;
   if (!training && !narrow && widest <= kMostTrainingTiles) layout.warpgroups = 3;
   const int shared_bytes = (gpu.shared_bytes + kReservedBytes) / layout.blocks - kReservedBytes;
-  Placer placer(network, layout);
+  Placer placer(chain, layout);
   placer.place_weights(training);
-  const int registers = kFreeRegisters - kChainRegisters * widest - network.depth() * ceil_div(widest, 4);
+  const int registers = kFreeRegisters - kChainRegisters * widest - chain.depth() * ceil_div(widest, 4);
   if (training && !placer.divide_into_passes(registers, shared_bytes)) return std::nullopt;
   return layout.shared_bytes <= shared_bytes ? std::optional(layout) : std::nullopt;
-}
-
-Plan plan_for(const Layout& layout, const Network& network, const std::optional<Training>& training,
-              Index batch, const GpuProperties& gpu) {
-  Machine machine = tiled::machine_for(gpu, layout.precision);
-  machine.workers = static_cast<int>(
-      std::min<Index>(Index{gpu.multiprocessors} * layout.blocks, ceil_div(batch, layout.rows())));
-  machine.max_row_tiles = static_cast<int>(tiles_in(batch));
-  machine.accumulates = true;
-  machine.recomputes = machine.reuses_buffers = false;
-  machine.cache_tiles = 0;
-  KernelGraph graph = training ? StepGraphs(network).training(*training, machine.workers)
-                               : StepGraphs(network).prediction(batch);
-  if (training) machine.workers = std::max(machine.workers, gpu.multiprocessors);
-  return make_plan(std::move(graph), machine, Schedule::fused);
 }
 
 }  // namespace sprintnn::cuda::streaming

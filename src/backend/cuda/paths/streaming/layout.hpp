@@ -1,12 +1,11 @@
-// Fits a network to the streaming kernel. Pure host code.
+// Fits a chain of dense layers to the streaming kernel. Pure host code.
 #pragma once
 
 #include <optional>
 #include <vector>
 
 #include "backend/cuda/paths/packed_weights.hpp"
-#include "plan/plan.hpp"
-#include "step/lower.hpp"
+#include "step/dense_chain.hpp"
 
 namespace sprintnn::cuda::streaming {
 
@@ -23,6 +22,7 @@ struct LayerPlaces {
 
 struct Layout {
   Precision precision = Precision::bf16;
+  PackedLayout weights;
   int warpgroups = 1;  ///< In a block.
   int blocks = 1;      ///< On each multiprocessor.
   int passes = 0;      ///< None for a prediction.
@@ -31,20 +31,12 @@ struct Layout {
   int shared_bytes = 0;
   std::vector<LayerPlaces> layers = {};
 
-  [[nodiscard]] PackedLayout weights(const Network& network) const {
-    return {network, precision == Precision::fp32 && passes > 0};
-  }
-  /// That a block takes at once.
+  /// The rows that a block takes at once.
   [[nodiscard]] int rows() const;
 };
 
-/// Empty unless the GPU is a Hopper and the network is a plain chain that fits its registers and shared
-/// memory.
-std::optional<Layout> lay_out(const Network& network, bool training, Precision precision,
+/// Empty unless the GPU is a Hopper, and the graph's chain fits its registers and shared memory.
+std::optional<Layout> lay_out(const KernelGraph& graph, const DenseChain& chain, Precision precision,
                               const GpuProperties& gpu);
-
-/// A fused plan with a task for each block. A training batch must exceed one block's rows.
-Plan plan_for(const Layout& layout, const Network& network, const std::optional<Training>& training,
-              Index batch, const GpuProperties& gpu);
 
 }  // namespace sprintnn::cuda::streaming

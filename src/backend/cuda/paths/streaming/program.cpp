@@ -11,12 +11,13 @@ std::string kernel_name(const Layout& layout) {
                      formula_name(name_of(layout.precision)));
 }
 
-void describe_layer(SourceText& text, const op::Dense& dense, const LayerLayout& layer,
-                    const LayerPlaces& places) {
-  text.line("template <> struct StreamedLayer<{}> {{\n  using Activation = {};", dense.layer,
-            formula_type(dense.activation));
-  text.line("  static constexpr float kDropout = {:a}F;", dense.dropout);
-  text.line("  static constexpr bool kRelu = {}, kSwapped = {};", dense.activation == Activation::relu,
+void describe_layer(SourceText& text, int index, const DenseChain::Link& link, const Layout& layout) {
+  const LayerLayout& layer = layout.weights.layers[index];
+  const LayerPlaces& places = layout.layers[index];
+  text.line("template <> struct StreamedLayer<{}> {{\n  using Activation = {};", index,
+            formula_type(link.activation));
+  text.line("  static constexpr float kDropout = {:a}F;", link.dropout);
+  text.line("  static constexpr bool kRelu = {}, kSwapped = {};", link.activation == Activation::relu,
             places.swapped);
   text.line("  static constexpr int kInputs = {}, kOutputs = {}, kFirstTile = {}, kPass = {};", layer.inputs,
             layer.outputs, layer.forward_tiles, places.pass);
@@ -28,13 +29,13 @@ void describe_layer(SourceText& text, const op::Dense& dense, const LayerLayout&
 
 class StreamingProgram final : public Program {
  public:
-  StreamingProgram(const Workspace& workspace, Plan plan, Layout layout)
+  StreamingProgram(const Workspace& workspace, Plan plan, Layout layout, const Source& source)
       : Program(workspace, std::move(plan)),
         layout_(std::move(layout)),
-        routines_(plan_, workspace.network, layout_.precision, workspace.gpu.properties().shared_bytes),
-        module_(workspace.gpu, source_for(plan_, layout_, workspace.network, workspace.gpu.properties())),
+        routines_(plan_, layout_.precision, workspace.gpu.properties().shared_bytes),
+        module_(workspace.gpu, source),
         kernel_(module_[kernel_name(layout_)]),
-        weights_(workspace, layout_.weights(workspace.network), module_),
+        weights_(workspace, layout_.weights, module_),
         grid_{.blocks = plan_.groups.front().task_count(),
               .threads = layout_.warpgroups * kWarpgroupWarps * kLanes,
               .shared_bytes = layout_.shared_bytes,
@@ -47,7 +48,7 @@ class StreamingProgram final : public Program {
 
     table_.emplace(workspace, plan_, routines_, weights_);
     apply_ = module_[routines_.kernel_name(plan_.groups.back().kernels.front())];
-    std::vector<char*> parts(workspace.network.depth());
+    std::vector<char*> parts(workspace.shapes.depth());
     for (const Kernel& kernel : plan_.graph.kernels) {
       if (const auto* apply = std::get_if<op::Apply>(&kernel.operation))
         parts[apply->layer] = table_->tensor(apply->parts).fragments;
@@ -112,31 +113,27 @@ class StreamingProgram final : public Program {
 
 }  // namespace
 
-Source source_for(const Plan& plan, const Layout& layout, const Network& network, const GpuProperties& gpu) {
+Source source_for(const Plan& plan, const DenseChain& chain, const Layout& layout, const GpuProperties& gpu) {
   SourceText text("streaming");
   text.include("tiled");
   text.line("template <int> struct StreamedLayer;");
-  const PackedLayout packed = layout.weights(network);
-  Loss loss = Loss::squared;
-  for (const Kernel& kernel : plan.graph.kernels) {
-    if (const auto* dense = std::get_if<op::Dense>(&kernel.operation))
-      describe_layer(text, *dense, packed.layers[dense->layer], layout.layers[dense->layer]);
-    if (const auto* gradient = std::get_if<op::LossGradient>(&kernel.operation)) loss = gradient->loss;
-  }
+  for (int layer = 0; layer < chain.depth(); ++layer) describe_layer(text, layer, chain.links[layer], layout);
   text.line(
       "struct StreamingConfig {{\n  template <int L> using Layer = StreamedLayer<L>;\n  using Loss = {};",
-      formula_type(loss));
-  text.line("  static constexpr int kPackedTiles = {}, kStageBytes = {};", packed.tiles, layout.stage_bytes);
+      formula_type(chain.loss));
+  text.line("  static constexpr int kPackedTiles = {}, kStageBytes = {};", layout.weights.tiles,
+            layout.stage_bytes);
   text.line(
       "  static constexpr int kLayers = {}, kPasses = {}, kWarpgroups = {}, kBlocks = {}, kOnes = {};\n}};",
-      network.depth(), layout.passes, layout.warpgroups, layout.blocks, layout.ones);
+      chain.depth(), layout.passes, layout.warpgroups, layout.blocks, layout.ones);
   std::vector<std::string> kernels{kernel_name(layout)};
-  tiled::Routines(plan, network, layout.precision, gpu.shared_bytes).write(text, kernels);
+  tiled::Routines(plan, layout.precision, gpu.shared_bytes).write(text, kernels);
   return {std::move(text.text), std::move(kernels)};
 }
 
-std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan, Layout layout) {
-  return std::make_unique<StreamingProgram>(workspace, std::move(plan), std::move(layout));
+std::unique_ptr<Program> make_program(const Layout& layout, const Workspace& workspace, Plan plan,
+                                      const Source& source) {
+  return std::make_unique<StreamingProgram>(workspace, std::move(plan), layout, source);
 }
 
 }  // namespace sprintnn::cuda::streaming

@@ -7,9 +7,10 @@
 
 namespace sprintnn::cuda::streaming {
 
-Source source_for(const Plan& plan, const Layout& layout, const Network& network, const GpuProperties& gpu);
+Source source_for(const Plan& plan, const DenseChain& chain, const Layout& layout, const GpuProperties& gpu);
 
 /// A step is two launches: the streaming kernel, and the tasks that add its parts and apply the optimiser.
-std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan, Layout layout);
+std::unique_ptr<Program> make_program(const Layout& layout, const Workspace& workspace, Plan plan,
+                                      const Source& source);
 
 }  // namespace sprintnn::cuda::streaming

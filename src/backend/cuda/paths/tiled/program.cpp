@@ -17,13 +17,12 @@ constexpr int kStepsPerGraph = 16;
 
 class TiledProgram final : public Program {
  public:
-  TiledProgram(const Workspace& workspace, Plan plan, Chains chains)
+  TiledProgram(const Workspace& workspace, Plan plan, Chains chains, const Source& source)
       : Program(workspace, std::move(plan)),
-        routines_(plan_, workspace.network, workspace.precision, workspace.gpu.properties().shared_bytes),
+        routines_(plan_, workspace.precision, workspace.gpu.properties().shared_bytes),
         chains_(std::move(chains)),
-        module_(workspace.gpu, source_for(plan_, chains_, workspace.network, workspace.precision,
-                                          workspace.gpu.properties())),
-        weights_(workspace, packed_layout_for(plan_, workspace.network, workspace.precision), module_),
+        module_(workspace.gpu, source),
+        weights_(workspace, PackedLayout(plan_.graph, workspace.precision), module_),
         table_(workspace, plan_, routines_, weights_),
         losses_(allocate_losses(tiles_in(plan_.graph.batch()) * kComputeWarps)) {
     for (const Group& group : plan_.groups) {
@@ -141,8 +140,9 @@ class TiledProgram final : public Program {
 
 }  // namespace
 
-std::unique_ptr<Program> make_program(const Workspace& workspace, Plan plan, Chains chains) {
-  return std::make_unique<TiledProgram>(workspace, std::move(plan), std::move(chains));
+std::unique_ptr<Program> make_program(const Chains& chains, const Workspace& workspace, Plan plan,
+                                      const Source& source) {
+  return std::make_unique<TiledProgram>(workspace, std::move(plan), chains, source);
 }
 
 }  // namespace sprintnn::cuda::tiled

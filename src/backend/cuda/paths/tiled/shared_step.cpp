@@ -3,13 +3,10 @@
 #include <algorithm>
 #include <iterator>
 
+#include "backend/cuda/paths/path.hpp"
+
 namespace sprintnn::cuda {
 namespace {
-
-template <class Op>
-bool runs(const Kernel& kernel) {
-  return std::holds_alternative<Op>(kernel.operation);
-}
 
 bool feeds(const Kernel& writer, const Kernel& reader) {
   return std::ranges::any_of(writer.writes, [&](const Access& write) {
@@ -21,16 +18,16 @@ bool feeds(const Kernel& writer, const Kernel& reader) {
 void share_embedding_deltas(KernelGraph& graph, int ranks) {
   std::vector<Kernel>& kernels = graph.kernels;
   std::vector<Kernel> updates;
-  std::ranges::copy_if(kernels, std::back_inserter(updates), runs<op::UpdateEmbedding>);
+  std::ranges::copy_if(kernels, std::back_inserter(updates), is_one_of<op::UpdateEmbedding>);
   if (updates.empty()) return;
-  std::erase_if(kernels, runs<op::UpdateEmbedding>);
+  std::erase_if(kernels, is_one_of<op::UpdateEmbedding>);
   const TensorId own = std::get<op::UpdateEmbedding>(updates.front().operation).input_delta;
   const auto all = static_cast<TensorId>(graph.tensors.size());
   const Index rows = ranks * round_up(graph.batch(), kTile);
   graph.tensors.push_back({"all_returned0", rows, graph.tensors[own].columns});
 
   // A layer's two kernels are the pattern, as they hold the link that orders the sums.
-  const auto first_finish = std::ranges::find_if(kernels, runs<op::FinishSum>);
+  const auto first_finish = std::ranges::find_if(kernels, is_one_of<op::FinishSum>);
   Kernel start = first_finish[-1];
   Kernel finish = *first_finish;
   start.name = "start_sum_embeddings";
@@ -52,9 +49,7 @@ void share_embedding_deltas(KernelGraph& graph, int ranks) {
 /// None of the kernels that move overwrites what an earlier one reads, so each may follow its last producer.
 void start_sums_early(std::vector<Kernel>& kernels) {
   for (auto kernel = kernels.begin(); kernel != kernels.end(); ++kernel) {
-    if (!runs<op::Gradient>(*kernel) && !runs<op::ConvolutionGradient>(*kernel) &&
-        !runs<op::StartSum>(*kernel))
-      continue;
+    if (!is_one_of<op::Gradient, op::ConvolutionGradient, op::StartSum>(*kernel)) continue;
     auto place = kernel;
     while (!feeds(place[-1], *kernel)) --place;
     std::rotate(place, kernel, kernel + 1);
@@ -71,8 +66,6 @@ Plan plan_shared_step(KernelGraph graph, Machine machine, int ranks) {
   return make_plan(std::move(graph), machine, Schedule::sequential);
 }
 
-bool is_sum_over_ranks(const Kernel& kernel) {
-  return runs<op::StartSum>(kernel) || runs<op::FinishSum>(kernel);
-}
+bool is_sum_over_ranks(const Kernel& kernel) { return is_one_of<op::StartSum, op::FinishSum>(kernel); }
 
 }  // namespace sprintnn::cuda

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <set>
-#include <stdexcept>
 
 #include "backend/cuda/kernels/tiled/arguments.hpp"
 #include "backend/cuda/paths/conv/operations.hpp"
 #include "backend/cuda/paths/packed_weights.hpp"
+#include "backend/cuda/paths/path.hpp"
 #include "backend/cuda/paths/tiled/shared_step.hpp"
 #include "core/overloaded.hpp"
 
@@ -50,9 +50,14 @@ std::string routine_type(const Plan& plan, const Group& group, Precision precisi
           [&](const op::Gradient&) { return fmt::format("Gradient<{}, KeepPart>", grid); },
           [](const op::Apply& o) { return fmt::format("Apply<{}>", formula_type(o.optimizer)); },
           [](const op::LossGradient& o) { return fmt::format("LossGradient<{}>", formula_type(o.loss)); },
-          [](const op::Combine& o) {
-            return fmt::format("Combine<{}>", o.function == BinaryFunction::multiply);
+          [](const op::Combine& o) { return fmt::format("Combine<{}>", formula_type(o.function)); },
+          [](const op::Activate& o) {
+            return fmt::format("Activate<{}, {}>", formula_type(o.activation), o.dropout > 0);
           },
+          [](const op::CopyColumns& o) {
+            return fmt::format("CopyColumns<{}, {}>", column_run_type(o.first), column_run_type(o.second));
+          },
+          [](const op::Constant&) { return std::string("Constant"); },
           [](const op::Normalize&) { return std::string("Normalize"); },
           [](const op::NormalizeBackward&) { return std::string("NormalizeBackward"); },
           [&](const op::GatherInputs&) {
@@ -63,7 +68,7 @@ std::string routine_type(const Plan& plan, const Group& group, Precision precisi
           },
           [](const op::GatherTargets&) { return std::string("GatherTargets"); },
           [](const op::StoreOutputs&) { return std::string("StoreOutputs"); },
-          [](const auto&) -> std::string { throw std::logic_error("a kernel that the GPU lacks"); }},
+          [&](const auto&) -> std::string { fail_unknown_kernel(kernel, PathKind::tiled); }},
       kernel.operation);
 }
 
@@ -87,14 +92,15 @@ Machine machine_for(const GpuProperties& gpu, Precision precision) {
                     .hand_over = 1.5}};
 }
 
-int gradient_parts(const GpuProperties& gpu, Index largest_layer_tiles, Index batch) {
-  constexpr Index kFewestRows = 256;
-  const Index parts =
-      std::min(gpu.multiprocessors / ceil_div(largest_layer_tiles, kSide * kSide), batch / kFewestRows);
-  return parts < 3 ? 1 : static_cast<int>(parts);
+bool has_routine(const Kernel& kernel) {
+  return is_one_of<op::GatherInputs, op::GatherTargets, op::Dense, op::DenseBackward, op::LossGradient,
+                   op::Combine, op::Activate, op::CopyColumns, op::Constant, op::Normalize,
+                   op::NormalizeBackward, op::Update, op::Gradient, op::Apply, op::UpdateEmbedding,
+                   op::StoreOutputs, op::Shift, op::Relayout, op::Pad, op::SlideWindow,
+                   op::SlideWindowBackward, op::ConvolutionGradient>(kernel);
 }
 
-Routines::Routines(const Plan& plan, const Network& network, Precision precision, int shared_bytes)
+Routines::Routines(const Plan& plan, Precision precision, int shared_bytes)
     : precision_(precision),
       persistent_(plan.schedule == Schedule::tiles),
       slots_(std::min((shared_bytes - static_cast<int>(sizeof(SharedHeader))) / kSlotBytes, kMostSlots)),
@@ -102,7 +108,7 @@ Routines::Routines(const Plan& plan, const Network& network, Precision precision
   bool few_tasks = !persistent_;
   for (const Group& group : plan.groups) {
     if (group.kernels.size() > 1 || is_sum_over_ranks(plan.first_kernel(group))) continue;
-    const std::string on_maps = conv::routine_type(plan, network, group, precision);
+    const std::string on_maps = conv::routine_type(plan, group, precision);
     few_tasks = few_tasks && (!on_maps.empty() || group.task_count() <= plan.workers());
     const std::string type = on_maps.empty() ? routine_type(plan, group, precision) : on_maps;
     indices_[group.kernels.front()] = static_cast<int>(std::ranges::find(types_, type) - types_.begin());
@@ -142,28 +148,26 @@ Grid Routines::grid(const Plan& plan, const Group& group) const {
           .cooperative = persistent_};
 }
 
-Chains lay_out_chains(const Plan& plan, const Network& network, Precision precision,
-                      const GpuProperties& gpu) {
+std::optional<Chains> lay_out_chains(const Plan& plan, Precision precision, const GpuProperties& gpu) {
   Chains chains;
   for (int index = 0; index < std::ssize(plan.groups); ++index) {
     if (plan.groups[index].kernels.size() == 1) continue;
-    std::optional<conv::Chain> chain = conv::lay_out_chain(plan, plan.groups[index], network, precision, gpu);
-    if (!chain) return {};
+    std::optional<conv::Chain> chain = conv::lay_out_chain(plan, plan.groups[index], precision, gpu);
+    if (!chain) return std::nullopt;
     chains.emplace(index, std::move(*chain));
   }
   return chains;
 }
 
-Source source_for(const Plan& plan, const Chains& chains, const Network& network, Precision precision,
-                  const GpuProperties& gpu) {
+Source source_for(const Plan& plan, const Chains& chains, Precision precision, const GpuProperties& gpu) {
   SourceText text("tiled");
   std::vector<std::string> kernels;
-  if (!network.picture.empty()) {
-    conv::describe_layers(text, plan, network, precision);
+  if (std::ranges::any_of(plan.graph.kernels, is_one_of<op::Shift, op::Relayout>)) {
+    conv::describe_layers(text, plan, precision);
     text.line("namespace sprintnn::cuda::tiled {{ using namespace conv; }}");
     kernels.push_back(pack_filters_kernel(precision));
   }
-  Routines(plan, network, precision, gpu.shared_bytes).write(text, kernels);
+  Routines(plan, precision, gpu.shared_bytes).write(text, kernels);
   for (const auto& [group, chain] : chains) {
     text.text += chain.source;
     kernels.push_back(chain.kernel);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "backend/cuda/paths/conv/chain.hpp"
 #include "backend/cuda/paths/source_text.hpp"
@@ -12,13 +13,13 @@ namespace sprintnn::cuda::tiled {
 
 Machine machine_for(const GpuProperties& gpu, Precision precision);
 
-/// Enough parts of the batch that even the largest layer's gradient occupies every multiprocessor.
-int gradient_parts(const GpuProperties& gpu, Index largest_layer_tiles, Index batch);
+/// Whether `Routines` has one for the kernel.
+bool has_routine(const Kernel& kernel);
 
 /// The routines of a plan's kernels that are in no chain.
 class Routines {
  public:
-  Routines(const Plan& plan, const Network& network, Precision precision, int shared_bytes);
+  Routines(const Plan& plan, Precision precision, int shared_bytes);
 
   /// Adds the lines and the kernel names to a source that includes our header.
   void write(SourceText& text, std::vector<std::string>& kernels) const;
@@ -36,12 +37,12 @@ class Routines {
   std::vector<int> indices_;
 };
 
-/// The fused chains of a plan of `conv::plan_chains`, by group; empty if one does not fit.
+/// A plan's fused chains, by group. Only one from `conv::plan_chains` has any.
 using Chains = std::map<int, conv::Chain>;
-Chains lay_out_chains(const Plan& plan, const Network& network, Precision precision,
-                      const GpuProperties& gpu);
 
-Source source_for(const Plan& plan, const Chains& chains, const Network& network, Precision precision,
-                  const GpuProperties& gpu);
+/// Empty if a chain does not fit in shared memory.
+std::optional<Chains> lay_out_chains(const Plan& plan, Precision precision, const GpuProperties& gpu);
+
+Source source_for(const Plan& plan, const Chains& chains, Precision precision, const GpuProperties& gpu);
 
 }  // namespace sprintnn::cuda::tiled

@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "backend/cuda/paths/conv/operations.hpp"
+#include "backend/cuda/paths/conv/sharing.hpp"
+#include "backend/cuda/paths/path.hpp"
 #include "backend/cuda/paths/tensor_forms.hpp"
 #include "core/overloaded.hpp"
 
@@ -73,13 +75,21 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
         plan_.placements[tensor].place == Place::discarded && plan_.placements[tensor].last_reader == id;
     return result;
   };
-  const auto set = [&](TensorId first, TensorId second, TensorId result, int layer = 0) {
+  const auto set = [&](TensorId first, TensorId second, TensorId result, int layer = conv::kNoLayer) {
     kernel.first = stored(first);
     kernel.second = stored(second);
     kernel.result = stored(result);
-    kernel.layer = weights.layer(layer);
+    if (layer != conv::kNoLayer) kernel.layer = weights.layer(layer);
     kernel.layer_index = layer;
   };
+  const Kernel& own = plan_.graph.kernels[id];
+  if (conv::is_on_maps(plan_.graph, own)) {
+    const conv::Roles roles = conv::roles_of(plan_, own);
+    set(roles.first, roles.second, roles.result, roles.layer);
+    kernel.slope = stored(roles.slope);
+    kernel.dropout_or_gate = roles.gate;
+    return kernel;
+  }
   std::visit(Overloaded{[&](const op::GatherInputs& o) { set(kNoTensor, kNoTensor, o.inputs); },
                         [&](const op::GatherTargets& o) { set(kNoTensor, kNoTensor, o.targets); },
                         [&](const op::Dense& o) {
@@ -106,14 +116,22 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
                           kernel.layer_index = o.embedding;
                         },
                         [&](const op::StoreOutputs& o) { set(o.outputs, kNoTensor, kNoTensor); },
+                        [&](const op::Activate& o) {
+                          set(o.input, kNoTensor, o.output);
+                          kernel.slope = stored(o.slope);
+                          kernel.layer_index = o.stream;
+                          kernel.dropout_or_gate = o.dropout;
+                        },
+                        [&](const op::CopyColumns& o) { set(o.first.tensor, o.second.tensor, o.result); },
+                        [&](const op::Constant& o) {
+                          set(kNoTensor, kNoTensor, o.result);
+                          kernel.layer.weights = o.offset;
+                        },
+                        [&](const op::Shift& o) { set(o.input, kNoTensor, o.output); },
+                        // `GradientSums` runs these two.
                         [](const op::StartSum&) {}, [](const op::FinishSum&) {},
-                        [&](const auto&) {
-                          const conv::Roles roles = conv::roles_of(plan_, plan_.graph.kernels[id]);
-                          set(roles.first, roles.second, roles.result, roles.layer);
-                          kernel.slope = stored(roles.slope);
-                          kernel.dropout_or_gate = roles.gate;
-                        }},
-             plan_.graph.kernels[id].operation);
+                        [&](const auto&) { fail_unknown_kernel(own, PathKind::tiled); }},
+             own.operation);
   return kernel;
 }
 

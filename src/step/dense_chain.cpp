@@ -1,0 +1,90 @@
+#include "step/dense_chain.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace sprintnn {
+namespace {
+
+/// Takes a graph's kernels from the front, each only if it is of the expected operation.
+class KernelCursor {
+ public:
+  explicit KernelCursor(const KernelGraph& graph) : rest_(graph.kernels) {}
+
+  template <class Op>
+  const Op* take() {
+    const Op* const operation = rest_.empty() ? nullptr : std::get_if<Op>(&rest_.front().operation);
+    if (operation != nullptr) rest_ = rest_.subspan(1);
+    return operation;
+  }
+
+  [[nodiscard]] bool at_end() const { return rest_.empty(); }
+
+ private:
+  std::span<const Kernel> rest_;
+};
+
+/// Matches the loss and all that follows it, and notes the loss and the optimiser in `chain`.
+bool match_training(KernelCursor& cursor, std::span<const op::Dense> layers, TensorId targets,
+                    DenseChain& chain) {
+  const op::Dense& last = layers.back();
+  const auto* loss = cursor.take<op::LossGradient>();
+  if (loss == nullptr || loss->outputs != last.output || loss->targets != targets) return false;
+  if (last.activation != Activation::identity || last.dropout > 0) return false;
+  chain.trains = true;
+  chain.loss = loss->loss;
+
+  std::vector<TensorId> deltas(layers.size(), loss->delta);
+  for (int layer = last.layer; layer > 0; --layer) {
+    const auto* back = cursor.take<op::DenseBackward>();
+    if (back == nullptr || back->layer != layer || back->delta != deltas[layer] ||
+        back->slope != layers[layer - 1].slope)
+      return false;
+    deltas[layer - 1] = back->input_delta;
+  }
+  for (int layer = last.layer; layer >= 0; --layer) {
+    const auto* update = cursor.take<op::Update>();
+    if (update == nullptr || update->layer != layer || update->input != layers[layer].input ||
+        update->delta != deltas[layer])
+      return false;
+    if (layer < last.layer && update->optimizer != chain.optimizer) return false;
+    chain.optimizer = update->optimizer;
+  }
+  return true;
+}
+
+}  // namespace
+
+int DenseChain::widest() const {
+  int most = inputs();
+  for (const Link& link : links) most = std::max(most, link.shape.outputs);
+  return most;
+}
+
+std::optional<DenseChain> match_dense_chain(const KernelGraph& graph) {
+  KernelCursor cursor(graph);
+  const auto* gather = cursor.take<op::GatherInputs>();
+  if (gather == nullptr || !graph.shapes.embeddings.empty()) return std::nullopt;
+  const auto* targets = cursor.take<op::GatherTargets>();
+
+  DenseChain chain;
+  std::vector<op::Dense> layers;
+  TensorId latest = gather->inputs;
+  while (const auto* dense = cursor.take<op::Dense>()) {
+    if (dense->layer != chain.depth() || dense->input != latest) return std::nullopt;
+    chain.links.push_back({graph.shapes.layers[dense->layer], dense->activation, dense->dropout});
+    layers.push_back(*dense);
+    latest = dense->output;
+  }
+  if (layers.empty()) return std::nullopt;
+
+  if (targets != nullptr) {
+    if (!match_training(cursor, layers, targets->targets, chain)) return std::nullopt;
+  } else if (const auto* store = cursor.take<op::StoreOutputs>();
+             store == nullptr || store->outputs != latest) {
+    return std::nullopt;
+  }
+  return cursor.at_end() ? std::optional(chain) : std::nullopt;
+}
+
+}  // namespace sprintnn
