@@ -12,6 +12,7 @@
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
 #include "devices/devices.hpp"
+#include "net/network_spec.hpp"
 #include "train/epoch_runner.hpp"
 #include "zipf.hpp"
 
@@ -93,10 +94,10 @@ class MappingJob {
       for (int bin = 0; bin < c.bins; ++bin)
         map.add(column, InputShape::ramp, static_cast<float>(bin) / half - 1, half);
     }
-    Network network =
-        make_mlp(c.tables * c.width + map.inputs(), c.hidden, 1, {.activation = Activation::relu});
-    for (int table = 0; table < c.tables; ++table)
-      network.embeddings.push_back({table, kCategories, c.width});
+    std::vector<Embedding> tables(c.tables);
+    for (int table = 0; table < c.tables; ++table) tables[table] = {table, kCategories, c.width};
+    const Network network = make_mlp(Network(c.tables * c.width + map.inputs(), tables), c.hidden, 1,
+                                     {.activation = Activation::relu});
     spec_ = EngineSpec{.network = network,
                        .input_map = map,
                        .training = Training{.loss = Loss::squared, .batch = c.batch},

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
 
 #include "backend/cpu/row_predictor.hpp"
 #include "core/environment.hpp"
@@ -10,6 +12,8 @@
 #include "formats/model/safetensors.hpp"
 #include "formats/trace/trace_file.hpp"
 #include "model/internals.hpp"
+#include "net/description.hpp"
+#include "net/network_json.hpp"
 #include "net/network_spec.hpp"
 #include "sprintnn/sprintnn.hpp"
 #include "support/temporary_folder.hpp"
@@ -36,6 +40,24 @@ void load_and_predict(const std::filesystem::path& path) {
     if (network.multiply_adds() < 1e6)
       cpu::RowPredictor(network, fitted.input_map, parameters).run(row.data());
   }
+}
+
+/// A network that is accepted must also survive a model file's description, and lower to kernels.
+void build_and_run(const std::string& spec) {
+  const Network network = build_network(spec, Network(36), 3);
+  describe_layers(network);
+  try {
+    if (network_from_json(network_to_json(network)) != network)
+      throw std::logic_error("the network came back changed");
+  } catch (const OptionError& error) {
+    throw std::logic_error(error.what());
+  }
+  const StepGraphs graphs(network);
+  std::ignore = graphs.training({.batch = 20});
+  if (graphs.shapes().multiply_adds > 1e5 || graphs.shapes().widest > 1000) return;
+  const std::vector<float> row(network.inputs(), 1);
+  cpu::RowPredictor(graphs, InputMap::identity(network.inputs()), initial_parameters(network, 0))
+      .run(row.data());
 }
 
 void load_table(const std::string& bytes) {
@@ -67,9 +89,12 @@ const std::map<std::string, std::function<void(const std::string&)>> kReaders{
     {"matrix-market", starting_with("%%MatrixMarket matrix ", load_matrix)},
     {"model", [](const auto& bytes) { load_and_predict(as_file("model", with_right_checksum(bytes))); }},
     {"onnx", [](const auto& bytes) { load_and_predict(as_file("model.onnx", bytes)); }},
-    {"network",
-     [](const auto& bytes) {
-       describe_layers(build_network(as_file("network.json", bytes), {.inputs = 784, .layers = {}}, 10));
+    {"network", [](const auto& bytes) { build_and_run(as_file("network.json", bytes)); }},
+    {"layers",
+     [](std::string line) {
+       // A slash or this ending would make it the name of a file.
+       std::erase(line, '/');
+       if (!line.ends_with(".json")) build_and_run(line);
      }},
     {"trace", [](const auto& bytes) { read_trace(as_file("trace", bytes)); }}};
 

@@ -2,6 +2,7 @@
 #include "core/fail.hpp"
 #include "core/names.hpp"
 #include "core/stopwatch.hpp"
+#include "expr/functions.hpp"
 #include "train/incremental.hpp"
 
 namespace sprintnn::python {
@@ -14,15 +15,21 @@ void read_option(const nb::dict& options, const char* key, T& value) {
     fail<OptionError>("{} cannot be {}", key, nb::repr(options[key]).c_str());
 }
 
-template <class Enum, class Destination>
-void read_choice(const nb::dict& options, const char* key, Destination& value) {
-  std::optional<std::string> name;
-  read_option(options, key, name);
+/// Calls `take` with the option's text, if it is given.
+template <class Take>
+void read_text(const nb::dict& options, const char* key, Take take) {
+  std::optional<std::string> text;
+  read_option(options, key, text);
   try {
-    if (name) value = from_name<Enum>(*name);
+    if (text) take(*text);
   } catch (const OptionError& error) {
     fail<OptionError>("{}: {}", key, error.what());
   }
+}
+
+template <class Enum, class Destination>
+void read_choice(const nb::dict& options, const char* key, Destination& value) {
+  read_text(options, key, [&](const std::string& name) { value = from_name<Enum>(name); });
 }
 
 /// Runs Python's signal handlers, and so ends the training on Ctrl-C. `on_epoch` must outlive the result.
@@ -42,7 +49,7 @@ std::function<void(const Progress&)> watch(nb::handle on_epoch) {
 TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
   TrainOptions options{.execution = execution_of(given), .on_progress = watch(on_epoch)};
   read_choice<Task>(given, "task", options.task);
-  read_choice<Activation>(given, "activation", options.activation);
+  read_text(given, "activation", [&](const std::string& text) { set_activation(options, text); });
   read_choice<Loss>(given, "loss", options.loss);
   read_choice<Optimizer>(given, "solver", options.optimizer);
   read_choice<RateSchedule>(given, "learning_rate", options.rate_schedule);
@@ -84,7 +91,7 @@ nb::dict settings_of(const TrainOptions& options) {
   if (options.network.empty()) {
     settings["hidden_layer_sizes"] =
         nb::tuple(nb::cast(options.hidden == kNoHiddenLayers ? std::vector<int>() : options.hidden));
-    settings["activation"] = name_of(options.activation.value_or(Activation::relu));
+    settings["activation"] = activation_of(options).text();
     settings["dropout"] = options.dropout;
   }
   settings["learning_rate_init"] = options.learning_rate;

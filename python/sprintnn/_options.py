@@ -19,9 +19,11 @@ SHARED_DOCUMENTATION = """{summary}
     hidden_layer_sizes : sequence of int, optional
         The widths; () is a linear model. Without this or `network`, a table gets an ensemble.
     activation : str, optional
-        "relu", "leaky_relu", "tanh", "logistic", "gelu", "silu", "softplus", "sine" or "identity".
+        "relu", "leaky_relu", "tanh", "logistic", "gelu", "silu", "softplus", "sine", "elu", "selu", "mish",
+        "hardswish", "gelu_tanh", "exp", "identity", or a clamp with its bounds, such as "clamp:0:6".
     network : str, optional
-        In place of those two and `dropout`, layers such as "conv:16:3,relu,maxpool:2,dense:64,relu".
+        In place of those two and `dropout`, layers such as "conv:16:3,relu,maxpool:2,dense:64,relu"
+        or "dense:64,relu,residual(dense:64,relu,dense:64),skip(dense:32,relu)".
         X may then be pictures, with or without an axis of channels.
     dropout : float, optional
         The share of each hidden layer's units that a step silences.

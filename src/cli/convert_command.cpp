@@ -17,12 +17,12 @@ struct ConvertArguments {
 FittedModel digit_model(const std::filesystem::path& folder) {
   auto [network, input_map, parameters] = read_ispass_weights(folder, DigitCanvas::fitting);
   FittedModel model;
-  model.schema.header = {.columns = network.inputs, .image = true};
-  model.schema.roles.features.resize(network.inputs);
+  model.schema.header = {.columns = network.inputs(), .image = true};
+  model.schema.roles.features.resize(network.inputs());
   std::iota(model.schema.roles.features.begin(), model.schema.roles.features.end(), 0);
-  model.schema.types.resize(network.inputs);
+  model.schema.types.resize(network.inputs());
   // MNIST fits each digit into 20 of its 28 pixels.
-  model.pictures = {.shape = network.picture,
+  model.pictures = {.shape = network.picture(),
                     .backdrop = Backdrop{.white = false, .fill = 20.0F / kDigitSide}};
   model.input_map = std::move(input_map);
   model.targets.names = {"label"};

@@ -57,8 +57,8 @@ PlanSubject subject_without_data(bench::Workload workload, const InputMap& map, 
   if (workload.rows > workload.batch) order.shuffle = {static_cast<unsigned>(workload.rows), 1};
   const divergence::Usage usage = gather_usage(StepGraphs(workload.network).shapes(), workload.batch,
                                                epochs * ceil_div(workload.rows, workload.batch));
-  const divergence::GatherSite site =
-      rows_site(shapes, map, workload.network.embeddings, first_rows(shapes, map, order, kRequestsForChoice));
+  const divergence::GatherSite site = rows_site(shapes, map, workload.network.embeddings(),
+                                                first_rows(shapes, map, order, kRequestsForChoice));
   return {std::move(workload), usage, {site}};
 }
 
@@ -78,7 +78,7 @@ PlanSubject subject_for(const PlanArguments& arguments) {
     return subject_without_data(
         arguments.batch ? bench::make_workload(named.name, named.network, *arguments.batch, named.classify)
                         : named,
-        InputMap::identity(named.network.inputs), epochs);
+        InputMap::identity(named.network.inputs()), epochs);
   }
   FittedModel model = read_any_model(arguments.model);
   PlanSubject subject = subject_without_data(
@@ -86,7 +86,7 @@ PlanSubject subject_for(const PlanArguments& arguments) {
                            arguments.batch.value_or(256),
                            model.targets.task() == Task::classify && model.targets.link != Link::sigmoid),
       model.input_map, epochs);
-  for (const Embedding& embedding : subject.workload.network.embeddings)
+  for (const Embedding& embedding : subject.workload.network.embeddings())
     subject.embedded_columns.push_back(embedded_column(model.schema.header, model.schema.roles, embedding));
   return subject;
 }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "cli/training.hpp"
+#include "expr/functions.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -49,8 +50,10 @@ std::vector<Flag> network_flags(TrainOptions& train) {
              train.bins),
       option("--shift", "PIXELS", "Move pictures at random by up to this much (default: 0; 1 for digits)",
              train.shift),
-      option("--activation", "NAME", fmt::format("{} (default: relu)", fmt::join(kNames<Activation>, ", ")),
-             train.activation),
+      {"--activation", "NAME",
+       fmt::format("{} (default: relu); give a clamp its bounds, as in clamp:0:6",
+                   fmt::join(kNames<Activation>, ", ")),
+       [&train](const std::string& text) { set_activation(train, text); }},
       toggle("--residual", "Add each hidden layer's input to its output, between equal widths",
              train.residual),
       toggle("--layer-norm", "Normalise each hidden layer's output, row by row", train.layer_norm),
@@ -98,13 +101,14 @@ void add_training_flags(Command& command, TrainArguments& arguments) {
 }
 
 std::string settings_as_flags(const TrainOptions& settings) {
-  const std::string layers = settings.network.empty()
-                                 ? fmt::format("--hidden {} --activation {} --dropout {}",
-                                               settings.hidden == kNoHiddenLayers
-                                                   ? "none"
-                                                   : fmt::format("{}", fmt::join(settings.hidden, ",")),
-                                               name_of(settings.activation.value()), settings.dropout.value())
-                                 : "--network " + settings.network;
+  const std::string layers =
+      settings.network.empty() ? fmt::format("--hidden {} --activation {} --dropout {}",
+                                             settings.hidden == kNoHiddenLayers
+                                                 ? "none"
+                                                 : fmt::format("{}", fmt::join(settings.hidden, ",")),
+                                             activation_of(settings).text(), settings.dropout.value())
+      : settings.network.find('(') == std::string::npos ? "--network " + settings.network
+                                                        : fmt::format("--network '{}'", settings.network);
   return fmt::format("{}{} --lr {} --weight-decay {} --epochs {}", layers,
                      settings.bins ? fmt::format(" --bins {}", *settings.bins) : "",
                      settings.learning_rate.value(), settings.weight_decay.value(), settings.epochs.value());

@@ -12,8 +12,8 @@ struct Sloped {
 
 SPRINTNN_FORMULA Real logistic(Real z) { return 0.5F * tanh(0.5F * z) + 0.5F; }
 
-/// log(1 + exp(z)) without overflow.
-SPRINTNN_FORMULA Real soft_positive(Real z) { return max(z, 0.0F) + log1p(exp(-abs(z))); }
+/// log(1 + exp(z)) without overflow. `max` would turn NaN into 0.
+SPRINTNN_FORMULA Real soft_positive(Real z) { return select(z < 0.0F, 0.0F, z) + log1p(exp(-abs(z))); }
 
 constexpr float kLargestFloat = 3.40282347e38F;
 

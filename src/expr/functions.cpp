@@ -7,10 +7,13 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/finite.hpp"
 #include "core/text.hpp"
 
 namespace sprintnn {
 namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 struct FunctionFacts {
   std::string_view name;
@@ -27,7 +30,6 @@ const FunctionFacts& facts_of(const UnaryFunction& function) {
 }
 
 float parse_argument(std::string_view text) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
   if (text == "inf" || text == "-inf") return text == "inf" ? kInfinity : -kInfinity;
   const std::optional<double> number = parse_number(text);
   if (!number) fail<OptionError>("{} is not a number", in_quotes(text));
@@ -42,14 +44,22 @@ UnaryFunction with_arguments(UnaryFunction function, std::span<const std::string
                       is_clamp ? ", as in clamp:0:6" : "");
   }
   std::ranges::transform(parts.subspan(1), function.arguments.begin(), parse_argument);
-  if (is_clamp && function.arguments[0] > function.arguments[1])
-    fail<OptionError>("the lower bound of {} is above its upper bound; swap them", function.text());
+  function.check_arguments();
   return function;
 }
 
 }  // namespace
 
 int UnaryFunction::argument_count() const { return facts_of(*this).arguments; }
+
+void UnaryFunction::check_arguments() const {
+  const auto [first, second] = arguments;
+  if (kind != Kind::clamp) {
+    if (!all_finite(arguments)) fail<OptionError>("the numbers of {} must be finite", text());
+  } else if (!(first <= second) || first == kInfinity || second == -kInfinity) {
+    fail<OptionError>("{} leaves no numbers; give the lower bound first, as in clamp:0:6", text());
+  }
+}
 
 std::string_view UnaryFunction::formula() const { return facts_of(*this).formula; }
 
@@ -69,6 +79,18 @@ UnaryFunction parse_function(std::string_view text) {
 UnaryFunction parse_activation(std::string_view text) {
   const std::vector<std::string_view> parts = split_at(text, ':');
   return with_arguments(from_name<Activation>(parts.front()), parts);
+}
+
+UnaryFunction activation_of(const TrainOptions& options) {
+  UnaryFunction function = options.activation.value_or(Activation::relu);
+  std::copy_n(options.activation_arguments.begin(), function.argument_count(), function.arguments.begin());
+  return function;
+}
+
+void set_activation(TrainOptions& options, std::string_view text) {
+  const UnaryFunction function = parse_activation(text);
+  options.activation = static_cast<Activation>(function.kind);
+  std::copy_n(function.arguments.begin(), function.argument_count(), options.activation_arguments.begin());
 }
 
 }  // namespace sprintnn

@@ -37,6 +37,8 @@ struct UnaryFunction {
   // NOLINTEND(google-explicit-constructor)
 
   [[nodiscard]] int argument_count() const;
+  /// Throws `OptionError` for arguments that make no sense.
+  void check_arguments() const;
   [[nodiscard]] bool is_activation() const {
     return static_cast<std::size_t>(kind) < kNames<Activation>.size();
   }
@@ -55,6 +57,11 @@ struct UnaryFunction {
 /// Both undo `text`, and throw `OptionError` for a wrong name or wrong arguments.
 UnaryFunction parse_function(std::string_view text);
 UnaryFunction parse_activation(std::string_view text);
+
+/// The hidden layers' activation, with the arguments that it takes. It is ReLU unless set.
+UnaryFunction activation_of(const TrainOptions& options);
+/// From a text such as "clamp:0:6".
+void set_activation(TrainOptions& options, std::string_view text);
 
 /// `greater` gives 1 or 0. A formula's struct is the name in CamelCase.
 enum class BinaryFunction { add, subtract, multiply, divide, minimum, maximum, greater };

@@ -110,7 +110,7 @@ void add_gradients(const FittedModel& model, const Member& member, const InputMa
       for (int input = 0; input < map.inputs(); ++input) {
         const int feature = map.is_plain() ? input : map.source[input];
         gradients[(row * columns + column) * table.features() + feature] +=
-            share * by_inputs[row * network.inputs + embedded + input] *
+            share * by_inputs[row * network.inputs() + embedded + input] *
             input_slope(map, input, table.value(row, feature));
       }
     }

@@ -161,9 +161,9 @@ class EncodingFitter {
 }  // namespace
 
 Network InputEncoding::empty_network() const {
-  Network network{.inputs = map.inputs(), .layers = {}, .embeddings = embeddings};
-  network.inputs += network.embedded_inputs();
-  return network;
+  int inputs = map.inputs();
+  for (const Embedding& embedding : embeddings) inputs += embedding.width;
+  return Network(inputs, embeddings);
 }
 
 int usual_bins(const Table& table) {

@@ -9,12 +9,11 @@ namespace {
 
 std::optional<Table> arranged_for(const FittedModel& model, const Table& table) {
   const Network& network = model.members.front().network;
-  if (model.pictures && model.pictures->channels_last) return arranged_as(table, network.picture);
+  if (model.pictures && model.pictures->channels_last) return arranged_as(table, network.picture());
   // Other models do not say how their training data lay, so no transposition is known to be right for them.
-  if (model.schema.header.image && !network.layers.front().is_dense() &&
-      arranged_as(table, network.picture)) {
+  if (model.schema.header.image && network.has_windows() && arranged_as(table, network.picture())) {
     fail<DataError>("{}: its pictures are {}, but the model takes {}; give them in that shape", table.source,
-                    table.header.picture.text(), network.picture.text());
+                    table.header.picture.text(), network.picture().text());
   }
   return std::nullopt;
 }

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <utility>
+#include <tuple>
 
 #include "core/fail.hpp"
 #include "core/names.hpp"
@@ -13,8 +13,6 @@
 
 namespace sprintnn {
 namespace {
-
-using Item = nlohmann::json;
 
 /// The fields of each type, in the order in which a line gives them.
 const std::vector<std::string>& fields_of(const std::string& type) {
@@ -28,9 +26,11 @@ const std::vector<std::string>& fields_of(const std::string& type) {
       {"flatten", {}},
       {"dense", {"units", "activation", "dropout", "normalize", "residual"}},
       {"dropout", {"share"}},
-      {"layernorm", {}}};
+      {"layernorm", {}},
+      {"residual", {"layers"}},
+      {"skip", {"layers"}}};
   if (const auto found = fields.find(type); found != fields.end()) return found->second;
-  if (std::ranges::count(kNames<Activation>, type) > 0) return fields.at("flatten");
+  if (names_activation(type)) return fields.at("flatten");
   std::vector<std::string_view> types;
   types.reserve(fields.size());
   for (const auto& entry : fields) types.push_back(entry.first);
@@ -49,34 +49,7 @@ Item parse_field(std::string_view text) {
   return numbers.size() == 1 ? numbers[0] : numbers;
 }
 
-int whole_number(const Item& value, std::string_view field) {
-  const double number = value.is_number() ? value.get<double>() : -1;
-  if (!(number >= 0 && number <= kMostUnits && number == std::floor(number))) {
-    fail<OptionError>("its {} must be a whole number up to {}, not {}", field, kMostUnits,
-                      value.is_primitive()
-                          ? in_quotes(value.is_string() ? value.get<std::string>() : value.dump())
-                          : "a list");
-  }
-  return static_cast<int>(number);
-}
-
-const Item& needed_field(const Item& item, const char* field) {
-  if (!item.contains(field))
-    fail<OptionError>("it needs its {}, as in conv:16:3, maxpool:2 or dense:64", field);
-  return item[field];
-}
-
-/// `count` numbers from that many, or from fewer that repeat: one for all, or one for each axis.
-std::vector<int> whole_numbers(const Item& value, std::string_view field, std::size_t count) {
-  if (value.is_array() && (value.empty() || count % value.size() != 0))
-    fail<OptionError>("its {} cannot have {} numbers", field, value.size());
-  std::vector<int> numbers(count);
-  for (std::size_t i = 0; i < count; ++i)
-    numbers[i] = whole_number(value.is_array() ? value[i % value.size()] : value, field);
-  return numbers;
-}
-
-/// As much as leaves extent / stride outputs, rounded up; an odd one goes after.
+/// Pads so that there are extent / stride outputs, rounded up. If the padding is odd, more of it goes after.
 void pad_to_same(Slide& slide, int extent) {
   if (slide.stride < 1) return;
   const Index span = Index{slide.size - 1} * slide.dilation + 1;
@@ -114,10 +87,22 @@ std::string normal_type(std::string type) {
   return type;
 }
 
-/// "conv:16:3:pad=same" as {"type": "conv", "channels": 16, "kernel": 3, "padding": "same"}.
+/// Such as "residual(dense:8,relu)".
+Item parse_block(std::string_view text) {
+  const std::size_t open = text.find('(');
+  if (open == std::string_view::npos || !text.ends_with(')') ||
+      std::ranges::count(text, '(') != std::ranges::count(text, ')'))
+    fail<OptionError>(
+        "its parentheses do not match; write blocks as in residual(dense:64,relu),skip(dense:8)");
+  return {{"type", trim(text.substr(0, open))},
+          {"layers", split_items(text.substr(open + 1, text.size() - open - 2))}};
+}
+
 Item parse_layer_item(std::string_view text) {
+  if (text.find_first_of("()") != std::string_view::npos) return parse_block(text);
   const std::vector<std::string_view> parts = split_at(text, ':');
   const std::string type = normal_type(std::string(parts[0]));
+  if (names_activation(type)) return {{"type", text}};
   const std::vector<std::string>& fields = fields_of(type);
   Item item{{"type", type}};
   for (std::size_t i = 1; i < parts.size(); ++i) {
@@ -133,101 +118,98 @@ Item parse_layer_item(std::string_view text) {
   return item;
 }
 
-}  // namespace
-
-Item layer_to_item(const Layer& layer) {
-  Item item{{"activation", name_of(layer.activation)}, {"dropout", layer.dropout}};
-  if (layer.is_dense()) {
-    item.update({{"type", "dense"},
-                 {"units", layer.units},
-                 {"normalize", layer.normalize},
-                 {"residual", layer.residual}});
-    return item;
-  }
-  const auto& [y, x, counts_padding] = layer.window;
-  item["type"] = layer.has_weights() ? "conv" : layer.kind == LayerKind::max_pool ? "maxpool" : "avgpool";
-  item["kernel"] = {y.size, x.size};
-  item["stride"] = {y.stride, x.stride};
-  item["padding"] = {y.pad_before, x.pad_before, y.pad_after, x.pad_after};
-  if (layer.has_weights()) item.update({{"channels", layer.units}, {"dilation", {y.dilation, x.dilation}}});
-  if (layer.kind == LayerKind::average_pool) item["count_padding"] = counts_padding;
-  return item;
+Item window_item(const char* type, const Window& window) {
+  const auto& [y, x, counts_padding] = window;
+  return {{"type", type},
+          {"kernel", {y.size, x.size}},
+          {"stride", {y.stride, x.stride}},
+          {"padding", {y.pad_before, x.pad_before, y.pad_after, x.pad_after}}};
 }
 
-void LayerAppender::add(const Item& item) {
-  if (item.is_string()) return add(parse_layer_item(item.get<std::string>()));
+}  // namespace
+
+Item split_items(std::string_view line) {
+  Item items = Item::array();
+  std::size_t start = 0;
+  int depth = 0;
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    depth += line[at] == '(' ? 1 : line[at] == ')' ? -1 : 0;
+    if (line[at] != ',' || depth > 0) continue;
+    items.push_back(trim(line.substr(start, at - start)));
+    start = at + 1;
+  }
+  if (const std::string_view last = trim(line.substr(start)); !last.empty()) items.push_back(last);
+  return items;
+}
+
+Item checked_item(const Item& given) {
+  Item item = given.is_string() ? parse_layer_item(trim(given.get_ref<const std::string&>())) : given;
   if (!item.is_object() || !item.contains("type")) fail<OptionError>("it needs a \"type\"");
-  const std::string type = normal_type(item["type"]);
-  const std::vector<std::string>& fields = fields_of(type);
+  item["type"] = normal_type(item["type"]);
+  const std::vector<std::string>& fields = fields_of(item["type"]);
   for (const auto& field : item.items()) {
     if (field.key() != "type" && std::ranges::count(fields, field.key()) == 0)
       fail<OptionError>("it has no {}; it takes {}", in_quotes(field.key()),
                         fields.empty() ? "nothing" : fmt::format("{}", fmt::join(fields, ", ")));
   }
-  if (type == "input") return set_picture(item);
-  if (type == "flatten") return;  // A dense layer flattens what it is given.
-  if (type == "layernorm") {
-    normalize_next_ = true;
-  } else if (type == "dropout") {
-    Layer layer = previous_layer();
-    if (layer.dropout > 0) fail<OptionError>("the layer before has dropout already");
-    layer.dropout = needed_field(item, "share");
-    network_.layers.pop_back();
-    network_.append(layer);
-  } else if (std::ranges::count(kNames<Activation>, type) > 0) {
-    Layer& layer = previous_layer();
-    if (layer.activation != Activation::identity || layer.dropout > 0)
-      fail<OptionError>("a layer takes one activation, before its dropout");
-    layer.activation = from_name<Activation>(type);
-  } else {
-    add_layer(item, type);
+  return item;
+}
+
+bool names_activation(std::string_view type) {
+  return std::ranges::count(kNames<Activation>, split_at(type, ':').front()) > 0;
+}
+
+int whole_number(const Item& value, std::string_view field) {
+  const double number = value.is_number() ? value.get<double>() : -1;
+  if (!(number >= 0 && number <= kMostUnits && number == std::floor(number))) {
+    fail<OptionError>("its {} must be a whole number up to {}, not {}", field, kMostUnits,
+                      value.is_primitive()
+                          ? in_quotes(value.is_string() ? value.get<std::string>() : value.dump())
+                          : "a list");
   }
+  return static_cast<int>(number);
 }
 
-void LayerAppender::finish() const {
-  if (normalize_next_) fail<OptionError>("a dense layer must follow layernorm");
+const Item& needed_field(const Item& item, const char* field) {
+  if (!item.contains(field))
+    fail<OptionError>("it needs its {}, as in conv:16:3, maxpool:2 or dense:64", field);
+  return item[field];
 }
 
-void LayerAppender::set_picture(const Item& item) {
-  if (!network_.layers.empty()) fail<OptionError>("it must come first");
-  const Item& shape = item.contains("shape") ? item["shape"] : item;
-  if (!shape.is_array() || shape.size() < 2 || shape.size() > 3)
-    fail<OptionError>("give channels, height and width, as in input:3x32x32");
-  const std::vector<int> sides = whole_numbers(shape, "shape", shape.size());
-  const MapShape picture{sides.size() == 3 ? sides[0] : 1, sides[sides.size() - 2], sides.back()};
-  if (picture.positions() > kMostUnits || picture.size() != network_.inputs || !network_.embeddings.empty())
-    fail<OptionError>("a row of the data has {} values, which do not make {}", network_.inputs,
-                      picture.text());
-  network_.picture = picture;
+std::vector<int> whole_numbers(const Item& value, std::string_view field, std::size_t count) {
+  if (value.is_array() && (value.empty() || count % value.size() != 0))
+    fail<OptionError>("its {} cannot have {} numbers", field, value.size());
+  std::vector<int> numbers(count);
+  for (std::size_t i = 0; i < count; ++i)
+    numbers[i] = whole_number(value.is_array() ? value[i % value.size()] : value, field);
+  return numbers;
 }
 
-void LayerAppender::add_layer(const Item& item, const std::string& type) {
-  Layer layer{.activation = from_name<Activation>(item.value("activation", "identity")),
-              .dropout = item.value("dropout", 0.0F),
-              .normalize = std::exchange(normalize_next_, false) || item.value("normalize", false),
-              .residual = item.value("residual", false)};
-  if (type == "dense") {
-    layer.units = whole_number(needed_field(item, "units"), "units");
-    return network_.append(layer);
-  }
-  // Rows of a square number of values are taken for grey pictures.
-  const int side = static_cast<int>(std::lround(std::sqrt(network_.inputs)));
-  if (network_.layers.empty() && network_.picture.empty() && network_.embeddings.empty() &&
-      side * side == network_.inputs)
-    network_.picture = {1, side, side};
-  const MapShape maps = network_.shape(network_.depth() - 1).gives;
-  layer.kind = type == "conv"              ? LayerKind::convolution
-               : type.ends_with("maxpool") ? LayerKind::max_pool
-                                           : LayerKind::average_pool;
-  if (type == "conv") layer.units = whole_number(needed_field(item, "channels"), "channels");
-  layer.window = type.starts_with("global") ? Window{{maps.height}, {maps.width}}
-                                            : read_window(item, type != "conv", maps);
-  network_.append(layer);
+NodeOp layer_of(const Item& item, const Shape& operand) {
+  const std::string type = item.at("type");
+  if (type == "dense") return node::Dense{whole_number(needed_field(item, "units"), "units")};
+  const MapShape& maps = operand.maps;
+  if (type == "conv")
+    return node::Convolution{whole_number(needed_field(item, "channels"), "channels"),
+                             read_window(item, false, maps)};
+  return node::Pool{type.ends_with("maxpool"), type.starts_with("global")
+                                                   ? Window{{maps.height}, {maps.width}}
+                                                   : read_window(item, true, maps)};
 }
 
-Layer& LayerAppender::previous_layer() {
-  if (network_.layers.empty() || normalize_next_) fail<OptionError>("it must follow a layer");
-  return network_.layers.back();
+Item item_of(const node::Dense& dense) { return {{"type", "dense"}, {"units", dense.units}}; }
+
+Item item_of(const node::Convolution& convolution) {
+  const Window& window = convolution.window;
+  Item item = window_item("conv", window);
+  item.update({{"channels", convolution.channels}, {"dilation", {window.y.dilation, window.x.dilation}}});
+  return item;
+}
+
+Item item_of(const node::Pool& pool) {
+  Item item = window_item(pool.maximum ? "maxpool" : "avgpool", pool.window);
+  if (!pool.maximum) item["count_padding"] = pool.window.counts_padding;
+  return item;
 }
 
 }  // namespace sprintnn

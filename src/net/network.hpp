@@ -1,64 +1,127 @@
+// A network is a graph of nodes with a table of parameters.
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <string>
 #include <vector>
 
-#include "core/arithmetic.hpp"
-#include "core/names.hpp"
-#include "sprintnn/options.hpp"
-#include "step/shapes.hpp"
+#include "core/embedding.hpp"
+#include "core/update_rule.hpp"
+#include "net/nodes.hpp"
 
 namespace sprintnn {
 
 constexpr int kMostLayers = 1000;
-/// In one layer's output, for one row.
-constexpr int kMostUnits = 1 << 24U;
+constexpr int kMostNodes = 8 * kMostLayers;
 
-/// Dense: output = dropout(activation(weights × normalized(input) + biases)) + input, as far as it is asked
-/// for. The others slide a window over maps and come before every dense layer, the first of which flattens.
-struct Layer {
-  int units = 0;  ///< A convolution's channels; 0 for pooling.
-  Activation activation = Activation::identity;
-  float dropout = 0;  ///< Applied to the layer's outputs, in training only.
-  bool normalize = false;
-  bool residual = false;
-  LayerKind kind = LayerKind::dense;
-  Window window = {};
+/// What the nodes of a network and those of its backward pass share.
+struct NodeBase {
+  std::vector<NodeId> operands;
+  Shape shape;
 
-  [[nodiscard]] bool is_dense() const { return kind == LayerKind::dense; }
-  [[nodiscard]] bool has_weights() const { return is_dense() || kind == LayerKind::convolution; }
-
-  bool operator==(const Layer&) const = default;
+  bool operator==(const NodeBase&) const = default;
 };
 
-struct Network {
-  /// What the first layer reads: the embeddings' rows, and then the inputs of the `InputMap`.
-  int inputs = 0;
-  std::vector<Layer> layers;
-  /// The shape of the inputs, if they are a picture.
-  MapShape picture = {};
-  /// Their tables follow the layers in the flat parameter vector, each as [categories][width].
-  std::vector<Embedding> embeddings = {};
+struct Node : NodeBase {
+  NodeOp op;
+  /// Dense, convolution and pooling nodes are layers, numbered in their order. -1 for any other.
+  int layer = -1;
+  /// Its place in the table, or -1. A layer's biases follow its weights there.
+  int parameter = -1;
 
-  [[nodiscard]] int depth() const { return static_cast<int>(layers.size()); }
-  [[nodiscard]] int outputs() const { return static_cast<int>(shape(depth() - 1).gives.size()); }
-  [[nodiscard]] LayerShape shape(int layer) const;
-  /// Where an embedding's table starts among the parameters, and its row among the inputs. One past the last
-  /// embedding gives the end of each.
-  [[nodiscard]] Index table_start(std::size_t embedding) const;
-  [[nodiscard]] int embedded_inputs(std::size_t embedding) const;
-  [[nodiscard]] int embedded_inputs() const { return embedded_inputs(embeddings.size()); }
-  [[nodiscard]] Index parameter_count() const { return table_start(embeddings.size()); }
+  /// Null unless it is of that kind.
+  template <class Kind>
+  [[nodiscard]] const Kind* as() const {
+    return std::get_if<Kind>(&op);
+  }
+  [[nodiscard]] bool has_weights() const { return layer >= 0 && parameter >= 0; }
+
+  bool operator==(const Node&) const = default;
+};
+
+/// Uniform within ±`bound`, from the draws of one random stream that start at `first_draw`.
+struct Initialization {
+  float bound = 0;
+  int stream = 0;
+  Index first_draw = 0;
+
+  bool operator==(const Initialization&) const = default;
+};
+
+/// A part of the flat parameter vector.
+struct Parameter {
+  /// In a model file: "layers.2.weight", "layers.2.bias", "constants.0.value" or "embeddings.0.weight".
+  std::string name;
+  std::vector<Index> shape;
+  Index offset = 0;
+  Index count = 0;
+  Initialization initialization = {};
+  UpdateRule update = {};
+
+  bool operator==(const Parameter&) const = default;
+};
+
+class Network {
+ public:
+  static constexpr NodeId kInput = 0;
+
+  /// `inputs` counts the embeddings' rows, which come first, and the inputs of the `InputMap`.
+  explicit Network(int inputs = 0, std::vector<Embedding> embeddings = {});
+
+  /// Adds a node that reads earlier ones, with its parameters. Throws `OptionError` if it does not fit.
+  NodeId add(const NodeOp& op, std::vector<NodeId> operands);
+  /// Adds a node that reads the output so far.
+  NodeId append(const NodeOp& op) { return add(op, {output()}); }
+  /// Records that the inputs are a picture. A node that needs maps still reads them through a `Reshape`.
+  void set_picture(const MapShape& picture) { picture_ = picture; }
+  /// Throws `OptionError` for a factor that is negative or not finite, or for a constant.
+  void set_update_rule(int parameter, const UpdateRule& rule);
+  /// Throws `OptionError` if the output does not depend on every node. A finished network must pass this.
+  void check_connected() const;
+
+  /// Each comes after its operands, and the last is the output.
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] NodeId output() const { return static_cast<NodeId>(nodes_.size()) - 1; }
+  [[nodiscard]] const Shape& shape(NodeId node) const { return nodes_[node].shape; }
+  [[nodiscard]] int inputs() const { return static_cast<int>(shape(kInput).size); }
+  [[nodiscard]] int outputs() const { return static_cast<int>(shape(output()).size); }
+  [[nodiscard]] const MapShape& picture() const { return picture_; }
+  /// The number of layers.
+  [[nodiscard]] int depth() const { return depth_; }
+  /// Whether any layer slides a window over maps.
+  [[nodiscard]] bool has_windows() const;
   /// Of one row's forward pass.
   [[nodiscard]] double multiply_adds() const;
 
-  /// Adds a layer, or throws `OptionError` with the shapes that do not fit.
-  void append(const Layer& layer);
-};
+  [[nodiscard]] const std::vector<Embedding>& embeddings() const { return embeddings_; }
+  [[nodiscard]] int embedded_inputs() const;
 
-/// Hidden layers like `style`, then a linear output layer. The features are never normalised or added.
-Network make_mlp(int inputs, std::span<const int> hidden, int outputs, const Layer& style);
+  /// In the order of the flat vector, which they cover: the nodes', and then the embeddings' tables.
+  [[nodiscard]] const std::vector<Parameter>& parameters() const { return parameters_; }
+  [[nodiscard]] std::span<const Parameter> tables() const {
+    return std::span(parameters_).last(embeddings_.size());
+  }
+  [[nodiscard]] Index first_table() const {
+    return tables().empty() ? parameter_count() : tables()[0].offset;
+  }
+  [[nodiscard]] Index parameter_count() const {
+    return parameters_.empty() ? 0 : parameters_.back().offset + parameters_.back().count;
+  }
+
+  bool operator==(const Network&) const = default;
+
+ private:
+  void add_weights_and_biases(Node& node, std::vector<Index> weight_shape);
+  int add_parameter(Parameter parameter);
+  void place_tables(Index first);
+
+  std::vector<Node> nodes_;
+  std::vector<Parameter> parameters_;
+  std::vector<Embedding> embeddings_;
+  MapShape picture_;
+  int depth_ = 0;
+  int constants_ = 0;
+};
 
 std::vector<float> initial_parameters(const Network& network, std::uint64_t seed);
 

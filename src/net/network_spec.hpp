@@ -1,9 +1,8 @@
-// Networks as users write them, and as model files hold them. docs/images.md gives the grammar.
+// Networks as users write them. docs/networks.md gives the grammar.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
+#include <span>
 #include <string>
-#include <vector>
 
 #include "net/network.hpp"
 
@@ -18,22 +17,19 @@ constexpr const char* kDigitsLayers =
 /// Throws `OptionError`, naming the layer.
 Network build_network(const std::string& spec, Network start, int outputs);
 
-/// Both throw `OptionError` or a JSON exception for what is malformed.
-nlohmann::json network_to_json(const Network& network);
-Network network_from_json(const nlohmann::json& description);
-
-/// A part of the flat parameter vector, as a model file names and shapes it.
-struct ParameterBlock {
-  std::string name;
-  std::vector<Index> shape;
-  Index first = 0;
-  Index count = 0;
+/// What the options of training say about each hidden layer.
+struct HiddenStyle {
+  UnaryFunction activation = {};
+  float dropout = 0;
+  bool normalize = false;
+  bool residual = false;
 };
 
-/// In the order of the flat vector, which they cover.
-std::vector<ParameterBlock> parameter_blocks(const Network& network);
+/// Adds hidden layers to `start`, and then a linear output layer. The inputs are never normalised or added.
+Network make_mlp(Network start, std::span<const int> hidden, int outputs, const HiddenStyle& style);
 
-/// One line for each layer, such as "conv 3x3 -> 16x26x26 relu".
-std::vector<std::string> describe_layers(const Network& network);
+inline Network make_mlp(int inputs, std::span<const int> hidden, int outputs, const HiddenStyle& style) {
+  return make_mlp(Network(inputs), hidden, outputs, style);
+}
 
 }  // namespace sprintnn

@@ -8,7 +8,7 @@
 
 namespace sprintnn {
 
-struct Network;
+class Network;
 
 struct Training {
   Loss loss = Loss::cross_entropy;

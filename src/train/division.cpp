@@ -56,7 +56,7 @@ std::string describe_data_parallel(const Network& network, Index batch, const Ch
   if (takes_turns) return text + ". They take turns on that GPU, so one rank for each GPU would be faster";
   const double compute =
       3 * static_cast<double>(batch) * network.multiply_adds() / costs.multiply_adds_per_second;
-  const double exchange = costs.seconds_per_parameter * static_cast<double>(network.table_start(0)) +
+  const double exchange = costs.seconds_per_parameter * static_cast<double>(network.first_table()) +
                           costs.seconds_per_layer * network.depth();
   const double gain = compute / (compute / ranks + exchange);
   if (ranks > 1 && gain < kLeastEfficiency * ranks) {

@@ -4,7 +4,7 @@
 
 #include "core/checksum.hpp"
 #include "core/names.hpp"
-#include "net/network_spec.hpp"
+#include "net/network_json.hpp"
 
 namespace sprintnn {
 namespace {

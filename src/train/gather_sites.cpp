@@ -23,9 +23,9 @@ TrainingGather gather_for(const Table& table, const TrainOptions& options, bool 
   TrainingGather gather{
       job.network,
       !samples.classes.empty(),
-      {rows_site(samples, map, job.network.embeddings, rows)},
+      {rows_site(samples, map, job.network.embeddings(), rows)},
       gather_usage(StepGraphs(job.network).shapes(), job.training.batch, job.schedule.steps)};
-  for (const Embedding& embedding : job.network.embeddings) {
+  for (const Embedding& embedding : job.network.embeddings()) {
     const std::string& column =
         gather.columns.emplace_back(embedded_column(table.header, table.roles, embedding));
     gather.sites.push_back(table_site("embedding of " + column, samples, map, embedding, rows, table.rows));

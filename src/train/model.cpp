@@ -19,7 +19,7 @@
 #include "model/internals.hpp"
 #include "model/metrics.hpp"
 #include "model/picture_layout.hpp"
-#include "net/network_spec.hpp"
+#include "net/description.hpp"
 
 namespace sprintnn {
 namespace {
@@ -182,12 +182,12 @@ std::string Model::describe() const {
                            {"task", name_of(task())},
                            {"features", fitted_->schema.types.size()},
                            {"feature_names", fitted_->schema.header.names_of(fitted_->schema.roles.features)},
-                           {"inputs", first.inputs},
+                           {"inputs", first.inputs()},
                            {"members", members()},
                            {"layers", describe_layers(first)},
                            {"parameters", parameters},
                            {"targets", targets()}};
-  if (!first.picture.empty()) description["picture"] = first.picture.text();
+  if (!first.picture().empty()) description["picture"] = first.picture().text();
   if (task() == Task::classify) description["classes"] = fitted_->targets.classes;
   return description.dump();
 }

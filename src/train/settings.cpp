@@ -33,32 +33,32 @@ bool is_for_classes(Loss loss) { return loss == Loss::cross_entropy || loss == L
 Network network_for(const TrainOptions& options, const TrainingData& data) {
   const Table& table = data.table;
   Network network = data.inputs.empty_network();
-  const MapShape picture = table.header.picture.size() == network.inputs ? table.header.picture : MapShape();
-  network.picture = picture;
+  const MapShape picture =
+      table.header.picture.size() == network.inputs() ? table.header.picture : MapShape();
+  network.set_picture(picture);
   if (options.network.empty()) {
     const auto hidden = options.hidden == kNoHiddenLayers ? std::span<const int>() : options.hidden;
-    network.layers = make_mlp(network.inputs, hidden, data.targets.outputs(),
-                              {.activation = options.activation.value(),
-                               .dropout = static_cast<float>(options.dropout.value()),
-                               .normalize = options.layer_norm,
-                               .residual = options.residual})
-                         .layers;
+    network = make_mlp(network, hidden, data.targets.outputs(),
+                       {.activation = activation_of(options),
+                        .dropout = static_cast<float>(options.dropout.value()),
+                        .normalize = options.layer_norm,
+                        .residual = options.residual});
   } else {
     network = build_network(options.network, network, data.targets.outputs());
   }
-  if (!network.picture.empty() && !data.inputs.map.is_plain()) {
+  if (!network.picture().empty() && !data.inputs.map.is_plain()) {
     fail<DataError>(
         "{}: the network takes pictures, and those are numbers with none missing; check the columns, and "
         "drop --bins",
         table.source);
   }
-  if (const int shift = shift_of(options); shift > 0 && network.picture.empty()) {
+  if (const int shift = shift_of(options); shift > 0 && network.picture().empty()) {
     fail<OptionError>(
         "--shift moves pictures, and {} holds plain rows; begin --network with their shape, such as "
         "input:1x28x28",
         table.source);
-  } else if (shift > 0 && shift >= std::max(network.picture.height, network.picture.width)) {
-    fail<OptionError>("--shift {} is too far for pictures of {}", shift, network.picture.text());
+  } else if (shift > 0 && shift >= std::max(network.picture().height, network.picture().width)) {
+    fail<OptionError>("--shift {} is too far for pictures of {}", shift, network.picture().text());
   }
   return network;
 }
@@ -96,6 +96,7 @@ void check_options(const TrainOptions& options) {
         "--network describes every layer; drop --hidden, --activation, --residual, --layer-norm and "
         "--dropout");
   }
+  activation_of(options).check_arguments();
   if (shift_of(options) < 0) fail<OptionError>("--shift must be 0 or more, not {}", shift_of(options));
   check_ensemble_options(options);
   if (options.resume && options.checkpoint.empty())

@@ -32,8 +32,8 @@ std::shared_ptr<TableShards> shard_large_tables(const Network& network, Index ba
   auto shards = std::make_shared<TableShards>();
   const int ranks =
       device.ranks != nullptr && device.kind == ChosenDevice::Kind::cpu ? device.ranks->size : 1;
-  for (int index = 0; index < std::ssize(network.embeddings); ++index) {
-    const Embedding& embedding = network.embeddings[index];
+  for (int index = 0; index < std::ssize(network.embeddings()); ++index) {
+    const Embedding& embedding = network.embeddings()[index];
     const Index affordable = replica_bytes() / (embedding.width * Index{sizeof(float)});
     if (ranks == 1 || embedding.categories <= affordable) continue;
     const divergence::Exchange exchange{ranks, ceil_div(batch, ranks), kSpilledSteps, affordable};
@@ -67,7 +67,7 @@ std::shared_ptr<TableShards> shard_tables(const TrainingData& data, const Member
   });
   std::string sizes;
   for (ShardedTable& table : shards->tables) {
-    table.name = embedded_column(source.header, source.roles, job.network.embeddings[table.embedding]);
+    table.name = embedded_column(source.header, source.roles, job.network.embeddings()[table.embedding]);
     // The bound is for draws, so a window must not meet the same rows twice.
     table.window = std::min(kStepsPerTrafficWindow, rows.count / job.training.batch);
     sizes +=
@@ -89,7 +89,7 @@ std::shared_ptr<TableShards> preview_shards(const Network& network, Index batch,
   }
   auto shards = shard_large_tables(network, batch, device, [&](const Embedding& embedding) {
     return known.empty() ? std::vector<double>(embedding.categories, 1)
-                         : *known.at(&embedding - network.embeddings.data());
+                         : *known.at(&embedding - network.embeddings().data());
   });
   for (ShardedTable& table : shards->tables)
     table.name = columns[table.embedding] + (known.empty() ? ", if its rows are equally frequent," : "");

@@ -65,9 +65,10 @@ std::vector<float> relative_weights(const TrainingData& data, const TrainOptions
 std::shared_ptr<const Table> arranged_for_network(const Table& table, const TrainOptions& options) {
   const MapShape& given = table.header.picture;
   if (options.network.empty() || given.size() != table.features()) return nullptr;
-  const Network network =
-      build_network(options.network, {.inputs = table.features(), .layers = {}, .picture = given}, 1);
-  std::optional<Table> arranged = arranged_as(table, network.picture);
+  Network start(table.features());
+  start.set_picture(given);
+  const Network network = build_network(options.network, start, 1);
+  std::optional<Table> arranged = arranged_as(table, network.picture());
   if (!arranged) return nullptr;
   if (options.on_note) options.on_note(arranged->notes.back());
   return std::make_shared<const Table>(std::move(*arranged));
@@ -108,7 +109,7 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options)
 
 FittedModel TrainingData::model_of(std::vector<Member> members) const {
   FittedModel model{{table.header, table.roles, table.types}, inputs.map, std::move(members), targets};
-  if (const MapShape& picture = model.members.front().network.picture; picture.size() == table.features())
+  if (const MapShape& picture = model.members.front().network.picture(); picture.size() == table.features())
     model.pictures = measure_pictures(table, picture);
   return model;
 }

@@ -12,7 +12,7 @@
 #include "formats/html/chart.hpp"
 #include "formats/html/class_figures.hpp"
 #include "formats/html/html.hpp"
-#include "net/network_spec.hpp"
+#include "net/description.hpp"
 
 namespace sprintnn {
 namespace {
@@ -44,7 +44,7 @@ std::string overview(const TrainingData& data, std::span<const TrainedMember> me
          result.kept.error ? fmt::format("{:.5g}", *result.kept.error) : ""});
   }
   return html + fmt::format("<details><summary>{} of {} inputs</summary>\n{}</details>\n",
-                            count_of(std::ssize(members), "network"), members.front().job.network.inputs,
+                            count_of(std::ssize(members), "network"), members.front().job.network.inputs(),
                             report::html_table(rows));
 }
 

@@ -8,7 +8,6 @@
 #include "backend/cpu/row_predictor.hpp"
 #include "backend/reference/reference_engine.hpp"
 #include "devices/devices.hpp"
-#include "net/network_spec.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
@@ -90,12 +89,12 @@ TEST_P(Agreement, MatchesTheReferenceAndRepeats) {
   expect_close(actual.trained_outputs, expected.trained_outputs, tolerances.trained_outputs(),
                "trained_outputs");
   // Weights and biases of each layer go apart, so that a small one cannot hide behind a large one.
-  for (const auto& block : parameter_blocks(problem.network)) {
-    const auto part = [&](std::span<const float> all) { return all.subspan(block.first, block.count); };
+  for (const auto& block : problem.network.parameters()) {
+    const auto part = [&](std::span<const float> all) { return all.subspan(block.offset, block.count); };
     expect_close(part(actual.gradient), part(expected.gradient),
-                 tolerances.gradient(block.first, block.count), "gradient." + block.name);
+                 tolerances.gradient(block.offset, block.count), "gradient." + block.name);
     expect_close(part(actual.movement), part(expected.movement),
-                 tolerances.movement(block.first, block.count), "movement." + block.name);
+                 tolerances.movement(block.offset, block.count), "movement." + block.name);
   }
 
   if (backend.instruction_set != 0) {

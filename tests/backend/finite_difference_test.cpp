@@ -3,7 +3,6 @@
 
 #include "backend/reference/reference_engine.hpp"
 #include "devices/devices.hpp"
-#include "net/network_spec.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
 
@@ -29,7 +28,8 @@ TEST_P(FiniteDifferences, MatchTheReferenceGradient) {
   const std::vector<double> gradient = engine.state(State::first_moments);
 
   constexpr double kNudge = 1e-6;
-  for (const auto& [name, shape, first, count] : parameter_blocks(problem.network)) {
+  for (const auto& [name, shape, first, count, initialization, update] : problem.network.parameters()) {
+    if (name.starts_with("constants.")) continue;
     const auto own = std::span(gradient).subspan(first, count);
     const Index steepest = first + (std::ranges::max_element(own) - own.begin());
     for (const Index i : std::set{steepest, first, first + count / 2, first + count - 1}) {
@@ -48,7 +48,7 @@ TEST_P(FiniteDifferences, MatchTheGradientByTheInputs) {
   Case c = GetParam();
   c.embeddings = {};
   const Problem problem(c);
-  const Index inputs = problem.network.inputs;
+  const Index inputs = problem.network.inputs();
   const Index outputs = problem.network.outputs();
   constexpr Index kRows = 19;
   std::vector<float> features(kRows * inputs);
@@ -61,7 +61,7 @@ TEST_P(FiniteDifferences, MatchTheGradientByTheInputs) {
     engine.predict(rows);
     return std::vector(engine.outputs().begin(), engine.outputs().end());
   };
-  EngineSpec spec{problem.network, InputMap::identity(problem.network.inputs)};
+  EngineSpec spec{problem.network, InputMap::identity(problem.network.inputs())};
   reference::ReferenceEngine<double> forward(spec);
   spec.prediction = Prediction::input_gradient;
   reference::ReferenceEngine<double> backward(spec);

@@ -4,6 +4,7 @@
 #include "backend/reference/reference_engine.hpp"
 #include "divergence/known_sources.hpp"
 #include "net/network.hpp"
+#include "net/network_spec.hpp"
 #include "support/backends.hpp"
 #include "support/compare.hpp"
 #include "train/epoch_runner.hpp"
@@ -70,8 +71,8 @@ EngineSpec plain_spec(Loss loss) {
 }
 
 EngineSpec embedded_spec() {
-  Network network = make_mlp(3 + 16 + 3, std::array{20}, 2, {.activation = Activation::tanh});
-  network.embeddings = {{0, SkewedRows::kCategories, 3}, {1, 300, 16}};
+  const Network network = make_mlp(Network(3 + 16 + 3, {{0, SkewedRows::kCategories, 3}, {1, 300, 16}}),
+                                   std::array{20}, 2, {.activation = Activation::tanh});
   EngineSpec spec{network, {.shift = {}, .scale = {}, .columns = kColumns}, Training{.batch = 600}};
   for (int column = 2; column < kColumns; ++column) spec.input_map.add(column, InputShape::soft_clip);
   return spec;

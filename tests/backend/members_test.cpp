@@ -18,15 +18,23 @@ struct MemberOutcome {
   std::vector<float> outputs;
 };
 
+/// A chain of dense layers again, with this dropout after each hidden one.
+Network with_dropout(const Network& chain, float share) {
+  Network network(chain.inputs(), chain.embeddings());
+  for (const Node& node : std::span(chain.nodes()).subspan(1)) {
+    if (node.layer > 0 && share > 0) network.append(node::Dropout{share});
+    if (node.as<node::Dropout>() == nullptr) network.append(node.op);
+  }
+  return network;
+}
+
 /// Member `i` of a problem has a seed, rate, decay, dropout, rows and length of its own.
 struct Variation {
   Variation(const Problem& problem, int i)
-      : network(problem.network),
+      : network(with_dropout(problem.network, 0.1F * static_cast<float>(i % 3))),
         schedule(problem.schedule),
         rows{.first = i % 5, .count = problem.rows.count - Index{i % 5} * 9},
         epochs(1 + i % 2) {
-    for (int layer = 0; layer + 1 < network.depth(); ++layer)
-      network.layers[layer].dropout = 0.1F * static_cast<float>(i % 3);
     schedule.seed = i;
     schedule.peak_rate *= 1 + i % 4;
     schedule.weight_decay = 0.05 * (i % 2);

@@ -104,7 +104,6 @@ TEST(PathOffers, TheCasesTryEveryActivationLossAndOptimizerOnEveryPath) {
   for (const Backend& backend : every_backend()) {
     if (!backend.path || (backend.path == PathKind::tiled && backend.schedule == Schedule::fused)) continue;
     std::set<std::string_view> untried(kNames<Activation>.begin(), kNames<Activation>.end());
-    untried.erase("clamp");  // No case can spell its bounds.
     untried.insert(kNames<Loss>.begin() + 1, kNames<Loss>.end());
     untried.insert(kNames<Optimizer>.begin(), kNames<Optimizer>.end());
     for (const Case& c : cases()) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <map>
 
-#include "net/network.hpp"
+#include "net/network_spec.hpp"
 #include "plan/checker.hpp"
 #include "step/lower.hpp"
 #include "support/compare.hpp"
@@ -16,7 +16,7 @@ constexpr Machine kMachine{.workers = 4,
                            .reuses_buffers = true,
                            .costs = {.tile_move = 0.5, .task = 1, .hand_over = 1}};
 
-Network network(const Layer& style = {.activation = Activation::relu}) {
+Network network(const HiddenStyle& style = {.activation = Activation::relu}) {
   return make_mlp(32, std::array{64, 64, 64}, 10, style);
 }
 

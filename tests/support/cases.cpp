@@ -1,10 +1,12 @@
 #include "support/cases.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "core/names.hpp"
 #include "net/network_spec.hpp"
+#include "support/graph_cases.hpp"
 
 namespace sprintnn::test {
 namespace {
@@ -88,8 +90,9 @@ std::vector<Case> option_cases() {
       {.name = "Adamw", .widths = widths, .optimizer = Optimizer::adamw, .weight_decay = 2},
   };
   for (const std::string_view name : kNames<Activation>) {
-    if (name == "clamp") continue;
-    list.push_back({.name = formula_name(name), .widths = widths, .activation = from_name<Activation>(name)});
+    UnaryFunction activation = from_name<Activation>(name);
+    std::copy_n(std::array{-0.5F, 0.9F}.begin(), activation.argument_count(), activation.arguments.begin());
+    list.push_back({.name = formula_name(name), .widths = widths, .activation = activation});
     // The exponential of an exponential overflows.
     if (name == "exp") list.back().widths = {7, 19, 3};
   }
@@ -151,6 +154,72 @@ std::vector<Case> encoding_cases() {
            .embeddings = {{3, 4, 16}, {0, 66000, 2}}}};
 }
 
+/// Gives every parameter a rate and a decay of its own, and freezes one.
+void add_layers_with_own_rules(Network& network, const std::string& layers) {
+  network = build_network(layers, network, 0);
+  for (int i = 0; i < std::ssize(network.parameters()); ++i)
+    network.set_update_rule(i,
+                            {i == 2 ? 0 : 0.5F + static_cast<float>(i % 4), static_cast<float>((i + 2) % 3)});
+}
+
+std::vector<Case> graph_cases() {
+  const auto spelt = [](std::string name, int inputs, int outputs, std::string network) {
+    return Case{.name = std::move(name),
+                .widths = {inputs, outputs},
+                .rows = 50,
+                .batch = 35,
+                .network = std::move(network)};
+  };
+  const auto with_rules = [](const char* layers) {
+    return [layers](Network& network) { add_layers_with_own_rules(network, layers); };
+  };
+  return {spelt("ResidualOverLayers", 9, 4,
+                "dense:70,tanh,residual(layernorm,dense:130,gelu,dropout:0.1,dense:70),residual(mish,dense:"
+                "20,elu,dense:70),"
+                "silu,dropout:0.2,dense:4"),
+          spelt("Skips", 13, 3, "skip(dense:20,tanh,dense:137,mish),skip(dense:18,silu),dense:3"),
+          spelt("NestedBlocks", 16, 16,
+                "residual(skip(dense:32,relu,residual(dense:9,relu,dense:32),relu),dense:16,clamp:-1:1)"),
+          spelt("ResNet", 3 * 8 * 8, 5,
+                "input:3x8x8,conv:6:3:pad=same,relu,residual(conv:9:3:pad=same,relu,conv:6:3:pad=same),relu,"
+                "dropout:0.1,"
+                "maxpool:2,residual(conv:6:1,elu),globalpool,dense:5"),
+          spelt("BlocksOnPictures", 2 * 5 * 6, 3,
+                "input:2x5x6,residual(conv:2:3:pad=1,tanh),skip(conv:3:3:pad=same,gelu-tanh),layernorm,conv:"
+                "4:2,tanh,"
+                "skip(dense:7,tanh),dense:3"),
+          {.name = "SkipOverEmbeddings",
+           .widths = {30, 3},
+           .network = "skip(layernorm,dense:19,tanh),dense:3",
+           .encoded = true,
+           .embeddings = {{0, 5, 3}, {2, 300, 18}}},
+          {.name = "ArithmeticOnRows",
+           .widths = {7, 3},
+           .rows = 50,
+           .batch = 35,
+           .add_nodes = add_arithmetic_on_rows},
+          {.name = "ArithmeticOnMaps",
+           .widths = {40, 3},
+           .rows = 50,
+           .batch = 35,
+           .add_nodes = add_arithmetic_on_maps},
+          {.name = "OwnRates",
+           .widths = {7, 3},
+           .optimizer = Optimizer::adamw,
+           .weight_decay = 2,
+           .add_nodes = with_rules("dense:19,tanh,dense:18,tanh,dense:3")},
+          {.name = "OwnRatesOnMaps",
+           .widths = {25, 3},
+           .weight_decay = 0.3,
+           .add_nodes = with_rules("conv:4:3,tanh,dense:9,tanh,dense:3")},
+          {.name = "OwnRatesOfTables",
+           .widths = {20, 3},
+           .weight_decay = 0.3,
+           .encoded = true,
+           .embeddings = {{0, 5, 3}, {2, 7, 4}},
+           .add_nodes = with_rules("dense:19,tanh,dense:3")}};
+}
+
 constexpr int kEncodedColumns = 4;
 
 InputMap every_input_shape(int inputs) {
@@ -167,27 +236,35 @@ std::vector<float> uniform(Index count, unsigned stream, float middle, float spr
   return values;
 }
 
-Network network_of(const Case& c) {
-  const int inputs = c.widths.front();
-  Network network = make_mlp(
-      inputs, std::span(c.widths).subspan(1, c.widths.size() - 2), c.widths.back(),
-      {.activation = c.activation, .dropout = c.dropout, .normalize = c.layer_norm, .residual = c.residual});
-  if (!c.network.empty()) network = build_network(c.network, {.inputs = inputs, .layers = {}}, 0);
-  network.embeddings = c.embeddings;
-  return network;
-}
-
 }  // namespace
 
+Network Case::build() const {
+  Network start(widths.front(), embeddings);
+  if (add_nodes) {
+    add_nodes(start);
+    return start;
+  }
+  if (!network.empty()) return build_network(network, start, 0);
+  return make_mlp(start, std::span(widths).subspan(1, widths.size() - 2), widths.back(),
+                  {activation, dropout, layer_norm, residual});
+}
+
 bool Case::has_kinks() const {
-  return activation == Activation::relu || activation == Activation::leaky_relu || loss == Loss::absolute ||
-         network.find("relu") != std::string::npos || network.find("maxpool") != std::string::npos;
+  using enum UnaryFunction::Kind;
+  constexpr std::array kKinked{relu, leaky_relu, selu, hardswish, clamp, prelu, scaled_elu, abs};
+  const auto is_kinked = [&](const Node& node) {
+    if (const auto* activate = node.as<node::Activate>())
+      return std::ranges::count(kKinked, activate->function.kind) > 0;
+    if (const auto* combine = node.as<node::Combine>()) return combine->function >= BinaryFunction::minimum;
+    return node.as<node::Pool>() != nullptr && node.as<node::Pool>()->maximum;
+  };
+  return loss == Loss::absolute || std::ranges::any_of(build().nodes(), is_kinked);
 }
 
 const std::vector<Case>& cases() {
   static const std::vector<Case> all = [] {
     std::vector<Case> list = shape_cases();
-    for (const auto& more : {option_cases(), encoding_cases(), picture_cases()})
+    for (const auto& more : {option_cases(), encoding_cases(), picture_cases(), graph_cases()})
       list.insert(list.end(), more.begin(), more.end());
     return list;
   }();
@@ -195,9 +272,9 @@ const std::vector<Case>& cases() {
 }
 
 Problem::Problem(const Case& c)
-    : network(network_of(c)),
+    : network(c.build()),
       training{c.loss, c.optimizer, c.label_smoothing, c.batch, c.shift},
-      spec{network, {}, training},
+      spec{.network = network, .input_map = {}, .training = training},
       schedule{.optimizer = c.optimizer,
                .peak_rate = c.optimizer == Optimizer::sgd ? 3e-3 : 3e-4,
                .weight_decay = c.weight_decay,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <ostream>
 #include <string>
@@ -18,7 +19,7 @@ struct Case {
   std::vector<int> widths;
   int rows = 100;
   int batch = 48;
-  Activation activation = Activation::tanh;
+  UnaryFunction activation = Activation::tanh;
   Loss loss = Loss::cross_entropy;
   Optimizer optimizer = Optimizer::sgd;
   float dropout = 0;
@@ -35,7 +36,10 @@ struct Case {
   /// Every shape of input, from a few columns with missing values.
   bool encoded = false;
   std::vector<Embedding> embeddings = {};
+  /// Adds the nodes, in place of `network` and the hidden widths.
+  std::function<void(Network&)> add_nodes = {};
 
+  [[nodiscard]] Network build() const;
   /// Whether a rounding error can flip a slope, and so change a gradient by more than a rounding error.
   [[nodiscard]] bool has_kinks() const;
 };

@@ -92,7 +92,7 @@ class CpuEngine final : public SingleEngine {
   [[nodiscard]] const Plan& plan() const override { return trainer_ ? trainer_->plan() : predictor_.plan(); }
 
  private:
-  [[nodiscard]] const Shapes& shapes() const { return predictor_.plan().graph.shapes; }
+  [[nodiscard]] const Shapes& shapes() const { return spec_.network.shapes(); }
 
   void pack_layer(const LayerShape& shape, int parts) {
     PackedLayer& layer = layers_.emplace_back();

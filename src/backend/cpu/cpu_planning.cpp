@@ -18,11 +18,11 @@ int most_row_tiles(const Shapes& shapes) {
   return std::ranges::all_of(shapes.layers, &LayerShape::is_dense) ? kMostRowTiles : 1;
 }
 
-Machine machine_for(const EngineSpec& spec, const Shapes& shapes, int threads) {
+Machine machine_for(const EngineSpec& spec, int threads) {
   // Among many cores, a tile comes from further away.
   const double tile_move = threads <= 2 ? 0.02 : 0.06;
   return {.workers = threads,
-          .max_row_tiles = most_row_tiles(shapes),
+          .max_row_tiles = most_row_tiles(spec.network.shapes()),
           .max_patch_tiles = 48,
           .recomputes = true,
           .reuses_buffers = true,
@@ -33,28 +33,26 @@ Machine machine_for(const EngineSpec& spec, const Shapes& shapes, int threads) {
 }  // namespace
 
 Plan plan_training(const EngineSpec& spec, const Training& training) {
-  const StepGraphs& graphs = spec.network;
   // The parts decide the order of the sums, so they must not depend on the threads or the schedule.
   const Index parts = std::min(training.share() / kRowsPerGradientPart,
-                               kMostPartialSums / std::max<Index>(graphs.shapes().first_table, 1));
-  KernelGraph graph = graphs.training(training, static_cast<int>(std::max<Index>(parts, 1)));
+                               kMostPartialSums / std::max<Index>(spec.network.shapes().first_table, 1));
+  KernelGraph graph = spec.network.training(training, static_cast<int>(std::max<Index>(parts, 1)));
   double work = 0;
   for (const Kernel& kernel : graph.kernels) work += kernel.multiply_adds();
   const double threads = std::clamp<double>(work / kLeastMultiplyAddsPerThread, 1, spec.threads);
   // Fusing is best until the activations outgrow the cache before the gradients read them; `tiles` sums each
   // part's gradient as soon as its rows are done.
   const Schedule usual = parts >= Index{4} * spec.threads ? Schedule::tiles : Schedule::fused;
-  return make_plan(std::move(graph), machine_for(spec, graphs.shapes(), static_cast<int>(threads)),
+  return make_plan(std::move(graph), machine_for(spec, static_cast<int>(threads)),
                    spec.schedule == Schedule::automatic ? usual : spec.schedule);
 }
 
 Plan plan_prediction(const EngineSpec& spec) {
-  const StepGraphs& graphs = spec.network;
   // Each worker takes one task of each batch. Many workers take short tasks, so that a few rows reach them
   // all.
-  const Index row_tiles = std::clamp(16 / spec.threads, 1, most_row_tiles(graphs.shapes()));
-  return make_plan(graphs.prediction(spec.threads * row_tiles * kTile, spec.prediction),
-                   machine_for(spec, graphs.shapes(), spec.threads),
+  const Index row_tiles = std::clamp(16 / spec.threads, 1, most_row_tiles(spec.network.shapes()));
+  return make_plan(spec.network.prediction(spec.threads * row_tiles * kTile, spec.prediction),
+                   machine_for(spec, spec.threads),
                    spec.schedule == Schedule::automatic ? Schedule::fused : spec.schedule);
 }
 

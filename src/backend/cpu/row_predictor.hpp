@@ -6,46 +6,55 @@
 #include <span>
 #include <vector>
 
+#include "backend/cpu/elementwise.hpp"
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/engine.hpp"
-#include "net/network.hpp"
 
 namespace sprintnn::cpu {
 
 struct RowLayer {
-  Layer layer;
   int inputs = 0;
   /// A row for each input and then the biases, each `stride` long.
   TileMatrix memory;
   int stride = 0;
 };
 
-/// Each is as long as the widest layer, in whole tiles.
-struct RowScratch {
-  std::vector<float> input;
-  std::vector<float> output;
-  std::vector<float> factors;
-  std::vector<int> offsets;
+/// A layer's inputs that are not zero, and their places. Each is as long as the widest layer.
+struct NonzeroInputs {
+  std::vector<float> values;
+  std::vector<int> places;
 };
 
-/// Takes `scratch.input` through the layers, and leaves the result there.
-void run_row(std::span<const RowLayer> layers, RowScratch& scratch);
+/// Writes `layer.stride` outputs.
+void multiply_row(const RowLayer& layer, const float* inputs, float* outputs, NonzeroInputs& scratch);
 
 class RowPredictor {
  public:
-  RowPredictor(const Network& network, InputMap input_map, std::span<const float> parameters);
+  RowPredictor(const StepGraphs& network, InputMap input_map, std::span<const float> parameters);
 
   /// `row` is one row of the data. The outputs are valid until the next call. It allocates nothing.
   std::span<const float> run(const float* row);
 
  private:
+  void gather(const float* row, float* inputs) const;
+  void run(const op::Dense& dense);
+  void run(const op::Normalize& normalize);
+  void run(const op::Activate& activate);
+  void run(const op::Combine& combine);
+  void run(const op::CopyColumns& copy);
+
+  [[nodiscard]] float* values(TensorId id) { return &values_[starts_[id]]; }
+  [[nodiscard]] Index columns(TensorId id) const { return graph_.tensors[id].columns; }
+
   InputMap input_map_;
-  int outputs_;
-  std::vector<Embedding> embeddings_;
-  std::vector<float> tables_;
+  KernelGraph graph_;
   std::vector<RowLayer> layers_;
-  RowScratch scratch_;
-  /// In place of the layers, for a network with maps.
+  std::vector<float> tables_;
+  /// Every tensor's row, padded to whole tiles, and where each starts.
+  std::vector<float> values_;
+  std::vector<Index> starts_;
+  NonzeroInputs scratch_;
+  /// In place of all those, for a network with maps.
   std::unique_ptr<Engine> engine_;
 };
 

@@ -38,12 +38,11 @@ struct RowStatistics {
 template <class Real>
 ReferenceEngine<Real>::ReferenceEngine(EngineSpec spec)
     : spec_(std::move(spec)),
-      prediction_plan_(make_plan(StepGraphs(spec_.network).prediction(kPredictionBatch, spec_.prediction),
-                                 kOneWorker, Schedule::sequential)) {
+      prediction_plan_(make_plan(spec_.network.prediction(kPredictionBatch, spec_.prediction), kOneWorker,
+                                 Schedule::sequential)) {
   if (spec_.training) {
     training_ = *spec_.training;
-    training_plan_ =
-        make_plan(StepGraphs(spec_.network).training(training_), kOneWorker, Schedule::sequential);
+    training_plan_ = make_plan(spec_.network.training(training_), kOneWorker, Schedule::sequential);
   }
   for (int part = 0; part < (spec_.training ? kStateParts : 1); ++part)
     state_[part].resize(shapes().parameter_count);

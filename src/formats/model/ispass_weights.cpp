@@ -40,32 +40,33 @@ std::vector<float> read_weight_file(const std::filesystem::path& path, Index flo
 
 DigitRecogniser read_ispass_weights(const std::filesystem::path& folder, DigitCanvas canvas) {
   constexpr int kPixels = kDigitSide * kDigitSide;
+  // The first layer's padding is the row and the column of the canvas that the picture leaves blank.
+  const std::string layers = fmt::format(
+      "conv:6:5:2:pad={},scaled-tanh,conv:50:5:2,scaled-tanh,dense:100,scaled-tanh,dense:10,scaled-tanh",
+      canvas == DigitCanvas::legacy ? "0x0x1x1" : "1x1x0x0");
   DigitRecogniser recogniser{
-      build_network(std::string(kDigitsLayers) + ",dense:10,scaled-tanh", {.inputs = kPixels, .layers = {}},
-                    0),
+      build_network(layers, Network(kPixels), 0),
       {std::vector<float>(kPixels, 0),
        std::vector<float>(kPixels, canvas == DigitCanvas::legacy ? -0x1p-8F : -0x1p-7F)},
       {}};
   auto& [network, input_map, parameters] = recogniser;
-  if (canvas == DigitCanvas::legacy) {
-    for (Slide* slide : {&network.layers[0].window.y, &network.layers[0].window.x})
-      std::swap(slide->pad_before, slide->pad_after);
-  }
   parameters.resize(network.parameter_count());
-  for (int layer = 0; layer < network.depth(); ++layer) {
-    const LayerShape shape = network.shape(layer);
+  for (std::size_t layer = 0; layer < kRecordFloats.size(); ++layer) {
+    const Parameter& weights = network.parameters()[2 * layer];
+    const Parameter& biases = network.parameters()[2 * layer + 1];
+    const Index inputs = weights.count / biases.count;
     const std::vector<float> file =
-        read_weight_file(folder / fmt::format("lw{}.wei", layer + 1), kRecordFloats[layer] * shape.outputs);
+        read_weight_file(folder / fmt::format("lw{}.wei", layer + 1), kRecordFloats[layer] * biases.count);
     // In a convolution's record the input channel varies fastest.
-    const int channels = network.layers[layer].is_dense() ? 1 : shape.reads.channels;
-    for (Index out = 0; out < shape.outputs; ++out) {
+    const Index channels = weights.shape.size() == 4 ? weights.shape[1] : 1;
+    for (Index out = 0; out < biases.count; ++out) {
       const float* const record = &file[out * kRecordFloats[layer]];
-      float* const weights = &parameters[shape.weights + out * shape.inputs];
-      for (int i = 0; i < shape.inputs; ++i)
-        weights[i % channels * (shape.inputs / channels) + i / channels] = record[1 + i];
+      float* const own = &parameters[weights.offset + out * inputs];
+      for (Index i = 0; i < inputs; ++i)
+        own[i % channels * (inputs / channels) + i / channels] = record[1 + i];
       // The 1 that the canvas adds to every pixel goes into the first biases, so that blank padding is 0.
-      parameters[shape.biases + out] =
-          static_cast<float>(std::accumulate(record, record + 1 + (layer == 0 ? shape.inputs : 0), 0.0));
+      parameters[biases.offset + out] =
+          static_cast<float>(std::accumulate(record, record + 1 + (layer == 0 ? inputs : 0), 0.0));
     }
   }
   return recogniser;

@@ -9,7 +9,7 @@
 #include "core/finite.hpp"
 #include "core/json.hpp"
 #include "formats/model/safetensors.hpp"
-#include "net/network_spec.hpp"
+#include "net/network_json.hpp"
 
 namespace sprintnn {
 namespace {
@@ -105,7 +105,7 @@ json describe_pictures(const PictureFormat& format) {
 }
 
 PictureFormat parse_pictures(const json& pictures, const FittedModel& model) {
-  PictureFormat format{model.members.front().network.picture, pictures.at("black"), pictures.at("white")};
+  PictureFormat format{model.members.front().network.picture(), pictures.at("black"), pictures.at("white")};
   if (pictures.contains("backdrop"))
     format.backdrop = {pictures["backdrop"].at("white"), pictures["backdrop"].at("fill")};
   if (pictures.contains("channels_last")) format.channels_last = pictures["channels_last"].get<bool>();
@@ -154,11 +154,11 @@ void parse_members(const json& networks, const Safetensors& file, FittedModel& m
     Member member{network_from_json(description), {}};
     const Network& network = member.network;
     const auto has_source = [&](const Embedding& embedding) { return embedding.source < map.columns; };
-    require(network.inputs == network.embedded_inputs() + map.inputs() &&
-                std::ranges::all_of(network.embeddings, has_source) &&
+    require(network.inputs() == network.embedded_inputs() + map.inputs() &&
+                std::ranges::all_of(network.embeddings(), has_source) &&
                 network.outputs() == model.targets.outputs(),
             "the network does not fit the features or the targets");
-    for (const ParameterBlock& block : parameter_blocks(network)) {
+    for (const Parameter& block : network.parameters()) {
       const auto found = file.tensors.find(tensor_name(model.members.size(), networks.size(), block.name));
       require(found != file.tensors.end() && found->second.shape == block.shape,
               "a tensor is missing or has the wrong shape");
@@ -196,8 +196,8 @@ Safetensors model_contents(const FittedModel& model) {
   for (std::size_t index = 0; index < model.members.size(); ++index) {
     const auto& [network, parameters] = model.members[index];
     description["networks"].push_back(network_to_json(network));
-    for (const ParameterBlock& block : parameter_blocks(network)) {
-      const auto first = parameters.begin() + block.first;
+    for (const Parameter& block : network.parameters()) {
+      const auto first = parameters.begin() + block.offset;
       file.tensors[tensor_name(index, model.members.size(), block.name)] = {block.shape,
                                                                             {first, first + block.count}};
     }

@@ -17,9 +17,9 @@ constexpr OptimizerSchedule kOptimizer{.peak_rate = 1e-4};
 
 /// An embedding takes a synthetic value for a code.
 InputMap plain_inputs(const Network& network) {
-  if (network.embeddings.empty()) return InputMap::identity(network.inputs);
-  InputMap map{.shift = {}, .scale = {}, .columns = network.inputs};
-  for (int column = network.embedded_inputs(); column < network.inputs; ++column)
+  if (network.embeddings().empty()) return InputMap::identity(network.inputs());
+  InputMap map{.shift = {}, .scale = {}, .columns = network.inputs()};
+  for (int column = network.embedded_inputs(); column < network.inputs(); ++column)
     map.add(column, InputShape::linear);
   return map;
 }
@@ -78,8 +78,8 @@ void check_outputs(const Workload& workload, const Samples& samples, std::span<c
 }  // namespace
 
 SyntheticData::SyntheticData(const Workload& workload)
-    : rows_(workload.rows), features_(rows_ * workload.network.inputs) {
-  const int inputs = workload.network.inputs;
+    : rows_(workload.rows), features_(rows_ * workload.network.inputs()) {
+  const int inputs = workload.network.inputs();
   const int outputs = workload.network.outputs();
   const unsigned key = random_key(0, Stream::synthetic_data);
   for (std::size_t i = 0; i < features_.size(); ++i)

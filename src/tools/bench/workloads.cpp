@@ -22,8 +22,9 @@ Network relu_network(const std::vector<int>& widths) {
 }
 
 Network picture_network(const MapShape& picture, const std::string& layers) {
-  return build_network(layers, {.inputs = static_cast<int>(picture.size()), .layers = {}, .picture = picture},
-                       0);
+  Network network(static_cast<int>(picture.size()));
+  network.set_picture(picture);
+  return build_network(layers, network, 0);
 }
 
 std::optional<Workload> parse_shape(std::string_view name) {

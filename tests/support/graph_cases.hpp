@@ -1,0 +1,13 @@
+// The networks of the list of cases that `--network` cannot spell. Each adds its nodes to the inputs.
+#pragma once
+
+#include "net/network.hpp"
+
+namespace sprintnn::test {
+
+/// Every function of one value and of two, with slices and a constant. It gives 3 outputs.
+void add_arithmetic_on_rows(Network& network);
+/// The like on 2 × 5 × 4 pictures.
+void add_arithmetic_on_maps(Network& network);
+
+}  // namespace sprintnn::test
