@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 CASES = Path("/usr/share/libonnx-testdata/data")
 MANUAL = Path(__file__).parents[2] / "docs" / "onnx.md"
 # Of libonnx-testdata 1.12; later versions only add cases.
-ACCEPTED = 192
+ACCEPTED = 308
 
 
 def listed_operators():
@@ -31,7 +31,7 @@ def unsupported_operators(sprintnn, models):
 
 
 def prepare(case, model):
-    """Writes the model, with its inputs after the first as constants. Gives the first, and the output."""
+    """Writes the model, with its inputs after the first as constants. Gives the first, and the outputs."""
     stored = {tensor.name for tensor in model.graph.initializer}
     inputs = [value for value in model.graph.input if value.name not in stored]
     if not inputs or not all(value.type.HasField("tensor_type") for value in [*inputs, *model.graph.output]):
@@ -42,7 +42,7 @@ def prepare(case, model):
         tensor.name = value.name
         model.graph.initializer.append(tensor)
     onnx.save(model, "model.onnx")
-    return tensors[0], onnx.load_tensor(data / "output_0.pb")
+    return [tensors[0], *(onnx.load_tensor(data / f"output_{i}.pb") for i in range(len(model.graph.output)))]
 
 
 @pytest.mark.skipif(not CASES.exists(), reason="libonnx-testdata is not installed")
@@ -57,7 +57,7 @@ def test_accepted_cases_are_right(sprintnn):
         if used & unsupported or (prepared := prepare(case, model)) is None:
             continue
         assert used <= listed, "the manual must list every operator"
-        x, expected = map(numpy_helper.to_array, prepared)
+        x, *outputs = map(numpy_helper.to_array, prepared)
         np.save("x.npy", x)
         scores = [] if "ArgMax" in used else ["--scores"]
         command = [
@@ -77,6 +77,7 @@ def test_accepted_cases_are_right(sprintnn):
         if status == 1:
             continue
         found = np.load("y.npy").ravel()
+        expected = np.hstack([output.reshape(len(x), -1) for output in outputs])
         accepted.append(case.name)
         if found.size != expected.size or not np.allclose(found, expected.ravel(), rtol=1e-4, atol=1e-5):
             wrong.append(case.name)

@@ -1,6 +1,7 @@
 """ONNX Runtime gives an exported model's predictions."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -40,9 +41,15 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize(
-    "activation", ["relu", "leaky-relu", "tanh", "scaled-tanh", "sigmoid", "gelu", "silu", "softplus", "sine"]
-)
+def activations():
+    """All that the public header lists, so that a new one is exported and checked too."""
+    header = Path(__file__).parents[2] / "include" / "sprintnn" / "activation.hpp"
+    listed = re.findall(r'X\(\w+, "([\w-]+)", \w+, (\d)\)', header.read_text())
+    assert len(listed) >= 17
+    return [":".join([name, *["-0.5", "0.8"][: int(arguments)]]) for name, arguments in listed]
+
+
+@pytest.mark.parametrize("activation", activations())
 def test_activations_with_residuals_and_layer_norm(sprintnn, rng, activation):
     x = rng.normal(5, 3, size=(100, 4)).astype(np.float32)
     flags = ["--hidden", "8,8,8", "--activation", activation, "--residual", "--layer-norm", "--members", 1]
@@ -71,6 +78,23 @@ def test_convolutions(sprintnn, rng):
         "avgpool:2:1:1:count_padding=true,dense:8,tanh"
     )
     x = rng.random((60, 3, 10, 9)).astype(np.float32)
+    train_on_arrays(sprintnn, x, rng.integers(3, size=60), "--network", network)
+
+
+@pytest.mark.parametrize(
+    ("row", "network"),
+    [
+        (
+            (4,),
+            "dense:8,residual(layernorm,dense:12,mish,dropout:0.1,dense:8),skip(dense:5,clamp:-inf:1),dense:6,elu",
+        ),
+        ((4,), "skip(residual(dense:4,selu),dense:3,gelu-tanh)"),
+        ((2, 6, 5), "conv:4:3:pad=same,residual(relu,conv:4:3:pad=same,hardswish,conv:4:1),maxpool:2"),
+        ((2, 6, 5), "skip(conv:3:3:pad=same,relu),skip(globalpool,dense:4,tanh)"),
+    ],
+)
+def test_residual_and_skip_blocks(sprintnn, rng, row, network):
+    x = rng.normal(size=(60, *row)).astype(np.float32)
     train_on_arrays(sprintnn, x, rng.integers(3, size=60), "--network", network)
 
 

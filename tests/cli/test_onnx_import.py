@@ -6,79 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-
-onnxruntime.set_default_logger_severity(4)
-
-
-class Graph:
-    """`g.Relu(x)` adds a node and gives its output. Lists are int64 constants, other numbers float32."""
-
-    def __init__(self, *row, rows=None, opset=17):
-        self.row, self.rows, self.opset = row, rows, opset
-        self.nodes, self.tensors = [], []
-        self.rng = np.random.default_rng(0)
-
-    def random(self, *shape):
-        return (self.rng.normal(size=shape) / np.sqrt(np.prod(shape[1:]))).astype(np.float32)
-
-    def name_of(self, value):
-        if isinstance(value, str):
-            return value
-        array = np.asarray(value, np.int64 if isinstance(value, list | int) else np.float32)
-        self.tensors.append(numpy_helper.from_array(array, f"c{len(self.tensors)}"))
-        return self.tensors[-1].name
-
-    def __getattr__(self, operator):
-        def add(*inputs, **attributes):
-            output = f"v{len(self.nodes)}"
-            self.nodes.append(helper.make_node(operator, map(self.name_of, inputs), [output], **attributes))
-            return output
-
-        return add
-
-    def dense(self, x, inputs, outputs):
-        return self.Gemm(x, self.random(outputs, inputs), self.random(outputs), transB=1)
-
-    def conv(self, x, inputs, outputs, **attributes):
-        return self.Conv(x, self.random(outputs, inputs, 3, 3), self.random(outputs), **attributes)
-
-    def batch_norm(self, x, channels):
-        gain, bias, mean, root = (self.random(channels) for _ in range(4))
-        return self.BatchNormalization(
-            x, -np.abs(gain) * (-1) ** np.arange(channels), bias, mean, root**2 + 0.5
-        )
-
-    def model(self, *outputs):
-        graph = helper.make_graph(
-            self.nodes,
-            "graph",
-            [helper.make_tensor_value_info("x", TensorProto.FLOAT, [self.rows, *self.row])],
-            [onnx.ValueInfoProto(name=name) for name in outputs],
-            self.tensors,
-        )
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=9)
-
-    def save(self, *outputs):
-        onnx.save(self.model(*outputs), "model.onnx")
-
-
-def scores(sprintnn, model, x):
-    np.save("x.npy", x)
-    sprintnn("predict", model, "x.npy", "--scores", "-o", "y.npy", "--device", "cpu", "--threads", 1)
-    return np.load("y.npy")
-
-
-def run_by_row(model, x):
-    session = onnxruntime.InferenceSession(model)
-    return np.stack([session.run(None, {"x": row[None]})[-1].ravel() for row in x])
-
-
-def refusal(sprintnn, model="model.onnx"):
-    return sprintnn("inspect", model, status=1).stderr
+from onnx_graphs import Graph, check_import_and_export, refusal, run_by_row, scores
 
 
 def flatten_by_shape(g, x, rest=-1):
@@ -179,16 +109,8 @@ def test_graph_agrees_with_onnx_runtime(sprintnn, name):
     g = Graph(*row, rows=1 if name == "one row baked in" else None)
     g.save(build(g, "x"))
     x = g.rng.normal(size=(3, *row)).astype(np.float32)
-    expected = run_by_row("model.onnx", x)
-    assert np.abs(scores(sprintnn, "model.onnx", x) - expected).max() < 1e-5
-    # Whatever is imported can be kept in our format, and exported again.
-    sprintnn("convert", "model.onnx", "model.safetensors")
-    sprintnn("convert", "model.safetensors", "again.onnx")
-    session = onnxruntime.InferenceSession("again.onnx")
-    (given,) = session.get_inputs()
-    x = x.transpose(0, 3, 1, 2) if name == "channels last" else x
-    (again,) = session.run(None, {given.name: x.reshape(3, *given.shape[1:])})
-    assert np.abs(again - expected).max() < 1e-5
+    exported_x = x.transpose(0, 3, 1, 2) if name == "channels last" else x
+    check_import_and_export(sprintnn, x, run_by_row("model.onnx", x), exported_x)
 
 
 def test_affine_steps_cost_no_layer(sprintnn):
@@ -196,7 +118,7 @@ def test_affine_steps_cost_no_layer(sprintnn):
     maps = g.Relu(g.batch_norm(g.conv(g.Div(g.Sub("x", 0.5), 0.2), 2, 3, pads=[1] * 4), 3))
     flat = flatten_by_shape(g, g.batch_norm(maps, 3))
     hidden = gelu(g, g.batch_norm(g.dense(g.dense(flat, 126, 10), 10, 8), 8))
-    g.Exp(hidden)  # No output needs it.
+    g.Floor(hidden)  # No output needs it.
     g.save(g.Softmax(g.Add(g.MatMul(g.Dropout(hidden), g.random(8, 2)), g.random(2))))
     assert sprintnn.json("inspect", "model.onnx")["layers"] == [
         "conv 3x3 -> 3x7x6 relu",
@@ -335,9 +257,9 @@ def test_an_input_for_each_column_is_matched_by_name(sprintnn):
 
 def test_one_message_lists_every_unsupported_operator(sprintnn):
     g = Graph(4)
-    unsupported = ["Elu", "Exp", "Floor", "Round", "Selu", "Sign", "Softsign", "Tan"]
+    unsupported = ["Acos", "Asin", "Atan", "Ceil", "Floor", "Hardmax", "IsNaN", "Round"]
     x = "x"
-    for name in [*unsupported, "Relu", "Elu"]:
+    for name in [*unsupported, "Relu", "Acos"]:
         x = getattr(g, name)(x)
     g.save(x)
     message = refusal(sprintnn)
@@ -352,9 +274,9 @@ def test_one_message_lists_every_unsupported_operator(sprintnn):
         (lambda g: g.Reshape("x", [-1, 2]), "rows apart"),
         (lambda g: g.Add("x", g.random(3, 4)), "rows"),
         (lambda g: g.Div("x", g.Cast(g.Gather(g.Shape("x"), 0), to=TensorProto.FLOAT)), "number of rows"),
-        (lambda g: g.Mul("x", "x"), "multiplies"),
-        (lambda g: g.Add("x", g.dense(g.Relu(g.dense("x", 4, 4)), 4, 4)), "residual"),
-        (lambda g: g.Relu(g.Softmax("x")), "must end"),
+        (lambda g: g.Mul("x", g.ReduceSum("x", [1], keepdims=0)), "rows"),
+        (lambda g: g.Relu(g.ArgMax("x", axis=1)), "must end"),
+        (lambda g: g.Concat("x", "x", axis=0), "first axis"),
         (lambda g: g.Relu("x", steepness=2), "'steepness'"),
         (lambda g: g.LeakyRelu("x", alpha=2), "'alpha' must be of type FLOAT"),
         (lambda g: g.Squeeze(g.Unsqueeze("x", [1]), []), "list of axes is empty"),

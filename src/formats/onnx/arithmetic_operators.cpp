@@ -1,98 +1,84 @@
-// Arithmetic with constants is folded. Between two flows it must spell a residual layer, SiLU or GELU.
+// The operators of arithmetic and comparison, on constants and flows alike.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "formats/onnx/flow_arithmetic.hpp"
 #include "formats/onnx/node.hpp"
-#include "formats/onnx/stages.hpp"
 
 namespace sprintnn::onnx {
 namespace {
 
-/// An input that may also be a GELU in the making.
-const Value& operand(const Node& node, int index) {
-  if (node.any(index).form == Form::normal) return node.any(index);
-  return node.any(index).is_flow() ? node.flow(index) : node.constant(index);
+template <Value (*kFunction)(const Value&, const Value&)>
+Value import_binary(Node& node) {
+  return kFunction(node.operand(0), node.operand(1));
 }
 
-template <class Function>
-Value mapped(Value constant, Function function) {
-  for (double& number : constant.numbers) number = function(number);
-  return constant;
-}
-
-template <class Function>
-Value combined(const Value& left, const Value& right, Function function) {
-  Value result = broadcast(left, broadcast_dims(left.dims, right.dims));
-  const Value other = broadcast(right, result.dims);
-  for (Index i = 0; i < result.size(); ++i) {
-    if (std::isnan(result.numbers[i]) || std::isnan(other.numbers[i]))
-      refuse("it computes with the number of rows");
-    const double number = function(result.numbers[i], other.numbers[i]);
-    if (std::isnan(number)) refuse("its result is not a number");
-    result.numbers[i] = result.whole ? std::trunc(number) : number;
-  }
+/// Of any number of inputs.
+template <Value (*kFunction)(const Value&, const Value&)>
+Value import_variadic(Node& node) {
+  Value result = node.operand(0);
+  for (int i = 1; i < node.inputs(); ++i) result = kFunction(result, node.operand(i));
   return result;
 }
 
-Value sum_of(const Value& left, const Value& right) {
-  if (!left.is_flow()) return right.is_flow() ? sum_of(right, left) : combined(left, right, std::plus());
-  if (!right.is_flow()) {
-    // A bias goes into its layer at once, so that all that reads the sum shares one stage.
-    const Value sum = affine(left, scalar(1), right);
-    return sum.is_plain() ? absorbed(sum).value_or(sum) : sum;
+Value maximum_of(const Value& a, const Value& b) { return extreme_of(BinaryFunction::maximum, a, b); }
+Value minimum_of(const Value& a, const Value& b) { return extreme_of(BinaryFunction::minimum, a, b); }
+
+/// By repeated squaring, which a negative base needs.
+Value whole_power(const Value& flow, int exponent) {
+  if (exponent == 1) return flow;
+  const Value root = whole_power(flow, exponent / 2);
+  const Value square = product_of(root, root);
+  return exponent % 2 == 0 ? square : product_of(square, flow);
+}
+
+Value power_of(const Value& base, const Value& exponent) {
+  using Kind = UnaryFunction::Kind;
+  constexpr double kLargestWholePower = 1024;
+  if (!base.is_flow() && !exponent.is_flow())
+    return folded(base, exponent, [](double x, double y) { return std::pow(x, y); });
+  if (!base.is_flow()) {
+    const Value logarithm = folded(scalar(0), base, [](double /*unused*/, double x) { return std::log(x); });
+    if (base.whole) refuse("it raises integers to a power that depends on the data");
+    return activated(product_of(exponent, logarithm), Kind::exp);
   }
-  if (left.is_plain() && right.is_plain() && left.dims == right.dims) {
-    if (left.stage == right.stage && left.units == right.units) {
-      Value sum = left;
-      sum.form = Form::plain;
-      std::ranges::transform(left.numbers, right.numbers, sum.numbers.begin(), std::plus());
-      std::ranges::transform(left.scales, right.scales, sum.scales.begin(), std::plus());
-      return sum;
-    }
-    if (std::optional<Value> sum = residual_sum(left, right)) return std::move(*sum);
-    if (std::optional<Value> sum = residual_sum(right, left)) return std::move(*sum);
+  if (!exponent.is_flow() && exponent.size() > 0 &&
+      std::ranges::count(exponent.numbers, exponent.numbers[0]) == exponent.size()) {
+    const Value flow = broadcast(base, broadcast_dims(base.dims, exponent.dims));
+    const double power = exponent.numbers[0];
+    if (power < 0) return activated(power_of(flow, scalar(-power)), Kind::reciprocal);
+    if (power == 0) return affine(flow, 0, 1);
+    if (power == 0.5) return activated(flow, Kind::sqrt);
+    if (power == std::floor(power) && power <= kLargestWholePower)
+      return whole_power(flow, static_cast<int>(power));
   }
-  refuse("it adds two branches, and a residual connection may skip only one dense layer");
+  return activated(product_of(activated(base, Kind::log), exponent), Kind::exp);
 }
 
-/// `factor` × `gate`, if the gate is a distribution function of a multiple of the factor.
-std::optional<Value> gated(const Value& factor, const Value& gate) {
-  if ((gate.form != Form::sigmoid && gate.form != Form::normal) || !factor.is_plain()) return std::nullopt;
-  const Value& argument = *gate.argument;
-  if (factor.stage != argument.stage || factor.units != argument.units || factor.dims != gate.dims)
-    return std::nullopt;
-  const auto is_near = [](double a, double b) { return std::abs(a - b) <= 1e-9 * std::abs(b); };
-  const double ratio = factor.scales[0] / argument.scales[0];
-  for (Index i = 0; i < factor.size(); ++i) {
-    if (gate.numbers[i] != 0 || !is_near(ratio * argument.scales[i], factor.scales[i]) ||
-        !is_near(ratio * argument.numbers[i], factor.numbers[i]))
-      return std::nullopt;
-  }
-  const Value result = activated(argument, gate.form == Form::sigmoid ? Activation::silu : Activation::gelu);
-  Value product = affine(affine(result, {result.dims, gate.scales}, scalar(0)), ratio);
-  product.dims = gate.dims;
-  return product;
+/// Booleans are marked as whole numbers, so that arithmetic takes them only after a cast.
+Value as_boolean(Value value) {
+  value.whole = true;
+  return value;
 }
 
-Value product_of(const Value& left, const Value& right) {
-  if (!left.is_flow())
-    return right.is_flow() ? product_of(right, left) : combined(left, right, std::multiplies());
-  if (!right.is_flow()) return affine(left, right, scalar(0));
-  if (std::optional<Value> product = gated(left, right)) return std::move(*product);
-  if (std::optional<Value> product = gated(right, left)) return std::move(*product);
-  refuse("it multiplies two values that depend on the data, other than as in SiLU or the exact GELU");
+Value negation_of(const Value& condition) { return affine(condition, -1, 1); }
+
+template <int kGreater, bool kNegated>
+Value import_comparison(Node& node) {
+  const Value greater = greater_of(node.operand(kGreater), node.operand(1 - kGreater));
+  return as_boolean(kNegated ? negation_of(greater) : greater);
 }
 
-Value import_div(Node& node) {
-  if (!node.any(0).is_flow()) return combined(node.constant(0), node.constant(1), std::divides());
-  return product_of(operand(node, 0), combined(scalar(1), node.constant(1), std::divides()));
+Value import_where(Node& node) {
+  Value condition = node.input(0);
+  condition.whole = false;
+  Value result = chosen_by(condition, node.operand(1), node.operand(2));
+  result.whole = node.operand(1).whole;
+  return result;
 }
 
-Value import_sum(Node& node) {
-  Value sum = operand(node, 0);
-  for (int i = 1; i < node.inputs(); ++i) sum = sum_of(sum, operand(node, i));
-  return sum;
+Value import_sign(Node& node) {
+  return difference_of(greater_of(node.flow(0), scalar(0)), greater_of(scalar(0), node.flow(0)));
 }
 
 double cut_to_integer(double number) {
@@ -107,7 +93,8 @@ Value cast_to(Value value, bool whole) {
   if (value.form == Form::label) return value;
   if (!value.strings.empty() || (value.is_flow() && whole)) refuse("it casts text, or the data to integers");
   value.whole = whole;
-  return whole ? mapped(std::move(value), cut_to_integer) : value;
+  if (whole) std::ranges::transform(value.numbers, value.numbers.begin(), cut_to_integer);
+  return value;
 }
 
 Value import_cast(Node& node) {
@@ -119,8 +106,9 @@ Value import_cast(Node& node) {
 }
 
 Value import_cast_like(Node& node) {
-  if (node.any(0).is_flow()) refuse("it is supported on constants only");
-  return cast_to(node.constant(0), node.input(1).whole);
+  // A constant does not remember whether it was stored in 16 bits.
+  if (node.any(0).is_flow() && !node.any(1).is_flow()) refuse("it casts the data to the type of a constant");
+  return cast_to(node.input(0), node.input(1).whole);
 }
 
 Value import_batch_normalization(Node& node) {
@@ -129,10 +117,10 @@ Value import_batch_normalization(Node& node) {
   const Value& flow = node.flow(0);
   const auto channels = [&](int index) { return along_channels(flow, node.constant(index).numbers); };
   const double epsilon = node.number("epsilon", 1e-5);
-  const Value scale = combined(channels(1), channels(4), [&](double gain, double variance) {
+  const Value scale = folded(channels(1), channels(4), [&](double gain, double variance) {
     return gain / std::sqrt(variance + epsilon);
   });
-  const Value shift = combined(channels(2), combined(channels(3), scale, std::multiplies()), std::minus());
+  const Value shift = folded(channels(2), folded(channels(3), scale, std::multiplies()), std::minus());
   return sum_of(affine(flow, scale, scalar(0)), shift);
 }
 
@@ -147,38 +135,29 @@ Value import_scaler(Node& node) {
   return affine(affine(flow, scalar(1), affine(list("offset", 0), -1)), list("scale", 1), scalar(0));
 }
 
-Value import_reduce_prod(Node& node) {
-  const Value& value = node.constant(0);
-  if (value.rank() != 1 || !value.whole) refuse("it is supported on shapes only");
-  const Dims axes = node.integers("axes", 1);
-  const bool keeps = node.integer("keepdims", 1) != 0;
-  if (node.integer("noop_with_empty_axes", 0) != 0 && axes.empty()) return value;
-  for (const Index axis : axes) std::ignore = value.axis(axis);
-  double product = 1;
-  for (const Index size : node.integers_in(0)) product *= static_cast<double>(size);
-  return {keeps ? Dims{1} : Dims{}, {product}, true};
-}
-
-Value power_of(const Value& base, const Value& exponent) {
-  return combined(base, exponent, [](double x, double y) { return std::pow(x, y); });
-}
-
 }  // namespace
 
 Operators arithmetic_operators() {
-  return {{"Add", import_sum},
+  return {{"Add", import_binary<sum_of>},
           {"BatchNormalization", import_batch_normalization},
           {"Cast", import_cast},
           {"CastLike", import_cast_like},
-          {"Div", import_div},
-          {"Mul", [](Node& node) { return product_of(operand(node, 0), operand(node, 1)); }},
-          {"Neg", [](Node& node) { return affine(operand(node, 0), -1); }},
-          {"Pow", [](Node& node) { return power_of(node.constant(0), node.constant(1)); }},
-          {"Reciprocal", [](Node& node) { return power_of(node.constant(0), scalar(-1)); }},
-          {"ReduceProd", import_reduce_prod},
-          {"Sqrt", [](Node& node) { return power_of(node.constant(0), scalar(0.5)); }},
-          {"Sub", [](Node& node) { return sum_of(operand(node, 0), affine(operand(node, 1), -1)); }},
-          {"Sum", import_sum},
+          {"Div", import_binary<quotient_of>},
+          {"Greater", import_comparison<0, false>},
+          {"GreaterOrEqual", import_comparison<1, true>},
+          {"Less", import_comparison<1, false>},
+          {"LessOrEqual", import_comparison<0, true>},
+          {"Max", import_variadic<maximum_of>},
+          {"Mean", [](Node& node) { return affine(import_variadic<sum_of>(node), 1.0 / node.inputs()); }},
+          {"Min", import_variadic<minimum_of>},
+          {"Mul", import_binary<product_of>},
+          {"Neg", [](Node& node) { return affine(node.operand(0), -1); }},
+          {"Not", [](Node& node) { return negation_of(node.input(0)); }},
+          {"Pow", import_binary<power_of>},
+          {"Sign", import_sign},
+          {"Sub", import_binary<difference_of>},
+          {"Sum", import_variadic<sum_of>},
+          {"Where", import_where},
           {"ai.onnx.ml.Scaler", import_scaler}};
 }
 

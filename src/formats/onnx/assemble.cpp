@@ -2,51 +2,71 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/finite.hpp"
 #include "core/text.hpp"
+#include "formats/onnx/flow_arithmetic.hpp"
 #include "formats/onnx/import.hpp"
+#include "formats/onnx/network_builder.hpp"
+#include "formats/onnx/reductions.hpp"
 #include "formats/onnx/stages.hpp"
 
 namespace sprintnn::onnx {
 namespace {
 
+using NamedValues = std::vector<std::pair<std::string, const Value*>>;
+
 struct Scores {
+  /// Of the target, if the scores are those of classes.
   std::string name;
   Value flow;
   /// Empty unless the graph shows that these are classes.
   std::vector<std::string> classes;
 };
 
-Scores find_scores(const std::vector<std::pair<std::string, const Value*>>& outputs) {
-  const Value* label = nullptr;
-  const Value* scores = nullptr;
-  std::vector<std::string> names;
-  std::string name;
-  for (const auto& [output, value] : outputs) {
-    if (!value->is_flow()) refuse("its output {} does not depend on the data", in_quotes(output));
-    if (value->form == Form::normal) refuse("its output {} is an Erf outside a GELU", in_quotes(output));
-    (value->form == Form::label ? label : scores) = value;
-    if (value->form == Form::label || name.empty()) name = output;
-    names.push_back(output);
-  }
+Scores joined_outputs(const NamedValues& outputs) {
+  std::vector<Value> flows;
+  std::vector<const Value*> parts;
+  flows.reserve(outputs.size());
+  parts.reserve(outputs.size());
+  for (const auto& [name, value] : outputs)
+    parts.push_back(&flows.emplace_back(value->is_plain() ? *value : computed_softmax(*value)));
+  return {"", side_by_side(parts), {}};
+}
+
+Scores find_scores(const NamedValues& outputs) {
   if (outputs.empty()) refuse("it has no output");
-  if (outputs.size() > 1) {
-    const auto scores_label = [&](const Value& ranked) {
-      return ranked.stage == scores->stage && ranked.units == scores->units &&
-             ranked.scales == scores->scales && ranked.numbers == scores->numbers;
-    };
-    if (outputs.size() > 2 || label == nullptr || scores == nullptr || !scores_label(*label->argument))
-      refuse("it has the outputs {}, and a model has one, or scores and their label", list_in_quotes(names));
+  for (const auto& [name, value] : outputs) {
+    if (!value->is_flow()) refuse("its output {} does not depend on the data", in_quotes(name));
+    if (!is_utf8(name) || !std::ranges::all_of(value->strings, is_utf8)) refuse("a name in it is not UTF-8");
   }
-  if (label == nullptr) return {name, *scores, scores->strings};
-  return {name, scores != nullptr ? *scores : *label->argument, label->strings};
+  const auto label =
+      std::ranges::find(outputs, Form::label, [](const auto& output) { return output.second->form; });
+  if (label == outputs.end()) {
+    const auto& [name, value] = outputs.front();
+    return outputs.size() == 1 ? Scores{name, *value, value->strings} : joined_outputs(outputs);
+  }
+  const Value& ranked = *label->second->argument;
+  if (outputs.size() == 1) return {label->first, ranked, label->second->strings};
+  const Value& scores = *outputs[label == outputs.begin() ? 1 : 0].second;
+  if (outputs.size() > 2 || ranked.stage != scores.stage || ranked.units != scores.units ||
+      ranked.scales != scores.scales || ranked.numbers != scores.numbers)
+    refuse("its output {} is a label, and the only other output may then be its scores",
+           in_quotes(label->first));
+  return {label->first, scores, label->second->strings};
+}
+
+std::vector<std::string> names_of_values(const NamedValues& outputs) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : outputs) {
+    for (Index i = 0; i < value->size(); ++i)
+      names.push_back(value->size() == 1 ? name : fmt::format("{}[{}]", printable(name), i));
+  }
+  return names;
 }
 
 /// Whether `flow` is [1 - p, p] of one sigmoid.
 bool is_two_class_sigmoid(const Value& flow) {
-  const Layer& layer = flow.stage->layer;
-  return flow.is_plain() && layer.is_dense() && layer.units == 1 && !layer.residual &&
-         layer.activation == Activation::sigmoid && flow.scales == std::vector{-1.0, 1.0} &&
+  return flow.is_plain() && flow.stage->applies(UnaryFunction::Kind::sigmoid) &&
+         flow.stage->shape.size == 1 && flow.scales == std::vector{-1.0, 1.0} &&
          flow.numbers == std::vector{1.0, 0.0};
 }
 
@@ -55,72 +75,16 @@ Link link_of(const Value& flow) {
   return flow.form == Form::softmax ? Link::softmax : Link::log_softmax;
 }
 
-/// Makes `first` the product of itself and `second`, if the two are one dense layer and that is less work.
-bool merge_into(Stage& first, const Stage& second) {
-  constexpr double kMostMultiplications = 1e9;
-  if (!first.layer.is_dense() || first.layer.activation != Activation::identity || first.layer.residual ||
-      second.layer.normalize || second.layer.residual)
-    return false;
-  const Index middle = first.layer.units;
-  const Index inputs = std::ssize(first.weights) / middle;
-  const Index outputs = second.layer.units;
-  if (inputs * outputs > middle * (inputs + outputs) ||
-      static_cast<double>(inputs * middle) * static_cast<double>(outputs) > kMostMultiplications)
-    return false;
-  std::vector<float> weights;
-  std::vector<float> biases(outputs);
-  for (Index output = 0; output < outputs; ++output) {
-    std::vector<double> row(inputs);
-    double bias = second.biases[output];
-    for (Index k = 0; k < middle; ++k) {
-      const double factor = second.weights[output * middle + k];
-      for (Index i = 0; factor != 0 && i < inputs; ++i) row[i] += factor * first.weights[k * inputs + i];
-      bias += factor * first.biases[k];
-    }
-    weights.insert(weights.end(), row.begin(), row.end());
-    biases[output] = static_cast<float>(bias);
-  }
-  first.weights = std::move(weights);
-  first.biases = std::move(biases);
-  first.layer.units = second.layer.units;
-  first.layer.activation = second.layer.activation;
-  return true;
-}
-
-void add_layers(const Stage& last, FittedModel& model) {
-  std::vector<const Stage*> chain;
-  const Stage* first = &last;
-  for (; first->parent != nullptr; first = first->parent.get()) chain.insert(chain.begin(), first);
-  model.input_map = first->map;
-  Member member{{.inputs = first->map.inputs(),
-                 .layers = {},
-                 .picture = chain.front()->holds_maps ? first->gives : MapShape{}},
-                {}};
-  for (std::size_t next = 0; next < chain.size();) {
-    Stage stage = *chain[next++];
-    while (next < chain.size() && merge_into(stage, *chain[next])) ++next;
-    member.network.append(stage.layer);
-    member.parameters.insert(member.parameters.end(), stage.weights.begin(), stage.weights.end());
-    member.parameters.insert(member.parameters.end(), stage.biases.begin(), stage.biases.end());
-  }
-  if (!all_finite(member.parameters) || !all_finite(first->map.shift) || !all_finite(first->map.scale))
-    refuse("a weight is not finite");
-  model.members.push_back(std::move(member));
-}
-
 }  // namespace
 
-FittedModel assemble_model(const std::vector<std::pair<std::string, const Value*>>& outputs) {
+FittedModel assemble_model(const NamedValues& outputs) {
   auto [name, flow, classes] = find_scores(outputs);
-  if (!is_utf8(name) || !std::ranges::all_of(classes, is_utf8)) refuse("a name in it is not UTF-8");
   const Index size = flow.size();
   FittedModel model;
   TargetEncoding& targets = model.targets;
-  if (is_two_class_sigmoid(flow)) {
+  if (!name.empty() && is_two_class_sigmoid(flow)) {
     targets = {{name}, Link::sigmoid, classes.empty() ? std::vector<std::string>{"0", "1"} : classes, {}};
-    Stage linear_output = *flow.stage;
-    linear_output.layer.activation = Activation::identity;
-    add_layers(linear_output, model);
+    add_network(flow.stage->operands[0], model);
     return model;
   }
 
@@ -131,19 +95,19 @@ FittedModel assemble_model(const std::vector<std::pair<std::string, const Value*
     refuse("its scores are not one for each class");
   for (Index i = 0; one_softmax && std::ssize(classes) < size; ++i) classes.push_back(std::to_string(i));
 
-  flow = absorbed(flow).value_or(flow);
-  // A last scaling needs no layer, where the targets' spreads can do it.
-  const bool by_spreads = targets.link == Link::identity && classes.empty() && is_in_order(flow);
-  if (flow.stage->role != Stage::Role::layer) flow = settled(flow);
-  if (!by_spreads) flow = exact(flow);
-  add_layers(*flow.stage, model);
+  flow = absorbed(flow);
+  // A last scaling needs no node, where the targets' spreads can do it.
+  const bool by_spreads =
+      targets.link == Link::identity && classes.empty() && is_in_order(flow) && !flow.stage->is_data;
+  if (!by_spreads) flow = outputs_of(exact(flow), flow.dims);
+  add_network(flow.stage, model);
   if (!classes.empty()) {
     targets.names = {name};
     targets.classes = std::move(classes);
     return model;
   }
+  targets.names = names_of_values(outputs);
   for (Index i = 0; i < size; ++i) {
-    targets.names.push_back(size == 1 ? name : fmt::format("{}[{}]", printable(name), i));
     if (!std::isfinite(flow.scales[i])) refuse("a weight is not finite");
     targets.spreads.push_back({flow.numbers[i], flow.scales[i]});
   }

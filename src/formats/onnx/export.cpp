@@ -1,27 +1,27 @@
 #include "formats/onnx/export.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
-#include <numbers>
-#include <numeric>
 
 #include "core/fail.hpp"
+#include "formats/onnx/export_network.hpp"
 #include "formats/onnx/graph_writer.hpp"
-#include "net/network_spec.hpp"
+#include "formats/onnx/traced.hpp"
 
 namespace sprintnn::onnx {
 namespace {
 
 /// The name of a value in the graph.
 using Name = std::string;
-using Sizes = std::vector<Index>;
 
-class Exporter : GraphWriter {
+class Exporter : public GraphWriter {
  public:
   Exporter(const FittedModel& model, proto::GraphProto& graph) : GraphWriter(graph), model_(model) {}
 
   void write() {
-    const MapShape& picture = model_.members.front().network.picture;
+    const MapShape& picture = model_.members.front().network.picture();
     const InputMap& map = model_.input_map;
     const bool takes_pictures = model_.schema.header.image && picture.size() == map.row_size();
     const Name rows =
@@ -36,6 +36,7 @@ class Exporter : GraphWriter {
     }
     output("predictions", predictions.size() == 1 ? predictions.front() : node("Mean", predictions),
            {std::ssize(model_.targets.columns())});
+    drop_unused();
   }
 
  private:
@@ -45,21 +46,14 @@ class Exporter : GraphWriter {
     return values;
   }
 
-  Name zero_where_missing(const Name& given, const Name& values) {
-    return node("Where", {node("IsNaN", {given}), number(0), values});
-  }
-
   Name as_float(const Name& truth) {
     return node("Cast", {truth}, {{"to", Index{proto::TensorProto::FLOAT}}});
   }
-  Name times(const Name& values, float factor) { return node("Mul", {values, number(factor)}); }
-  Name clamped(const Name& values, float least, float most) {
-    return node("Clip", {values, number(least), number(most)});
-  }
 
   Name plain_inputs(const Name& rows, bool may_miss) {
-    const Name values = scaled(rows, model_.input_map.shift, model_.input_map.scale);
-    return may_miss ? zero_where_missing(rows, values) : values;
+    const InputMap& map = model_.input_map;
+    return may_miss ? traced_encoding(*this, InputShape::linear, rows, map.shift, map.scale)
+                    : scaled(rows, map.shift, map.scale);
   }
 
   Name inputs_of_shape(const Name& rows, InputShape shape, const std::vector<int>& inputs) {
@@ -71,15 +65,7 @@ class Exporter : GraphWriter {
       shifts.push_back(model_.input_map.shift[i]);
       scales.push_back(model_.input_map.scale[i]);
     }
-    const Name given = columns(rows, sources);
-    if (shape == InputShape::missing) return as_float(node("IsNaN", {given}));
-    if (shape == InputShape::equals) return as_float(node("Equal", {given, floats(shifts)}));
-    Name z = zero_where_missing(given, scaled(given, shifts, scales));
-    if (shape == InputShape::ramp) return clamped(z, 0, 1);
-    if (shape == InputShape::sine) return node("Sin", {z});
-    if (shape == InputShape::linear) return z;
-    z = clamped(z, -1e9F, 1e9F);
-    return node("Div", {z, node("Sqrt", {node("Add", {times(node("Mul", {z, z}), 1.0F / 9), number(1)})})});
+    return traced_encoding(*this, shape, columns(rows, sources), shifts, scales);
   }
 
   /// All inputs of one shape are computed together, and then put back in their order.
@@ -106,87 +92,15 @@ class Exporter : GraphWriter {
     return node("Mul", {node("Flatten", {node("Gather", {table, index})}), as_float(known)});
   }
 
-  Name activation(const Name& z, Activation kind) {
-    switch (kind) {
-      case Activation::identity:
-        break;
-      case Activation::relu:
-        return node("Relu", {z});
-      case Activation::leaky_relu:
-        return node("LeakyRelu", {z}, {{"alpha", 0.01F}});
-      case Activation::tanh:
-        return node("Tanh", {z});
-      case Activation::scaled_tanh:
-        return times(node("Tanh", {times(z, 2.0F / 3)}), 1.7159F);
-      case Activation::sigmoid:
-        return node("Sigmoid", {z});
-      case Activation::gelu: {
-        const Name erf = node("Erf", {node("Div", {z, number(std::numbers::sqrt2_v<float>)})});
-        return times(node("Mul", {z, node("Add", {erf, number(1)})}), 0.5F);
-      }
-      case Activation::silu:
-        return node("Mul", {z, node("Sigmoid", {z})});
-      case Activation::softplus:
-        return node("Softplus", {z});
-      case Activation::sine:
-        return node("Sin", {z});
-      default:
-        fail<OptionError>("{} has no ONNX form", name_of(kind));
-    }
-    return z;
-  }
-
-  Name parameter(const char* kind, std::size_t index, const char* part) {
-    return fmt::format("{}{}.{}.{}", prefix_, kind, index, part);
-  }
-
-  Name dense(const Name& x, const Layer& layer, int index, int inputs) {
-    const Name read = layer.normalize ? node("LayerNormalization", {x, floats(std::vector(inputs, 1.0F))},
-                                             {{"axis", -1}, {"epsilon", 1e-5F}})
-                                      : x;
-    const Name y = activation(
-        node("Gemm", {read, parameter("layers", index, "weight"), parameter("layers", index, "bias")},
-             {{"transB", 1}}),
-        layer.activation);
-    return layer.residual ? node("Add", {x, y}) : y;
-  }
-
-  Name slid(const Name& maps, const Layer& layer, int index) {
-    const auto& [y, x, counts_padding] = layer.window;
-    std::vector<Attribute> attributes{{"kernel_shape", Sizes{y.size, x.size}},
-                                      {"strides", Sizes{y.stride, x.stride}},
-                                      {"pads", Sizes{y.pad_before, x.pad_before, y.pad_after, x.pad_after}}};
-    if (layer.kind == LayerKind::max_pool) return node("MaxPool", {maps}, attributes);
-    if (layer.kind == LayerKind::average_pool) {
-      attributes.push_back({"count_include_pad", counts_padding ? 1 : 0});
-      return node("AveragePool", {maps}, attributes);
-    }
-    attributes.push_back({"dilations", Sizes{y.dilation, x.dilation}});
-    return node("Conv", {maps, parameter("layers", index, "weight"), parameter("layers", index, "bias")},
-                attributes);
-  }
-
   Name outputs(const Member& member, const Name& rows, const Name& encoded) {
     const Network& network = member.network;
-    for (const ParameterBlock& block : parameter_blocks(network))
-      tensor(prefix_ + block.name, block.shape,
-             std::span(member.parameters).subspan(block.first, block.count));
-    std::vector<Name> parts(network.embeddings.size() + 1, encoded);
-    for (std::size_t i = 0; i < network.embeddings.size(); ++i)
-      parts[i] = embedded(rows, network.embeddings[i], parameter("embeddings", i, "weight"));
-    Name x = joined(parts);
-    if (const MapShape& picture = network.picture; !network.layers.front().is_dense())
-      x = node("Reshape", {x, integers({0, picture.channels, picture.height, picture.width})});
-    for (int index = 0; index < network.depth(); ++index) {
-      const Layer& layer = network.layers[index];
-      if (layer.is_dense()) {
-        x = dense(x, layer, index, network.shape(index).inputs);
-        continue;
-      }
-      x = activation(slid(x, layer, index), layer.activation);
-      if (index + 1 == network.depth() || network.layers[index + 1].is_dense()) x = node("Flatten", {x});
-    }
-    return x;
+    for (const Parameter& parameter : network.parameters())
+      tensor(prefix_ + parameter.name, parameter.shape,
+             std::span(member.parameters).subspan(parameter.offset, parameter.count));
+    std::vector<Name> parts(network.embeddings().size() + 1, encoded);
+    for (std::size_t i = 0; i < network.embeddings().size(); ++i)
+      parts[i] = embedded(rows, network.embeddings()[i], prefix_ + network.tables()[i].name);
+    return write_nodes(*this, network, prefix_, joined(parts));
   }
 
   Name softmax(const Name& z) {

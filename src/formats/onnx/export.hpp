@@ -10,6 +10,8 @@ namespace sprintnn::onnx {
 constexpr int kExportedOpset = 17;
 
 /// From rows of the data to predictions. The parameters have the names that our own format gives them.
+/// An export is recognised by writing it again, so the graph of a model that a release could export must not
+/// change.
 proto::GraphProto export_graph(const FittedModel& model);
 
 }  // namespace sprintnn::onnx

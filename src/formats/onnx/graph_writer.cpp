@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <set>
+
 #include "core/overloaded.hpp"
 
 namespace sprintnn::onnx {
@@ -87,6 +90,21 @@ std::string GraphWriter::joined(const std::vector<std::string>& parts) {
 
 std::string GraphWriter::columns(const std::string& matrix, const std::vector<Index>& chosen) {
   return node("Gather", {matrix, integers(chosen)}, {{"axis", 1}});
+}
+
+void GraphWriter::drop_unused() {
+  std::set<std::string> needed;
+  for (const proto::ValueInfoProto& given : graph_.output()) needed.insert(given.name());
+  for (int index = graph_.node_size() - 1; index >= 0; --index) {
+    const proto::NodeProto& written = graph_.node(index);
+    if (needed.contains(written.output(0))) needed.insert(written.input().begin(), written.input().end());
+  }
+  const auto drop = [&](auto& list, auto name_of) {
+    const auto is_unused = [&](const auto& item) { return !needed.contains(name_of(item)); };
+    list.erase(std::remove_if(list.begin(), list.end(), is_unused), list.end());
+  };
+  drop(*graph_.mutable_node(), [](const proto::NodeProto& written) { return written.output(0); });
+  drop(*graph_.mutable_initializer(), [](const proto::TensorProto& stored) { return stored.name(); });
 }
 
 std::string GraphWriter::constant_name() const {

@@ -12,6 +12,8 @@
 
 namespace sprintnn::onnx {
 
+using Sizes = std::vector<Index>;
+
 struct Attribute {
   const char* name;
   std::variant<Index, float, std::vector<Index>> value;
@@ -35,6 +37,9 @@ class GraphWriter {
   /// The columns of `parts`, side by side.
   std::string joined(const std::vector<std::string>& parts);
   std::string columns(const std::string& matrix, const std::vector<Index>& chosen);
+
+  /// Removes the nodes and tensors that no output needs.
+  void drop_unused();
 
  private:
   [[nodiscard]] std::string constant_name() const;

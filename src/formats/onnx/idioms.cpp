@@ -40,15 +40,6 @@ void replace_with(NodeProto& node, const char* type, const std::vector<std::stri
   node.mutable_input()->Assign(inputs.begin(), inputs.end());
 }
 
-/// Where(x > threshold, x, Softplus(x)), from PyTorch.
-void find_softplus(NodeProto& where, const Producers& producers) {
-  const NodeProto* const greater = producers.find(&where, 0, "Greater", 2);
-  const NodeProto* const softplus = producers.find(&where, 2, "Softplus", 1);
-  if (greater != nullptr && softplus != nullptr && greater->input(0) == where.input(1) &&
-      softplus->input(0) == where.input(1))
-    replace_with(where, "Softplus", {where.input(1), greater->input(1)});
-}
-
 /// d / Sqrt(ReduceMean(d ^ power) + epsilon) with d = x - ReduceMean(x), from PyTorch before opset 17.
 void find_layer_norm(NodeProto& division, const Producers& producers) {
   const NodeProto* const centred = producers.find(&division, 0, "Sub", 2);
@@ -70,7 +61,6 @@ void find_layer_norm(NodeProto& division, const Producers& producers) {
 void simplify(proto::GraphProto& graph) {
   Producers producers;
   for (NodeProto& node : *graph.mutable_node()) {
-    if (node.domain().empty() && node.op_type() == "Where") find_softplus(node, producers);
     if (node.domain().empty() && node.op_type() == "Div") find_layer_norm(node, producers);
     producers.add(node);
   }
@@ -83,6 +73,21 @@ void simplify(proto::GraphProto& graph) {
     needed.insert(node.input().begin(), node.input().end());
     needed.erase("");
   }
+}
+
+std::set<std::string> last_values(const proto::GraphProto& graph) {
+  std::set<std::string> read;
+  for (int index = graph.node_size() - 1; index >= 0; --index) {
+    const NodeProto& node = graph.node(index);
+    const bool passes_on = node.op_type() == "Identity" || node.op_type() == "Cast";
+    if (!passes_on || (node.output_size() > 0 && read.contains(node.output(0))))
+      read.insert(node.input().begin(), node.input().end());
+  }
+  std::set<std::string> last;
+  for (const NodeProto& node : graph.node()) {
+    if (node.output_size() > 0 && !read.contains(node.output(0))) last.insert(node.output(0));
+  }
+  return last;
 }
 
 }  // namespace sprintnn::onnx

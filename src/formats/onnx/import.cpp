@@ -26,7 +26,9 @@ Operators operators_for(const proto::ModelProto& model) {
   Operators operators = shape_operators();
   operators.merge(arithmetic_operators());
   operators.merge(layer_operators());
-  operators.merge(activation_operators());
+  operators.merge(function_operators());
+  operators.merge(reduction_operators());
+  operators.merge(class_operators());
   for (const proto::FunctionProto& function : model.functions()) {
     if (const std::string name = operator_name(function.domain(), function.name()); operators.contains(name))
       refuse("it has a function of its own called {}; inline its functions", in_quotes(name));
@@ -89,7 +91,10 @@ void at_place(const std::string& place, Action action) {
 class Importer {
  public:
   Importer(const proto::ModelProto& model, TensorReader& tensors)
-      : graph_(model.graph()), operators_(operators_for(model)), context_{tensors, standard_opset(model)} {}
+      : graph_(model.graph()),
+        operators_(operators_for(model)),
+        context_{tensors, standard_opset(model)},
+        last_values_(last_values(graph_)) {}
 
   FittedModel run() {
     if (graph_.sparse_initializer_size() > 0) refuse("it stores sparse tensors, which are not supported");
@@ -129,8 +134,10 @@ class Importer {
       context_.rows = static_cast<double>(rows);
     if (inputs.size() == 1) picture_ = picture_shape(inputs[0].second);
 
-    const auto data = std::make_shared<const Stage>(Stage{
-        .role = Stage::Role::data, .gives = {header_.columns}, .map = InputMap::identity(header_.columns)});
+    const StagePointer data = shared({.op = node::Input{header_.columns},
+                                      .shape = {header_.columns},
+                                      .map = InputMap::identity(header_.columns),
+                                      .is_data = true});
     int first = 0;
     for (const auto& [input, dims] : inputs) {
       Value flow{.dims = dims,
@@ -150,9 +157,9 @@ class Importer {
 
   void describe_data(FittedModel& model) const {
     Network& network = model.members.front().network;
-    if (network.layers.front().is_dense() && picture_.size() == network.inputs) network.picture = picture_;
+    if (network.picture().empty() && picture_.size() == network.inputs()) network.set_picture(picture_);
     model.schema.header = header_;
-    model.schema.header.image = !picture_.empty() && picture_ == network.picture;
+    model.schema.header.image = !picture_.empty() && picture_ == network.picture();
     model.schema.roles.features.resize(header_.columns);
     std::iota(model.schema.roles.features.begin(), model.schema.roles.features.end(), 0);
     model.schema.types.resize(header_.columns);
@@ -167,26 +174,35 @@ class Importer {
       // What is read counts too, which bounds the time as well as the memory.
       if (!name.empty()) context_.tensors.charge(inputs.back()->size());
     }
-    Node node(given, std::move(inputs), context_);
+    Node node(given, std::move(inputs), context_, last_values_.contains(given.output(0)));
     Value result = operators_.at(operator_name(given))(node);
     node.check_attributes();
-    if (result.is_flow() && result.size() == 0) refuse("it leaves no values");
     define(given.output(0), std::move(result));
+    for (int i = 0; i < std::ssize(node.further_outputs); ++i)
+      define(given.output(i + 1), std::move(node.further_outputs[i]));
   }
 
   void define(const std::string& name, Value value) {
+    if (value.is_flow() && value.size() == 0) refuse("it leaves no values");
     std::size_t bytes = 0;
     for (const Value* part : {static_cast<const Value*>(&value), value.argument.get()}) {
       if (part == nullptr) continue;
       bytes +=
           (part->numbers.size() + part->scales.size()) * sizeof(double) + part->units.size() * sizeof(int);
       for (const std::string& text : part->strings) bytes += sizeof(std::string) + text.size();
+      if (part->is_flow()) bytes += uncounted_bytes(*part->stage);
     }
-    for (const Stage* stage = value.stage.get(); stage != nullptr && stages_.insert(stage).second;
-         stage = stage->parent.get())
-      bytes += (stage->weights.size() + stage->biases.size() + 4 * stage->map.shift.size()) * sizeof(float);
     context_.tensors.charge(bytes);
     if (!values_.emplace(name, std::move(value)).second) refuse("{} is defined twice", in_quotes(name));
+  }
+
+  std::size_t uncounted_bytes(const Stage& stage) {
+    if (!stages_.insert(&stage).second) return 0;
+    std::size_t bytes =
+        sizeof(Stage) +
+        (stage.weights.size() + stage.biases.size() + 4 * stage.map.shift.size()) * sizeof(float);
+    for (const StagePointer& operand : stage.operands) bytes += uncounted_bytes(*operand);
+    return bytes;
   }
 
   [[nodiscard]] const Value& find(const std::string& name) const {
@@ -199,6 +215,7 @@ class Importer {
   const proto::GraphProto& graph_;
   Operators operators_;
   Context context_;
+  std::set<std::string> last_values_;
   Header header_;
   MapShape picture_;
   std::map<std::string, Value> values_;

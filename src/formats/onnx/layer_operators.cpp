@@ -9,7 +9,7 @@ namespace sprintnn::onnx {
 namespace {
 
 /// Goes into the layer that `flow` comes from.
-Value with_bias(const Value& flow, const Value& bias) { return settled(affine(flow, scalar(1), bias)); }
+Value with_bias(const Value& flow, const Value& bias) { return absorbed(affine(flow, scalar(1), bias)); }
 
 /// The last axis of `flow` times `matrix`, which is [inputs, outputs] unless it is `transposed`.
 Value times_matrix(const Value& flow, const Value& matrix, bool transposed, double factor) {
@@ -46,13 +46,15 @@ struct WindowAttributes {
   Dims dilations;
   Dims pads;
   std::string auto_pad;
+  bool pools;
 
-  WindowAttributes(Node& node, std::size_t axes, Dims sizes)
+  WindowAttributes(Node& node, std::size_t axes, Dims sizes, bool for_pooling)
       : kernel(std::move(sizes)),
         strides(node.integers("strides", Dims(axes, 1))),
         dilations(node.integers("dilations", Dims(axes, 1))),
         pads(node.integers("pads", Dims(2 * axes, 0))),
-        auto_pad(node.text("auto_pad", "NOTSET")) {
+        auto_pad(node.text("auto_pad", "NOTSET")),
+        pools(for_pooling) {
     if (kernel.size() != axes || strides.size() != axes || dilations.size() != axes ||
         pads.size() != 2 * axes)
       refuse("its kernel, strides, dilations and pads do not fit its input's {} axes", axes);
@@ -73,9 +75,14 @@ struct WindowAttributes {
     Slide slide{bounded(kernel[axis], 1), bounded(strides[axis], 1), bounded(dilations[axis], 1),
                 bounded(pads[axis], 0), bounded(pads[kernel.size() + axis], 0)};
     if (!is_one_of(auto_pad, {"same_upper", "same_lower"})) return slide;
-    const int total =
-        std::max((ceil_div(extent, slide.stride) - 1) * slide.stride + slide.span() - extent, 0);
-    slide.pad_before = is_one_of(auto_pad, {"same_upper"}) ? total / 2 : total - total / 2;
+    const bool upper = is_one_of(auto_pad, {"same_upper"});
+    const int needed = (ceil_div(extent, slide.stride) - 1) * slide.stride + slide.span() - extent;
+    // Where values are left over, the standard's formula gives a negative padding. Some runtimes then start
+    // at the first value, and ONNX Runtime skips this many.
+    if (const int skipped = -(needed + (upper ? 0 : 1) + (pools ? 0 : 1)) / 2; skipped > 0)
+      refuse("runtimes disagree on auto_pad where the stride is so far over the kernel; give pads instead");
+    const int total = std::max(needed, 0);
+    slide.pad_before = upper ? total / 2 : total - total / 2;
     slide.pad_after = total - slide.pad_before;
     return slide;
   }
@@ -96,7 +103,7 @@ Value import_conv(Node& node) {
     refuse("its weights of {} do not fit {}", weights.shape_text(), flow.shape_text());
   const Dims kernel(weights.dims.begin() + 2, weights.dims.end());
   if (node.integers("kernel_shape", kernel) != kernel) refuse("its kernel_shape is not that of its weights");
-  const Window window = WindowAttributes(node, kernel.size(), kernel).window(maps);
+  const Window window = WindowAttributes(node, kernel.size(), kernel, false).window(maps);
   const Value result = convolved(flow, window, weights.numbers, weights.dims[0], groups);
   return node.has_input(2) ? with_bias(result, along_channels(result, node.constant(2).numbers)) : result;
 }
@@ -108,11 +115,11 @@ void round_outputs_up(Slide& slide, int extent) {
   if (left_over > 0 && next < slide.pad_before + extent) slide.pad_after += slide.stride - left_over;
 }
 
-template <LayerKind kKind>
+template <bool kMaximum>
 Value import_pool(Node& node) {
   const Value& flow = node.flow(0);
   const MapShape maps = maps_of(flow);
-  const WindowAttributes attributes(node, flow.rank() - 2, node.integers("kernel_shape"));
+  const WindowAttributes attributes(node, flow.rank() - 2, node.integers("kernel_shape"), true);
   Window window = attributes.window(maps);
   window.counts_padding = node.integer("count_include_pad", 0) != 0 && window.padded(maps) != maps;
   if (node.integer("ceil_mode", 0) != 0) {
@@ -124,74 +131,25 @@ Value import_pool(Node& node) {
     if (attributes.is_unpadded() && window != plain)
       refuse("runtimes disagree on ceil_mode where auto_pad is VALID; leave one of the two out");
   }
-  return pooled(flow, kKind, window);
+  return pooled(flow, {kMaximum, window});
 }
 
-Value pooled_whole(const Value& flow, LayerKind kind) {
-  const MapShape maps = maps_of(flow);
-  return pooled(flow, kind, {{maps.height}, {maps.width}});
-}
-
-Value import_reduce_mean(Node& node) {
-  const Value& flow = node.flow(0);
-  const Dims axes = node.integers("axes", 1);
-  const bool keeps = node.integer("keepdims", 1) != 0;
-  if (node.integer("noop_with_empty_axes", 0) != 0 && axes.empty()) return flow;
-  std::vector<bool> reduced(flow.rank());
-  for (const Index axis : axes.empty() ? Dims{0} : axes) reduced[flow.inner_axis(axis)] = true;
-  Dims kept = flow.dims;
-  Dims dims;
-  for (int axis = 0; axis < flow.rank(); ++axis) {
-    if (reduced[axis]) kept[axis] = 1;
-    if (keeps || !reduced[axis]) dims.push_back(kept[axis]);
-  }
-  const Index outputs = count_values(dims);
-  if (!reduced[1] && outputs == flow.dims[1] && can_slide_over(flow)) {
-    Value means = pooled_whole(flow, LayerKind::average_pool);
-    means.dims = dims;
-    return means;
-  }
-  const Dims places = steps(outputs, 1);
-  const Value output_of = broadcast({kept, {places.begin(), places.end()}}, flow.dims);
-  const double weight = static_cast<double>(outputs) / static_cast<double>(flow.size());
-  return linear(flow, dims, [&](const Connect& connect) {
-    for (Index i = 0; i < flow.size(); ++i) connect(to_integer(output_of.numbers[i]), i, weight);
-  });
-}
-
-Value import_layer_normalization(Node& node) {
-  const Value& flow = node.flow(0);
-  if (flow.stride(flow.inner_axis(node.integer("axis", -1)) - 1) != flow.size())
-    refuse("it normalises parts of a row apart, and only the whole row is supported");
-  return affine(normalized(flow, node.number("epsilon", 1e-5F)), node.constant(1),
-                node.has_input(2) ? node.constant(2) : scalar(0));
-}
-
-/// What `simplify` makes of a layer normalisation that is spelt out.
-Value import_spelt_normalization(Node& node) {
-  const Value& flow = node.flow(0);
-  const Dims axes = node.integers("axes");
-  Dims others = flow.dims;
-  for (const Index axis : axes.empty() ? Dims{0} : axes) others[flow.inner_axis(axis)] = 1;
-  if (count_values(others) != 1 || node.integer("keepdims", 1) != 1 || node.number("power", 1, 2) != 2)
-    refuse("only a normalisation of the whole row by its variance is supported");
-  return normalized(flow, node.number("epsilon", 2, 0));
+template <bool kMaximum>
+Value import_global_pool(Node& node) {
+  const MapShape maps = maps_of(node.flow(0));
+  return pooled(node.flow(0), {kMaximum, {{maps.height}, {maps.width}}});
 }
 
 }  // namespace
 
 Operators layer_operators() {
-  return {
-      {"AveragePool", import_pool<LayerKind::average_pool>},
-      {"Conv", import_conv},
-      {"Gemm", import_gemm},
-      {"GlobalAveragePool", [](Node& node) { return pooled_whole(node.flow(0), LayerKind::average_pool); }},
-      {"GlobalMaxPool", [](Node& node) { return pooled_whole(node.flow(0), LayerKind::max_pool); }},
-      {"LayerNormalization", import_layer_normalization},
-      {"MatMul", [](Node& node) { return times_matrix(node.flow(0), node.constant(1), false, 1); }},
-      {"MaxPool", import_pool<LayerKind::max_pool>},
-      {"ReduceMean", import_reduce_mean},
-      {"sprintnn.Normalize", import_spelt_normalization}};
+  return {{"AveragePool", import_pool<false>},
+          {"Conv", import_conv},
+          {"Gemm", import_gemm},
+          {"GlobalAveragePool", import_global_pool<false>},
+          {"GlobalMaxPool", import_global_pool<true>},
+          {"MatMul", [](Node& node) { return times_matrix(node.flow(0), node.constant(1), false, 1); }},
+          {"MaxPool", import_pool<true>}};
 }
 
 }  // namespace sprintnn::onnx

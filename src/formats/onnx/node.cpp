@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/text.hpp"
+#include "formats/onnx/reductions.hpp"
 
 namespace sprintnn::onnx {
 
@@ -19,16 +20,18 @@ const Value& Node::any(int index) const {
 
 const Value& Node::input(int index) const {
   const Value& value = any(index);
-  if (value.form == Form::normal) refuse("it reads an Erf that is not part of a GELU");
-  if (!value.is_plain()) refuse("it follows a Softmax or an ArgMax, which must end the network");
+  if (value.form == Form::label) refuse("it follows an ArgMax, which must end the network");
   if (!value.strings.empty()) refuse("its input {} is text", index + 1);
-  return value;
+  if (value.is_plain()) return value;
+  if (!computed_softmaxes_.contains(index)) computed_softmaxes_.emplace(index, computed_softmax(value));
+  return computed_softmaxes_.at(index);
 }
 
 const Value& Node::flow(int index) const {
   const Value& value = input(index);
   if (!value.is_flow()) refuse("its input {} must depend on the data", index + 1);
-  if (value.whole) refuse("it computes with the data as integers");
+  if (value.whole)
+    refuse("it computes with integers or booleans that depend on the data; cast them to floats");
   return value;
 }
 

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "formats/onnx/flow_arithmetic.hpp"
 #include "formats/onnx/node.hpp"
 
 namespace sprintnn::onnx {
@@ -62,6 +64,9 @@ Value import_reshape(Node& node) {
   const Value& value = node.any(0);
   std::vector<double> wanted = node.constant(1).numbers;
   const bool keeps_zeros = node.integer("allowzero", 0) != 0;
+  // skl2onnx ends a regressor so, whatever the number of its targets. Outputs are flattened anyway.
+  if (value.is_flow() && node.is_last() && (wanted == std::vector{-1.0, 1.0} || wanted == std::vector{-1.0}))
+    return value;
   if (value.is_flow() && !wanted.empty()) {
     // Exporters bake in their example's number of rows; a flow is one row, whatever that was.
     const double rows = node.context().rows;
@@ -78,6 +83,17 @@ Value import_reshape(Node& node) {
     *open = value.size() / std::max<Index>(count_values(dims), 1);
   }
   return with_dims(value, dims);
+}
+
+Value import_expand(Node& node) {
+  const Value& value = node.input(0);
+  std::vector<double> wanted = node.constant(1).numbers;
+  const bool names_rows = value.is_flow() && std::ssize(wanted) == value.rank() &&
+                          (std::isnan(wanted[0]) || wanted[0] == node.context().rows);
+  if (names_rows) wanted[0] = 1;
+  Dims dims;
+  std::ranges::transform(wanted, std::back_inserter(dims), to_integer);
+  return broadcast(value, broadcast_dims(value.dims, dims));
 }
 
 Value import_flatten(Node& node) {
@@ -185,6 +201,25 @@ Value import_slice(Node& node) {
   return rearranged(value, offsets);
 }
 
+Value import_split(Node& node) {
+  const Value& value = node.input(0);
+  const int axis = value.inner_axis(node.integer("axis", 0));
+  const Index size = value.dims[axis];
+  const Index parts = node.outputs();
+  Dims sizes = node.integers("split", 1);
+  if (sizes.empty()) {
+    sizes.assign(parts, ceil_div(size, parts));
+    sizes.back() = size - (parts - 1) * sizes.front();
+  }
+  if (node.integer("num_outputs", parts) != parts || std::ssize(sizes) != parts ||
+      std::ranges::min(sizes) < 0 || std::ranges::max(sizes) > size ||
+      std::reduce(sizes.begin(), sizes.end()) != size)
+    refuse("it cannot split {} into {} parts of [{}]", value.shape_text(), parts, fmt::join(sizes, ", "));
+  for (Index part = 1, first = sizes[0]; part < parts; first += sizes[part++])
+    node.further_outputs.push_back(picked(value, axis, steps(sizes[part], 1, first)));
+  return picked(value, axis, steps(sizes[0], 1));
+}
+
 Value import_pad(Node& node) {
   const Value& value = node.input(0);
   if (node.text("mode", "constant") != "constant") refuse("only padding with a constant is supported");
@@ -211,31 +246,30 @@ Value import_pad(Node& node) {
 Value import_concat(Node& node) {
   const Value& first = node.input(0);
   const int axis = first.inner_axis(node.integer("axis", 1));
-  Value result{.dims = first.dims, .whole = first.whole, .stage = first.stage};
+  Dims dims = first.dims;
   std::vector<const Value*> parts;
   for (int i = 0; i < node.inputs(); ++i) {
     const Value& part = node.input(i);
-    if (part.stage != first.stage) refuse("it joins separate branches, and a network must be one chain");
     Dims expected = first.dims;
-    if (part.rank() == first.rank()) expected[axis] = part.dims[axis];
+    if (part.rank() == first.rank()) expected[part.inner_axis(axis)] = part.dims[axis];
     if (part.dims != expected) refuse("it cannot join {} to {}", part.shape_text(), first.shape_text());
-    if (i > 0) result.dims[axis] += part.dims[axis];
+    if (i > 0) dims[axis] += part.dims[axis];
     if (part.size() > 0) parts.push_back(&part);
   }
-  count_values(result.dims);
-  const Index blocks = count_values({first.dims.begin(), first.dims.begin() + axis});
+  std::vector<Index> places;
+  places.reserve(count_values(dims));
+  const Index blocks = count_values({dims.begin(), dims.begin() + axis});
   for (Index block = 0; block < blocks; ++block) {
+    Index start = 0;
     for (const Value* part : parts) {
-      const auto append = [&](auto& to, const auto& from) {
-        const Index size = std::ssize(from) / blocks;
-        to.insert(to.end(), from.begin() + block * size, from.begin() + (block + 1) * size);
-      };
-      append(result.numbers, part->numbers);
-      append(result.units, part->units);
-      append(result.scales, part->scales);
+      const Index size = part->size() / blocks;
+      std::ranges::copy(steps(size, 1, start + block * size), std::back_inserter(places));
+      start += part->size();
     }
   }
-  return result;
+  Value result = rearranged(side_by_side(parts), {places});
+  result.whole = first.whole;
+  return with_dims(std::move(result), dims);
 }
 
 Value import_dropout(Node& node) {
@@ -250,10 +284,7 @@ Operators shape_operators() {
           {"Constant", import_constant},
           {"ConstantOfShape", import_constant_of_shape},
           {"Dropout", import_dropout},
-          {"Expand",
-           [](Node& node) {
-             return broadcast(node.input(0), broadcast_dims(node.input(0).dims, node.integers_in(1)));
-           }},
+          {"Expand", import_expand},
           {"Flatten", import_flatten},
           {"Gather", import_gather},
           {"Identity", [](Node& node) { return node.any(0); }},
@@ -261,6 +292,7 @@ Operators shape_operators() {
           {"Reshape", import_reshape},
           {"Shape", import_shape},
           {"Slice", import_slice},
+          {"Split", import_split},
           {"Squeeze", import_squeeze},
           {"Transpose", import_transpose},
           {"Unsqueeze", import_unsqueeze},

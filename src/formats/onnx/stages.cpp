@@ -1,33 +1,20 @@
 #include "formats/onnx/stages.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 namespace sprintnn::onnx {
 namespace {
 
+/// Bounds the recursion of whatever walks or destroys the stages.
+constexpr int kDeepestStage = 4 * kMostLayers;
+
 bool has_padding(const Value& flow) { return std::ranges::count(flow.units, -1) > 0; }
 
-/// The same units of `stage`, unscaled.
-Value moved_to(Stage stage, const Value& flow) {
-  return {.dims = flow.dims,
-          .numbers = std::vector(flow.size(), 0.0),
-          .stage = std::make_shared<const Stage>(std::move(stage)),
-          .units = flow.units,
-          .scales = std::vector(flow.size(), 1.0)};
-}
-
-/// To a float's precision, which is that of the constants that a GELU is spelt with.
-bool are_scaled_alike(const Value& left, const Value& right) {
-  return std::ranges::equal(left.scales, right.scales,
-                            [](double a, double b) { return std::abs(a - b) <= 0x1p-23 * std::abs(b); });
-}
-
-Value diagonal(const Value& flow) {
-  return linear(flow, flow.dims, [&](const Connect& connect) {
-    for (Index i = 0; i < flow.size(); ++i) connect(i, i, 1);
-  });
+/// In float32, as the network would hold them.
+bool all_are(std::span<const double> numbers, double wanted) {
+  return std::ranges::all_of(numbers,
+                             [&](double x) { return static_cast<float>(x) == static_cast<float>(wanted); });
 }
 
 /// Makes unit `to` of `stage` what unit `from` of `old` is after a scale and a shift; -1 is no unit.
@@ -38,108 +25,199 @@ void copy_unit(const Stage& old, int from, double scale, double shift, Stage& st
   stage.biases[to] = static_cast<float>((from >= 0 ? scale * old.biases[from] : 0) + shift);
 }
 
-}  // namespace
-
-Value outputs_of(Stage stage, Dims dims) {
-  Value flow{.dims = std::move(dims), .numbers = std::vector(stage.gives.size(), 0.0)};
-  flow.units.resize(flow.size());
-  std::iota(flow.units.begin(), flow.units.end(), 0);
-  return moved_to(std::move(stage), flow);
+/// The runs of consecutive units that make up `flow`. A run of padding starts at -1.
+std::vector<node::Slice> runs_of(const Value& flow) {
+  std::vector<node::Slice> runs;
+  for (const int unit : flow.units) {
+    if (runs.empty() || unit != (runs.back().first < 0 ? -1 : runs.back().first + runs.back().count))
+      runs.push_back({unit, 0});
+    ++runs.back().count;
+  }
+  return runs;
 }
 
-Stage stage_after(const std::shared_ptr<const Stage>& parent, const Layer& layer) {
-  if (parent->depth >= kMostLayers) refuse("a network may have at most {} layers", kMostLayers);
-  if (parent->gives.size() > kMostUnits) refuse("its input has more than {} values", kMostUnits);
-  Network alone{.inputs = static_cast<int>(parent->gives.size()), .layers = {}, .picture = parent->gives};
-  alone.append(layer);
-  const LayerShape shape = alone.shape(0);
-  return {.parent = parent,
-          .depth = parent->depth + 1,
-          .gives = shape.gives,
-          .holds_maps = !layer.is_dense(),
-          .layer = layer,
-          .weights = std::vector<float>(count_values({shape.outputs, shape.inputs})),
-          .biases = std::vector<float>(shape.outputs)};
+/// A stage that gives the units of `flow`, unscaled and in order, with 0 for padding. It joins slices if
+/// they are few beside the size of the dense layer that would otherwise pick the units.
+StagePointer picked_units(const Value& flow) {
+  constexpr Index kWeightsPerSlice = 1 << 14;
+  const Index inputs = flow.stage->shape.size;
+  const std::vector<node::Slice> runs = runs_of(flow);
+  if (std::ssize(runs) > std::clamp<Index>(inputs * flow.size() / kWeightsPerSlice, 4, 256)) {
+    Stage stage = make_stage(node::Dense{static_cast<int>(flow.size())}, {flow.stage});
+    for (Index i = 0; i < flow.size(); ++i) {
+      if (flow.units[i] >= 0) stage.weights[i * inputs + flow.units[i]] = 1;
+    }
+    return shared(std::move(stage));
+  }
+  StagePointer joined;
+  for (const node::Slice& run : runs) {
+    const StagePointer part = run.first < 0         ? constant_stage(std::vector(run.count, 0.0), {run.count})
+                              : run.count == inputs ? flow.stage
+                                                    : shared(make_stage(run, {flow.stage}));
+    joined = joined ? concatenated(joined, part) : part;
+  }
+  return joined;
+}
+
+/// The same values from a stage that gives them in order; their scales and shifts are still to be applied.
+Value gathered(const Value& flow) {
+  if (flow.stage->is_data) return entered(flow);
+  Value result = outputs_of(picked_units(flow), flow.dims);
+  result.numbers = flow.numbers;
+  for (Index i = 0; i < flow.size(); ++i) result.scales[i] = flow.units[i] < 0 ? 1 : flow.scales[i];
+  return result;
+}
+
+/// A stage that applies the scales and shifts of a flow that is in order.
+StagePointer scaled_stage(const Value& flow) {
+  if (is_unscaled(flow)) return flow.stage;
+  if (flow.stage->is_data) return scaled_stage(entered(flow));
+  if (all_are(flow.scales, flow.scales[0]) && all_are(flow.numbers, flow.numbers[0])) {
+    const UnaryFunction function{UnaryFunction::Kind::affine,
+                                 {static_cast<float>(flow.scales[0]), static_cast<float>(flow.numbers[0])}};
+    return shared(make_stage(node::Activate{function}, {flow.stage}));
+  }
+  StagePointer stage = flow.stage;
+  const auto apply = [&](BinaryFunction function, std::span<const double> numbers) {
+    stage = shared(make_stage(node::Combine{function}, {stage, constant_stage(numbers, stage->shape)}));
+  };
+  if (!all_are(flow.scales, 1)) apply(BinaryFunction::multiply, flow.scales);
+  if (!all_are(flow.numbers, 0)) apply(BinaryFunction::add, flow.numbers);
+  return stage;
+}
+
+}  // namespace
+
+Stage make_stage(const NodeOp& op, std::vector<StagePointer> operands) {
+  Stage stage{op, std::move(operands)};
+  std::vector<Shape> shapes;
+  for (const StagePointer& operand : stage.operands) {
+    shapes.push_back(operand->shape);
+    stage.depth = std::max(stage.depth, operand->depth + 1);
+  }
+  if (stage.depth > kDeepestStage) refuse("a network may be at most {} nodes deep", kDeepestStage);
+  stage.shape = std::visit([&](const auto& kind) { return kind.shape(shapes); }, op);
+  if (stage.shape.size > kMostUnits) refuse("it gives more than {} values a row", kMostUnits);
+  Dims weights;
+  if (const auto* dense = stage.as<node::Dense>()) weights = dense->weight_shape(shapes[0]);
+  if (const auto* convolution = stage.as<node::Convolution>()) weights = convolution->weight_shape(shapes[0]);
+  if (weights.empty()) return stage;
+  stage.weights.resize(count_values(weights));
+  stage.biases.resize(weights.front());
+  return stage;
+}
+
+StagePointer constant_stage(std::span<const double> numbers, const Shape& shape) {
+  Stage stage = make_stage(node::Constant{shape}, {});
+  stage.weights.assign(numbers.begin(), numbers.end());
+  return shared(std::move(stage));
+}
+
+StagePointer reshaped(const StagePointer& stage, const MapShape& maps) {
+  return stage->shape.maps == maps ? stage : shared(make_stage(node::Reshape{maps}, {stage}));
+}
+
+StagePointer concatenated(const StagePointer& left, const StagePointer& right) {
+  const MapShape& a = left->shape.maps;
+  const MapShape& b = right->shape.maps;
+  const bool clash = !a.empty() && !b.empty() && (a.height != b.height || a.width != b.width);
+  return shared(make_stage(node::Concatenate{}, {left, clash ? reshaped(right, {}) : right}));
+}
+
+Value outputs_of(const StagePointer& stage, Dims dims) {
+  Value flow{.dims = std::move(dims), .numbers = std::vector(stage->shape.size, 0.0)};
+  flow.units.resize(flow.size());
+  std::iota(flow.units.begin(), flow.units.end(), 0);
+  return moved_to(stage, flow);
+}
+
+Value moved_to(const StagePointer& stage, const Value& flow) {
+  return {.dims = flow.dims,
+          .numbers = std::vector(flow.size(), 0.0),
+          .stage = stage,
+          .units = flow.units,
+          .scales = std::vector(flow.size(), 1.0)};
+}
+
+Value in_order_of(const Value& flow, const Value& guide) {
+  Value result = moved_to(flow.stage, flow);
+  for (Index i = 0; i < flow.size(); ++i) {
+    const int place = guide.units[i];
+    result.units[place] = flow.units[i];
+    result.scales[place] = flow.scales[i];
+    result.numbers[place] = flow.numbers[i];
+  }
+  return result;
 }
 
 bool is_in_order(const Value& flow) {
   for (Index i = 0; i < flow.size(); ++i) {
     if (flow.units[i] != i) return false;
   }
-  return flow.size() == flow.stage->gives.size();
+  return flow.size() == flow.stage->shape.size;
 }
 
-bool is_unscaled(const Value& flow) {
-  return std::ranges::count(flow.scales, 1.0) == flow.size() &&
-         std::ranges::count(flow.numbers, 0.0) == flow.size();
+bool is_permutation(const Value& flow) {
+  if (flow.size() != flow.stage->shape.size || has_padding(flow)) return false;
+  std::vector<bool> taken(flow.size());
+  for (const int unit : flow.units) taken[unit] = true;
+  return std::find(taken.begin(), taken.end(), false) == taken.end();
 }
 
-std::optional<Value> entered(const Value& flow, const MapShape& picture) {
-  InputMap map{.shift = {}, .scale = {}, .columns = flow.stage->gives.channels};
+bool is_unscaled(const Value& flow) { return all_are(flow.scales, 1) && all_are(flow.numbers, 0); }
+
+Value entered(const Value& flow) {
+  Stage stage{.op = node::Input{static_cast<int>(flow.size())}, .shape = {flow.size()}};
+  stage.map.columns = static_cast<int>(flow.stage->shape.size);
+  std::vector<double> padding(flow.size());
   for (Index i = 0; i < flow.size(); ++i) {
     const double scale = flow.scales[i];
-    if (scale == 0 && flow.numbers[i] != 0) return std::nullopt;
-    map.add(std::max(flow.units[i], 0), InputShape::linear,
-            static_cast<float>(scale == 0 ? 0 : -flow.numbers[i] / scale), static_cast<float>(scale));
+    if (scale == 0) padding[i] = flow.numbers[i];
+    stage.map.add(std::max(flow.units[i], 0), InputShape::linear,
+                  static_cast<float>(scale == 0 ? 0 : -flow.numbers[i] / scale), static_cast<float>(scale));
   }
-  if (is_in_order(flow)) map = {map.shift, map.scale};
-  return outputs_of({.role = Stage::Role::inputs,
-                     .gives = picture.empty() ? MapShape{static_cast<int>(flow.size())} : picture,
-                     .holds_maps = !picture.empty(),
-                     .map = std::move(map)},
-                    flow.dims);
+  if (is_in_order(flow)) stage.map = {stage.map.shift, stage.map.scale};
+  Value result = outputs_of(shared(std::move(stage)), flow.dims);
+  result.numbers = std::move(padding);
+  return result;
 }
 
-std::optional<Value> absorbed(const Value& flow) {
+Value absorbed(const Value& flow) {
   const Stage& old = *flow.stage;
-  if (old.role != Stage::Role::layer || old.layer.activation != Activation::identity || old.layer.residual)
-    return std::nullopt;
   if (is_unscaled(flow)) return flow;
-  if (old.layer.is_dense()) {
-    Stage stage =
-        stage_after(old.parent, {.units = static_cast<int>(flow.size()), .normalize = old.layer.normalize});
+  if (old.as<node::Dense>() != nullptr) {
+    Stage stage = make_stage(node::Dense{static_cast<int>(flow.size())}, old.operands);
     for (Index i = 0; i < flow.size(); ++i)
       copy_unit(old, flow.units[i], flow.scales[i], flow.numbers[i], stage, i);
-    return outputs_of(std::move(stage), flow.dims);
+    return outputs_of(shared(std::move(stage)), flow.dims);
   }
+  if (old.as<node::Convolution>() == nullptr || has_padding(flow)) return flow;
   const std::optional<ChannelAffine> channels = channel_affine(flow);
-  if (!old.layer.has_weights() || has_padding(flow) || !channels) return std::nullopt;
+  if (!channels) return flow;
   Stage stage = old;
-  for (int channel = 0; channel < old.gives.channels; ++channel)
+  for (int channel = 0; channel < old.shape.maps.channels; ++channel)
     copy_unit(old, channel, channels->scales[channel], channels->shifts[channel], stage, channel);
-  return moved_to(std::move(stage), flow);
+  return moved_to(shared(std::move(stage)), flow);
 }
 
 Value settled(const Value& flow) {
-  if (std::optional<Value> result = absorbed(flow)) return std::move(*result);
-  if (flow.stage->role == Stage::Role::data && can_slide_over(flow))
-    return settled(*entered(flow, maps_of(flow)));
-  if (flow.stage->holds_maps && !has_padding(flow)) {
-    if (is_unscaled(flow)) return moved_to(stage_after(flow.stage, {.kind = LayerKind::max_pool}), flow);
-    if (const std::optional<ChannelAffine> channels = channel_affine(flow))
-      return moved_to(scaling_stage(flow.stage, *channels), flow);
-  }
-  return diagonal(flow);
+  Value result = absorbed(flow);
+  if (!is_permutation(result)) result = gathered(result);
+  return moved_to(scaled_stage(in_order_of(result, result)), result);
 }
 
-Value exact(const Value& flow) {
-  if (flow.stage->role != Stage::Role::normalized && is_in_order(flow) && is_unscaled(flow)) return flow;
-  if (flow.stage->role == Stage::Role::data) {
-    if (std::optional<Value> inputs = entered(flow, {})) return std::move(*inputs);
-  }
-  const Value unscaled = settled(flow);
-  return is_in_order(unscaled) ? unscaled : diagonal(unscaled);
+StagePointer exact(const Value& flow) {
+  const Value result = absorbed(flow);
+  return scaled_stage(is_in_order(result) ? result : gathered(result));
 }
 
 Value linear(Value flow, const Dims& dims, const std::function<void(const Connect&)>& connections) {
   // Subtracting a large mean before the product keeps digits that folding it into the biases would lose.
-  if (flow.stage->role == Stage::Role::data && !is_unscaled(flow)) flow = entered(flow, {}).value_or(flow);
+  if (flow.stage->is_data && !is_unscaled(flow)) flow = entered(flow);
   const Index outputs = count_values(dims);
-  const Index inputs = flow.stage->gives.size();
+  const Index inputs = flow.stage->shape.size;
   count_values({outputs, flow.size()});
-  const bool normalize = flow.stage->role == Stage::Role::normalized;
-  Stage stage = stage_after(normalize ? flow.stage->parent : flow.stage,
-                            {.units = static_cast<int>(outputs), .normalize = normalize});
+  Stage stage = make_stage(node::Dense{static_cast<int>(outputs)}, {flow.stage});
   std::vector<double> biases(outputs);
   connections([&](Index output, Index input, double weight) {
     biases[output] += weight * flow.numbers[input];
@@ -147,40 +225,7 @@ Value linear(Value flow, const Dims& dims, const std::function<void(const Connec
       stage.weights[output * inputs + unit] += static_cast<float>(weight * flow.scales[input]);
   });
   stage.biases.assign(biases.begin(), biases.end());
-  return outputs_of(std::move(stage), dims);
-}
-
-Value activated(const Value& flow, Activation activation) {
-  const Value open = settled(flow);
-  Stage stage = *open.stage;
-  stage.layer.activation = activation;
-  return moved_to(std::move(stage), open);
-}
-
-Value normalized(const Value& flow, double epsilon) {
-  // Our layers' epsilon is fixed, and scaling the input has the effect of any other.
-  constexpr float kOwnEpsilon = 1e-5F;
-  if (!(epsilon > 0)) refuse("its epsilon must be above 0");
-  const Value input = exact(affine(flow, std::sqrt(kOwnEpsilon / epsilon)));
-  return outputs_of({.role = Stage::Role::normalized,
-                     .parent = input.stage,
-                     .depth = input.stage->depth,
-                     .gives = {static_cast<int>(input.size())}},
-                    flow.dims);
-}
-
-std::optional<Value> residual_sum(const Value& skip, Value branch) {
-  if (!are_scaled_alike(skip, branch)) branch = absorbed(branch).value_or(branch);
-  const Stage& old = *branch.stage;
-  if (old.role != Stage::Role::layer || old.parent != skip.stage || !old.layer.is_dense() ||
-      old.layer.residual || !is_in_order(skip) || !is_in_order(branch) || !are_scaled_alike(skip, branch))
-    return std::nullopt;
-  Stage stage = old;
-  stage.layer.residual = true;
-  Value sum = outputs_of(std::move(stage), skip.dims);
-  sum.scales = skip.scales;
-  std::ranges::transform(skip.numbers, branch.numbers, sum.numbers.begin(), std::plus());
-  return sum;
+  return outputs_of(shared(std::move(stage)), dims);
 }
 
 }  // namespace sprintnn::onnx

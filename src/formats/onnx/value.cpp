@@ -36,6 +36,12 @@ Index count_values(const Dims& dims) {
   return std::ranges::count(dims, 0) > 0 ? 0 : count;
 }
 
+Value with_argument(Value result, Value argument) {
+  argument.argument = nullptr;
+  result.argument = std::make_shared<const Value>(std::move(argument));
+  return result;
+}
+
 std::vector<Index> steps(Index count, Index step, Index first) {
   std::vector<Index> offsets(count);
   for (Index i = 0; i < count; ++i) offsets[i] = first + i * step;
@@ -49,7 +55,6 @@ Offsets offsets_of(const Value& value) {
 }
 
 Value rearranged(const Value& value, const Offsets& offsets, double padding) {
-  if (!value.is_plain()) refuse("it rearranges the result of Erf, Softmax or ArgMax");
   Value result{.dims = {}, .whole = value.whole, .stage = value.stage};
   for (const std::vector<Index>& axis : offsets) result.dims.push_back(std::ssize(axis));
   const Index count = count_values(result.dims);

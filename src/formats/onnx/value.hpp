@@ -1,5 +1,5 @@
 // What the importer knows of a tensor. It runs the graph once on these, and so folds whatever is constant,
-// affine or a mere rearrangement; only the rest becomes layers.
+// affine or a mere rearrangement; only the rest becomes nodes.
 #pragma once
 
 #include <limits>
@@ -31,11 +31,9 @@ struct Stage;
 
 enum class Form {
   plain,
-  sigmoid,  ///< Plain too, but times its `argument` it is SiLU.
-  normal,   ///< The normal distribution function, of use only times its `argument`, which is GELU.
-  softmax,  ///< Of the values as they stand. This and the rest can only end a network.
+  softmax,  ///< Of the values as they stand. At the end of a network it is the link, and needs no node.
   log_softmax,
-  label  ///< The class of the greatest of `argument`.
+  label  ///< The class of the greatest of `argument`. It can only end a network.
 };
 
 /// A constant, or a flow: one row of a tensor that depends on the data, so its first axis is always 1. Value
@@ -51,11 +49,13 @@ struct Value {
   std::vector<int> units = {};
   std::vector<double> scales = {};
   Form form = Form::plain;
+  /// What the function that made its stage was applied to, place by place; for a comparison with a constant,
+  /// the difference. By this, a SiLU, a GELU or a softplus that is spelt out is recognised.
   std::shared_ptr<const Value> argument = {};
   SoftmaxGroups groups = {};
 
   [[nodiscard]] bool is_flow() const { return stage != nullptr; }
-  [[nodiscard]] bool is_plain() const { return form == Form::plain || form == Form::sigmoid; }
+  [[nodiscard]] bool is_plain() const { return form == Form::plain; }
   [[nodiscard]] int rank() const { return static_cast<int>(dims.size()); }
   [[nodiscard]] Index size() const { return std::ssize(numbers); }
   /// Counted from the end if negative.
@@ -72,6 +72,8 @@ struct Value {
 Index count_values(const Dims& dims);
 
 inline Value scalar(double number) { return {{}, {number}}; }
+
+Value with_argument(Value result, Value argument);
 
 /// For each axis of a new tensor, what each place along it adds to the offset in an old one; negative for
 /// padding.

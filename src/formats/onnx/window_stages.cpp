@@ -8,7 +8,7 @@ namespace {
 
 /// A flow as a stage's maps, scaled channel by channel and then framed with zeros.
 struct FramedMaps {
-  std::shared_ptr<const Stage> stage;
+  StagePointer stage;
   ChannelAffine channels;
   Window frame;
 
@@ -16,9 +16,11 @@ struct FramedMaps {
     return std::ranges::any_of(channels.shifts, [](double shift) { return shift != 0; });
   }
 
-  /// Spends a layer on the scaling.
+  /// Spends nodes on the scaling.
   void apply_scaling() {
-    stage = std::make_shared<const Stage>(scaling_stage(stage, channels));
+    const MapShape maps = stage->shape.maps;
+    const Value flow = outputs_of(stage, {1, maps.channels, maps.height, maps.width});
+    stage = exact(affine(flow, along_channels(flow, channels.scales), along_channels(flow, channels.shifts)));
     std::ranges::fill(channels.scales, 1);
     std::ranges::fill(channels.shifts, 0);
   }
@@ -36,7 +38,7 @@ bool pads(const Window& window) { return window.padded({1}) != MapShape{1}; }
 
 std::optional<Window> frame_of(const Value& flow) {
   const MapShape outer = maps_of(flow);
-  const MapShape inner = flow.stage->gives;
+  const MapShape inner = flow.stage->shape.maps;
   const Index first = std::ranges::find(flow.units, 0) - flow.units.begin();
   if (outer.channels != inner.channels || first >= outer.positions()) return std::nullopt;
   const int top = static_cast<int>(first / outer.width);
@@ -55,36 +57,30 @@ std::optional<Window> frame_of(const Value& flow) {
   return frame;
 }
 
-std::optional<FramedMaps> find_maps(const Value& flow) {
-  if (flow.stage->role == Stage::Role::data) {
-    const std::optional<Value> inputs = entered(flow, maps_of(flow));
-    return inputs ? find_maps(*inputs) : std::nullopt;
-  }
-  if (!flow.stage->holds_maps) return std::nullopt;
-  const Value simplest = absorbed(flow).value_or(flow);
-  const std::optional<Window> frame = frame_of(simplest);
-  const std::optional<ChannelAffine> channels = channel_affine(simplest);
-  if (!frame || !channels) return std::nullopt;
-  return FramedMaps{simplest.stage, *channels, *frame};
+FramedMaps exact_maps(const Value& flow) {
+  const MapShape maps = maps_of(flow);
+  return {
+      reshaped(exact(flow), maps), {std::vector(maps.channels, 1.0), std::vector(maps.channels, 0.0)}, {}};
 }
 
-FramedMaps needed_maps(const Value& flow) {
-  if (std::optional<FramedMaps> maps = find_maps(flow)) return std::move(*maps);
-  if (flow.stage->parent && !flow.stage->holds_maps)
-    refuse("it follows a dense layer, and convolutions and pooling must come before those");
-  refuse("its maps were reordered, cropped, scaled place by place or padded with other than zeros");
+/// Leaves padding and scaling to the window's layer, if the flow is no more than that of a stage's maps.
+FramedMaps find_maps(const Value& flow) {
+  const Value simplest = absorbed(flow);
+  const std::optional<Window> frame = frame_of(simplest);
+  const std::optional<ChannelAffine> channels = frame ? channel_affine(simplest) : std::nullopt;
+  return channels ? FramedMaps{simplest.stage, *channels, *frame} : exact_maps(simplest);
 }
 
 Value maps_from(Stage stage, int rank) {
-  const auto [channels, height, width] = stage.gives;
-  return outputs_of(std::move(stage),
+  const auto [channels, height, width] = stage.shape.maps;
+  return outputs_of(shared(std::move(stage)),
                     rank == 3 ? Dims{1, channels, width} : Dims{1, channels, height, width});
 }
 
 }  // namespace
 
 std::optional<ChannelAffine> channel_affine(const Value& flow) {
-  const MapShape& maps = flow.stage->gives;
+  const MapShape& maps = flow.stage->shape.maps;
   ChannelAffine channels{std::vector(maps.channels, 1.0), std::vector(maps.channels, 0.0)};
   std::vector<bool> seen(maps.channels);
   for (Index i = 0; i < flow.size(); ++i) {
@@ -100,14 +96,6 @@ std::optional<ChannelAffine> channel_affine(const Value& flow) {
   return channels;
 }
 
-Stage scaling_stage(const std::shared_ptr<const Stage>& parent, const ChannelAffine& channels) {
-  const int count = parent->gives.channels;
-  Stage stage = stage_after(parent, {.units = count, .kind = LayerKind::convolution});
-  for (Index i = 0; i < count; ++i) stage.weights[i * count + i] = static_cast<float>(channels.scales[i]);
-  stage.biases.assign(channels.shifts.begin(), channels.shifts.end());
-  return stage;
-}
-
 MapShape maps_of(const Value& flow) {
   if (flow.rank() != 3 && flow.rank() != 4)
     refuse("its input is {}, and windows slide along one or two axes only", flow.shape_text());
@@ -115,16 +103,13 @@ MapShape maps_of(const Value& flow) {
           static_cast<int>(flow.dims.back())};
 }
 
-bool can_slide_over(const Value& flow) { return (flow.rank() == 3 || flow.rank() == 4) && find_maps(flow); }
-
 Value convolved(const Value& flow, const Window& window, std::span<const double> weights, Index channels,
                 Index groups) {
-  FramedMaps maps = needed_maps(flow);
+  FramedMaps maps = find_maps(flow);
   const Window framed = maps.framed(window);
   // The padding is not shifted, so the shift is not the same for every window.
   if (pads(framed) && maps.is_shifted()) maps.apply_scaling();
-  Stage stage = stage_after(
-      maps.stage, {.units = static_cast<int>(channels), .kind = LayerKind::convolution, .window = framed});
+  Stage stage = make_stage(node::Convolution{static_cast<int>(channels), framed}, {maps.stage});
   const Index taps = window.taps();
   const Index inputs = flow.dims[1];
   const Index group_inputs = inputs / groups;
@@ -142,19 +127,27 @@ Value convolved(const Value& flow, const Window& window, std::span<const double>
   return maps_from(std::move(stage), flow.rank());
 }
 
-Value pooled(const Value& flow, LayerKind kind, const Window& window) {
-  FramedMaps maps = needed_maps(flow);
-  Window framed = maps.framed(window);
+Value pooled(const Value& flow, node::Pool pool) {
+  FramedMaps maps = find_maps(flow);
   if (pads(maps.frame)) {
-    if (kind == LayerKind::max_pool || (pads(window) && !window.counts_padding))
-      refuse("it follows a Pad whose zeros our pooling cannot count");
-    framed.counts_padding = true;
+    // A frame's zeros are values, so they can pass for padding only in an average that counts all of it.
+    const Window framed = maps.framed(pool.window);
+    const auto fits = [](const Slide& slide) {
+      return std::max(slide.pad_before, slide.pad_after) < slide.size;
+    };
+    if (pool.maximum || (pads(pool.window) && !pool.window.counts_padding) || !fits(framed.y) ||
+        !fits(framed.x)) {
+      maps = exact_maps(flow);
+    } else {
+      pool.window = framed;
+      pool.window.counts_padding = true;
+    }
   }
-  const bool commutes = kind == LayerKind::max_pool
+  const bool commutes = pool.maximum
                             ? std::ranges::min(maps.channels.scales) >= 0
-                            : !(framed.counts_padding && pads(framed) && maps.is_shifted());
+                            : !(pool.window.counts_padding && pads(pool.window) && maps.is_shifted());
   if (!commutes) maps.apply_scaling();
-  const Value result = maps_from(stage_after(maps.stage, {.kind = kind, .window = framed}), flow.rank());
+  const Value result = maps_from(make_stage(pool, {maps.stage}), flow.rank());
   return affine(result, along_channels(result, maps.channels.scales),
                 along_channels(result, maps.channels.shifts));
 }

@@ -1,0 +1,106 @@
+#include "formats/onnx/traced.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <vector>
+
+#include "step/step_values.hpp"
+
+namespace sprintnn::onnx {
+namespace tracing {
+namespace {
+
+/// A value in the graph, or a number that is written only once a node reads it.
+struct Real {
+  GraphWriter* writer = nullptr;
+  std::string name;
+  float number = 0;
+
+  Real(float value) : number(value) {}  // NOLINT(google-explicit-constructor): the formulas mix floats in.
+  Real(GraphWriter& in, std::string value) : writer(&in), name(std::move(value)) {}
+};
+
+Real emit(const char* type, const std::vector<Real>& operands,
+          const std::vector<Attribute>& attributes = {}) {
+  const auto in_graph = std::ranges::find_if(operands, [](const Real& x) { return x.writer != nullptr; });
+  if (in_graph == operands.end()) throw std::logic_error("a formula must compute its constants as floats");
+  GraphWriter& writer = *in_graph->writer;
+  std::vector<std::string> names;
+  names.reserve(operands.size());
+  for (const Real& x : operands) names.push_back(x.writer != nullptr ? x.name : writer.number(x.number));
+  return {writer, writer.node(type, names, attributes)};
+}
+
+Real operator+(const Real& a, const Real& b) { return emit("Add", {a, b}); }
+Real operator-(const Real& a, const Real& b) { return emit("Sub", {a, b}); }
+Real operator*(const Real& a, const Real& b) { return emit("Mul", {a, b}); }
+Real operator/(const Real& a, const Real& b) { return emit("Div", {a, b}); }
+Real operator<(const Real& a, const Real& b) { return emit("Less", {a, b}); }
+Real operator>(const Real& a, const Real& b) { return emit("Greater", {a, b}); }
+Real operator-(const Real& x) { return emit("Neg", {x}); }
+
+Real select(const Real& condition, const Real& a, const Real& b) { return emit("Where", {condition, a, b}); }
+Real max(const Real& a, const Real& b) { return emit("Max", {a, b}); }
+Real abs(const Real& x) { return emit("Abs", {x}); }
+Real sqrt(const Real& x) { return emit("Sqrt", {x}); }
+Real exp(const Real& x) { return emit("Exp", {x}); }
+Real log(const Real& x) { return emit("Log", {x}); }
+Real log1p(const Real& x) { return log(x + 1.0F); }
+Real tanh(const Real& x) { return emit("Tanh", {x}); }
+Real sin(const Real& x) { return emit("Sin", {x}); }
+Real cos(const Real& x) { return emit("Cos", {x}); }
+
+/// A number for each column. Those that change nothing make no node.
+using Columns = std::span<const float>;
+
+Real by_column(const char* type, const Real& x, Columns numbers) {
+  return emit(type, {x, {*x.writer, x.writer->floats(numbers)}});
+}
+Real operator-(const Real& x, Columns shifts) {
+  return std::ranges::count(shifts, 0.0F) == std::ssize(shifts) ? x : by_column("Sub", x, shifts);
+}
+Real operator*(const Real& x, Columns scales) {
+  return std::ranges::count(scales, 1.0F) == std::ssize(scales) ? x : by_column("Mul", x, scales);
+}
+Real is_equal(const Real& x, Columns numbers) { return by_column("Equal", x, numbers); }
+Real is_nan(const Real& x) { return emit("IsNaN", {x}); }
+Real as_number(const Real& condition) {
+  return emit("Cast", {condition}, {{"to", Index{proto::TensorProto::FLOAT}}});
+}
+Real zero_where(const Real& condition, const Real& x) { return select(condition, 0.0F, x); }
+Real clamp(const Real& x, float low, float high) { return emit("Clip", {x, low, high}); }
+
+// The formulas take their values by copy, as numbers are.
+// NOLINTBEGIN(performance-unnecessary-value-param)
+#define SPRINTNN_FORMULA inline
+#include "expr/encodings.inl"
+#include "expr/formulas.inl"
+#undef SPRINTNN_FORMULA
+// NOLINTEND(performance-unnecessary-value-param)
+
+template <class Formula, int kArguments>
+Real value_of(const Real& z, const std::array<float, 2>& arguments) {
+  if constexpr (kArguments == 0) {
+    return Formula::at(z).value;
+  } else {
+    return Formula::at(z, arguments[0], arguments[1]).value;
+  }
+}
+
+#define SPRINTNN_VALUE_OF(enumerator, name, formula, arguments) value_of<formula, arguments>,
+constexpr std::array kValueOf{SPRINTNN_UNARY_FUNCTIONS(SPRINTNN_VALUE_OF)};
+#undef SPRINTNN_VALUE_OF
+
+}  // namespace
+}  // namespace tracing
+
+std::string traced_function(GraphWriter& writer, const UnaryFunction& function, const std::string& z) {
+  return tracing::kValueOf.at(static_cast<std::size_t>(function.kind))({writer, z}, function.arguments).name;
+}
+
+std::string traced_encoding(GraphWriter& writer, InputShape shape, const std::string& values,
+                            std::span<const float> shifts, std::span<const float> scales) {
+  return tracing::encode(shape, tracing::Real(writer, values), shifts, scales).name;
+}
+
+}  // namespace sprintnn::onnx
