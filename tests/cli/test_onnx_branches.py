@@ -275,6 +275,16 @@ def test_the_regressor_of_skl2onnx_may_have_two_targets(sprintnn):
     assert "rows apart" in refusal(sprintnn)
 
 
+@pytest.mark.parametrize("filling", [0.0, 2.5])
+def test_a_graph_may_fill_its_own_gaps(sprintnn, filling):
+    g = Graph(*ROW)
+    g.save(g.dense(g.Where(g.IsNaN("x"), filling, g.Mul(g.Sub("x", g.random(4)), 3.0)), 4, 2))
+    x = g.random(6, 4)
+    x[::2, 1] = np.nan
+    check_import_and_export(sprintnn, x, run_by_row("model.onnx", x))
+    assert (layers(sprintnn) == ["dense 2"]) == (filling == 0)
+
+
 def test_the_logarithm_of_a_sigmoid_keeps_its_digits(sprintnn):
     g = Graph(3)
     g.save(g.Log(g.Sigmoid("x")))

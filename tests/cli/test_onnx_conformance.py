@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 CASES = Path("/usr/share/libonnx-testdata/data")
 MANUAL = Path(__file__).parents[2] / "docs" / "onnx.md"
 # Of libonnx-testdata 1.12; later versions only add cases.
-ACCEPTED = 308
+ACCEPTED = 309
 
 
 def listed_operators():

@@ -96,6 +96,12 @@ def test_convolutions(sprintnn, rng):
 def test_residual_and_skip_blocks(sprintnn, rng, row, network):
     x = rng.normal(size=(60, *row)).astype(np.float32)
     train_on_arrays(sprintnn, x, rng.integers(3, size=60), "--network", network)
+    # Without its description, the export is imported from its graph.
+    model = onnx.load("model.onnx")
+    del model.metadata_props[:]
+    onnx.save(model, "bare.onnx")
+    sprintnn("predict", "bare.onnx", "x.npy", "--scores", "-o", "bare.npy", "--device", "cpu")
+    assert np.abs(np.load("bare.npy") - np.load("ours.npy")).max() < 1e-5
 
 
 def write_table(path, rng, rows, towns):

@@ -257,7 +257,7 @@ def test_an_input_for_each_column_is_matched_by_name(sprintnn):
 
 def test_one_message_lists_every_unsupported_operator(sprintnn):
     g = Graph(4)
-    unsupported = ["Acos", "Asin", "Atan", "Ceil", "Floor", "Hardmax", "IsNaN", "Round"]
+    unsupported = ["Acos", "Asin", "Atan", "Ceil", "Floor", "Hardmax", "IsInf", "Round"]
     x = "x"
     for name in [*unsupported, "Relu", "Acos"]:
         x = getattr(g, name)(x)

@@ -4,6 +4,7 @@
 
 #include "formats/onnx/flow_arithmetic.hpp"
 #include "formats/onnx/node.hpp"
+#include "formats/onnx/stages.hpp"
 
 namespace sprintnn::onnx {
 namespace {
@@ -145,6 +146,7 @@ Operators arithmetic_operators() {
           {"Div", import_binary<quotient_of>},
           {"Greater", import_comparison<0, false>},
           {"GreaterOrEqual", import_comparison<1, true>},
+          {"IsNaN", [](Node& node) { return as_boolean(missing_in(node.flow(0))); }},
           {"Less", import_comparison<1, false>},
           {"LessOrEqual", import_comparison<0, true>},
           {"Max", import_variadic<maximum_of>},

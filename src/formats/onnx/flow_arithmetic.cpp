@@ -85,6 +85,15 @@ bool is_guarded_softplus(const Value& condition, const Value& x, const Value& so
       x, z, [&](Index i) { return softplus.scales[i]; }, [&](Index i) { return softplus.numbers[i]; });
 }
 
+/// Whether this is Where(IsNaN(x), 0, x) of the data, perhaps scaled, which any input map computes.
+bool fills_gaps_with_zero(const Value& condition, const Value& filling, const Value& x) {
+  if (!condition.is_flow() || filling.is_flow() || !x.is_flow()) return false;
+  const InputMap& map = condition.stage->map;
+  return x.stage->is_data && std::ranges::count(map.shape, InputShape::missing) == x.size() &&
+         map.source == x.units && is_in_order(condition) && is_unscaled(condition) &&
+         condition.dims == x.dims && filling.rank() <= x.rank() && filling.numbers == std::vector{0.0};
+}
+
 }  // namespace
 
 Value folded(const Value& left, const Value& right, const std::function<double(double, double)>& function) {
@@ -163,6 +172,7 @@ Value greater_of(const Value& left, const Value& right) {
 
 Value chosen_by(const Value& condition, const Value& if_true, const Value& if_false) {
   if (is_guarded_softplus(condition, if_true, if_false)) return if_false;
+  if (fills_gaps_with_zero(condition, if_true, if_false)) return entered(if_false);
   // One of the two products is 0, so their sum is exact. Each factor is a stage of its own, since folding it
   // with a large constant would lose the other branch's digits.
   const auto own = [](const Value& factor) { return factor.is_flow() ? settled(factor) : factor; };

@@ -33,7 +33,7 @@ StagePointer product_of_layers(const Stage& first, const Stage& second) {
 }
 
 bool are_equal(const InputMap& a, const InputMap& b) {
-  return a.shift == b.shift && a.scale == b.scale && a.source == b.source;
+  return a.shift == b.shift && a.scale == b.scale && a.source == b.source && a.shape == b.shape;
 }
 
 class NetworkBuilder {
@@ -74,8 +74,8 @@ class NetworkBuilder {
     InputMap joined{.shift = {}, .scale = {}, .columns = map_.row_size()};
     for (const InputMap* part : {static_cast<const InputMap*>(&map_), &input.map}) {
       for (int i = 0; i < part->inputs(); ++i)
-        joined.add(part->is_plain() ? i : part->source[i], InputShape::linear, part->shift[i],
-                   part->scale[i]);
+        joined.add(part->is_plain() ? i : part->source[i],
+                   part->is_plain() ? InputShape::linear : part->shape[i], part->shift[i], part->scale[i]);
     }
     map_ = std::move(joined);
   }

@@ -182,6 +182,15 @@ Value entered(const Value& flow) {
   return result;
 }
 
+Value missing_in(const Value& flow) {
+  if (!flow.stage->is_data || has_padding(flow))
+    refuse("it must test the values of an input, before any layer");
+  Stage stage{.op = node::Input{static_cast<int>(flow.size())}, .shape = {flow.size()}};
+  stage.map.columns = static_cast<int>(flow.stage->shape.size);
+  for (const int unit : flow.units) stage.map.add(unit, InputShape::missing);
+  return outputs_of(shared(std::move(stage)), flow.dims);
+}
+
 Value absorbed(const Value& flow) {
   const Stage& old = *flow.stage;
   if (is_unscaled(flow)) return flow;

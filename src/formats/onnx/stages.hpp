@@ -60,6 +60,8 @@ bool is_unscaled(const Value& flow);
 
 /// A flow of the data as the outputs of an `InputMap`. Only constant padding is left to be added.
 Value entered(const Value& flow);
+/// 1 where a flow of the data is missing, and 0 elsewhere.
+Value missing_in(const Value& flow);
 /// `flow` with its scales and shifts inside the layer that it comes from, if it is one that can take them.
 Value absorbed(const Value& flow);
 /// `flow` unscaled, from a stage that gives no other values. The order is left open, so that a function of

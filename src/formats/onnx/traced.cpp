@@ -10,25 +10,43 @@ namespace sprintnn::onnx {
 namespace tracing {
 namespace {
 
+struct Real;
+
+/// Keeps the names of one formula's values, so that those are as cheap to copy as the numbers they stand for.
+struct Trace {
+  GraphWriter& writer;
+  std::vector<std::string> names = {};
+
+  Real value(std::string name);
+};
+
 /// A value in the graph, or a number that is written only once a node reads it.
 struct Real {
-  GraphWriter* writer = nullptr;
-  std::string name;
+  Trace* trace = nullptr;
+  std::size_t index = 0;
   float number = 0;
 
   Real(float value) : number(value) {}  // NOLINT(google-explicit-constructor): the formulas mix floats in.
-  Real(GraphWriter& in, std::string value) : writer(&in), name(std::move(value)) {}
+  Real(Trace& in, std::size_t place) : trace(&in), index(place) {}
+
+  [[nodiscard]] std::string name() const { return trace->names[index]; }
 };
+
+Real Trace::value(std::string name) {
+  names.push_back(std::move(name));
+  return {*this, names.size() - 1};
+}
 
 Real emit(const char* type, const std::vector<Real>& operands,
           const std::vector<Attribute>& attributes = {}) {
-  const auto in_graph = std::ranges::find_if(operands, [](const Real& x) { return x.writer != nullptr; });
+  const auto in_graph = std::ranges::find_if(operands, [](const Real& x) { return x.trace != nullptr; });
   if (in_graph == operands.end()) throw std::logic_error("a formula must compute its constants as floats");
-  GraphWriter& writer = *in_graph->writer;
+  Trace& trace = *in_graph->trace;
   std::vector<std::string> names;
   names.reserve(operands.size());
-  for (const Real& x : operands) names.push_back(x.writer != nullptr ? x.name : writer.number(x.number));
-  return {writer, writer.node(type, names, attributes)};
+  for (const Real& x : operands)
+    names.push_back(x.trace != nullptr ? x.name() : trace.writer.number(x.number));
+  return trace.value(trace.writer.node(type, names, attributes));
 }
 
 Real operator+(const Real& a, const Real& b) { return emit("Add", {a, b}); }
@@ -54,7 +72,7 @@ Real cos(const Real& x) { return emit("Cos", {x}); }
 using Columns = std::span<const float>;
 
 Real by_column(const char* type, const Real& x, Columns numbers) {
-  return emit(type, {x, {*x.writer, x.writer->floats(numbers)}});
+  return emit(type, {x, x.trace->value(x.trace->writer.floats(numbers))});
 }
 Real operator-(const Real& x, Columns shifts) {
   return std::ranges::count(shifts, 0.0F) == std::ssize(shifts) ? x : by_column("Sub", x, shifts);
@@ -70,13 +88,10 @@ Real as_number(const Real& condition) {
 Real zero_where(const Real& condition, const Real& x) { return select(condition, 0.0F, x); }
 Real clamp(const Real& x, float low, float high) { return emit("Clip", {x, low, high}); }
 
-// The formulas take their values by copy, as numbers are.
-// NOLINTBEGIN(performance-unnecessary-value-param)
 #define SPRINTNN_FORMULA inline
 #include "expr/encodings.inl"
 #include "expr/formulas.inl"
 #undef SPRINTNN_FORMULA
-// NOLINTEND(performance-unnecessary-value-param)
 
 template <class Formula, int kArguments>
 Real value_of(const Real& z, const std::array<float, 2>& arguments) {
@@ -95,12 +110,15 @@ constexpr std::array kValueOf{SPRINTNN_UNARY_FUNCTIONS(SPRINTNN_VALUE_OF)};
 }  // namespace tracing
 
 std::string traced_function(GraphWriter& writer, const UnaryFunction& function, const std::string& z) {
-  return tracing::kValueOf.at(static_cast<std::size_t>(function.kind))({writer, z}, function.arguments).name;
+  tracing::Trace trace{writer};
+  return tracing::kValueOf.at(static_cast<std::size_t>(function.kind))(trace.value(z), function.arguments)
+      .name();
 }
 
 std::string traced_encoding(GraphWriter& writer, InputShape shape, const std::string& values,
                             std::span<const float> shifts, std::span<const float> scales) {
-  return tracing::encode(shape, tracing::Real(writer, values), shifts, scales).name;
+  tracing::Trace trace{writer};
+  return tracing::encode(shape, trace.value(values), shifts, scales).name();
 }
 
 }  // namespace sprintnn::onnx
