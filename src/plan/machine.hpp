@@ -19,11 +19,12 @@ struct Machine {
   int max_row_tiles = 1;
   int max_side = 1 << 20;
   int max_patch_tiles = 1;
-  /// A product's last column, if it is alone in its tile, is cheap and stays with the patch before it.
-  bool slivers_ride = false;
+  /// A gradient's last column, the biases', is alone in its tile and cheap, so it joins the patch before it.
+  bool merges_bias_column = false;
   /// A worker computes this many tiles at once, so fewer are no quicker.
   int parallel_tiles = 1;
-  /// How many blocks of rows a worker takes in turns under `tiles`, to hide the hand-over from itself.
+  /// Under `tiles` a worker alternates between this many blocks of rows, so that it has work while it waits
+  /// for its own last result to be handed over.
   int interleave = 1;
   /// A fused chain can keep a sum over its rows on the chip.
   bool accumulates = false;

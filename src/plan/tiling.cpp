@@ -155,7 +155,7 @@ void cut_patches(const Plan& plan, std::span<Group> groups, const Machine& machi
         continue;
       }
       cut(group, kernel, height, width);
-      if (machine.slivers_ride && sums_over_depth(kernel) && kernel.columns > kTile &&
+      if (machine.merges_bias_column && sums_over_depth(kernel) && kernel.columns > kTile &&
           kernel.columns % kTile == 1) {
         group.cuts[1] = pieces({0, kernel.columns / kTile}, width);
         ++group.cuts[1].back().count;

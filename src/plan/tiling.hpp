@@ -12,8 +12,8 @@ void cut_into_tasks(Plan& plan, const Machine& machine);
 /// The groups from `first` that are cut and dealt together: independent groups of patches, or one group.
 std::span<Group> phase_at(Plan& plan, int first);
 
-/// Deals costs, in order, to as few as it takes of `workers` with the least largest load. Returns each one's
-/// worker.
+/// Splits the costs into consecutive runs, at most one for each worker, so that the largest sum is as small
+/// as it can be. Returns the worker for each cost.
 std::vector<int> deal_in_runs(const std::vector<double>& costs, int workers);
 
 /// The rows that the `tiles` schedule takes through the whole graph before it starts on more.

@@ -21,7 +21,7 @@ struct Tensor {
   bool persistent = false;
   /// Its readers could as well work it out, element by element, from this tensor.
   TensorId derivable_from = kNoTensor;
-  /// If each row is feature maps. A device lays these out as it likes, so tasks read whole rows of them.
+  /// Set if each row is feature maps. A device lays these out as it likes, so tasks read whole rows of them.
   MapShape maps = {};
 };
 
@@ -34,7 +34,7 @@ struct Access {
   Axis rows = Axis::rows;
   Axis columns = Axis::columns;
   Axis planes = Axis::all;
-  /// The task takes only a tile's worth for each of its tiles of the batch, from anywhere in that part.
+  /// The task may touch any of that part, but moves only one tile for each of its tiles of the batch.
   bool scattered = false;
 };
 
@@ -59,8 +59,9 @@ struct Kernel {
   int depth_parts = 1;
   /// The product is taken this many times over, as a convolution's gradient is for each position.
   Index repeats = 1;
-  /// If not 0, the device has settled the cut. A row kernel gets up to this many tasks, by columns too unless
-  /// it takes whole rows, and any other the largest patches that make at least this many.
+  /// If not 0, the device has chosen the number of tasks, and the planner does not. A row kernel is cut into
+  /// at most this many, first by rows and then by columns. Any other is cut into the largest patches that
+  /// give at least this many.
   int shares = 0;
   std::vector<Access> reads = {};
   /// Together, a kernel's tasks write each of these once and whole.

@@ -134,8 +134,9 @@ struct Apply {
   TensorId parts;
 };
 
-/// The slope of the layer below, if it has one, by which a returned gradient is multiplied. One that the plan
-/// recomputes is `gate` where the tensor that it derives from is positive, and 0 elsewhere.
+/// An activation's derivative, by which a kernel of the backward pass multiplies its result; there may be
+/// none. One that the plan recomputes is `gate` where the tensor that it derives from is positive, and 0
+/// elsewhere.
 struct Slope {
   TensorId tensor = kNoTensor;
   float gate = 1;

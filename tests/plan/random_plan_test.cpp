@@ -17,7 +17,7 @@ Machine random_machine() {
           .max_row_tiles = pick(1, 4),
           .max_side = pick(1, 4),
           .max_patch_tiles = pick(1, 9),
-          .slivers_ride = maybe(),
+          .merges_bias_column = maybe(),
           .interleave = pick(1, 2),
           .accumulates = maybe(),
           .reuses_buffers = pick(0, 3) > 0,

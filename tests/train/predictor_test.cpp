@@ -121,13 +121,18 @@ TEST_P(Served, GradientsMatchFiniteDifferences) {
 
 INSTANTIATE_TEST_SUITE_P(
     Models, Served,
-    testing::Values(ServedCase{"numbers", 0, {}}, ServedCase{"ensemble", 3, {.members = 3}},
-                    ServedCase{"clipped", 0, {.bins = 0}}, ServedCase{"binned", 0, {.members = 2, .bins = 4}},
-                    ServedCase{"one_output", 2, {.loss = Loss::binary_cross_entropy}},
-                    ServedCase{"one_against_rest", 3, {.loss = Loss::binary_cross_entropy}},
-                    ServedCase{"probabilities", 0, {.loss = Loss::binary_cross_entropy}},
-                    ServedCase{"residual", 3, {.residual = true, .layer_norm = true}},
-                    ServedCase{"convolution", 3, {.network = "input:1x4x4,conv:3:3,tanh"}}),
+    testing::Values(
+        ServedCase{"numbers", 0, {}}, ServedCase{"ensemble", 3, {.members = 3}},
+        ServedCase{"clipped", 0, {.bins = 0}}, ServedCase{"binned", 0, {.members = 2, .bins = 4}},
+        ServedCase{"one_output", 2, {.loss = Loss::binary_cross_entropy}},
+        ServedCase{"one_against_rest", 3, {.loss = Loss::binary_cross_entropy}},
+        ServedCase{"probabilities", 0, {.loss = Loss::binary_cross_entropy}},
+        ServedCase{"residual", 3, {.residual = true, .layer_norm = true}},
+        ServedCase{
+            "blocks", 0, {.network = "skip(dense:9,mish,residual(layernorm,dense:20,elu,dense:9),tanh)"}},
+        ServedCase{
+            "convolution_blocks", 3, {.network = "skip(conv:2:3:pad=same,tanh),residual(conv:3:1),tanh"}},
+        ServedCase{"convolution", 3, {.network = "input:1x4x4,conv:3:3,tanh"}}),
     [](const auto& instance) { return instance.param.name; });
 
 TEST(PredictorRows, TakeCategoriesByTheirCodesAndRefuseBadValues) {

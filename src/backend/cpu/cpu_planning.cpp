@@ -13,7 +13,7 @@ constexpr double kLeastMultiplyAddsPerThread = 4e5;
 constexpr Index kRowsPerGradientPart = 512;
 constexpr Index kMostPartialSums = Index{8} << 20U;
 
-/// One tile's maps are all that a core's cache holds.
+/// A core's cache holds the maps of only one tile of rows.
 int most_row_tiles(const Shapes& shapes) {
   return std::ranges::all_of(shapes.layers, &LayerShape::is_dense) ? kMostRowTiles : 1;
 }

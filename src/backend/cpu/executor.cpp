@@ -81,7 +81,7 @@ void Executor::share_rows(const StepContext& context, Index fewest_tiles) {
 }
 
 void Executor::predict(const StepContext& context) {
-  // Each task reads all the weights, which takes a core's nearer caches to be cheap.
+  // Each task reads all the weights, so short tasks pay only while those fit in a core's own caches.
   constexpr Index kCachedParameters = 1 << 16U;
   const Index rows = context.order.count - context.first;
   const Index usual = plan_.tasks.front().box[0].count;

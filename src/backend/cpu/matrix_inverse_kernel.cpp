@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/matrix_inverse_kernel.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/matrix_sliver-inl.hpp"
+#include "backend/cpu/matrix_micro_panel-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {
@@ -19,8 +19,11 @@ namespace {
 template <class T>
 class StepRunner {
  public:
-  StepRunner(Inversion<T>& inversion, T* slivers)
-      : at_(inversion), size_(inversion.shape.size), width_(round_up(size_, kWidth<T>)), slivers_(slivers) {}
+  StepRunner(Inversion<T>& inversion, T* micro_panels)
+      : at_(inversion),
+        size_(inversion.shape.size),
+        width_(round_up(size_, kWidth<T>)),
+        micro_panels_(micro_panels) {}
 
   void run(const InversionStep& step) {
     T* const packed = at_.buffers + step.buffer * at_.buffer_size();
@@ -128,13 +131,13 @@ class StepRunner {
   }
 
   void pack(Range rows, T* packed) const {
-    pack_strips<T>({at_.row(rows.first), rows.count, width_, 1, at_.stride}, packed);
+    pack_column_panels<T>({at_.row(rows.first), rows.count, width_, 1, at_.stride}, packed);
   }
 
   /// The same scheme in small: a few rows among themselves, and then from the rest of the panel by a product.
   void eliminate_panel(Range panel, T* packed) const {
-    for (Index first = panel.first; first < panel.end(); first += kTallestSliver) {
-      const Range few{first, std::min(kTallestSliver, panel.end() - first)};
+    for (Index first = panel.first; first < panel.end(); first += kTallestMicroPanel) {
+      const Range few{first, std::min(kTallestMicroPanel, panel.end() - first)};
       eliminate_rows(few);
       if (few.count == panel.count) break;
       pack(few, packed);
@@ -145,41 +148,42 @@ class StepRunner {
   }
 
   /// The rows' entries in the panel's pivot columns are taken out of them, and become their left factor.
-  HWY_INLINE void take_sliver(T* rows, Index height, Range panel, T* sliver) const {
+  HWY_INLINE void take_micro_panel(T* rows, Index height, Range panel, T* micro_panel) const {
     const Index stride = at_.stride;
     // Column by column, so that few addresses hang on a load.
     for (const int pivot : std::span(at_.pivots + panel.first, panel.count)) {
 #pragma GCC unroll 16
-      for (int i = 0; i < kSliverRows; ++i)
-        sliver[i * kSliverStride<T>] = i < height ? std::exchange(rows[i * stride + pivot], T{0}) : T{0};
-      ++sliver;
+      for (int i = 0; i < kMicroPanelRows; ++i)
+        micro_panel[i * kMicroPanelStride<T>] =
+            i < height ? std::exchange(rows[i * stride + pivot], T{0}) : T{0};
+      ++micro_panel;
     }
   }
 
   HWY_NOINLINE void update(Range rows, Range panel, const T* packed) const {
-    const Index chunk = kPackedDepth * kPackedColumns<T> / panel.count / kStrip<T> * kStrip<T>;
+    const Index chunk = kPackedDepth * kPackedColumns<T> / panel.count / kColumnPanel<T> * kColumnPanel<T>;
     for (Index first = rows.first; first < rows.end(); first += kInversionBlockRows) {
       const Index count = std::min(kInversionBlockRows, rows.end() - first);
       for (Index column = 0; column < width_; column += chunk) {
-        for (Index done = 0; done < count; done += kSliverRows) {
-          const Index height = std::min<Index>(kSliverRows, count - done);
+        for (Index done = 0; done < count; done += kMicroPanelRows) {
+          const Index height = std::min<Index>(kMicroPanelRows, count - done);
           T* const own = at_.row(first + done);
-          T* const sliver = slivers_ + done * kSliverStride<T>;
-          if (column == 0) take_sliver(own, height, panel, sliver);
+          T* const micro_panel = micro_panels_ + done * kMicroPanelStride<T>;
+          if (column == 0) take_micro_panel(own, height, panel, micro_panel);
           // A panel's own rows are in the cache already.
           const bool fetches =
-              column == 0 && panel.count > kTallestSliver && first + done + 2 * kSliverRows <= size_;
-          multiply_sliver<T>({.left = sliver,
-                              .right = packed + column * panel.count,
-                              .depth = panel.count,
-                              .result = own + column,
-                              .result_stride = at_.stride,
-                              .rows = height,
-                              .columns = std::min(chunk, width_ - column),
-                              .adds = true,
-                              .next = fetches ? own + kSliverRows * at_.stride : nullptr,
-                              .next_stride = at_.stride,
-                              .next_columns = width_});
+              column == 0 && panel.count > kTallestMicroPanel && first + done + 2 * kMicroPanelRows <= size_;
+          multiply_micro_panel<T>({.left = micro_panel,
+                                   .right = packed + column * panel.count,
+                                   .depth = panel.count,
+                                   .result = own + column,
+                                   .result_stride = at_.stride,
+                                   .rows = height,
+                                   .columns = std::min(chunk, width_ - column),
+                                   .adds = true,
+                                   .next = fetches ? own + kMicroPanelRows * at_.stride : nullptr,
+                                   .next_stride = at_.stride,
+                                   .next_columns = width_});
         }
       }
     }
@@ -202,17 +206,17 @@ class StepRunner {
   Inversion<T>& at_;
   Index size_;
   Index width_;  ///< In whole vectors.
-  T* slivers_;
+  T* micro_panels_;
 };
 
 }  // namespace
 
-void step_floats(Inversion<float>& inversion, const InversionStep& step, float* slivers) {
-  StepRunner(inversion, slivers).run(step);
+void step_floats(Inversion<float>& inversion, const InversionStep& step, float* micro_panels) {
+  StepRunner(inversion, micro_panels).run(step);
 }
 
-void step_doubles(Inversion<double>& inversion, const InversionStep& step, double* slivers) {
-  StepRunner(inversion, slivers).run(step);
+void step_doubles(Inversion<double>& inversion, const InversionStep& step, double* micro_panels) {
+  StepRunner(inversion, micro_panels).run(step);
 }
 
 }  // namespace sprintnn::cpu::HWY_NAMESPACE
@@ -224,12 +228,12 @@ namespace sprintnn::cpu {
 HWY_EXPORT(step_floats);
 HWY_EXPORT(step_doubles);
 
-void run_inversion_step(Inversion<float>& inversion, const InversionStep& step, float* slivers) {
-  HWY_DYNAMIC_DISPATCH(step_floats)(inversion, step, slivers);
+void run_inversion_step(Inversion<float>& inversion, const InversionStep& step, float* micro_panels) {
+  HWY_DYNAMIC_DISPATCH(step_floats)(inversion, step, micro_panels);
 }
 
-void run_inversion_step(Inversion<double>& inversion, const InversionStep& step, double* slivers) {
-  HWY_DYNAMIC_DISPATCH(step_doubles)(inversion, step, slivers);
+void run_inversion_step(Inversion<double>& inversion, const InversionStep& step, double* micro_panels) {
+  HWY_DYNAMIC_DISPATCH(step_doubles)(inversion, step, micro_panels);
 }
 
 }  // namespace sprintnn::cpu

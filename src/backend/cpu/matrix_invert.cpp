@@ -33,7 +33,7 @@ class BlockedInverter {
         steps_(inversion_steps(at_.shape)),
         pivots_(size),
         memory_((size + 2 * at_.shape.blocks() + 3) * at_.stride + kPanelBuffers * at_.buffer_size() +
-                threads * kSliversSize) {
+                threads * kMicroPanelsSize) {
     T* next = memory_.get();
     const auto take = [&](Index count) { return std::exchange(next, next + count); };
     at_.work = take(size * at_.stride);
@@ -43,7 +43,7 @@ class BlockedInverter {
     at_.weights = take(at_.stride);
     at_.buffers = take(kPanelBuffers * at_.buffer_size());
     at_.pivots = pivots_.data();
-    slivers_ = next;
+    micro_panels_ = next;
   }
 
   Conditioning invert(const MatrixView<T>& matrix, T* inverse) {
@@ -64,10 +64,10 @@ class BlockedInverter {
   }
 
  private:
-  static constexpr Index kSliversSize = kInversionBlockRows * kSliverStride<T>;
+  static constexpr Index kMicroPanelsSize = kInversionBlockRows * kMicroPanelStride<T>;
 
   void run_alone() {
-    for (const InversionStep& step : steps_) run_inversion_step(at_, step, slivers_);
+    for (const InversionStep& step : steps_) run_inversion_step(at_, step, micro_panels_);
   }
 
   void run_plan(const Plan& plan) {
@@ -77,7 +77,7 @@ class BlockedInverter {
       const ScopedIeeeMode mode;
       if (omp_get_num_threads() == threads_) {
         board.work(omp_get_thread_num(), 0, [&](const TileTask& task) {
-          run_inversion_step(at_, steps_[task.group], slivers_ + task.worker * kSliversSize);
+          run_inversion_step(at_, steps_[task.group], micro_panels_ + task.worker * kMicroPanelsSize);
         });
       } else if (omp_get_thread_num() == 0) {
         // OpenMP granted too few threads, as it does inside a caller's own parallel region.
@@ -91,7 +91,7 @@ class BlockedInverter {
   std::vector<InversionStep> steps_;
   std::vector<int> pivots_;
   Scratch<T> memory_;
-  T* slivers_ = nullptr;
+  T* micro_panels_ = nullptr;
 };
 
 /// A batch is dealt to each thread in this many runs, so that a slow one takes fewer.

@@ -14,17 +14,18 @@ namespace sprintnn::cpu {
 template <class T>
 constexpr Index kLine = 64 / sizeof(T);
 /// Every instruction set's block of registers divides these.
-constexpr Index kTallestSliver = 12;
+constexpr Index kTallestMicroPanel = 12;
 template <class T>
-constexpr Index kWidestStrip = 2 * kLine<T>;
+constexpr Index kWidestColumnPanel = 2 * kLine<T>;
 
-/// A packed block of the right factor stays in the second-level cache, while slivers of the left pass it.
+/// A packed block of the right factor stays in the second-level cache, while micro-panels of the left pass
+/// it.
 constexpr Index kPackedDepth = 256;
 template <class T>
 constexpr Index kPackedColumns = 1024 / sizeof(T);
-/// Between the rows of a sliver. The extra line spreads them over the cache's sets.
+/// Between the rows of a micro-panel. The extra line spreads them over the cache's sets.
 template <class T>
-constexpr Index kSliverStride = kPackedDepth + kLine<T>;
+constexpr Index kMicroPanelStride = kPackedDepth + kLine<T>;
 
 template <class T>
 struct ProductPart {
@@ -32,7 +33,7 @@ struct ProductPart {
   MatrixView<T> right;
   T* product;
   Index product_stride;
-  T* packed;  ///< Room for `kPackedDepth` rows of `right`, in whole strips.
+  T* packed;  ///< Room for `kPackedDepth` rows of `right`, in whole column panels.
 };
 
 void multiply_part(const ProductPart<float>& part);
@@ -73,12 +74,14 @@ struct Inversion {
     }
     return total;
   }
-  [[nodiscard]] Index buffer_size() const { return shape.panel_rows * round_up(shape.size, kWidestStrip<T>); }
+  [[nodiscard]] Index buffer_size() const {
+    return shape.panel_rows * round_up(shape.size, kWidestColumnPanel<T>);
+  }
 };
 
-/// `slivers` is the thread's own, of `kInversionBlockRows` × `kSliverStride`.
-void run_inversion_step(Inversion<float>& inversion, const InversionStep& step, float* slivers);
-void run_inversion_step(Inversion<double>& inversion, const InversionStep& step, double* slivers);
+/// `micro_panels` is the thread's own, of `kInversionBlockRows` × `kMicroPanelStride`.
+void run_inversion_step(Inversion<float>& inversion, const InversionStep& step, float* micro_panels);
+void run_inversion_step(Inversion<double>& inversion, const InversionStep& step, double* micro_panels);
 
 /// Up to this size, each lane of a vector inverts a matrix of its own.
 constexpr Index kLargestLaneMatrix = 12;

@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/matrix_lanes_kernel.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/matrix_sliver-inl.hpp"
+#include "backend/cpu/matrix_micro_panel-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {

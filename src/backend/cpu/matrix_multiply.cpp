@@ -54,19 +54,20 @@ void multiply_in_parts(const MatrixView<T>& left, const MatrixView<T>& right, T*
   const Index row_parts =
       whole_parts >= kPlentyOfTasks * threads
           ? 1
-          : std::min(threads / std::gcd<Index>(threads, whole_parts), ceil_div(rows, kTallestSliver));
+          : std::min(threads / std::gcd<Index>(threads, whole_parts), ceil_div(rows, kTallestMicroPanel));
   const Index parts = column_parts * row_parts;
   const Index runs = std::min(batch, kPlentyOfTasks * kPlentyOfTasks * threads);
 
-  const Index room = std::min(depth, kPackedDepth) * std::min(round_up(columns, kWidestStrip<T>), widest);
+  const Index room =
+      std::min(depth, kPackedDepth) * std::min(round_up(columns, kWidestColumnPanel<T>), widest);
   const Scratch<T> packed(room * threads);
   share_out(runs * parts, threads, [&](int thread, Index task) {
     const Index across = task % column_parts;
     const Index down = task % parts / column_parts;
-    const Index row = part_start(rows, kTallestSliver, row_parts, down);
-    const Index height = part_start(rows, kTallestSliver, row_parts, down + 1) - row;
-    const Index column = part_start(columns, kWidestStrip<T>, column_parts, across);
-    const Index width = part_start(columns, kWidestStrip<T>, column_parts, across + 1) - column;
+    const Index row = part_start(rows, kTallestMicroPanel, row_parts, down);
+    const Index height = part_start(rows, kTallestMicroPanel, row_parts, down + 1) - row;
+    const Index column = part_start(columns, kWidestColumnPanel<T>, column_parts, across);
+    const Index width = part_start(columns, kWidestColumnPanel<T>, column_parts, across + 1) - column;
     const Index end = part_start(batch, 1, runs, task / parts + 1);
     for (Index index = part_start(batch, 1, runs, task / parts); index < end; ++index) {
       T* const result = product + (index * rows + row) * columns + column;

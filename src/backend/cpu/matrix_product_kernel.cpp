@@ -5,53 +5,55 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/matrix_product_kernel.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/matrix_sliver-inl.hpp"
+#include "backend/cpu/matrix_micro_panel-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {
 namespace {
 
 template <class T>
-HWY_INLINE void pack_sliver(const MatrixView<T> rows, T* sliver) {
-  if (rows.row_stride == 1 && rows.rows == kSliverRows) {
+HWY_INLINE void pack_micro_panel(const MatrixView<T> rows, T* micro_panel) {
+  if (rows.row_stride == 1 && rows.rows == kMicroPanelRows) {
     for (Index term = 0; term < rows.columns; ++term) {
       const T* const from = &entry(rows, 0, term);
-      hwy::Prefetch(from + 2 * kSliverRows + kLine<T>);
-      for (int row = 0; row < kSliverRows; ++row) sliver[row * kSliverStride<T> + term] = from[row];
+      hwy::Prefetch(from + 2 * kMicroPanelRows + kLine<T>);
+      for (int row = 0; row < kMicroPanelRows; ++row)
+        micro_panel[row * kMicroPanelStride<T> + term] = from[row];
     }
     return;
   }
   for (Index row = 0; row < rows.rows; ++row)
-    copy_row(&entry(rows, row, 0), rows.column_stride, rows.columns, sliver + row * kSliverStride<T>);
+    copy_row(&entry(rows, row, 0), rows.column_stride, rows.columns,
+             micro_panel + row * kMicroPanelStride<T>);
   // Leftovers could be slow denormals.
-  for (Index row = rows.rows; row < kSliverRows; ++row)
-    std::fill_n(sliver + row * kSliverStride<T>, rows.columns, T{0});
+  for (Index row = rows.rows; row < kMicroPanelRows; ++row)
+    std::fill_n(micro_panel + row * kMicroPanelStride<T>, rows.columns, T{0});
 }
 
 template <class T>
-void multiply_by_slivers(const ProductPart<T>& part) {
+void multiply_by_micro_panels(const ProductPart<T>& part) {
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array is compiled without this instruction set.
-  HWY_ALIGN T sliver[kSliverRows * kSliverStride<T>];
+  HWY_ALIGN T micro_panel[kMicroPanelRows * kMicroPanelStride<T>];
   const MatrixView<T>& left = part.left;
   const Index even_depth = ceil_div<Index>(left.columns, ceil_div<Index>(left.columns, kPackedDepth));
   for (Index term = 0; term < left.columns; term += even_depth) {
     const Index depth = std::min<Index>(even_depth, left.columns - term);
-    pack_strips(submatrix(part.right, term, 0, depth, part.right.columns), part.packed);
-    for (Index first = 0; first < left.rows; first += kSliverRows) {
-      const Index rows = std::min<Index>(kSliverRows, left.rows - first);
-      pack_sliver(submatrix(left, first, term, rows, depth), sliver);
-      const bool fetches = left.column_stride == 1 && first + 2 * kSliverRows <= left.rows;
-      multiply_sliver<T>({.left = sliver,
-                          .right = part.packed,
-                          .depth = depth,
-                          .result = part.product + first * part.product_stride,
-                          .result_stride = part.product_stride,
-                          .rows = rows,
-                          .columns = part.right.columns,
-                          .adds = term > 0,
-                          .next = fetches ? &entry(left, first + kSliverRows, term) : nullptr,
-                          .next_stride = left.row_stride,
-                          .next_columns = depth});
+    pack_column_panels(submatrix(part.right, term, 0, depth, part.right.columns), part.packed);
+    for (Index first = 0; first < left.rows; first += kMicroPanelRows) {
+      const Index rows = std::min<Index>(kMicroPanelRows, left.rows - first);
+      pack_micro_panel(submatrix(left, first, term, rows, depth), micro_panel);
+      const bool fetches = left.column_stride == 1 && first + 2 * kMicroPanelRows <= left.rows;
+      multiply_micro_panel<T>({.left = micro_panel,
+                               .right = part.packed,
+                               .depth = depth,
+                               .result = part.product + first * part.product_stride,
+                               .result_stride = part.product_stride,
+                               .rows = rows,
+                               .columns = part.right.columns,
+                               .adds = term > 0,
+                               .next = fetches ? &entry(left, first + kMicroPanelRows, term) : nullptr,
+                               .next_stride = left.row_stride,
+                               .next_columns = depth});
     }
   }
 }
@@ -67,7 +69,7 @@ HWY_INLINE void dot_rows(const T* rows, Index stride, Index depth, const T* vect
   hn::Vec<Elements<T>> sums[kRows][2];
   for (auto& pair : sums) pair[0] = pair[1] = hn::Zero(tag);
   const Index whole = depth - depth % kWidth<T>;
-  for (Index term = 0; term < whole; term += kStrip<T>) {
+  for (Index term = 0; term < whole; term += kColumnPanel<T>) {
 #pragma GCC unroll 2
     for (int half = 0; half < 2; ++half) {
       const Index at = term + half * kWidth<T>;
@@ -128,8 +130,8 @@ void floats_by_vector(const MatrixView<float>& matrix, const float* vector, floa
 void doubles_by_vector(const MatrixView<double>& matrix, const double* vector, double* result) {
   multiply_unpacked(matrix, vector, result);
 }
-void multiply_floats(const ProductPart<float>& part) { multiply_by_slivers(part); }
-void multiply_doubles(const ProductPart<double>& part) { multiply_by_slivers(part); }
+void multiply_floats(const ProductPart<float>& part) { multiply_by_micro_panels(part); }
+void multiply_doubles(const ProductPart<double>& part) { multiply_by_micro_panels(part); }
 
 }  // namespace sprintnn::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -10,8 +10,8 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/row_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/encoding-inl.hpp"
 #include "backend/cpu/epilogues-inl.hpp"
+#include "backend/cpu/gather-inl.hpp"
 #include "backend/cpu/product-inl.hpp"
 #include "backend/cpu/transpose-inl.hpp"
 
@@ -19,44 +19,12 @@ HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {
 namespace {
 
-class RowTask {
+class RowTask : public TaskRows {
  public:
-  RowTask(const StepContext& context, const Box& box)
-      : context_(context),
-        first_tile_(box[0].first),
-        rows_(static_cast<int>(std::min(box[0].end() * kTile, context.rows) - first_tile_ * kTile)),
-        tiles_(tiles_in(rows_)),
-        panels_(box[1]) {}
+  using TaskRows::TaskRows;
 
-  void operator()(const op::GatherInputs& gather) const {
-    if (context_.input_map->is_plain()) {
-      context_.samples->visit_features([&](const auto* data) HWY_ATTR { gather_rows(data, gather.inputs); });
-    } else {
-      context_.samples->visit_features([&](const auto* data) HWY_ATTR { encode_rows(data, gather.inputs); });
-    }
-    const TileView inputs = view(gather.inputs);
-    for (Index panel = panels_.first; panel < panels_.end(); ++panel)
-      std::fill(inputs.tile(0, panel) + Index{rows_} * kTile, inputs.tile(tiles_, panel), 0.0F);
-  }
-
-  void operator()(const op::GatherTargets& gather) const {
-    const Samples& samples = *context_.samples;
-    const TileView targets = view(gather.targets);
-    const int count = columns(gather.targets);
-    for (int row = 0; row < rows_; ++row) {
-      const Index from = source(row);
-      for (int first = 0; first < count; first += kTile) {
-        float* const to = &targets.element(row, first);
-        if (samples.classes.empty()) {
-          std::copy_n(&samples.targets[from * count + first], std::min(kTile, count - first), to);
-        } else {
-          const int label = samples.classes[from];
-          const float smoothing = context_.label_smoothing;
-          for (int i = 0; i < kTile; ++i) to[i] = class_target(label, first + i, count, smoothing);
-        }
-      }
-    }
-  }
+  void operator()(const op::GatherInputs& gather) const { Gatherer(*this).gather_inputs(gather.inputs); }
+  void operator()(const op::GatherTargets& gather) const { Gatherer(*this).gather_targets(gather.targets); }
 
   void operator()(const op::Dense& dense) const {
     const PackedLayer& layer = context_.layers[dense.layer];
@@ -210,28 +178,6 @@ class RowTask {
   }
 
  private:
-  [[nodiscard]] Index position(int row) const { return context_.first + first_tile_ * kTile + row; }
-  [[nodiscard]] Index source(int row) const { return context_.order[position(row)]; }
-
-  [[nodiscard]] TileView stored_view(TensorId id) const {
-    return id == kNoTensor || context_.plan->is_recomputed(id) ? TileView{} : view(id);
-  }
-
-  [[nodiscard]] bool is_shared(TensorId id) const { return !context_.tensors[id].task_local; }
-  [[nodiscard]] int columns(TensorId id) const { return context_.tensors[id].columns; }
-
-  [[nodiscard]] TileView view(TensorId id) const {
-    const PlacedTensor& tensor = context_.tensors[id];
-    return tensor.view.from_row_tile(tensor.task_local ? 0 : first_tile_);
-  }
-
-  template <class Visit>
-  void for_each_tile(Visit visit) const {
-    for (auto column = static_cast<int>(panels_.first); column < panels_.end(); ++column) {
-      for (int row = 0; row < tiles_; ++row) visit(row, column);
-    }
-  }
-
   void clear_all_padding(TensorId id) const {
     for_each_tile([&](int row, int column) {
       clear_padding(view(id).tile(row, column), rows_ - row * kTile, columns(id) - column * kTile);
@@ -286,77 +232,6 @@ class RowTask {
       }
     }
   }
-
-  template <class Element>
-  void gather_rows(const Element* data, TensorId id) const {
-    constexpr int kLineElements = 64 / sizeof(Element);
-    // Shuffled rows defeat the processor's prefetcher, so ask for about this many lines ahead.
-    constexpr int kLinesAhead = 32;
-    const TileView inputs = view(id);
-    const int first = static_cast<int>(panels_.first) * kTile;
-    const int end = std::min(columns(id), static_cast<int>(panels_.end()) * kTile);
-    const int ahead = ceil_div(kLinesAhead * kLineElements, end - first);
-    std::array<const Element*, std::size_t{kMostRowTiles} * kTile> sources{};
-    for (int row = -ahead; row < rows_; ++row) {
-      if (row + ahead < rows_) {
-        const Element* later = sources[row + ahead] = data + source(row + ahead) * columns(id);
-        for (int i = first; i < end; i += kLineElements) hwy::Prefetch(later + i);
-        hwy::Prefetch(later + end - 1);
-      }
-      if (row >= 0) scale_row(sources[row], first, end, &inputs.element(row, first), inputs.panel_stride);
-    }
-  }
-
-  template <class Element>
-  void encode_rows(const Element* data, TensorId id) const {
-    const InputMap& map = *context_.input_map;
-    const TileView inputs = view(id);
-    const int first = static_cast<int>(panels_.first) * kTile;
-    const int end = std::min(columns(id), static_cast<int>(panels_.end()) * kTile);
-    std::array<const Element*, std::size_t{kMostRowTiles} * kTile> sources{};
-    for (int row = 0; row < rows_; ++row) hwy::Prefetch(sources[row] = data + source(row) * map.row_size());
-    std::fill(sources.begin() + rows_, sources.end(), sources[0]);
-    const int embedded = columns(id) - map.inputs();
-    for (Index tile = 0; tile < tiles_; ++tile) {
-      for (int column = first; column < end; column += kTile)
-        encode_tile(map, &sources[tile * kTile], column - embedded, inputs.tile(tile, column / kTile));
-    }
-    for (PackedEmbedding& table : context_.embeddings) {
-      const int table_end = std::min(end, table.shape.first_input + table.embedding.width);
-      for (int row = 0; row < rows_; ++row) {
-        const int code = table.embedding.code(sources[row][table.embedding.source]);
-        const float* const weights = code < 0 ? nullptr : table.lookup(code, position(row));
-        for (int i = std::max(first, table.shape.first_input); i < table_end; ++i)
-          inputs.element(row, i) = code < 0 ? 0 : weights[i - table.shape.first_input];
-      }
-    }
-  }
-
-  static Real load_features(const float* from) { return load(from); }
-
-  static Real load_features(const std::uint8_t* from) {
-    const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, Floats>(), from);
-    return hn::ConvertTo(Floats(), hn::PromoteTo(hn::RebindToSigned<Floats>(), bytes));
-  }
-
-  template <class Element>
-  void scale_row(const Element* from, int first, int end, float* to, Index panel_stride) const {
-    const float* const shift = context_.input_map->shift.data();
-    const float* const scale = context_.input_map->scale.data();
-    int i = first;
-    for (; i + kTile <= end; to += panel_stride) {
-      for (int lane = 0; lane < kTile; lane += kLanes, i += kLanes) {
-        store((load_features(from + i) - load(shift + i)) * load(scale + i), to + lane);
-      }
-    }
-    for (; i < end; ++i) *to++ = (static_cast<float>(from[i]) - shift[i]) * scale[i];
-  }
-
-  const StepContext& context_;
-  Index first_tile_;
-  int rows_;
-  int tiles_;
-  Range panels_;
 };
 
 }  // namespace

@@ -80,7 +80,7 @@ Machine machine_for(const GpuProperties& gpu, Precision precision) {
           .max_row_tiles = 2 * kSide,
           .max_side = kSide,
           .max_patch_tiles = kSide * kSide,
-          .slivers_ride = true,
+          .merges_bias_column = true,
           .parallel_tiles = kComputeWarps,
           .interleave = 4,
           .recomputes = true,
