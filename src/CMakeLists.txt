@@ -27,7 +27,7 @@ target_include_directories(sprintnn PUBLIC ${PROJECT_SOURCE_DIR}/include)
 add_library(sprintnn_internals INTERFACE)
 target_include_directories(sprintnn_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sprintnn_internals INTERFACE
-  FastFloat::fast_float fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB PNG::PNG
+  date::date FastFloat::fast_float fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB PNG::PNG
   ${SPRINTNN_TURBOJPEG} ${SPRINTNN_EXIF}
   ${SPRINTNN_UTF8PROC} ${CMAKE_DL_LIBS})
 # The kernels need vectors of a fixed size, and would gain nothing from the x86 sets left out here.

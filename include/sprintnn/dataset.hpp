@@ -21,10 +21,13 @@ struct TextOptions {
   std::optional<bool> decimal_comma = {};
   /// Whether 01/02/2024 is in February.
   std::optional<bool> day_first = {};
-  /// Cells that mean a missing value, besides the usual ones.
+  /// Cells that mean a missing value, besides the usual ones. For a model's data they replace those that it
+  /// was trained with. A number among them is missing in arrays and columns too.
   std::vector<std::string> missing = {};
   /// As `Execution::threads`.
   int threads = 0;
+  /// A name that iconv knows, such as "GBK" or "Shift_JIS".
+  std::string encoding = {};
 };
 
 /// Each column is given as a name, a number from 1, "first" or "last".
@@ -37,7 +40,8 @@ struct LoadOptions {
   std::string weight = {};
   /// Columns to leave out.
   std::vector<std::string> drop = {};
-  /// Columns whose values are categories, even if they look like numbers, identifiers or free text.
+  /// Columns whose values are categories, exactly as they are spelt, even if they look like numbers,
+  /// identifiers or free text.
   std::vector<std::string> categorical = {};
   TextOptions text = {};
 };
@@ -53,14 +57,17 @@ struct Arrays {
   bool borrow = false;
 };
 
-enum class ColumnKind { number, category, boolean, date };
+/// A `category` is taken exactly as it is spelt, and only "" and "?" are missing. `text` is read as a file's
+/// cells are, and so becomes one of the other kinds.
+enum class ColumnKind { number, category, boolean, date, text };
 
 /// One column of a table in the caller's memory.
 struct Column {
   /// Either every column has a name or none has.
   std::string name = {};
   ColumnKind kind = ColumnKind::number;
-  /// A number, an index into `categories`, 0 or 1, or seconds since 1970 in UTC. NaN is a missing value.
+  /// A number, 0 or 1, seconds since 1970 in UTC, or for a category or text an index into `categories`. NaN
+  /// is a missing value.
   std::span<const double> values = {};
   std::span<const std::string> categories = {};
 };

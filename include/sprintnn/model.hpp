@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -25,6 +26,14 @@ struct Predictions {
   std::vector<int> classes;
   /// For a regression with several members, their sample standard deviation for each of `values`.
   std::vector<float> spreads = {};
+  /// For a regression, `values` again. A target that lies far from 0, as 1e9 + x does, keeps its digits only
+  /// here.
+  std::vector<double> values_float64 = {};
+  /// For a folder of pictures, each row's file within it.
+  std::vector<std::string> files = {};
+  /// The columns of `StreamOptions::keep`, and their cells, row after row.
+  std::vector<std::string> kept_columns = {};
+  std::vector<std::string> kept = {};
 };
 
 struct ReadOptions {
@@ -32,7 +41,19 @@ struct ReadOptions {
   bool targets = false;
   /// A file that holds the targets; implies `targets`.
   std::filesystem::path labels = {};
+  /// What is left unset is as in the model's training data, unless the file shows otherwise.
   TextOptions text = {};
+  /// Makes a missing value an error in a feature that had none in training. Otherwise it gets a note.
+  bool refuse_gaps = false;
+};
+
+struct StreamOptions {
+  ReadOptions read = {};
+  Execution execution = {};
+  /// Columns to hand over as text with the predictions, each given as in `LoadOptions`.
+  std::vector<std::string> keep = {};
+  /// Told what `Dataset::notes` would hold.
+  std::function<void(const std::string&)> on_note = {};
 };
 
 /// One or more trained networks with their input encoding and labels. Immutable, cheap to copy, and tied to
@@ -51,6 +72,13 @@ class Model {
 
   [[nodiscard]] Predictions predict(const Dataset& data, const Execution& execution = {}) const;
   [[nodiscard]] Metrics evaluate(const Dataset& data, const Execution& execution = {}) const;
+
+  /// These read and predict a file a part at a time, in memory that does not grow with its rows. `take` gets
+  /// the parts in order, on the calling thread.
+  void predict_file(const std::filesystem::path& path, const std::function<void(const Predictions&)>& take,
+                    const StreamOptions& options = {}) const;
+  [[nodiscard]] Metrics evaluate_file(const std::filesystem::path& path,
+                                      const StreamOptions& options = {}) const;
 
   /// The derivative of each of `Predictions::values` by each feature, both in their original units, as
   /// [row][column][feature]. It is 0 for a category and for a missing value.

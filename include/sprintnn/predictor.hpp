@@ -30,6 +30,9 @@ class Predictor {
   /// except to throw `DataError` for a row of another length, an infinite value or a result that overflows.
   std::span<const float> predict(std::span<const float> row);
 
+  /// The same, for features or targets that lie so far from 0 that float32 would lose their digits.
+  std::span<const double> predict_float64(std::span<const double> row);
+
  private:
   struct Workspace;
   std::unique_ptr<Workspace> workspace_;

@@ -11,12 +11,14 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "core/arithmetic.hpp"
+#include "core/fail.hpp"
 #include "sprintnn/sprintnn.hpp"
 
 namespace sprintnn::python {
@@ -50,12 +52,30 @@ auto without_gil(Work work) {
 struct BoundModel {
   Model model;
   std::shared_ptr<Predictor> predictor = {};
+  /// Set with the predictor, as `knows_gaps` gives it.
+  std::vector<bool> takes_gaps = {};
 };
 
 /// With no values yet. `axes` is the shape of a row, or empty if the rows are flat.
 Table table_of_numbers(Index rows, int columns, const std::vector<Index>& axes);
-/// Of such a table once it has its values, with the axes in the order of the model, which may be null.
-Dataset dataset_of_array(Table table, const BoundModel* bound);
+/// Of such a table once it has its values, and made ready for the model, which may be null.
+Dataset dataset_of_array(Table table, const BoundModel* bound, const nb::dict& reading);
+
+/// From the keyword arguments that `Model.predict` takes for reading.
+ReadOptions read_options_of(const nb::dict& reading);
+
+/// The library's messages name the command's flags.
+std::string with_parameter_names(std::string message);
+
+/// Runs Python's signal handlers now and then, and so throws on Ctrl-C. It takes the GIL to do so.
+std::function<void()> signal_check();
+
+/// Leaves `value` alone if the key is absent or None.
+template <class T>
+void read_option(const nb::dict& options, const char* key, T& value) {
+  if (options.contains(key) && !options[key].is_none() && !nb::try_cast(options[key], value))
+    fail<OptionError>("{} cannot be {}", key, nb::repr(options[key]).c_str());
+}
 
 /// From the keys "device", "precision" and "threads".
 Execution execution_of(const nb::dict& options);

@@ -5,39 +5,78 @@
 #include "bindings.hpp"
 #include "core/fail.hpp"
 #include "data/array_layout.hpp"
-#include "data/features.hpp"
+#include "data/memory_columns.hpp"
+#include "data/table_builder.hpp"
+#include "formats/table/model_data.hpp"
 #include "model/internals.hpp"
-#include "model/picture_layout.hpp"
 
 namespace sprintnn::python {
 namespace {
 
-/// Name, kind, categories, and whether it stays a category whatever it looks like.
-using ColumnLabel = std::tuple<std::string, std::string, std::vector<std::string>, bool>;
+/// Name, kind, words, and for dates whether they have a zone.
+using ColumnLabel = std::tuple<std::string, std::string, std::vector<std::string>, std::optional<bool>>;
 
-Dataset from_array(const Contiguous<float>& rows, const std::vector<Index>& axes, const BoundModel* bound) {
+/// With no model, every column is a feature, and the `declared` ones stay categories whatever they look like.
+TableRequest request_of(const BoundModel* bound, const ReadOptions& options, std::vector<int> declared = {}) {
+  TableRequest request{
+      .choose_roles = [declared = std::move(declared)](const Header& header, const std::string&) {
+        ColumnRoles roles{.features = std::vector<int>(header.columns), .categorical = declared};
+        std::iota(roles.features.begin(), roles.features.end(), 0);
+        return roles;
+      }};
+  if (bound != nullptr) request = request_for(Internals::fitted(bound->model), options);
+  request.poll = signal_check();
+  return request;
+}
+
+Dataset finished(Table table, const BoundModel* bound, const ReadOptions& options) {
+  return bound != nullptr ? dataset_for(Internals::fitted(bound->model), std::move(table), options)
+                          : Internals::dataset(std::move(table));
+}
+
+Dataset from_array(const Contiguous<float>& rows, const std::vector<Index>& axes, const BoundModel* bound,
+                   const nb::dict& reading) {
   Table table = table_of_numbers(static_cast<Index>(rows.shape(0)), static_cast<int>(rows.shape(1)), axes);
   table.keep_floats(span_of(rows), rows);
   without_gil([&] { table.check(); });
-  return dataset_of_array(std::move(table), bound);
+  return dataset_of_array(std::move(table), bound, reading);
+}
+
+/// Copies the rows, and so can take offsets from them before they are rounded.
+Dataset from_float64(const Contiguous<double>& rows, const BoundModel* bound, const nb::dict& reading) {
+  constexpr Index kValuesAtOnce = 1 << 15;
+  const ReadOptions options = read_options_of(reading);
+  const TableRequest request = request_of(bound, options);
+  const auto columns = static_cast<int>(rows.shape(1));
+  const nb::gil_scoped_release released;
+  Table described = table_of_numbers(0, columns, {});
+  described.types.clear();
+  TableBuilder builder(std::move(described), request);
+  const std::size_t step = ceil_div(kValuesAtOnce, columns) * columns;
+  for (std::size_t at = 0; at < rows.size(); at += step)
+    builder.append_numbers(span_of(rows).subspan(at, std::min(step, rows.size() - at)));
+  Table table = builder.finish(false);
+  table.check();
+  return finished(std::move(table), bound, options);
 }
 
 /// `values` has a row for each column. With a model, the columns are matched to its features.
 Dataset from_columns(const Contiguous<double>& values, const std::vector<ColumnLabel>& labels,
-                     const BoundModel* bound) {
+                     const BoundModel* bound, const nb::dict& reading) {
   std::vector<Column> columns;
-  ColumnRoles roles;
+  std::vector<std::optional<bool>> zones;
+  std::vector<int> declared;
   const std::size_t rows = values.shape(1);
-  for (const auto& [name, kind, categories, forced] : labels) {
-    if (forced) roles.categorical.push_back(static_cast<int>(columns.size()));
-    roles.features.push_back(static_cast<int>(columns.size()));
-    columns.push_back(
-        {name, static_cast<ColumnKind>(std::ranges::find(kColumnKindNames, kind) - kColumnKindNames.begin()),
-         span_of(values).subspan(columns.size() * rows, rows), categories});
+  for (const auto& [name, kind_name, words, zoned] : labels) {
+    const auto kind =
+        static_cast<ColumnKind>(std::ranges::find(kColumnKindNames, kind_name) - kColumnKindNames.begin());
+    if (kind == ColumnKind::category) declared.push_back(static_cast<int>(columns.size()));
+    columns.push_back({name, kind, span_of(values).subspan(columns.size() * rows, rows), words});
+    zones.push_back(zoned);
   }
-  const nb::gil_scoped_release released;
-  if (bound != nullptr) return bound->model.read(columns);
-  return Internals::dataset(read_columns(columns, [&](const Header&, const std::string&) { return roles; }));
+  const ReadOptions options = read_options_of(reading);
+  const TableRequest request = request_of(bound, options, std::move(declared));
+  return without_gil([&] { return finished(read_columns(columns, request, zones), bound, options); });
 }
 
 /// `targets` has a row for each target: its numbers, or else indices into `classes`.
@@ -78,19 +117,37 @@ Table table_of_numbers(Index rows, int columns, const std::vector<Index>& axes) 
   return table;
 }
 
-Dataset dataset_of_array(Table table, const BoundModel* bound) {
+Dataset dataset_of_array(Table table, const BoundModel* bound, const nb::dict& reading) {
   if (std::optional<Table> arranged = arranged_as(table, table.header.picture)) {
     // The shape alone shows that the channels are last, which needs no note.
     arranged->notes = table.notes;
     table = std::move(*arranged);
   }
-  if (bound != nullptr) fit_picture_layout(Internals::fitted(bound->model), table);
-  return Internals::dataset(std::move(table));
+  return finished(std::move(table), bound, read_options_of(reading));
+}
+
+ReadOptions read_options_of(const nb::dict& reading) {
+  const auto either = [&](const char* key, std::string_view no, std::string_view yes) -> std::optional<bool> {
+    std::optional<std::string> choice;
+    read_option(reading, key, choice);
+    if (choice && choice != no && choice != yes)
+      fail<OptionError>("{} must be '{}' or '{}', not {}", key, no, yes, in_quotes(*choice));
+    return choice ? std::optional(choice == yes) : std::nullopt;
+  };
+  ReadOptions options{.text = {.decimal_comma = either("decimal", "point", "comma"),
+                               .day_first = either("dates", "mdy", "dmy")},
+                      .refuse_gaps = either("gaps", "fill", "error").value_or(false)};
+  read_option(reading, "separator", options.text.separator);
+  read_option(reading, "header", options.text.header);
+  read_option(reading, "missing", options.text.missing);
+  read_option(reading, "encoding", options.text.encoding);
+  return options;
 }
 
 void bind_data(nb::module_& module) {
-  module.def("from_array", from_array, nb::arg(), nb::arg(), nb::arg().none());
-  module.def("from_columns", from_columns, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("from_array", from_array, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("from_float64", from_float64, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("from_columns", from_columns, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("with_targets", with_targets, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 

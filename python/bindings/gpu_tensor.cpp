@@ -50,8 +50,8 @@ class GpuTensor {
   }
 
   /// Empty if a value is not allowed, which the host's check will then find and name.
-  [[nodiscard]] std::optional<Dataset> dataset(const std::vector<Index>& axes,
-                                               const BoundModel* bound) const {
+  [[nodiscard]] std::optional<Dataset> dataset(const std::vector<Index>& axes, const BoundModel* bound,
+                                               const nb::dict& reading) const {
     const auto rows = static_cast<Index>(array_.shape(0));
     const auto columns = static_cast<int>(array_.size() / rows);
     const bool by_rows = is_row_major();
@@ -72,7 +72,7 @@ class GpuTensor {
     Table table = table_of_numbers(rows, columns, axes);
     table.on_gpu = std::make_shared<const GpuFeatures>(std::move(features));
     table.check();
-    return dataset_of_array(std::move(table), bound);
+    return dataset_of_array(std::move(table), bound, reading);
   }
 
  private:
@@ -110,7 +110,7 @@ void bind_gpu_tensor(nb::module_& module) {
       .def_prop_ro("type", &GpuTensor::type)
       .def("download", &GpuTensor::download)
       .def("is_usable_in_place", &GpuTensor::is_usable_in_place)
-      .def("dataset", &GpuTensor::dataset, nb::arg(), nb::arg().none());
+      .def("dataset", &GpuTensor::dataset, nb::arg(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace sprintnn::python

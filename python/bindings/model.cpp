@@ -1,6 +1,9 @@
 #include "bindings.hpp"
 #include "formats/model/model_file.hpp"
+#include "formats/table/model_data.hpp"
+#include "model/gaps.hpp"
 #include "model/internals.hpp"
+#include "model/prediction.hpp"
 
 namespace sprintnn::python {
 namespace {
@@ -26,28 +29,35 @@ std::size_t few_rows(const BoundModel& bound) {
 }
 
 template <class T>
-void copy_row(const AnyRows& rows, std::size_t row, std::span<float> values) {
+void copy_row(const AnyRows& rows, std::size_t row, std::span<double> values) {
   const T* const first = static_cast<const T*>(rows.data()) + static_cast<Index>(row) * rows.stride(0);
   const Index stride = rows.stride(1);
-  for (Index i = 0; i < std::ssize(values); ++i) values[i] = static_cast<float>(first[i * stride]);
+  for (Index i = 0; i < std::ssize(values); ++i) values[i] = first[i * stride];
 }
 
 /// Predicts a small array of floats, for a model that `takes_numbers`, and returns None for anything else.
-/// With `likeliest` it gives a list of the classes' indices.
+/// With `likeliest` it gives a list of the classes' indices. Probabilities are float32, and numbers float64.
 nb::object predict_few(BoundModel& bound, nb::handle array, std::size_t most, bool likeliest) {
   AnyRows rows;
   if (!nb::try_cast(array, rows, false) || rows.shape(0) == 0 || rows.shape(0) > most) return nb::none();
   const bool single = rows.dtype() == nb::dtype<float>();
   if (!single && rows.dtype() != nb::dtype<double>()) return nb::none();
-  if (!bound.predictor) bound.predictor = std::make_shared<Predictor>(bound.model);
+  if (!bound.predictor) {
+    bound.predictor = std::make_shared<Predictor>(bound.model);
+    bound.takes_gaps = knows_gaps(Internals::fitted(bound.model));
+  }
   if (rows.shape(1) != bound.predictor->features()) return nb::none();
 
-  std::vector<float> features(rows.shape(1));
-  std::vector<float> values;
+  std::vector<double> features(rows.shape(1));
+  std::vector<double> values;
   std::vector<Index> classes;
   for (std::size_t row = 0; row < rows.shape(0); ++row) {
     (single ? copy_row<float> : copy_row<double>)(rows, row, features);
-    const std::span<const float> predicted = bound.predictor->predict(features);
+    const std::span<const double> predicted = bound.predictor->predict_float64(features);
+    // A gap that the model has not learnt needs a note, which only a dataset has.
+    for (std::size_t i = 0; i < features.size(); ++i) {
+      if (std::isnan(features[i]) && !bound.takes_gaps[i]) return nb::none();
+    }
     if (likeliest) {
       classes.push_back(std::ranges::max_element(predicted) - predicted.begin());
     } else {
@@ -56,20 +66,30 @@ nb::object predict_few(BoundModel& bound, nb::handle array, std::size_t most, bo
   }
   if (likeliest) return nb::cast(classes);
   const std::size_t columns = values.size() / rows.shape(0);
-  return to_numpy(std::move(values), {rows.shape(0), columns});
+  if (bound.model.task() == Task::regress) return to_numpy(std::move(values), {rows.shape(0), columns});
+  return to_numpy(std::vector<float>(values.begin(), values.end()), {rows.shape(0), columns});
 }
 
 nb::object predict_rows(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
   const Execution execution = execution_of(options);
-  Predictions result = without_gil([&] { return bound.model.predict(data, execution); });
+  Predictions result = without_gil(
+      [&] { return predict_dataset(Internals::fitted(bound.model), data, execution, signal_check()); });
+  if (bound.model.task() == Task::regress)
+    return to_numpy(std::move(result.values_float64), {result.rows, result.columns.size()});
   return to_numpy(std::move(result.values), {result.rows, result.columns.size()});
 }
 
-nb::object gradients_at(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
+nb::object gradients_of_rows(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
   const Execution execution = execution_of(options);
-  std::vector<float> values = without_gil([&] { return bound.model.gradients(data, execution); });
+  std::vector<float> values = without_gil(
+      [&] { return gradients_at(Internals::fitted(bound.model), data, execution, signal_check()); });
   const std::size_t columns = values.size() / data.rows() / data.features();
   return to_numpy(std::move(values), {data.rows(), columns, data.features()});
+}
+
+Dataset read_path(const BoundModel& bound, const std::filesystem::path& path, const nb::dict& reading) {
+  const ReadOptions options = read_options_of(reading);
+  return without_gil([&] { return read_for(Internals::fitted(bound.model), path, options, signal_check()); });
 }
 
 nb::bytes to_bytes(const BoundModel& bound) {
@@ -93,9 +113,7 @@ void bind_model(nb::module_& module) {
           "load", [](const Path& path) { return BoundModel{Model::load(path)}; }, Released())
       .def(
           "save", [](const BoundModel& bound, const Path& path) { bound.model.save(path); }, Released())
-      .def(
-          "read", [](const BoundModel& bound, const Path& path) { return bound.model.read(path); },
-          Released())
+      .def("read", read_path)
       .def_static("from_bytes", from_bytes)
       .def("to_bytes", to_bytes)
       .def("describe", [](const BoundModel& bound) { return bound.model.describe(); })
@@ -103,7 +121,7 @@ void bind_model(nb::module_& module) {
       .def("few_rows", few_rows)
       .def("predict_few", predict_few)
       .def("predict", predict_rows)
-      .def("gradients", gradients_at);
+      .def("gradients", gradients_of_rows);
 }
 
 }  // namespace sprintnn::python

@@ -1,38 +1,68 @@
 #include <array>
 
 #include "bindings.hpp"
+#include "core/stopwatch.hpp"
 
 namespace sprintnn::python {
-namespace {
 
-/// The library's messages name the command's flags.
+std::function<void()> signal_check() {
+  // Taking the GIL may mean a wait of some milliseconds for another thread.
+  constexpr double kSecondsBetweenChecks = 0.05;
+  return [since_check = std::make_shared<Stopwatch>()] {
+    if (since_check->seconds() < kSecondsBetweenChecks) return;
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    *since_check = Stopwatch();
+  };
+}
+
 std::string with_parameter_names(std::string message) {
   using Renaming = std::pair<std::string_view, std::string_view>;
-  constexpr std::array<Renaming, 19> kRenamings{{{"--batch", "batch_size"},
-                                                 {"--bins", "bins"},
-                                                 {"--categorical", "the category dtype"},
-                                                 {"--class-weight", "class_weight"},
-                                                 {"--device cpu", "device='cpu'"},
-                                                 {"--device", "device"},
-                                                 {"--dropout", "dropout"},
-                                                 {"--epochs", "max_iter"},
-                                                 {"--hidden", "hidden_layer_sizes"},
-                                                 {"--activation", "activation"},
-                                                 {"--lr", "learning_rate_init"},
-                                                 {"--members", "members"},
-                                                 {"--momentum", "momentum (or beta_1)"},
-                                                 {"--network", "network"},
-                                                 {"--precision", "precision"},
-                                                 {"--time", "seconds"},
-                                                 {"--trials", "trials"},
-                                                 {"--validation", "validation_fraction"},
-                                                 {"--weight-decay", "weight_decay"}}};
+  // A longer phrase comes before the flag that it starts with.
+  constexpr auto kRenamings = std::to_array<Renaming>(
+      {{"the row or list it under --missing", "the row"},
+       {"with the column under --categorical or --drop", "without the column, or with the category dtype"},
+       {"--activation", "activation"},
+       {"--batch", "batch_size"},
+       {"--bins", "bins"},
+       {"--categorical", "the category dtype"},
+       {"--class-weight", "class_weight"},
+       {"--dates dmy", "dates='dmy'"},
+       {"--dates mdy", "dates='mdy'"},
+       {"--dates", "dates"},
+       {"--decimal comma", "decimal='comma'"},
+       {"--decimal point", "decimal='point'"},
+       {"--decimal", "decimal"},
+       {"--device cpu", "device='cpu'"},
+       {"--device", "device"},
+       {"--dropout", "dropout"},
+       {"--encoding", "encoding="},
+       {"--epochs", "max_iter"},
+       {"--gaps error", "Model.predict(gaps='error')"},
+       {"--gaps fill", "gaps='fill'"},
+       {"--header no", "header=False"},
+       {"--header yes", "header=True"},
+       {"--hidden", "hidden_layer_sizes"},
+       {"--loss huber", "loss='huber'"},
+       {"--lr", "learning_rate_init"},
+       {"--members", "members"},
+       {"--missing", "missing="},
+       {"--momentum", "momentum (or beta_1)"},
+       {"--network", "network"},
+       {"--precision", "precision"},
+       {"--separator", "separator="},
+       {"--time", "seconds"},
+       {"--trials", "trials"},
+       {"--validation", "validation_fraction"},
+       {"--weight-decay", "weight_decay"}});
   for (const auto& [flag, name] : kRenamings) {
     for (std::size_t at = 0; (at = message.find(flag, at)) != std::string::npos;)
       message.replace(at, flag.size(), name);
   }
   return message;
 }
+
+namespace {
 
 void raise_as(const char* type, const std::exception& error) {
   // Formatting replaces bytes that are not UTF-8, as a path may hold.

@@ -1,19 +1,11 @@
 #include "bindings.hpp"
 #include "core/fail.hpp"
 #include "core/names.hpp"
-#include "core/stopwatch.hpp"
 #include "expr/functions.hpp"
 #include "train/incremental.hpp"
 
 namespace sprintnn::python {
 namespace {
-
-/// Leaves `value` alone if the key is absent or None.
-template <class T>
-void read_option(const nb::dict& options, const char* key, T& value) {
-  if (options.contains(key) && !options[key].is_none() && !nb::try_cast(options[key], value))
-    fail<OptionError>("{} cannot be {}", key, nb::repr(options[key]).c_str());
-}
 
 /// Calls `take` with the option's text, if it is given.
 template <class Take>
@@ -34,15 +26,11 @@ void read_choice(const nb::dict& options, const char* key, Destination& value) {
 
 /// Runs Python's signal handlers, and so ends the training on Ctrl-C. `on_epoch` must outlive the result.
 std::function<void(const Progress&)> watch(nb::handle on_epoch) {
-  // Taking the GIL may mean a wait of some milliseconds for another thread.
-  constexpr double kSecondsBetweenChecks = 0.05;
-  return [on_epoch, since_check = Stopwatch()](const Progress& progress) mutable {
-    const bool reports = progress.epoch_ended && !on_epoch.is_none();
-    if (!reports && since_check.seconds() < kSecondsBetweenChecks) return;
+  return [on_epoch, check = signal_check()](const Progress& progress) {
+    check();
+    if (!progress.epoch_ended || on_epoch.is_none()) return;
     const nb::gil_scoped_acquire held;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (reports) on_epoch(progress.member, progress.members, progress.epoch, progress.loss);
-    since_check = Stopwatch();
+    on_epoch(progress.member, progress.members, progress.epoch, progress.loss);
   };
 }
 
@@ -68,7 +56,7 @@ TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
   read_option(given, "random_state", options.seed);
   options.on_note = [](const std::string& note) {
     const nb::gil_scoped_acquire held;
-    if (PyErr_WarnEx(PyExc_UserWarning, note.c_str(), 1) != 0) throw nb::python_error();
+    if (PyErr_WarnEx(PyExc_UserWarning, with_parameter_names(note).c_str(), 1) != 0) throw nb::python_error();
   };
   return options;
 }
@@ -137,13 +125,19 @@ nb::dict run_search(const Dataset& data, const nb::dict& given, nb::handle on_ep
   return outcome;
 }
 
+BoundModel start_model(const Dataset& data, const nb::dict& given) {
+  const TrainOptions options = train_options(given, nb::none());
+  return {without_gil([&] { return untrained_model(data, options); })};
+}
+
 /// Returns the model, the optimiser's steps and moments, and the loss.
-nb::tuple run_pass(const BoundModel* from, Index steps, const Contiguous<float>& moments, const Dataset& data,
-                   const nb::dict& given) {
+nb::tuple run_pass(const BoundModel& from, Index steps, const Contiguous<float>& moments,
+                   bool follows_training, const Dataset& data, const nb::dict& given) {
   const TrainOptions options = train_options(given, nb::none());
   IncrementResult result = without_gil([&] {
-    return train_further(from != nullptr ? from->model : untrained_model(data, options),
-                         {steps, {moments.data(), moments.data() + moments.size()}}, data, options);
+    return train_further(from.model,
+                         {steps, {moments.data(), moments.data() + moments.size()}, follows_training}, data,
+                         options);
   });
   const std::size_t count = result.memory.moments.size();
   return nb::make_tuple(BoundModel{result.model}, result.memory.steps,
@@ -163,7 +157,8 @@ Execution execution_of(const nb::dict& options) {
 void bind_training(nb::module_& module) {
   module.def("train", run_training, nb::arg(), nb::arg(), nb::arg().none());
   module.def("search", run_search, nb::arg(), nb::arg(), nb::arg().none());
-  module.def("train_further", run_pass, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+  module.def("untrained_model", start_model);
+  module.def("train_further", run_pass);
 }
 
 }  // namespace sprintnn::python

@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,17 @@ from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core
+from ._columns import frame_columns, is_frame, is_mixed_array
 from ._errors import DataError
-from ._features import Features, features_of, gpu_features, is_frame
+from ._features import Features, features_of, float_type_for, gpu_features, joined
 from ._model import HOST_DEVICES, Model, with_warnings
 from ._options import library_options
 from ._tensors import on_host
 
 #: Of fewer rows the library holds none out, unless it is told to.
 _FEWEST_ROWS_TO_FOLD = 50
+#: Fewer rows than this do not settle the encoding for `partial_fit`.
+_FEWEST_ROWS_TO_ENCODE = 32
 _NO_MOMENTS = (0, np.empty(0, np.float32))
 
 
@@ -36,6 +40,14 @@ class Examples:
     def keep(self, chosen: NDArray[Any], weights: NDArray[Any]) -> None:
         self.features, self.targets, self.weights = self.features.take(chosen), self.targets[chosen], weights
 
+    def copy(self) -> "Examples":
+        """On the host, and apart from the caller's memory."""
+        every_row = np.arange(len(self.targets))
+        weights = None if self.weights is None else self.weights.copy()
+        return replace(
+            self, features=self.features.take(every_row), targets=self.targets.copy(), weights=weights
+        )
+
     def drop_weightless(self) -> None:
         """Such rows would still shape the encodings."""
         if self.weights is None or self.weights.all():
@@ -46,24 +58,42 @@ class Examples:
 
     def merge_repeats(self) -> None:
         """Sorts the rows and makes repeats into weights, so that neither order nor form changes the model."""
-        whole_rows = np.column_stack([self.features.host_rows().astype(np.float32), self.targets])
+        whole_rows = np.column_stack([self.features.host_rows(), self.targets])
         _, firsts, places = np.unique(whole_rows, axis=0, return_index=True, return_inverse=True)
         self.keep(firsts, np.bincount(places.ravel(), self.weights))
 
     def dataset(self, model: Model | None = None) -> _core.Dataset:
+        # A weight that underflowed would leave its row out, and perhaps its class.
+        least = np.finfo(np.float32).tiny
         return _core.with_targets(
-            model._dataset(self.features) if model else with_warnings(self.features.dataset()),
+            model._dataset(self.features, {}) if model else with_warnings(self.features.dataset(None, {})),
             np.ascontiguousarray(self.targets.T),
             self.names,
             [] if self.classes is None else [str(label) for label in self.classes],
-            None if self.weights is None else (self.weights / self.weights.max()).astype(np.float32),
+            None
+            if self.weights is None
+            else np.maximum(self.weights / self.weights.max(), least, dtype=np.float32),
         )
+
+
+def _all_examples(parts: Sequence[Examples]) -> Examples:
+    """Without their weights, which shape no encoding."""
+    targets = np.concatenate([part.targets for part in parts])
+    return replace(
+        parts[0], features=joined([part.features for part in parts]), targets=targets, weights=None
+    )
 
 
 class BaseMLP(BaseEstimator):
     model_: Model
     #: Whether an array may go straight to the model, with no names to compare.
     _takes_bare_arrays = False
+    #: The calls to `partial_fit` so far, while they have too few rows to settle the encoding.
+    _first_calls: Sequence[Examples] = ()
+    # These two values are for an estimator that the first release pickled, which lacks the attributes. It took
+    # an array of times for counts of its unit.
+    _follows_fit: bool | None = None
+    _times_are_counts = True
 
     def gradients(self, X: Any) -> NDArray[np.float32]:
         """The derivatives of the predictions by the features, as `Model.gradients` gives them."""
@@ -102,19 +132,30 @@ class BaseMLP(BaseEstimator):
         in_place = gpu_features(X)
         if in_place and in_place.axes and not self.network:
             in_place = None
-        if not in_place and not is_frame(X):
+        if reset:
+            self._times_are_counts = False
+        if self._times_are_counts and isinstance(X, np.ndarray) and X.dtype.kind in "Mm":
+            warnings.warn(
+                "This estimator takes times as counts, so give them in the unit that it was fitted on",
+                stacklevel=5,
+            )
+            checked = X.astype(np.float32)
+        if not in_place and not is_frame(checked) and not is_mixed_array(checked):
+            on_cpu = on_host(checked)
             # The library finds infinite values, and says where.
             checked = check_array(
-                on_host(X),
+                on_cpu,
                 accept_sparse="csr",
-                dtype=np.float32,
+                dtype=float_type_for(on_cpu),
                 order="C",
                 ensure_all_finite=False,
                 allow_nd=bool(self.network),
                 estimator=self,
             )
-        features = in_place or features_of(checked)
-        with_names = X if hasattr(X, "columns") else features.rows
+        features = in_place or features_of(checked, not reset and not self.model_._takes_numbers)
+        # scikit-learn refuses names that repeat, which the library numbers.
+        names = [column.name for column in features.columns]
+        with_names = X if hasattr(X, "columns") and len(set(names)) == len(names) else features.rows
         validate_data(self, with_names, y, reset=reset, skip_check_array=True)
         return features
 
@@ -122,10 +163,10 @@ class BaseMLP(BaseEstimator):
         check_is_fitted(self)
         return self._features(X, reset=False)
 
-    def _values(self, X: Any) -> NDArray[np.float32]:
+    def _values(self, X: Any) -> NDArray[Any]:
         features = self._features_to_predict(X)
         execution = {"device": self.device, "precision": self.precision, "threads": self.threads}
-        return self.model_._values(features, execution)
+        return self.model_._values(features, execution, {})
 
     def _options(self, examples: Examples) -> dict[str, Any]:
         """Also moves the features to the host, if they are on a GPU that is not to be used."""
@@ -149,7 +190,7 @@ class BaseMLP(BaseEstimator):
         options = self._options(examples) | limits
         outcome = run(examples.dataset(), options, on_epoch)
         self._adopt(outcome["model"], examples)
-        self._moments = _NO_MOMENTS
+        self._moments, self._follows_fit, self._first_calls = _NO_MOMENTS, True, ()
         self.n_iter_: int = outcome["epochs"]
         self.loss_: float = outcome["loss"]
         self.validation_: dict[str, float] = outcome["validation"]
@@ -160,14 +201,37 @@ class BaseMLP(BaseEstimator):
         model = self.model_ if self.__sklearn_is_fitted__() else None
         examples = self._examples(X, y, sample_weight, model is None, classes)
         examples.drop_weightless()
-        steps, moments = self._moments if model else _NO_MOMENTS
         options = self._options(examples)
-        core, steps, moments, self.loss_ = _core.train_further(
-            model._core if model else None, steps, moments, examples.dataset(model), options
-        )
-        self._adopt(core, examples)
-        self._moments = (steps, moments)
-        self.n_iter_ = self.n_iter_ + 1 if model else 1
+        passes = self.n_iter_ + 1 if model else 1
+        if model and not self._first_calls:
+            if self._follows_fit is None:
+                self._follows_fit = self._moments[0] == 0
+            self._pass_over([examples], model, self._moments, options)
+        else:
+            # The encoding is fitted again on all the rows so far, and their passes are repeated under it.
+            calls = [*(self._first_calls if model else ()), examples]
+            fresh = Model(_core.untrained_model(_all_examples(calls).dataset(), options), examples.classes)
+            self._follows_fit = False
+            self._pass_over(calls, fresh, _NO_MOMENTS, options)
+            settled = sum(len(call.targets) for call in calls) >= _FEWEST_ROWS_TO_ENCODE
+            self._first_calls = () if settled else [*calls[:-1], examples.copy()]
+        self.n_iter_ = passes
+
+    def _pass_over(
+        self,
+        calls: Sequence[Examples],
+        model: Model,
+        state: tuple[int, NDArray[np.float32]],
+        options: dict[str, Any],
+    ) -> None:
+        """Changes the estimator only once every pass has succeeded."""
+        core, (steps, moments) = model._core, state
+        for examples in calls:
+            core, steps, moments, loss = _core.train_further(
+                core, steps, moments, bool(self._follows_fit), examples.dataset(model), options
+            )
+        self._adopt(core, calls[-1])
+        self._moments, self.loss_ = (steps, moments), loss
 
     def _adopt(self, core: _core.Model, examples: Examples) -> None:
         self.model_ = Model(core, examples.classes)
@@ -189,7 +253,7 @@ def checked_weights(features: Features, y: NDArray[Any], sample_weight: Any) -> 
 
 
 def target_names(y: Any, count: int) -> list[str]:
-    names = list(y.columns) if is_frame(y) else [getattr(y, "name", None)]
+    names = frame_columns(y)[0] if is_frame(y) else [getattr(y, "name", None)]
     if len(names) == count and all(isinstance(name, str) for name in names):
         return [str(name) for name in names]
     return ["target"] if count == 1 else [f"target {index + 1}" for index in range(count)]

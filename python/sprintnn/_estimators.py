@@ -93,7 +93,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> "MLPClassifier":
         """Makes one more pass over these rows, at a constant rate.
 
-        Unless `fit` came before, the first call needs all the `classes`, and its rows fix the encoding.
+        Unless `fit` came before, the first call needs all the `classes`. The encoding is fixed by the first
+        calls that have 32 rows between them.
         """
         if self.class_weight == "balanced":
             raise OptionError("partial_fit sees too few rows for class_weight='balanced'; give a dict")
@@ -224,7 +225,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MLPRegressor":
         """Makes one more pass over these rows, at a constant rate.
 
-        Unless `fit` came before, the first call's rows fix the scaling of the features and the targets.
+        Unless `fit` came before, the encoding is fixed by the first calls that have 32 rows between them.
         """
         self._partial_fit(X, y, sample_weight)
         return self

@@ -1,25 +1,17 @@
 """Arrays, tensors and data frames as the library's datasets."""
 
 import math
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._columns import ColumnLabel, frame_columns, is_frame, is_mixed_array, typed_columns
 from ._errors import DataError
 from ._tensors import GpuRows, on_gpu, on_host
-
-
-class ColumnLabel(NamedTuple):
-    name: str
-    kind: str
-    categories: list[str]
-    #: Kept even if it looks like an identifier or free text.
-    declared: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +22,8 @@ class Features:
     columns: tuple[ColumnLabel, ...] = ()
     #: The shape of a row, if it has several axes. The library decides which of them holds the channels.
     axes: tuple[int, ...] = ()
+    #: Whether a frame's names are integers, which pandas gives to columns that have none.
+    numbered: bool = False
 
     def host_rows(self) -> NDArray[Any]:
         return self.rows.to_host() if isinstance(self.rows, GpuRows) else self.rows
@@ -45,21 +39,51 @@ class Features:
     def take(self, chosen: NDArray[Any]) -> "Features":
         return replace(self, rows=self.host_rows()[chosen])
 
-    def as_columns(self) -> "Features":
-        return replace(self, columns=self.columns or (ColumnLabel("", "number", []),) * self.rows.shape[1])
+    def without_names(self) -> "Features":
+        return replace(self, columns=tuple(column._replace(name="") for column in self.columns))
 
-    def dataset(self, model: _core.Model | None = None) -> _core.Dataset:
-        """Uses C-ordered float32 in place. A frame's columns are matched to those of `model`."""
+    def in_float64(self) -> "Features":
+        return replace(self, rows=np.asarray(self.host_rows(), np.float64), axes=())
+
+    def dataset(self, model: _core.Model | None, reading: dict[str, Any]) -> _core.Dataset:
+        """Uses C-ordered float32 in place. The columns of anything else are matched to those of `model`."""
         if self.columns:
             columns = np.ascontiguousarray(self.host_rows().T, np.float64)
-            return _core.from_columns(columns, self.columns, model)
-        if isinstance(self.rows, GpuRows) and (in_place := self.rows.tensor.dataset(self.axes, model)):
+            return _core.from_columns(columns, self.columns, model, reading)
+        if isinstance(self.rows, GpuRows) and (
+            in_place := self.rows.tensor.dataset(self.axes, model, reading)
+        ):
             return in_place
-        return _core.from_array(np.require(self.host_rows(), np.float32, ["C", "A"]), self.axes, model)
+        rows = self.host_rows()
+        if rows.dtype == np.float64:
+            return _core.from_float64(np.require(rows, np.float64, ["C", "A"]), model, reading)
+        return _core.from_array(np.require(rows, np.float32, ["C", "A"]), self.axes, model, reading)
 
 
-def is_frame(data: object) -> bool:
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+def joined(parts: Sequence[Features]) -> Features:
+    """The rows of all. A column takes the kind of its first part that has a value."""
+    if len(parts) == 1:
+        return parts[0]
+    rows = [np.array(part.host_rows()) for part in parts]
+    labels = list(parts[0].columns) if all(part.columns for part in parts) else []
+    for index in range(len(labels)):
+        filled = [part.columns[index] for part in parts if not np.isnan(part.host_rows()[:, index]).all()]
+        label, words = (filled or labels[index:])[0], []
+        for part, values in zip(parts, rows, strict=True):
+            own = part.columns[index]
+            if bool(own.words) != bool(label.words) and not np.isnan(values[:, index]).all():
+                raise DataError(f"the column {label.name!r} has changed from {label.kind} to {own.kind}")
+            values[:, index] += len(words)
+            words += own.words
+        labels[index] = label._replace(words=words)
+    return replace(parts[0], rows=np.concatenate(rows), columns=tuple(labels))
+
+
+def float_type_for(array: Any) -> type[np.float32] | type[np.float64]:
+    """Float64 for a table of which float32 might lose digits. Pictures and sparse matrices are too large for it."""
+    dtype = getattr(array, "dtype", None)
+    narrow = isinstance(dtype, np.dtype) and np.can_cast(dtype, np.float32)
+    return np.float32 if narrow or getattr(array, "ndim", 2) > 2 or hasattr(array, "toarray") else np.float64
 
 
 def gpu_features(data: Any) -> Features | None:
@@ -70,20 +94,28 @@ def gpu_features(data: Any) -> Features | None:
     return Features(GpuRows(tensor), axes=_axes_of(tensor.shape))
 
 
-def features_of(data: Any) -> Features:
-    features = _from_frame(data) if is_frame(data) else gpu_features(data) or _from_array(data)
+def features_of(data: Any, exact_integers: bool = False) -> Features:
+    """With `exact_integers`, those that float64 would round are kept, since they may be categories."""
+    if is_frame(data):
+        features = _from_columns(data, exact_integers)
+    else:
+        features = gpu_features(data) or _from_array(data, exact_integers)
     if features.rows.size == 0:
         raise DataError(f"X has {features.rows.shape[0]} rows of {features.rows.shape[1]} features")
     return features
 
 
-def _from_array(data: Any) -> Features:
-    array = data.toarray() if hasattr(data, "toarray") else np.asarray(on_host(data))
+def _from_array(data: Any, exact_integers: bool) -> Features:
+    array = data.astype(np.float32).toarray() if hasattr(data, "toarray") else np.asarray(on_host(data))
+    if is_mixed_array(array) or (exact_integers and array.dtype.kind in "iu" and array.ndim == 2):
+        return _from_columns(array, exact_integers)
     if array.dtype.kind not in "biufO":
-        raise DataError(f"X must hold real numbers, not {array.dtype}; give words and dates in a data frame")
+        raise DataError(
+            f"X must be a table of real numbers, text or dates, not {array.dtype} of the shape {array.shape}"
+        )
     if array.ndim < 2:
         raise DataError(f"X must have a row for each sample, not the shape {array.shape}; one row is x[None]")
-    rows = np.require(array, np.float32, ["C", "A"])
+    rows = np.require(array, float_type_for(array), ["C", "A"])
     return Features(rows.reshape(len(array), math.prod(array.shape[1:])), axes=_axes_of(array.shape))
 
 
@@ -91,31 +123,8 @@ def _axes_of(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(shape[1:]) if len(shape) in (3, 4) else ()
 
 
-def _from_frame(frame: Any) -> Features:
-    named = all(isinstance(name, str) for name in frame.columns)
-    values = np.empty(frame.shape[::-1])
-    labels = []
-    for index, (name, column) in enumerate(frame.items()):
-        values[index], label = _encode_column(column)
-        labels.append(label._replace(name=name if named else ""))
-    return Features(values.T, tuple(labels))
-
-
-def _encode_column(column: Any) -> tuple[NDArray[Any], ColumnLabel]:
-    import pandas as pd
-
-    content = pd.api.types.infer_dtype(column, skipna=True)
-    if content == "complex":
-        raise DataError(f"the column {column.name!r} holds complex numbers; split it into two real ones")
-    if content in ("datetime64", "datetime", "date"):
-        column, kind = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC"), "date"
-        column = column.dt.total_seconds()
-    elif content in ("timedelta64", "timedelta"):
-        column, kind = pd.to_timedelta(column).dt.total_seconds(), "number"
-    elif content in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
-        kind = "boolean" if content == "boolean" else "number"
-    else:
-        codes, categories = pd.factorize(column)
-        label = ColumnLabel("", "category", [str(word) for word in categories], content == "categorical")
-        return np.where(codes < 0, np.nan, codes), label
-    return column.to_numpy(np.float64, na_value=np.nan), ColumnLabel("", kind, [])
+def _from_columns(data: Any, exact_integers: bool) -> Features:
+    columns = typed_columns(data, exact_integers)
+    values = np.array([values for values, _ in columns], np.float64, ndmin=2)
+    numbered = is_frame(data) and all(isinstance(name, int | np.integer) for name in frame_columns(data)[0])
+    return Features(values.T, tuple(label for _, label in columns), numbered=numbered)

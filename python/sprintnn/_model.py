@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._columns import read_columnar
 from ._errors import OptionError
 from ._features import Features, features_of
 
 HOST_DEVICES = ("auto", "cpu")
+_READING_OPTIONS = {"separator", "header", "decimal", "dates", "missing", "encoding", "gaps"}
 
 
 class Model:
@@ -20,9 +22,13 @@ class Model:
 
     It comes from `load` or an estimator's `model_`; the constructor is private.
 
-    Its methods take an array, a tensor, a data frame, or the path of a file that the command
-    reads. `device` is "auto", "cpu", "cuda" or "cuda:N"; `precision` is "auto", "fp32" or "bf16"; `threads`
-    is every usable core unless given. Several threads may share a model.
+    Its methods take an array, a tensor, a pandas, polars or Arrow frame, the path of a file that the command
+    reads, or that of a Parquet or Feather file. `device` is "auto", "cpu", "cuda" or "cuda:N"; `precision` is
+    "auto", "fp32" or "bf16"; `threads` is every usable core unless given. Several threads may share a model.
+
+    New rows are read as the training data was. These keyword arguments override that, as the command's flags do:
+    `separator`, `header` (True or False), `decimal` ("point" or "comma"), `dates` ("mdy" or "dmy"), `missing`
+    (a list of words or numbers), `encoding`, and `gaps` ("fill" or "error").
 
     Attributes
     ----------
@@ -50,36 +56,53 @@ class Model:
         self._one_value = classes is None and len(self.targets) == 1
 
     def predict(
-        self, X: Any, *, device: str = "auto", precision: str = "auto", threads: int | None = None
+        self,
+        X: Any,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int | None = None,
+        **reading: Any,
     ) -> NDArray[Any]:
         """Each row's likeliest class, or its targets in their original units."""
-        if type(X) is np.ndarray and device in HOST_DEVICES and precision == "auto":
+        if type(X) is np.ndarray and device in HOST_DEVICES and precision == "auto" and not reading:
             predicted = self._predict_few(X)
             if predicted is not None:
                 return predicted
-        return self._decide(self._values(X, {"device": device, "precision": precision, "threads": threads}))
+        return self._decide(
+            self._values(X, {"device": device, "precision": precision, "threads": threads}, reading)
+        )
 
     def predict_proba(
-        self, X: Any, *, device: str = "auto", precision: str = "auto", threads: int | None = None
+        self,
+        X: Any,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int | None = None,
+        **reading: Any,
     ) -> NDArray[np.float32]:
         """Each row's probability of each of `classes`."""
         if self.classes is None:
             raise OptionError("a regression has no probabilities; use predict")
-        if type(X) is np.ndarray and device in HOST_DEVICES and precision == "auto":
+        if type(X) is np.ndarray and device in HOST_DEVICES and precision == "auto" and not reading:
             values: NDArray[np.float32] | None = self._core.predict_few(X, self._few_rows, False)
             if values is not None:
                 return values
-        return self._values(X, {"device": device, "precision": precision, "threads": threads})
+        return self._values(X, {"device": device, "precision": precision, "threads": threads}, reading)
 
-    def gradients(self, X: Any, *, device: str = "auto", threads: int | None = None) -> NDArray[np.float32]:
+    def gradients(
+        self, X: Any, *, device: str = "auto", threads: int | None = None, **reading: Any
+    ) -> NDArray[np.float32]:
         """The derivative of each probability or target by each feature, in their original units.
 
         The shape is (rows, classes or targets, `n_features`). A category or a missing value has 0, a date's
         unit is a day, and a picture's features lie channel after channel.
         """
-        if not isinstance(X, str | os.PathLike):
-            X, _ = (X if isinstance(X, Features) else features_of(X)).placed("cpu")
-        return self._core.gradients(self._dataset(X), {"device": device, "threads": threads})
+        data = self._source(X)
+        if isinstance(data, Features):
+            data, _ = data.placed("cpu")
+        return self._core.gradients(self._dataset(data, reading), {"device": device, "threads": threads})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a safetensors file, or ONNX if the name ends in .onnx, whole or not at all."""
@@ -106,31 +129,61 @@ class Model:
         indices: list[int] = found
         return classes[indices[0] : indices[0] + 1].copy() if len(indices) == 1 else classes.take(indices)
 
-    def _decide(self, values: NDArray[np.float32]) -> NDArray[Any]:
+    def _decide(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.classes is not None:
             return np.asarray(self.classes.take(values.argmax(axis=1)))
-        # scikit-learn expects float64 of a regressor.
-        return (values.ravel() if self._one_value else values).astype(np.float64)
+        return values.ravel() if self._one_value else values
 
-    def _values(self, data: Any, execution: dict[str, Any]) -> NDArray[np.float32]:
-        if not isinstance(data, str | os.PathLike | Features):
-            data = features_of(data)
+    def _source(self, data: Any) -> Features | str | os.PathLike[str]:
+        if isinstance(data, str | os.PathLike):
+            if (table := read_columnar(data)) is None:
+                return data
+            data = table
+        return (
+            data if isinstance(data, Features) else features_of(data, exact_integers=not self._takes_numbers)
+        )
+
+    def _values(self, X: Any, execution: dict[str, Any], reading: dict[str, Any]) -> NDArray[Any]:
+        data = self._source(X)
         if isinstance(data, Features):
             data, execution["device"] = data.placed(execution["device"])
         on_cpu = execution["device"] in HOST_DEVICES and execution["precision"] in ("auto", "fp32")
-        if on_cpu and isinstance(data, Features) and not data.columns and not data.axes:
-            values: NDArray[np.float32] | None = self._core.predict_few(data.rows, self._few_rows, False)
+        if on_cpu and isinstance(data, Features) and not (data.columns or data.axes or reading):
+            values: NDArray[Any] | None = self._core.predict_few(data.rows, self._few_rows, False)
             if values is not None:
                 return values
-        return self._core.predict(self._dataset(data), execution)
+        return self._core.predict(self._dataset(data, reading), execution)
 
-    def _dataset(self, data: Any) -> _core.Dataset:
-        if isinstance(data, str | os.PathLike):
-            return with_warnings(self._core.read(data))
-        features = data if isinstance(data, Features) else features_of(data)
-        if not self._takes_numbers or features.rows.shape[1] != self.n_features:
-            features = features.as_columns()
-        return with_warnings(features.dataset(self._core))
+    def _dataset(self, data: Features | str | os.PathLike[str], reading: dict[str, Any]) -> _core.Dataset:
+        if unknown := reading.keys() - _READING_OPTIONS:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        if (missing := reading.get("missing")) is not None:
+            # An empty list still replaces the model's words.
+            words = [str(word) for word in np.ravel(np.array(missing, object))] or [""]
+            reading = reading | {"missing": words}
+        if not isinstance(data, Features):
+            return with_warnings(self._core.read(data, reading))
+        if data.columns:
+            data = self._by_name_or_position(data)
+        elif missing is not None or not self._takes_numbers or data.rows.shape[1] != self.n_features:
+            data = data.in_float64()
+        return with_warnings(data.dataset(self._core, reading))
+
+    def _by_name_or_position(self, frame: Features) -> Features:
+        """Integer names may be no more than a count, and then they match any names by position."""
+        names = [column.name for column in frame.columns]
+        counts = [str(index) for index in range(max(len(names), self.n_features))]
+        counted = frame.numbered or self.feature_names == counts[: self.n_features]
+        if not self.feature_names and frame.numbered and names != counts and sorted(names) == sorted(counts):
+            note = "The model has no names for its features, so the frame's columns are taken in their order"
+            warnings.warn(note, UserWarning, stacklevel=5)
+        if (
+            counted
+            and (not frame.numbered or names == counts[: len(names)])
+            and not set(names) & set(self.feature_names)
+        ):
+            return frame.without_names()
+        return frame
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -9,8 +9,9 @@
 namespace sprintnn::cli {
 namespace {
 
+template <class Choice>
 Flag either(std::string names, const std::string& no, const std::string& yes, std::string help,
-            std::optional<bool>& target) {
+            Choice& target) {
   return {std::move(names), no + "|" + yes, std::move(help), [=, &target](const std::string& text) {
             if (text != no && text != yes) fail<OptionError>("{} is not {} or {}", in_quotes(text), no, yes);
             target = text == yes;
@@ -27,7 +28,7 @@ char parse_separator(const std::string& text) {
 
 }  // namespace
 
-void add_text_flags(Command& command, TextOptions& text) {
+void add_layout_flags(Command& command, TextOptions& text) {
   command.add(
       {{"--separator", "CHARACTER",
         "Between cells: one character, tab or space (default: found from the file)",
@@ -35,9 +36,30 @@ void add_text_flags(Command& command, TextOptions& text) {
        either("--header", "no", "yes", "Whether the first row names the columns", text.header),
        either("--decimal", "point", "comma", "The decimal mark, where 1,234 leaves it in doubt",
               text.decimal_comma),
-       either("--dates", "mdy", "dmy", "The order, where 01/02/2024 leaves it in doubt", text.day_first),
-       option("--missing", "WORDS", "Cells that mean a missing value, besides blank, NA, ? and the like",
-              text.missing)});
+       option("--encoding", "NAME",
+              "The text's encoding, such as GBK or Shift_JIS (default: Unicode, or else Windows-1252)",
+              text.encoding)});
+}
+
+void add_text_flags(Command& command, TextOptions& text) {
+  add_layout_flags(command, text);
+  command.add(
+      {either("--dates", "mdy", "dmy", "The order, where 01/02/2024 leaves it in doubt", text.day_first),
+       {"--missing", "WORDS",
+        "Cells that mean a missing value, besides blank, NA, ? and the like. A model remembers them",
+        [&text](const std::string& words) {
+          parse_into(words, text.missing);
+          // An empty list still replaces a model's words.
+          if (text.missing.empty()) text.missing = {""};
+        }}});
+}
+
+void add_read_flags(Command& command, ReadOptions& read) {
+  command.add(
+      {either("--gaps", "fill", "error",
+              "What to do with a missing value in a feature that had none in training (default: fill)",
+              read.refuse_gaps)});
+  add_text_flags(command, read.text);
 }
 
 void add_load_flags(Command& command, LoadOptions& load) {
@@ -47,14 +69,17 @@ void add_load_flags(Command& command, LoadOptions& load) {
        option("--labels", "FILE", "Take the targets from this file instead", load.labels),
        option("--weight", "COLUMN", "A column of per-row weights", load.weight),
        option("--drop", "COLUMNS", "Leave these out", load.drop),
-       option("--categorical", "COLUMNS", "Take these for categories, whatever they look like",
+       option("--categorical", "COLUMNS", "Take these for categories, exactly as they are spelt",
               load.categorical)});
   add_text_flags(command, load.text);
 }
 
+void print_note(const std::string& note, const OutputStyle& style) {
+  if (!style.quiet || note.starts_with("Warning: ")) print_err("{}\n", note);
+}
+
 void print_notes(const Dataset& data, const OutputStyle& style) {
-  if (style.quiet) return;
-  for (const std::string& note : data.notes()) print_err("{}\n", note);
+  for (const std::string& note : data.notes()) print_note(note, style);
 }
 
 Flag threads_flag(int& threads) { return option("--threads", "N", "CPU threads (default: all)", threads); }
@@ -72,7 +97,7 @@ void add_execution_flags(Command& command, Execution& execution) {
 
 void add_style_flags(Command& command, OutputStyle& style) {
   command.add({toggle("--json", "Print the result as one JSON object", style.json),
-               toggle("-q,--quiet", "Print no progress or notes", style.quiet)});
+               toggle("-q,--quiet", "Print no progress or notes, only warnings", style.quiet)});
 }
 
 void add_metrics(Json& object, const Metrics& metrics) {
@@ -89,7 +114,8 @@ void print_json(const Json& object) {
   print_out("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-void check_output(const std::filesystem::path& output, std::initializer_list<std::filesystem::path> inputs) {
+void check_not_input(const std::filesystem::path& output,
+                     std::initializer_list<std::filesystem::path> inputs) {
   for (const std::filesystem::path& input : inputs) {
     std::error_code ignored;
     if (std::filesystem::is_regular_file(output, ignored) &&
@@ -97,6 +123,10 @@ void check_output(const std::filesystem::path& output, std::initializer_list<std
       fail<OptionError>("{}: the output would overwrite this input; choose another name", output.string());
     }
   }
+}
+
+void check_output(const std::filesystem::path& output, std::initializer_list<std::filesystem::path> inputs) {
+  check_not_input(output, inputs);
   check_writable(output);
 }
 

@@ -6,7 +6,7 @@
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
 #include "model/metrics.hpp"
-#include "sprintnn/dataset.hpp"
+#include "sprintnn/model.hpp"
 
 namespace sprintnn::cli {
 
@@ -20,12 +20,16 @@ struct OutputStyle {
 Flag threads_flag(int& threads);
 void add_execution_flags(Command& command, Execution& execution);
 void add_style_flags(Command& command, OutputStyle& style);
-/// How a text file is written.
+/// How a text file is written: what a matrix needs, and all that a table does.
+void add_layout_flags(Command& command, TextOptions& text);
 void add_text_flags(Command& command, TextOptions& text);
+/// How a model's data is read.
+void add_read_flags(Command& command, ReadOptions& read);
 /// Which columns play which part, and the flags for text.
 void add_load_flags(Command& command, LoadOptions& load);
 
-/// Prints what the reader left out or guessed, on stderr.
+/// Prints what was left out or guessed, on stderr. A quiet style prints only warnings.
+void print_note(const std::string& note, const OutputStyle& style);
 void print_notes(const Dataset& data, const OutputStyle& style);
 
 /// Adds the figures that are set.
@@ -33,7 +37,10 @@ void add_metrics(Json& object, const Metrics& metrics);
 
 void print_json(const Json& object);
 
-/// Throws unless `output` can be written, and is none of the files that the command reads.
+/// Throws if `output` is one of the files that the command reads.
+void check_not_input(const std::filesystem::path& output,
+                     std::initializer_list<std::filesystem::path> inputs);
+/// Also if it cannot be written.
 void check_output(const std::filesystem::path& output, std::initializer_list<std::filesystem::path> inputs);
 /// The same for each that is not empty, and they must differ.
 void check_outputs(std::initializer_list<std::filesystem::path> outputs,

@@ -10,18 +10,16 @@ namespace {
 struct EvalArguments {
   std::filesystem::path model;
   std::filesystem::path data;
-  ReadOptions read{.targets = true};
-  Execution execution;
+  StreamOptions stream;
   OutputStyle style;
 };
 
 void run(const EvalArguments& arguments) {
   const Model model = Model::load(arguments.model);
-  ReadOptions read = arguments.read;
-  read.text.threads = arguments.execution.threads;
-  const Dataset data = model.read(arguments.data, read);
-  print_notes(data, arguments.style);
-  const Metrics metrics = model.evaluate(data, arguments.execution);
+  StreamOptions options = arguments.stream;
+  options.read.text.threads = options.execution.threads;
+  options.on_note = [&](const std::string& note) { print_note(note, arguments.style); };
+  const Metrics metrics = model.evaluate_file(arguments.data, options);
   if (metrics.unseen_rows > 0) {
     print_err("Warning: the model has never seen the label {}, so {} count as mistakes; it knows {}\n",
               list_in_quotes(metrics.unseen_labels),
@@ -54,10 +52,10 @@ Command eval_command() {
                             required(option("DATA", "FILE", "Rows with the model's features and targets",
                                             arguments->data)),
                             option("--labels", "FILE", "Take the targets from this file instead",
-                                   arguments->read.labels)},
+                                   arguments->stream.read.labels)},
                   .run = [arguments] { run(*arguments); }};
-  add_text_flags(command, arguments->read.text);
-  add_execution_flags(command, arguments->execution);
+  add_read_flags(command, arguments->stream.read);
+  add_execution_flags(command, arguments->stream.execution);
   add_style_flags(command, arguments->style);
   return command;
 }

@@ -36,11 +36,11 @@ void invert_file(const InvertArguments& arguments, const MatrixArray<T>& matrix)
 void run(const InvertArguments& arguments) {
   choose_matrix_device(arguments.execution);
   check_output(arguments.output, {arguments.input});
-  MatrixReader reader(arguments.input);
+  MatrixReader reader(arguments.input, arguments.text);
   if (arguments.in_float32({&reader})) {
-    invert_file(arguments, reader.read<float>());
+    invert_file(arguments, arguments.read<float>(reader));
   } else {
-    invert_file(arguments, reader.read<double>());
+    invert_file(arguments, arguments.read<double>(reader));
   }
 }
 

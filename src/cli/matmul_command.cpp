@@ -48,12 +48,12 @@ void multiply_files(const MatmulArguments& arguments, const MatrixArray<T>& left
 void run(const MatmulArguments& arguments) {
   choose_matrix_device(arguments.execution);
   check_output(arguments.output, {arguments.left, arguments.right});
-  MatrixReader left(arguments.left);
-  MatrixReader right(arguments.right);
+  MatrixReader left(arguments.left, arguments.text);
+  MatrixReader right(arguments.right, arguments.text);
   if (arguments.in_float32({&left, &right})) {
-    multiply_files(arguments, left.read<float>(), right.read<float>());
+    multiply_files(arguments, arguments.read<float>(left), arguments.read<float>(right));
   } else {
-    multiply_files(arguments, left.read<double>(), right.read<double>());
+    multiply_files(arguments, arguments.read<double>(left), arguments.read<double>(right));
   }
 }
 

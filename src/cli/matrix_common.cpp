@@ -28,6 +28,7 @@ void add_matrix_flags(Command& command, MatrixArguments& arguments) {
        option("--device", "DEVICE", "auto (the default), cpu, cuda, cuda:N or reference",
               arguments.execution.device),
        threads_flag(arguments.execution.threads)});
+  add_layout_flags(command, arguments.text);
   add_style_flags(command, arguments.style);
 }
 

@@ -16,6 +16,15 @@ struct MatrixArguments {
   MatrixType type = MatrixType::as_stored;
   Execution execution;
   OutputStyle style;
+  TextOptions text;
+
+  /// Reads a file, and prints its notes.
+  template <class T>
+  MatrixArray<T> read(MatrixReader& reader) const {
+    MatrixArray<T> matrix = reader.read<T>();
+    for (const std::string& note : reader.notes()) print_note(note, style);
+    return matrix;
+  }
 
   /// Unless `type` says, float32 only if every input is.
   [[nodiscard]] bool in_float32(std::initializer_list<const MatrixReader*> inputs) const;

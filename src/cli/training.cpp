@@ -57,11 +57,13 @@ Dataset load_training_data(TrainArguments& arguments) {
                   {arguments.data, arguments.load.labels, network != "digits" ? network : ""});
   }
   Dataset data = load_while_starting_device(arguments);
-  if (arguments.style.quiet) return data;
   const Table& table = Internals::table(data);
-  print_err("{}\n", fmt::join(summarize(table), "\n"));
-  if (!table.targets.empty()) print_err("{}\n", describe_task(table, arguments.train));
-  print_notes(data, arguments.style);
+  if (!arguments.style.quiet) print_err("{}\n", fmt::join(summarize(table), "\n"));
+  if (!arguments.style.quiet && !table.targets.empty()) {
+    const std::optional<Table> weighty = table.without_weightless_rows();
+    print_err("{}\n", describe_task(weighty ? *weighty : table, arguments.train));
+  }
+  if (is_first_rank()) print_notes(data, arguments.style);
   return data;
 }
 
@@ -69,9 +71,7 @@ TrainOptions options_with_progress(const TrainArguments& arguments, std::optiona
   TrainOptions options = arguments.train;
   options.report = !arguments.report.empty() && is_first_rank();
   options.stop = &catch_interruptions();
-  options.on_note = [quiet = arguments.style.quiet](const std::string& note) {
-    if (!quiet || note.starts_with("Warning")) print_err("{}\n", note);
-  };
+  if (is_first_rank()) options.on_note = [&](const std::string& note) { print_note(note, arguments.style); };
   if (arguments.style.quiet) return options;
   options.on_progress = [&shown = display.emplace()](const Progress& progress) { shown.show(progress); };
   return options;

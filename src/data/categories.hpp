@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "core/arithmetic.hpp"
@@ -40,12 +41,42 @@ struct Recoding {
   std::vector<std::string> notes = {};
 };
 
-/// Puts the spellings that occur in order, numbers by their value. Those that differ only in case, accents'
-/// form, a last full stop or the way of writing a number become one, under the commonest spelling. Common
-/// spellings of one or two letters stay apart, since "a" and "A" may well be two classes.
-Recoding sort_categories(std::span<const std::string> spellings, std::span<const Index> counts);
+/// Which spellings are one category, from the strictest rule to the loosest.
+enum class Spelling {
+  exact,
+  any_case,   ///< Also those that differ in case, in the form of their accents, or by a last full stop.
+  any_number  ///< Also those that are equal as numbers.
+};
 
-/// Finds each spelling among `known`, exactly if it can and otherwise as `sort_categories` would.
+/// Puts the spellings that occur in order, numbers by their value. Those that `rule` takes for one category
+/// are merged under the commonest. Common spellings of one or two letters stay apart under any rule, since
+/// "a" and "A" may well be two classes.
+Recoding sort_categories(std::span<const std::string> spellings, std::span<const Index> counts,
+                         Spelling rule);
+
+/// Finds spellings among a model's categories: exactly if it can, and otherwise by `rule`.
+class CategoryMatcher {
+ public:
+  /// `known` must outlive the matcher.
+  CategoryMatcher(std::span<const std::string> known, Spelling rule);
+
+  /// Returns `kUnknownCategory` if it is none of them.
+  int find(std::string_view spelling);
+
+  /// Of the spellings that were taken for others, without the column's name.
+  [[nodiscard]] std::vector<std::string> notes() const;
+
+ private:
+  std::span<const std::string> known_;
+  Spelling rule_;
+  std::unordered_map<std::string_view, int> by_spelling_;
+  std::unordered_multimap<std::string, int> by_key_;
+  bool has_fractions_ = false;
+  std::vector<std::string> respelt_;
+  std::string doubt_;
+};
+
+/// Matches labels to classes, in any case, and by value if the classes are numbers.
 Recoding match_categories(std::span<const std::string> spellings, std::span<const std::string> known);
 
 }  // namespace sprintnn

@@ -1,5 +1,7 @@
 #include "data/cells.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <string>
@@ -104,6 +106,29 @@ std::optional<double> parse_written_number(std::string_view cell, bool decimal_c
   const std::optional<double> size = parse_grouped(cell, decimal_comma ? ',' : '.');
   if (!size) return std::nullopt;
   return (negative ? -*size : *size) / (percent ? 100 : 1);
+}
+
+std::string_view symbol_of(std::string_view cell) {
+  for (const std::string_view symbol : {"%", "$", "€", "£", "¥", "₹"}) {
+    if (cell.find(symbol) != std::string_view::npos) return symbol;
+  }
+  return {};
+}
+
+std::string spell_value(ColumnKind kind, double value) {
+  if (kind == ColumnKind::boolean) return value != 0 ? "true" : "false";
+  // A fraction that was stored as float32 has that type's shortest spelling.
+  const auto single = static_cast<float>(value);
+  return single == value && value != std::floor(value) ? fmt::format("{}", single)
+                                                       : fmt::format("{}", value + 0.0);
+}
+
+bool is_number(std::string_view cell) {
+  return parse_written_number(cell, false) || parse_written_number(cell, true);
+}
+
+bool is_value(std::string_view cell) {
+  return is_number(cell) || parse_date(cell, true) || parse_date(cell, false) || parse_boolean(cell);
 }
 
 }  // namespace sprintnn

@@ -42,24 +42,16 @@ class NameIndex {
   std::unordered_map<std::string, std::optional<int>> alike_;
 };
 
-int find_column(const Header& header, const std::string& source, const std::string& wanted) {
-  if (const std::optional<int> named = NameIndex(header).find(wanted)) return *named;
-  if (wanted == "first") return 0;
-  if (wanted == "last") return header.columns - 1;
-  int number = 0;
-  const char* const end = wanted.data() + wanted.size();
-  if (std::from_chars(wanted.data(), end, number).ptr == end && number >= 1 && number <= header.columns)
-    return number - 1;
-  fail<DataError>("{}: there is no column {}; {}", source, in_quotes(wanted), list_columns(header));
-}
-
+/// No column serves twice, and one whose name the training data had serves for that name alone.
 std::vector<int> match_names(const Header& known, const std::vector<int>& wanted, const Header& other,
                              const std::string& source) {
   const NameIndex index(other);
+  const NameIndex trained(known);
   std::vector<int> found;
   for (const int column : wanted) {
     const std::string& name = known.names[column];
-    const std::optional<int> place = index.find(name);
+    std::optional<int> place = index.find(name);
+    if (place && trained.find(other.names[*place]) != column) place.reset();
     if (!place && !(other.sparse && parse_number(name))) {
       fail<DataError>("{}: the column {}, which the model needs, is missing; {}", source, in_quotes(name),
                       list_columns(other));
@@ -77,12 +69,31 @@ std::string name_key(std::string_view name) {
   return key;
 }
 
-void Header::check_names(const std::string& source) const {
-  std::unordered_set<std::string_view> seen;
+int find_column(const Header& header, const std::string& source, const std::string& wanted) {
+  if (const std::optional<int> named = NameIndex(header).find(wanted)) return *named;
+  if (wanted == "first") return 0;
+  if (wanted == "last") return header.columns - 1;
+  int number = 0;
+  const char* const end = wanted.data() + wanted.size();
+  if (std::from_chars(wanted.data(), end, number).ptr == end && number >= 1 && number <= header.columns)
+    return number - 1;
+  fail<DataError>("{}: there is no column {}; {}", source, in_quotes(wanted), list_columns(header));
+}
+
+std::vector<int> number_repeats(std::vector<std::string>& names) {
+  std::unordered_set<std::string> taken(names.begin(), names.end());
+  std::vector<int> renamed;
+  if (taken.size() == names.size()) return renamed;
+  std::unordered_map<std::string, int> repeats;
   for (int column = 0; column < std::ssize(names); ++column) {
-    if (!seen.insert(names[column]).second)
-      fail<DataError>("{}, header: {} repeats an earlier name; rename it", source, describe(column));
+    const auto [entry, is_first] = repeats.emplace(names[column], 0);
+    if (is_first) continue;
+    do {
+      names[column] = fmt::format("{}.{}", entry->first, ++entry->second);
+    } while (!taken.insert(names[column]).second);
+    renamed.push_back(column);
   }
+  return renamed;
 }
 
 std::string Header::name(int column) const {
@@ -147,7 +158,7 @@ ColumnRoles Schema::match(const Header& other, const std::string& source, bool w
   }
   ColumnRoles found{.features = roles.features,
                     .targets = with_targets ? roles.targets : std::vector<int>(),
-                    .expected = types};
+                    .for_model = true};
   if (!header.names.empty() && !other.names.empty()) {
     found.features = match_names(header, found.features, other, source);
     found.targets = match_names(header, found.targets, other, source);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/map_shape.hpp"
+#include "data/reading.hpp"
 #include "sprintnn/dataset.hpp"
 
 namespace sprintnn {
@@ -16,7 +17,7 @@ namespace sprintnn {
 /// A feature that a sparse file never mentions, and so has only zeros of.
 constexpr int kAbsentColumn = -1;
 
-constexpr std::array<std::string_view, 4> kColumnKindNames{"number", "category", "boolean", "date"};
+constexpr std::array<std::string_view, 5> kColumnKindNames{"number", "category", "boolean", "date", "text"};
 inline std::string_view name_of(ColumnKind kind) {
   return kColumnKindNames.at(static_cast<std::size_t>(kind));
 }
@@ -47,8 +48,6 @@ struct Header {
   /// Zeros are not written, so a column may be absent.
   bool sparse = false;
 
-  /// Throws `DataError` if a name is there twice.
-  void check_names(const std::string& source) const;
   /// The column's name, or "column N" if it has none.
   [[nodiscard]] std::string name(int column) const;
   /// Empty if the columns have no names.
@@ -57,6 +56,12 @@ struct Header {
   [[nodiscard]] std::string describe(int column) const;
 };
 
+/// Renames the second "a" as "a.1", as pandas does. Returns the columns that it renamed.
+std::vector<int> number_repeats(std::vector<std::string>& names);
+
+/// `wanted` is a name, a number from 1, "first" or "last". Throws `DataError` if there is no such column.
+int find_column(const Header& header, const std::string& source, const std::string& wanted);
+
 /// Columns are counted from 0.
 struct ColumnRoles {
   std::vector<int> features;
@@ -64,8 +69,8 @@ struct ColumnRoles {
   std::optional<int> weight = {};
   /// Columns that hold categories, whatever they look like.
   std::vector<int> categorical = {};
-  /// For a model's data, what each feature must be. Otherwise the reader judges, and may leave some out.
-  std::optional<std::vector<ColumnType>> expected = {};
+  /// Whether they are a model's, and the features have its kinds and codes.
+  bool for_model = false;
 
   [[nodiscard]] bool is_categorical(int column) const {
     return std::find(categorical.begin(), categorical.end(), column) != categorical.end();
@@ -82,6 +87,10 @@ struct Schema {
   Header header;
   ColumnRoles roles;
   std::vector<ColumnType> types;  ///< One for each feature.
+  /// As `Table::offsets`.
+  std::vector<double> offsets = {};
+  /// Unknown for an imported model, and for one of format 1.
+  std::optional<Reading> reading = {};
 
   /// Finds the model's features in another file, and its targets too if `with_targets`.
   [[nodiscard]] ColumnRoles match(const Header& other, const std::string& source, bool with_targets) const;

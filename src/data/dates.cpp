@@ -1,4 +1,13 @@
+// A cell's shape picks its format, and Howard Hinnant's date library reads it.
+#define ONLY_C_LOCALE 1
+#include <date/date.h>
+
+#include <algorithm>
+#include <array>
 #include <chrono>
+#include <cstring>
+#include <istream>
+#include <vector>
 
 #include "core/text.hpp"
 #include "data/cells.hpp"
@@ -6,132 +15,162 @@
 namespace sprintnn {
 namespace {
 
-constexpr double kSecondsInDay = 86400;
+using DateFields = date::fields<std::chrono::nanoseconds>;
 
-/// Takes a date apart from left to right.
-class DateScanner {
- public:
-  explicit DateScanner(std::string_view text) : rest_(text) {}
-
-  std::optional<double> scan(bool day_first) {
-    const bool time_alone = rest_.substr(0, 3).find(':') != std::string_view::npos;
-    const std::optional<int> days = time_alone ? 0 : date(day_first);
-    if (!days || rest_.empty()) return days;
-    if (!time_alone && !skip_any("T, ")) return std::nullopt;
-    const std::optional<double> seconds = time();
-    if (!seconds || !rest_.empty()) return std::nullopt;
-    return *days + *seconds / kSecondsInDay;
-  }
-
- private:
-  struct Field {
-    int value = 0;
-    int digits = 0;  ///< 0 for a month's name.
+/// The whole of `text` must fit the format. The stream is kept, since making one costs more than using it.
+bool scan_fields(std::string text, const char* format, DateFields& fields,
+                 std::chrono::minutes* zone = nullptr) {
+  struct Source : std::streambuf {
+    std::istream stream{this};
+    Source() { stream.imbue(std::locale::classic()); }
+    void show(std::string& characters) {
+      setg(characters.data(), characters.data(), characters.data() + characters.size());
+    }
   };
+  thread_local Source source;
+  source.show(text);
+  source.stream.clear();
+  date::from_stream(source.stream, format, fields, static_cast<std::string*>(nullptr), zone);
+  return !source.stream.fail() && source.in_avail() <= 0;
+}
 
-  bool skip_any(std::string_view characters) {
-    const std::size_t count = std::min(rest_.find_first_not_of(characters), rest_.size());
-    rest_.remove_prefix(count);
-    return count > 0;
-  }
+/// A date's parts. In its shape, Y is a number of four digits, n one of one or two, and a a word.
+struct DateParts {
+  std::string shape;
+  std::array<std::string_view, 4> parts = {};
+  /// What follows each part.
+  std::array<std::string_view, 4> marks = {};
 
-  bool skip(char c) {
-    if (!rest_.starts_with(c)) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-
-  Field number(int most_digits) {
-    Field field;
-    for (; field.digits < most_digits && !rest_.empty() && is_digit(rest_.front()); ++field.digits) {
-      field.value = 10 * field.value + (rest_.front() - '0');
-      rest_.remove_prefix(1);
+  explicit DateParts(std::string_view text) {
+    const auto take = [&](auto belongs) {
+      const std::string_view run = text.substr(0, std::ranges::find_if_not(text, belongs) - text.begin());
+      text.remove_prefix(run.size());
+      return run;
+    };
+    for (std::size_t i = 0; i < parts.size() && !text.empty(); ++i) {
+      const bool word = is_letter(text.front());
+      parts[i] = take(word ? is_letter : is_digit);
+      marks[i] = take([](char c) { return std::string_view("-/., ").find(c) != std::string_view::npos; });
+      const std::size_t size = parts[i].size();
+      const bool sound = size > 0 && marks[i].empty() == text.empty();
+      shape += !sound ? '?' : word ? 'a' : size == 4 ? 'Y' : size <= 2 ? 'n' : '?';
     }
-    return field;
+    if (!text.empty()) shape += '?';
   }
-
-  /// Takes a word that is one of `names`, or three or more of its first letters. Counts from 1; 0 is none.
-  int name(std::initializer_list<std::string_view> names) {
-    std::size_t length = 0;
-    while (length < rest_.size() && is_letter(rest_[length])) ++length;
-    int index = 0;
-    for (const std::string_view whole : names) {
-      ++index;
-      if (length == 0 || length < std::min<std::size_t>(3, whole.size())) continue;
-      if (!is_one_of(rest_.substr(0, length), {whole.substr(0, length)})) continue;
-      rest_.remove_prefix(length);
-      return index;
-    }
-    return 0;
-  }
-
-  Field field() {
-    if (const Field digits = number(4); digits.digits > 0) return digits;
-    return {name({"january", "february", "march", "april", "may", "june", "july", "august", "september",
-                  "october", "november", "december"}),
-            0};
-  }
-
-  std::optional<int> date(bool day_first) {
-    if (name({"monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"}) > 0)
-      skip_any(", ");
-    const Field first = field();
-    const char mark = rest_.empty() ? '\0' : rest_.front();
-    if (!skip_any("-/. ")) return std::nullopt;
-    const Field second = field();
-    const bool named = first.digits == 0 || second.digits == 0;
-    if (rest_.empty()) {
-      if (first.digits == 4 && second.digits == 2 && mark == '-') return day_number(first, second, {1, 1});
-      return first.digits == 0 && second.digits == 4 ? day_number(second, first, {1, 1}) : std::nullopt;
-    }
-    if (!(named ? skip_any("-/., ") : mark != ' ' && skip(mark))) return std::nullopt;
-    const Field third = field();
-    if (first.digits == 4) return day_number(first, second, third);
-    // Three short numbers between points are more often a version.
-    if (!named && mark == '.' && first.digits + second.digits + third.digits < 6) return std::nullopt;
-    const bool month_second = named ? second.digits == 0 : day_first;
-    return month_second ? day_number(third, second, first) : day_number(third, first, second);
-  }
-
-  static std::optional<int> day_number(Field year, Field month, Field day) {
-    if ((year.digits != 2 && year.digits != 4) || month.digits > 2 || day.digits < 1 || day.digits > 2)
-      return std::nullopt;
-    const int century = year.digits == 4 ? 0 : year.value < 69 ? 2000 : 1900;  // As POSIX has it.
-    const auto date = std::chrono::year(century + year.value) / month.value / day.value;
-    if (!date.ok()) return std::nullopt;
-    return static_cast<int>(std::chrono::sys_days(date).time_since_epoch().count());
-  }
-
-  /// Seconds since midnight in UTC.
-  std::optional<double> time() {
-    const Field hour = number(2);
-    const Field minute = hour.digits > 0 && skip(':') ? number(2) : Field();
-    const Field second = skip(':') ? number(2) : Field{0, 2};
-    if (minute.digits != 2 || second.digits != 2 || hour.value > 24 || minute.value > 59 || second.value > 60)
-      return std::nullopt;
-    // Fractions of a second are far below what float32 keeps of a date.
-    if (skip('.') || skip(',')) skip_any("0123456789");
-    skip_any(" ");
-    const int half = name({"am", "pm"});
-    const int hours = half == 0 ? hour.value : hour.value % 12 + 12 * (half - 1);
-    skip_any(" ");
-    name({"z", "utc", "gmt"});
-    int offset = 0;
-    if (const bool behind = skip('-'); behind || skip('+')) {
-      offset = 60 * number(2).value;
-      skip(':');
-      offset = (offset + number(2).value) * (behind ? -1 : 1);
-    }
-    return 60 * (60 * hours + minute.value - offset) + second.value;
-  }
-
-  std::string_view rest_;
 };
+
+/// Whether `word` is three or more of the first letters of a weekday's name (%A) or a month's (%B).
+bool abbreviates(std::string_view word, const char* format) {
+  DateFields fields;
+  if (word.size() < 3 || !scan_fields(std::string(word.substr(0, 3)), format, fields)) return false;
+  return folded(date::format(std::locale::classic(), format, fields)).starts_with(folded(word));
+}
+
+const char* format_of(const DateParts& date, bool day_first) {
+  const auto& [shape, parts, marks] = date;
+  if (shape == "Yn") return marks[0] == "-" && parts[1].size() == 2 ? "%Y %m %d" : nullptr;
+  if (shape == "aY") return "%b %Y %d";
+  if (shape == "Yan") return "%Y %b %d";
+  if (shape == "naY" || shape == "anY") return shape == "naY" ? "%d %b %Y" : "%b %d %Y";
+  if (shape.size() != 3 || (shape.find('Y') == std::string::npos && parts[2].size() != 2)) return nullptr;
+  if (shape == "nan" || shape == "ann") return shape == "nan" ? "%d %b %y" : "%b %d %y";
+  if (marks[1] != marks[0].substr(0, 1) || marks[1] == " " || marks[1] == ",") return nullptr;
+  if (shape == "Ynn") return "%Y %m %d";
+  if (shape == "nnY") return day_first ? "%d %m %Y" : "%m %d %Y";
+  // Three short numbers between points are more often a version.
+  if (shape != "nnn" || (marks[1] == "." && parts[0].size() + parts[1].size() < 4)) return nullptr;
+  return day_first ? "%d %m %y" : "%m %d %y";
+}
+
+std::optional<WrittenDate> parse_day(std::string_view text, bool day_first) {
+  DateParts date(text);
+  if (date.shape.size() > 2 && date.shape.front() == 'a' && abbreviates(date.parts[0], "%A"))
+    date = DateParts(text.substr(date.parts[1].data() - text.data()));
+  const char* const format = format_of(date, day_first);
+  if (format == nullptr) return std::nullopt;
+  std::string plain;
+  for (std::size_t i = 0; i < date.shape.size(); ++i) {
+    if (date.shape[i] == 'a' && !abbreviates(date.parts[i], "%B")) return std::nullopt;
+    plain.append(i == 0 ? "" : " ").append(date.shape[i] == 'a' ? date.parts[i].substr(0, 3) : date.parts[i]);
+  }
+  // A month alone stands for its first day.
+  if (date.shape.size() == 2) plain += " 1";
+  DateFields fields;
+  if (!scan_fields(std::move(plain), format, fields) || !fields.ymd.ok()) return std::nullopt;
+  return WrittenDate{.days = static_cast<double>(date::sys_days(fields.ymd).time_since_epoch().count()),
+                     .needs_order = date.shape.starts_with("nn")};
+}
+
+/// The same days recur all through a column, and the library takes several times as long as a look-up.
+std::optional<WrittenDate> remembered_day(std::string_view text, bool day_first) {
+  constexpr std::size_t kLongestDay = 40;
+  constexpr std::size_t kRemembered = 4096;
+  if (text.size() > kLongestDay || text.empty() || !is_digit(text.back())) return std::nullopt;
+  thread_local std::vector<std::pair<std::string, std::optional<WrittenDate>>> memory(2 * kRemembered);
+  auto& [seen, day] = memory[2 * (std::hash<std::string_view>()(text) % kRemembered) + (day_first ? 1 : 0)];
+  if (seen != text) {
+    day = parse_day(text, day_first);
+    seen = text;
+  }
+  return day;
+}
+
+struct Clock {
+  /// Since midnight in UTC.
+  std::chrono::nanoseconds time;
+  bool zoned;
+};
+
+std::optional<Clock> parse_clock(std::string_view text) {
+  std::string digits(text.substr(0, text.find_first_not_of("0123456789:.,")));
+  std::string_view rest = trim(text.substr(digits.size()));
+  const auto take = [&](std::string_view word) {
+    if (!is_one_of(rest.substr(0, word.size()), {word})) return false;
+    rest = trim(rest.substr(word.size()));
+    return true;
+  };
+  const std::size_t size = std::min(digits.find_first_of(".,"), digits.size()) - digits.find(':');
+  if (size != std::strlen(":00") && size != std::strlen(":00:00")) return std::nullopt;
+  // The library would carry minutes beyond 59 into the hours.
+  const char tens_of_minutes = digits[digits.find(':') + 1];
+  std::ranges::replace(digits, ',', '.');
+  DateFields fields;
+  if (!scan_fields(std::move(digits), size == std::strlen(":00") ? "%H:%M" : "%H:%M:%S", fields) ||
+      fields.tod.hours().count() > 24 || tens_of_minutes > '5') {
+    return std::nullopt;
+  }
+  Clock clock{fields.tod.to_duration(), false};
+  if (const bool afternoon = take("pm"); afternoon || take("am"))
+    clock.time = clock.time % std::chrono::hours(12) + std::chrono::hours(afternoon ? 12 : 0);
+  clock.zoned = take("z") || take("utc") || take("gmt");
+  if (rest.empty()) return clock;
+  std::chrono::minutes zone{};
+  const char* const format = rest.size() == std::strlen("+0000") && rest[2] != ':' ? "%z" : "%Ez";
+  if (rest.find_first_of("+-") != 0 || !scan_fields(std::string(rest), format, fields, &zone))
+    return std::nullopt;
+  return Clock{clock.time - zone, true};
+}
 
 }  // namespace
 
-std::optional<double> parse_date(std::string_view cell, bool day_first) {
-  return cell.empty() ? std::nullopt : DateScanner(cell).scan(day_first);
+std::optional<WrittenDate> parse_date(std::string_view cell, bool day_first) {
+  const std::size_t colon = cell.find(':');
+  if (colon == std::string_view::npos) return remembered_day(cell, day_first);
+  const std::size_t hour = cell.substr(0, colon).find_last_not_of("0123456789") + 1;
+  if (hour == colon || hour + 2 < colon) return std::nullopt;
+  std::optional<WrittenDate> date = WrittenDate();
+  if (hour > 0) {
+    const std::size_t day_end = cell.substr(0, hour).find_last_not_of("T, ") + 1;
+    date = day_end < hour ? remembered_day(cell.substr(0, day_end), day_first) : std::nullopt;
+  }
+  const std::optional<Clock> clock = date ? parse_clock(cell.substr(hour)) : std::nullopt;
+  if (!clock) return std::nullopt;
+  // Whole microseconds, as a data frame gives them, so that both round to the same number.
+  const auto since_1970 =
+      date::days(static_cast<int>(date->days)) + std::chrono::floor<std::chrono::microseconds>(clock->time);
+  date->days = static_cast<double>(since_1970.count()) / 1e6 / kSecondsInDay;
+  date->zoned = clock->zoned;
+  return date;
 }
 
 }  // namespace sprintnn

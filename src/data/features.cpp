@@ -3,13 +3,11 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <map>
 #include <ranges>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "data/categories.hpp"
-#include "data/cells.hpp"
 
 namespace sprintnn {
 namespace {
@@ -30,17 +28,12 @@ bool names_identifier(std::string_view name) {
 
 class FeatureSettler {
  public:
-  FeatureSettler(Table& table, std::span<float> values)
-      : table_(table), values_(values), width_(table.features()), reasons_(width_) {}
+  FeatureSettler(Table& table, std::span<float> values, bool judge)
+      : table_(table), values_(values), judge_(judge), width_(table.features()), reasons_(width_) {}
 
   std::span<float> settle() {
-    const std::optional<std::vector<ColumnType>>& expected = table_.roles.expected;
-    for (int feature = 0; feature < width_; ++feature) {
-      if (expected) convert(feature, (*expected)[feature].kind);
-      if (is_forced(feature)) convert(feature, ColumnKind::category);
-    }
     recode_categories();
-    if (expected || table_.header.image) return values_;
+    if (!judge_) return values_;
     for (int feature = 0; feature < width_; ++feature) judge_numbers(feature);
     return remove_left_out();
   }
@@ -57,59 +50,6 @@ class FeatureSettler {
 
   [[nodiscard]] std::string name(int feature) const {
     return table_.header.describe(table_.roles.features[feature]);
-  }
-
-  void convert(int feature, ColumnKind wanted) {
-    ColumnType& type = table_.types[feature];
-    if (type.kind == wanted) return;
-    if (type.kind != ColumnKind::category) spell_out(feature);
-    type.kind = wanted;
-    if (wanted == ColumnKind::category) return;
-    std::vector<std::optional<double>> numbers;
-    numbers.reserve(type.categories.size());
-    for (const std::string& word : type.categories) numbers.push_back(parse_as(wanted, word));
-    for (float& value : column(feature)) {
-      if (std::isnan(value)) continue;
-      const auto code = static_cast<std::size_t>(value);
-      if (!numbers[code]) {
-        fail<DataError>("{}, {}: {} is not a {}, as the model needs; correct it", table_.source,
-                        name(feature), in_quotes(type.categories[code]), name_of(wanted));
-      }
-      value = static_cast<float>(*numbers[code]);
-    }
-    type.categories = {};
-  }
-
-  static std::optional<double> parse_as(ColumnKind kind, std::string_view word) {
-    if (is_missing_value(word)) return NAN;
-    if (kind == ColumnKind::date) {
-      const std::optional<double> days = parse_date(word, true);
-      return days == parse_date(word, false) ? days : std::nullopt;
-    }
-    if (const std::optional<bool> truth = parse_boolean(word)) return *truth;
-    const std::optional<double> number = parse_number(word);
-    return kind == ColumnKind::number || number == 0 || number == 1 ? number : std::nullopt;
-  }
-
-  /// Turns values into the codes of their spellings.
-  void spell_out(int feature) {
-    constexpr float kLargestExact = 0x1p24F;
-    ColumnType& type = table_.types[feature];
-    std::map<float, float> codes;
-    for (float& value : column(feature)) {
-      if (std::isnan(value)) continue;
-      if (type.kind == ColumnKind::date || std::abs(value) > kLargestExact) {
-        fail<DataError>("{}, {}: {} cannot stand for another kind of value; give the column as text",
-                        table_.source, name(feature),
-                        type.kind == ColumnKind::date ? "a date" : "so large a number");
-      }
-      const auto [place, is_new] = codes.emplace(value, static_cast<float>(codes.size()));
-      if (is_new) {
-        type.categories.push_back(type.kind == ColumnKind::boolean ? fmt::format("{}", value != 0)
-                                                                   : fmt::format("{}", value));
-      }
-      value = place->second;
-    }
   }
 
   /// Calls `visit(i, code)` for each present value of the `i`th of `features`, in one pass over the rows.
@@ -134,8 +74,7 @@ class FeatureSettler {
     std::vector<std::vector<int>> codes;
     for (std::size_t i = 0; i < features.size(); ++i) {
       std::vector<std::string>& spellings = table_.types[features[i]].categories;
-      Recoding recoding =
-          table_.roles.expected ? match(features[i], counts[i]) : sort(features[i], counts[i]);
+      Recoding recoding = sort(features[i], counts[i]);
       if (reasons_[features[i]].empty()) table_.add_notes(name(features[i]), recoding.notes);
       spellings = std::move(recoding.categories);
       codes.push_back(std::move(recoding.codes));
@@ -145,33 +84,16 @@ class FeatureSettler {
     });
   }
 
-  Recoding match(int feature, const std::vector<Index>& counts) {
-    const std::vector<std::string>& spellings = table_.types[feature].categories;
-    Recoding recoding = match_categories(spellings, (*table_.roles.expected)[feature].categories);
-    std::vector<std::string> unknown;
-    Index rows = 0;
-    for (std::size_t i = 0; i < spellings.size(); ++i) {
-      if (recoding.codes[i] != kUnknownCategory || counts[i] == 0) continue;
-      unknown.push_back(spellings[i]);
-      rows += counts[i];
-    }
-    if (rows > 0) {
-      recoding.notes.push_back(fmt::format("the model has never seen {}, and takes that as unknown in {}",
-                                           list_in_quotes(unknown, 3), count_of(rows, "row")));
-    }
-    return recoding;
-  }
-
   Recoding sort(int feature, const std::vector<Index>& counts) {
     const std::vector<std::string>& spellings = table_.types[feature].categories;
-    Recoding recoding = sort_categories(spellings, counts);
+    Recoding recoding = sort_categories(spellings, counts, table_.reading.features[feature].spelling);
     Index cells = 0;
     Index characters = 0;
     for (std::size_t i = 0; i < spellings.size(); ++i) {
       cells += counts[i];
       characters += counts[i] * std::ssize(spellings[i]);
     }
-    if (!is_forced(feature))
+    if (judge_ && !is_forced(feature))
       reasons_[feature] = reason_to_leave_out(cells, std::ssize(recoding.categories), characters);
     return recoding;
   }
@@ -185,7 +107,7 @@ class FeatureSettler {
       // Float32 cannot tell long identifiers apart, so those pass without proof.
       std::vector<float> sorted;
       std::ranges::copy_if(values, std::back_inserter(sorted),
-                           [](float value) { return std::abs(value) < 0x1p24F; });
+                           [&](float value) { return std::abs(value + table_.offset(feature)) < 0x1p24; });
       std::ranges::sort(sorted);
       const bool whole = std::ranges::all_of(sorted, [](float value) { return value == std::floor(value); });
       if (whole && std::ranges::adjacent_find(sorted) == sorted.end()) reasons_[feature] = "an identifier";
@@ -194,19 +116,23 @@ class FeatureSettler {
 
   std::span<float> remove_left_out() {
     std::vector<int> kept;
-    std::vector<int> columns;
-    std::vector<ColumnType> types;
     for (int feature = 0; feature < width_; ++feature) {
-      if (!reasons_[feature].empty()) {
+      if (reasons_[feature].empty()) {
+        kept.push_back(feature);
+      } else {
         table_.left_out.push_back({table_.roles.features[feature], reasons_[feature]});
-        continue;
       }
-      kept.push_back(feature);
-      columns.push_back(table_.roles.features[feature]);
-      types.push_back(std::move(table_.types[feature]));
     }
-    table_.roles.features = std::move(columns);
-    table_.types = std::move(types);
+    const auto keep = [&]<class Item>(std::vector<Item>& items) {
+      std::vector<Item> remaining;
+      remaining.reserve(kept.size());
+      for (const int feature : kept) remaining.push_back(std::move(items[feature]));
+      items = std::move(remaining);
+    };
+    keep(table_.roles.features);
+    keep(table_.types);
+    keep(table_.offsets);
+    keep(table_.reading.features);
     std::ranges::sort(table_.left_out, {}, &LeftOutColumn::column);
     for (const auto& [column, reason] : table_.left_out) {
       table_.notes.push_back(fmt::format("Left out {}, which is {}{}", table_.header.describe(column), reason,
@@ -224,6 +150,7 @@ class FeatureSettler {
 
   Table& table_;
   std::span<float> values_;
+  bool judge_;
   int width_;
   std::vector<std::string_view> reasons_;
 };
@@ -237,20 +164,8 @@ std::string_view reason_to_leave_out(Index cells, Index distinct, Index characte
   return 10 * distinct > 9 * cells ? "an identifier or free text" : "";
 }
 
-std::span<float> settle_features(Table& table, std::span<float> values) {
-  for (std::size_t i = 0; i < table.targets.size(); ++i) {
-    TargetColumn& target = table.targets[i];
-    if (table.roles.is_categorical(table.roles.targets[i])) target.kind = TargetKind::classes;
-    table.add_notes(table.header.describe(table.roles.targets[i]), target.settle());
-  }
-  return table.rows == 0 ? values : FeatureSettler(table, values).settle();
-}
-
-void note_rows_without_target(Table& table, Index rows) {
-  if (rows > 0 && table.rows == 0)
-    fail<DataError>("{}: the target is missing in every row; check --target", table.source);
-  if (rows > 0)
-    table.notes.push_back(fmt::format("Left out {} whose target is missing", count_of(rows, "row")));
+std::span<float> settle_features(Table& table, std::span<float> values, bool judge) {
+  return FeatureSettler(table, values, judge).settle();
 }
 
 }  // namespace sprintnn

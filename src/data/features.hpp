@@ -1,4 +1,4 @@
-// The last step of every reader, so that a file and a frame in memory become the same table.
+// What is decided about the features once all of a table's rows are known.
 #pragma once
 
 #include <span>
@@ -11,15 +11,9 @@ namespace sprintnn {
 /// Why a column of words teaches nothing, or empty if it may. `characters` is the length of all its cells.
 std::string_view reason_to_leave_out(Index cells, Index distinct, Index characters);
 
-/// Gives each feature in `values` the kind that the table's roles ask for, and its categories their final
-/// codes: a model's if the roles name one, and otherwise those of their sorted order. Without a model it
-/// then removes the columns that teach nothing. Returns the values that remain, which start `values`.
-std::span<float> settle_features(Table& table, std::span<float> values);
-
-/// Copies columns in memory to a table.
-Table read_columns(std::span<const Column> columns, const RoleChooser& choose_roles);
-
-/// Tells the user of the rows that a reader skipped, if any.
-void note_rows_without_target(Table& table, Index rows);
+/// Gives the categories in `values` the codes of their sorted order, merged as the table's reading says and
+/// without those that no row has. With `judge`, it then removes the columns that teach nothing. Returns the
+/// values that remain, which start `values`.
+std::span<float> settle_features(Table& table, std::span<float> values, bool judge);
 
 }  // namespace sprintnn

@@ -14,6 +14,9 @@ struct Spread {
   static Spread of_differences(double origin, double sum, double squares, Index count);
 };
 
+/// The distance between the quartiles of a normal distribution, in standard deviations.
+constexpr double kNormalQuartileRange = 1.349;
+
 Spread spread_of(std::span<const double> values);
 
 /// Pictures, whether in an array or flattened into a table.

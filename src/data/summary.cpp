@@ -11,8 +11,8 @@
 namespace sprintnn {
 namespace {
 
-std::string date_text(float days) {
-  constexpr float kFarthestDay = 1e7;
+std::string date_text(double days) {
+  constexpr double kFarthestDay = 1e7;
   const std::chrono::year_month_day date{std::chrono::sys_days(
       std::chrono::days(static_cast<int>(std::floor(std::clamp(days, -kFarthestDay, kFarthestDay)))))};
   return fmt::format("{}-{:02}-{:02}", int{date.year()}, unsigned{date.month()}, unsigned{date.day()});
@@ -42,11 +42,14 @@ std::vector<FeatureSummary> summarize_features(const Table& table) {
   return summaries;
 }
 
-std::string describe_values(const ColumnType& type, const FeatureSummary& summary) {
+std::string describe_values(const ColumnType& type, const FeatureSummary& summary, double offset) {
   if (summary.least > summary.greatest) return "none";
   if (type.kind == ColumnKind::category)
     return fmt::format("{}: {}", type.categories.size(), list_in_quotes(type.categories, 4));
-  if (type.kind == ColumnKind::date) return date_text(summary.least) + " to " + date_text(summary.greatest);
+  if (type.kind == ColumnKind::date)
+    return date_text(summary.least + offset) + " to " + date_text(summary.greatest + offset);
+  if (offset != 0)
+    return fmt::format("{:.13g} to {:.13g}", summary.least + offset, summary.greatest + offset);
   return fmt::format("{} to {}", summary.least, summary.greatest);
 }
 

@@ -18,7 +18,7 @@ struct FeatureSummary {
 std::vector<FeatureSummary> summarize_features(const Table& table);
 
 /// Such as "1.5 to 20", "2024-01-02 to 2024-03-04" or "3: 'a', 'b', 'c'".
-std::string describe_values(const ColumnType& type, const FeatureSummary& summary);
+std::string describe_values(const ColumnType& type, const FeatureSummary& summary, double offset = 0);
 
 /// A few lines on the format, the kinds of features and their missing values.
 std::vector<std::string> summarize(const Table& table);

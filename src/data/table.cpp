@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "data/categories.hpp"
+#include "data/features.hpp"
 #include "data/gpu_features.hpp"
 
 namespace sprintnn {
@@ -16,11 +17,15 @@ void check_row_count(Index rows, const std::string& source) {
     fail<DataError>("{}: {} rows are more than the limit of {}; use fewer", source, rows, kMostRows);
 }
 
-std::vector<std::string> TargetColumn::settle() {
+std::vector<std::string> TargetColumn::settle(std::optional<Spelling> rule) {
   if (codes.empty()) return {};
   std::vector<Index> counts(spellings.size());
   for (const int code : codes) ++counts[code];
-  Recoding sorted = sort_categories(spellings, counts);
+  bool only_numbers = true;
+  for (std::size_t i = 0; i < spellings.size(); ++i)
+    only_numbers = only_numbers && (counts[i] == 0 || parse_number(spellings[i]));
+  Recoding sorted = sort_categories(spellings, counts,
+                                    rule.value_or(only_numbers ? Spelling::any_number : Spelling::any_case));
   spellings = std::move(sorted.categories);
   for (int& code : codes) code = sorted.codes[code];
 
@@ -43,12 +48,19 @@ Samples Table::samples(std::span<const int> classes, std::span<const float> numb
   return {rows, floats, bytes, classes, numbers, row_weights};
 }
 
-Table Table::excerpt(const RowOrder& order) const {
-  std::vector<float> values = on_gpu ? on_gpu->fetch(order) : std::vector<float>();
-  for (Index i = 0; !on_gpu && i < order.count; ++i) {
+std::vector<float> Table::copy_features(const RowOrder& order) const {
+  if (on_gpu) return on_gpu->fetch(order);
+  std::vector<float> values;
+  values.reserve(order.count * features());
+  for (Index i = 0; i < order.count; ++i) {
     const Index row = order[i];
     for (int feature = 0; feature < features(); ++feature) values.push_back(value(row, feature));
   }
+  return values;
+}
+
+Table Table::excerpt(const RowOrder& order) const {
+  std::vector<float> values = copy_features(order);
   Table part;
   part.roles.features = roles.features;
   part.rows = order.count;
@@ -57,9 +69,66 @@ Table Table::excerpt(const RowOrder& order) const {
   return part;
 }
 
+Table Table::subset(std::span<const Index> chosen) const {
+  const auto pick = [&]<class Values>(const Values& all, std::size_t width) {
+    std::vector<typename Values::value_type> picked;
+    picked.reserve(all.empty() ? 0 : chosen.size() * width);
+    for (std::size_t i = 0; !all.empty() && i < chosen.size(); ++i)
+      std::copy_n(all.begin() + chosen[i] * static_cast<Index>(width), width, std::back_inserter(picked));
+    return picked;
+  };
+  Table part = *this;
+  part.rows = std::ssize(chosen);
+  part.on_gpu = nullptr;
+  part.bytes = pick(bytes, features());
+  part.weights = pick(weights, 1);
+  part.files = pick(files, 1);
+  part.kept = pick(kept, kept_names.size());
+  for (TargetColumn& target : part.targets) {
+    target.codes = pick(target.codes, 1);
+    target.numbers = pick(target.numbers, 1);
+    target.settle(Spelling::exact);
+  }
+  std::vector<float> values =
+      on_gpu ? pick(on_gpu->fetch({.count = rows}), features()) : pick(floats, features());
+  const std::span<const float> view = roles.for_model ? values : settle_features(part, values, false);
+  part.keep_floats(view, std::move(values));
+  return part;
+}
+
+std::optional<Table> Table::without_weightless_rows() const {
+  const Index weightless = std::ranges::count(weights, 0.0F);
+  if (weightless == 0 || weightless == rows) return std::nullopt;
+  std::vector<Index> chosen;
+  for (Index row = 0; row < rows; ++row) {
+    if (weights[row] > 0) chosen.push_back(row);
+  }
+  return subset(chosen);
+}
+
+void Table::number_repeated_names() {
+  constexpr std::size_t kShown = 3;
+  const std::vector<int> renamed = number_repeats(header.names);
+  if (renamed.empty()) return;
+  notes.push_back(fmt::format(
+      "Column {} repeats an earlier name, so it is called {}{}", renamed.front() + 1,
+      in_quotes(header.names[renamed.front()]),
+      renamed.size() == 1
+          ? ""
+          : "; so are " + list_in_quotes(header.names_of({renamed.begin() + 1, renamed.end()}), kShown)));
+}
+
 bool Table::has_missing() const {
   if (on_gpu) return std::ranges::any_of(on_gpu->summaries, &FeatureSummary::missing);
   return std::ranges::any_of(floats, [](float value) { return std::isnan(value); });
+}
+
+std::vector<Index> Table::category_counts(int feature) const {
+  std::vector<Index> counts(types[feature].categories.size());
+  for (Index row = 0; row < rows; ++row) {
+    if (const float code = value(row, feature); code >= 0) ++counts[static_cast<std::size_t>(code)];
+  }
+  return counts;
 }
 
 void Table::add_notes(std::string_view column, const std::vector<std::string>& remarks) {
@@ -67,7 +136,7 @@ void Table::add_notes(std::string_view column, const std::vector<std::string>& r
 }
 
 void Table::check() const {
-  check_row_count(rows, source);
+  check_row_count(first_row > 0 ? 1 : rows, source);
 
   const auto not_finite = [](double value) { return !std::isfinite(static_cast<float>(value)); };
   // A table may have gaps, and a picture may not.
@@ -79,13 +148,13 @@ void Table::check() const {
   if (std::ranges::count_if(floats, is_bad) > 0) {
     const auto bad = std::ranges::find_if(floats, is_bad);
     const Index at = bad - floats.begin();
-    fail<DataError>("{}, row {}, {}: {} {}", source, at / features() + 1,
+    fail<DataError>("{}, row {}, {}: {} {}", source, first_row + at / features() + 1,
                     header.describe(roles.features[at % features()]), *bad, kRemedy);
   }
   for (const TargetColumn& target : targets) {
     if (const auto bad = std::ranges::find_if(target.numbers, not_finite); bad != target.numbers.end()) {
-      fail<DataError>("{}, row {}: the target {} {}", source, bad - target.numbers.begin() + 1, *bad,
-                      kRemedy);
+      fail<DataError>("{}, row {}: the target {} {}", source, first_row + (bad - target.numbers.begin()) + 1,
+                      *bad, kRemedy);
     }
   }
   const auto bad =

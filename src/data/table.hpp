@@ -30,8 +30,9 @@ struct TargetColumn {
   std::vector<double> numbers = {};  ///< Empty unless every value is a number.
   TargetKind kind = TargetKind::unknown;
 
-  /// Sorts and merges the spellings, and fills `numbers` if they all are numbers. Returns notes.
-  std::vector<std::string> settle();
+  /// Sorts and merges the spellings, and fills `numbers` if they all are numbers. Returns notes. With no
+  /// rule, numbers are merged by their value, and words in any case.
+  std::vector<std::string> settle(std::optional<Spelling> rule = {});
 
   [[nodiscard]] Index rows() const { return std::max(std::ssize(codes), std::ssize(numbers)); }
   [[nodiscard]] std::string spelling(Index row) const;
@@ -51,7 +52,12 @@ struct Table {
   Header header;
   ColumnRoles roles;
   std::vector<ColumnType> types;  ///< One for each feature.
+  Reading reading;
+  /// What was subtracted from each feature before it was rounded to float32; empty if that is 0 for all.
+  std::vector<double> offsets;
   Index rows = 0;
+  /// The rows of the source that came before, if this is a batch of them.
+  Index first_row = 0;
   /// The features, row after row, in one of the two. A float is a number, a category's code, 0 or 1, or days
   /// since 1970; NaN if it is missing.
   std::span<const float> floats;
@@ -67,11 +73,17 @@ struct Table {
   std::vector<std::string> notes;
   /// For a folder of pictures, each row's file within it.
   std::vector<std::string> files;
+  /// The columns that were asked for as text, and their cells, row after row.
+  std::vector<std::string> kept_names;
+  std::vector<std::string> kept;
+  /// The rows of empty cells that were skipped above the first row and below the last.
+  std::pair<Index, Index> empty_edges;
 
   [[nodiscard]] int features() const { return static_cast<int>(roles.features.size()); }
   [[nodiscard]] double feature_bytes() const {
     return static_cast<double>(floats.size_bytes() + bytes.size());
   }
+  [[nodiscard]] double offset(int feature) const { return offsets.empty() ? 0 : offsets[feature]; }
   [[nodiscard]] float value(Index row, int feature) const {
     const Index at = row * features() + feature;
     return bytes.empty() ? floats[at] : static_cast<float>(bytes[at]);
@@ -89,9 +101,22 @@ struct Table {
                                 std::span<const float> row_weights = {}) const;
 
   /// The features of those rows alone, on the host.
+  [[nodiscard]] std::vector<float> copy_features(const RowOrder& order) const;
   [[nodiscard]] Table excerpt(const RowOrder& order) const;
 
+  /// A copy on the host with those rows alone. Categories and classes that no such row has are dropped,
+  /// unless the codes are a model's.
+  [[nodiscard]] Table subset(std::span<const Index> chosen) const;
+
+  /// Nothing unless some of the rows have weight 0, and others do not.
+  [[nodiscard]] std::optional<Table> without_weightless_rows() const;
+
   [[nodiscard]] bool has_missing() const;
+  /// The rows of each of a feature's categories.
+  [[nodiscard]] std::vector<Index> category_counts(int feature) const;
+
+  /// Makes the header's names distinct, with a note.
+  void number_repeated_names();
 
   void add_notes(std::string_view column, const std::vector<std::string>& remarks);
 

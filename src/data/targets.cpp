@@ -48,11 +48,6 @@ EncodedTargets encode_classes(const Table& table, const std::vector<std::string>
   for (std::size_t i = 0; i < target.spellings.size(); ++i) {
     if (recoding.codes[i] == kUnknownCategory) encoded.unseen.push_back(target.spellings[i]);
   }
-  if (encoded.unseen.size() == target.spellings.size()) {
-    fail<DataError>(
-        "{}: the model has never seen any of its labels, {}; it knows {}. Check the target column",
-        table.source, list_in_quotes(encoded.unseen), list_in_quotes(classes));
-  }
   return encoded;
 }
 
@@ -154,6 +149,15 @@ TargetEncoding TargetEncoding::fit(const Table& table, Task task, Loss loss) {
   return encoding;
 }
 
+void TargetEncoding::scale(std::size_t target, Spread spread) {
+  // Nearer to 0, float32 resolves a standard deviation into more than ten thousand steps.
+  constexpr double kDeviationsFromZero = 1024;
+  spreads[target] = spread;
+  offsets.resize(spreads.size());
+  offsets[target] = std::abs(spread.mean) > kDeviationsFromZero * spread.deviation ? spread.mean : 0;
+  if (std::ranges::count(offsets, 0.0) == std::ssize(offsets)) offsets.clear();
+}
+
 int TargetEncoding::outputs() const {
   return classes.size() == 2 && link == Link::sigmoid ? 1 : static_cast<int>(columns().size());
 }
@@ -195,7 +199,7 @@ void TargetEncoding::decode(std::span<const float> outputs, std::span<float> val
   if (task() == Task::regress) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double value = link == Link::sigmoid ? sigmoid(outputs[i]) : outputs[i];
-      values[i] = static_cast<float>(spreads[i].mean + spreads[i].deviation * value);
+      values[i] = static_cast<float>((spreads[i].mean - offset(i)) + spreads[i].deviation * value);
     }
     return;
   }

@@ -36,10 +36,16 @@ struct TargetEncoding {
   /// For regression, one for each target.
   std::vector<Spread> spreads;
   SoftmaxGroups groups = {};
+  /// What `decode` leaves out of each target, so that float32 keeps its digits; empty if that is 0 for all.
+  std::vector<double> offsets = {};
 
   /// Neither `task` nor `loss` is `automatic`.
   static TargetEncoding fit(const Table& table, Task task, Loss loss);
 
+  /// Gives a target this spread, and an offset if it lies far from 0.
+  void scale(std::size_t target, Spread spread);
+
+  [[nodiscard]] double offset(std::size_t target) const { return offsets.empty() ? 0 : offsets[target]; }
   [[nodiscard]] Task task() const { return classes.empty() ? Task::regress : Task::classify; }
   /// The network's outputs. Two classes under a sigmoid need only one.
   [[nodiscard]] int outputs() const;
@@ -51,7 +57,7 @@ struct TargetEncoding {
   [[nodiscard]] std::optional<TargetEncoding> as_class_scores() const;
 
   [[nodiscard]] EncodedTargets encode(const Table& table) const;
-  /// One row's outputs as probabilities, or as values in their original units.
+  /// One row's outputs as probabilities, or as values in their original units, less their offsets.
   void decode(std::span<const float> outputs, std::span<float> values) const;
 };
 

@@ -4,10 +4,9 @@
 
 #include "core/fail.hpp"
 #include "core/finite.hpp"
-#include "devices/devices.hpp"
-#include "model/input_encoding.hpp"
+#include "model/conformity.hpp"
 #include "model/internals.hpp"
-#include "model/picture_layout.hpp"
+#include "model/prediction.hpp"
 
 namespace sprintnn {
 namespace {
@@ -75,7 +74,8 @@ void decoding_slopes(const TargetEncoding& encoding, std::span<const float> outp
 
 /// Adds one member's share to `gradients`.
 void add_gradients(const FittedModel& model, const Member& member, const InputMap& map, const Table& table,
-                   const ChosenDevice& device, std::span<float> gradients) {
+                   const ChosenDevice& device, const std::function<void()>& poll,
+                   std::span<float> gradients) {
   const Network& network = member.network;
   const Index width = network.outputs();
   const Index columns = std::ssize(model.targets.columns());
@@ -99,6 +99,7 @@ void add_gradients(const FittedModel& model, const Member& member, const InputMa
   const float share = 1 / static_cast<float>(model.members.size());
   const int embedded = network.embedded_inputs();
   for (Index column = 0; column < columns; ++column) {
+    if (poll) poll();
     for (Index row = 0; row < table.rows; ++row) {
       decoding_slopes(model.targets, outputs.subspan(row * width, width), values_of(row), column,
                       std::span(seeds).subspan(row * width, width));
@@ -119,15 +120,15 @@ void add_gradients(const FittedModel& model, const Member& member, const InputMa
 
 }  // namespace
 
-std::vector<float> Model::gradients(const Dataset& data, const Execution& execution) const {
-  const FittedModel& model = *fitted_;
-  const Dataset arranged = in_layout_of(model, data);
-  const Table& table = Internals::table(arranged);
+std::vector<float> gradients_at(const FittedModel& model, const Dataset& data, const Execution& execution,
+                                const std::function<void()>& poll) {
+  const Dataset conforming = conformed(model, data);
+  const Table& table = Internals::table(conforming);
   const InputMap map = input_map_for(model, table);
   const ChosenDevice device = choose_device(execution, {});
   const std::size_t row_size = model.targets.columns().size() * data.features();
   std::vector<float> result(data.rows() * row_size);
-  for (const Member& member : model.members) add_gradients(model, member, map, table, device, result);
+  for (const Member& member : model.members) add_gradients(model, member, map, table, device, poll, result);
   for (std::size_t row = 0; row < data.rows(); ++row) {
     if (all_finite(std::span(result).subspan(row * row_size, row_size))) continue;
     fail<DataError>(
@@ -135,6 +136,10 @@ std::vector<float> Model::gradients(const Dataset& data, const Execution& execut
         table.source, row + 1);
   }
   return result;
+}
+
+std::vector<float> Model::gradients(const Dataset& data, const Execution& execution) const {
+  return gradients_at(*fitted_, data, execution, {});
 }
 
 }  // namespace sprintnn

@@ -16,7 +16,6 @@ namespace {
 
 /// Plenty for quantiles.
 constexpr Index kMostSampledRows = 1 << 15;
-constexpr int kMostOneHot = 64;
 constexpr int kEmbeddingWidth = 16;
 
 /// Values that cut sorted numbers into bins of equal counts. A value that fills many bins, such as the 0 of a
@@ -53,8 +52,8 @@ RowOrder sampled_rows(Index rows) {
 
 class EncodingFitter {
  public:
-  EncodingFitter(const Table& table, std::optional<int> bins)
-      : table_(table), sample_(table.excerpt(sampled_rows(table.rows))), bins_(bins) {
+  EncodingFitter(const Table& table, const EncodingOptions& options)
+      : table_(table), sample_(table.excerpt(sampled_rows(table.rows))), options_(options) {
     encoding_.map.columns = table.features();
   }
 
@@ -67,6 +66,9 @@ class EncodingFitter {
         } else {
           add_number(feature, summary);
         }
+      } else if (options_.keep_constants && summary.missing < table_.rows &&
+                 table_.types[feature].kind != ColumnKind::category) {
+        encoding_.map.add(feature, InputShape::linear, summary.least, 0);
       }
       if (summary.missing > 0 && summary.missing < table_.rows) add(feature, InputShape::missing, 0, 1);
     }
@@ -83,12 +85,11 @@ class EncodingFitter {
 
   void add_category(int feature) {
     constexpr Index kRowsToSpare = 100;
-    std::vector<Index> counts(table_.types[feature].categories.size());
-    for (Index row = 0; row < table_.rows; ++row) {
-      if (const float code = table_.value(row, feature); code >= 0) ++counts[static_cast<std::size_t>(code)];
-    }
+    const std::vector<Index> counts = table_.category_counts(feature);
     // A category seen once could only be memorised. It stays "unknown", which the model thereby learns.
-    const Index fewest = table_.rows < kRowsToSpare ? 1 : 2;
+    const Index fewest = std::ranges::count(options_.noise, feature) > 0 ? options_.common_rows
+                         : table_.rows < kRowsToSpare                    ? 1
+                                                                         : 2;
     const int categories = static_cast<int>(counts.size());
     if (std::ranges::count_if(counts, [&](Index count) { return count >= fewest; }) > kMostOneHot) {
       encoding_.embeddings.push_back({feature, categories, kEmbeddingWidth});
@@ -115,12 +116,11 @@ class EncodingFitter {
     const std::vector<double> values = sample(feature, summary);
     const Spread spread = spread_of(values);
     const double median = values[values.size() / 2];
-    if (bins_) {
-      constexpr double kNormalQuartileRange = 1.349;
+    if (options_.bins) {
       const double quartiles = values[3 * values.size() / 4] - values[values.size() / 4];
       add(feature, InputShape::soft_clip, median,
           quartiles > 0 ? quartiles / kNormalQuartileRange : spread.deviation);
-      if (*bins_ > 1) add_bins(feature, bin_edges(values, *bins_), median);
+      if (*options_.bins > 1) add_bins(feature, bin_edges(values, *options_.bins), median);
     } else {
       add(feature, InputShape::linear, spread.mean, spread.deviation);
     }
@@ -154,7 +154,7 @@ class EncodingFitter {
 
   const Table& table_;
   Table sample_;
-  std::optional<int> bins_;
+  const EncodingOptions& options_;
   InputEncoding encoding_;
 };
 
@@ -178,13 +178,13 @@ int usual_bins(const Table& table) {
   return bins < kFewestBins ? 0 : static_cast<int>(bins);
 }
 
-InputEncoding fit_input_encoding(const Table& table, std::optional<int> bins) {
+InputEncoding fit_input_encoding(const Table& table, const EncodingOptions& options) {
   const auto is_plain = [](const ColumnType& type) {
     return type.kind == ColumnKind::number || type.kind == ColumnKind::boolean;
   };
-  if (!bins && !table.has_missing() && std::ranges::all_of(table.types, is_plain))
+  if (!options.bins && !table.has_missing() && std::ranges::all_of(table.types, is_plain))
     return {fit_feature_scaling(table)};
-  return EncodingFitter(table, bins).fit(summarize_features(table));
+  return EncodingFitter(table, options).fit(summarize_features(table));
 }
 
 std::string embedded_column(const Header& header, const ColumnRoles& roles, const Embedding& embedding) {

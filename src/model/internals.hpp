@@ -19,7 +19,4 @@ struct Internals {
   }
 };
 
-/// The map that takes this table's rows into the model. Throws `DataError` if its features are other ones.
-InputMap input_map_for(const FittedModel& model, const Table& table);
-
 }  // namespace sprintnn

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 namespace sprintnn {
 namespace {
@@ -17,8 +16,6 @@ std::span<const float> values_of(const ScoredRows& scored, std::size_t i) {
   return std::span(scored.values).subspan(i * width, width);
 }
 
-double surprise(float probability) { return -std::log(std::max<double>(probability, kLeastProbability)); }
-
 /// For scores that are no probabilities.
 float softmax_share(std::span<const float> scores, int label) {
   double sum = 0;
@@ -26,51 +23,74 @@ float softmax_share(std::span<const float> scores, int label) {
   return static_cast<float>(1 / sum);
 }
 
-Metrics measure_classes(Link link, const EncodedTargets& encoded, const ScoredRows& scored) {
-  Metrics metrics{.rows = scored.rows.size(), .unseen_labels = encoded.unseen};
-  double right = 0;
-  double loss = 0;
-  std::map<std::pair<int, int>, std::size_t> pairs;
+}  // namespace
+
+double surprise(float probability) { return -std::log(std::max<double>(probability, kLeastProbability)); }
+
+void Scorer::add_classes(const EncodedTargets& encoded, const ScoredRows& scored) {
+  constexpr std::size_t kMostUnseenLabels = 1000;
+  std::vector<std::string>& unseen = counts_.unseen_labels;
+  for (const std::string& label : encoded.unseen) {
+    if (unseen.size() < kMostUnseenLabels && std::ranges::find(unseen, label) == unseen.end())
+      unseen.push_back(label);
+  }
+  const bool are_scores = encoding_.link == Link::identity || encoding_.link == Link::log_softmax;
   for (std::size_t i = 0; i < scored.rows.size(); ++i) {
     const int label = encoded.classes[scored.rows[i]];
     if (label < 0) {
-      ++metrics.unseen_rows;
+      ++counts_.unseen_rows;
       continue;
     }
     const std::span<const float> probabilities = values_of(scored, i);
-    const auto predicted = static_cast<int>(std::ranges::max_element(probabilities) - probabilities.begin());
-    right += predicted == label ? 1 : 0;
-    ++pairs[{label, predicted}];
-    const bool are_scores = link == Link::identity || link == Link::log_softmax;
-    loss += surprise(are_scores ? softmax_share(probabilities, label) : probabilities[label]);
+    ++pairs_[{label, static_cast<int>(std::ranges::max_element(probabilities) - probabilities.begin())}];
+    surprise_ += surprise(are_scores ? softmax_share(probabilities, label) : probabilities[label]);
   }
-  for (const auto& [pair, times] : pairs) metrics.confusion.push_back({pair.first, pair.second, times});
-  metrics.accuracy = right / static_cast<double>(metrics.rows);
-  metrics.log_loss = loss / static_cast<double>(metrics.rows - metrics.unseen_rows);
-  return metrics;
 }
 
-Metrics measure_numbers(const Table& table, const ScoredRows& scored) {
-  const std::size_t rows = scored.rows.size();
-  const auto targets = static_cast<double>(table.targets.size());
+void Scorer::add(const Table& table, const EncodedTargets& encoded, const ScoredRows& scored) {
+  if (encoding_.task() == Task::classify) add_classes(encoded, scored);
+  for (std::size_t target = 0; encoding_.task() == Task::regress && target < numbers_.size(); ++target) {
+    NumberSums& sums = numbers_[target];
+    for (std::size_t i = 0; i < scored.rows.size(); ++i) {
+      const double truth = table.targets[target].numbers[scored.rows[i]];
+      if (counts_.rows + i == 0) sums.first = truth;
+      sums.sum += truth - sums.first;
+      sums.squares += std::pow(truth - sums.first, 2);
+      sums.squared_errors += std::pow(values_of(scored, i)[target] - (truth - encoding_.offset(target)), 2);
+    }
+  }
+  counts_.rows += scored.rows.size();
+}
+
+Metrics Scorer::metrics() const {
+  Metrics metrics = counts_;
+  const auto rows = static_cast<double>(metrics.rows);
+  if (encoding_.task() == Task::classify) {
+    std::size_t right = 0;
+    for (const auto& [pair, times] : pairs_) {
+      metrics.confusion.push_back({pair.first, pair.second, times});
+      right += pair.first == pair.second ? times : 0;
+    }
+    metrics.accuracy = static_cast<double>(right) / rows;
+    metrics.log_loss = surprise_ / static_cast<double>(metrics.rows - metrics.unseen_rows);
+    return metrics;
+  }
   double square = 0;
   double explained = 0;
-  std::vector<double> truths(rows);
-  for (std::size_t target = 0; target < table.targets.size(); ++target) {
-    double error = 0;
-    for (std::size_t i = 0; i < rows; ++i) {
-      truths[i] = table.targets[target].numbers[scored.rows[i]];
-      error += std::pow(values_of(scored, i)[target] - truths[i], 2) / static_cast<double>(rows);
-    }
+  for (const NumberSums& sums : numbers_) {
+    const double error = sums.squared_errors / rows;
     square += error;
     // As scikit-learn scores a constant target: 1 if it is predicted exactly, and otherwise 0.
-    const double variance = std::pow(spread_of(truths).deviation, 2);
+    const double variance =
+        std::pow(Spread::of_differences(sums.first, sums.sum, sums.squares, static_cast<Index>(metrics.rows))
+                     .deviation,
+                 2);
     explained += variance > 0 ? 1 - error / variance : static_cast<double>(error == 0);
   }
-  return {.rows = rows, .rmse = std::sqrt(square / targets), .r2 = explained / targets};
+  metrics.rmse = std::sqrt(square / static_cast<double>(numbers_.size()));
+  metrics.r2 = explained / static_cast<double>(numbers_.size());
+  return metrics;
 }
-
-}  // namespace
 
 ScoredRows decode_rows(const TargetEncoding& encoding, const RowOrder& rows, std::span<const float> outputs) {
   const Index columns = std::ssize(encoding.columns());
@@ -106,8 +126,9 @@ ScoredRows average(std::span<const ScoredRows* const> parts) {
 
 Metrics measure(const TargetEncoding& encoding, const Table& table, const EncodedTargets& encoded,
                 const ScoredRows& scored) {
-  return encoding.task() == Task::classify ? measure_classes(encoding.link, encoded, scored)
-                                           : measure_numbers(table, scored);
+  Scorer scorer(encoding);
+  scorer.add(table, encoded, scored);
+  return scorer.metrics();
 }
 
 std::string format_metrics(const Metrics& metrics) {
@@ -127,7 +148,8 @@ double ranking_loss(Loss loss, const TargetEncoding& encoding, const EncodedTarg
     double error = encoded.classes.empty() ? 0 : surprise(values[encoded.classes[row]]);
     for (std::size_t target = 0; target < encoding.spreads.size(); ++target) {
       const auto [mean, deviation] = encoding.spreads[target];
-      const double scaled = deviation > 0 ? (values[target] - mean) / deviation : 0;
+      const double scaled =
+          deviation > 0 ? (values[target] - (mean - encoding.offset(target))) / deviation : 0;
       error += std::pow(std::abs(scaled - encoded.numbers[row * values.size() + target]), power);
     }
     sum += weights.empty() ? error : weights[row] * error;

@@ -1,13 +1,16 @@
 #include "train/incremental.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "core/fail.hpp"
 #include "core/finite.hpp"
+#include "model/conformity.hpp"
 #include "model/internals.hpp"
-#include "model/picture_layout.hpp"
+#include "model/prediction.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn {
@@ -41,9 +44,76 @@ OptimizerSchedule steady_schedule(const TrainOptions& options, std::size_t membe
           .seed = options.seed + member};
 }
 
+/// Whether a number varies, and if so its root-mean-square distance from `constant` in the rows where it
+/// does.
+template <class Values>
+std::optional<double> distance_from(double constant, const Values& values) {
+  double squares = 0;
+  Index count = 0;
+  for (const double value : values) {
+    if (std::isnan(value) || value == constant) continue;
+    squares += (value - constant) * (value - constant);
+    ++count;
+  }
+  return count > 0 ? std::optional(std::sqrt(squares / static_cast<double>(count))) : std::nullopt;
+}
+
+/// An input that was constant stays 0 at that value, so the rows before are predicted as they were.
+void scale_new_features(InputMap& map, const Table& table) {
+  for (int input = 0; input < map.inputs(); ++input) {
+    const int feature = map.is_plain() ? input : map.source[input];
+    if (map.scale[input] != 0 || table.types[feature].kind == ColumnKind::category || table.on_gpu) continue;
+    const auto values = std::views::iota(Index{0}, table.rows) |
+                        std::views::transform([&](Index row) { return table.value(row, feature); });
+    if (const std::optional<double> distance = distance_from(map.shift[input], values))
+      map.scale[input] = static_cast<float>(std::min<double>(1 / *distance, FLT_MAX));
+  }
+}
+
+void scale_new_targets(TargetEncoding& targets, const Table& table) {
+  constexpr Index kFewestForSpread = 8;
+  for (std::size_t i = 0; i < targets.spreads.size() && i < table.targets.size(); ++i) {
+    const auto [constant, deviation] = targets.spreads[i];
+    const std::optional<double> distance =
+        deviation == 0 ? distance_from(constant, table.targets[i].numbers) : std::nullopt;
+    if (!distance) continue;
+    const Spread own = spread_of(table.targets[i].numbers);
+    targets.scale(i, table.rows >= kFewestForSpread && own.deviation > 0 ? own : Spread{constant, *distance});
+  }
+}
+
+/// Adam's steps are about as long as its rate, however small the gradient. So after a finished training the
+/// rate starts from 0, and stays in proportion to the error that these rows show.
+class RateShare {
+ public:
+  RateShare() = default;
+  RateShare(const FittedModel& model, const Table& table, const EncodedTargets& encoded,
+            const Execution& execution)
+      : warm_up_steps_(100) {
+    ScoredRows scored{
+        std::vector<Index>(table.rows),
+        predict_rows(model, table, {0, table.rows}, prediction_device(model, table, table.rows, execution))
+            .values};
+    std::iota(scored.rows.begin(), scored.rows.end(), 0);
+    error_ = std::min(1.0, std::sqrt(ranking_loss(Loss::squared, model.targets, encoded, {}, scored)));
+  }
+
+  [[nodiscard]] StepValues applied_to(StepValues values, Index step) const {
+    const auto share =
+        static_cast<float>(error_ * std::min(1.0, static_cast<double>(step + 1) / warm_up_steps_));
+    values.rate *= share;
+    values.shrink *= share;
+    return values;
+  }
+
+ private:
+  double warm_up_steps_ = 1;
+  double error_ = 1;
+};
+
 /// Returns the mean loss. `EpochCursor` would not do: it counts steps in epochs of one length.
-double run_pass(Engine& engine, const OptimizerSchedule& schedule, Index first_step, Index rows, Index batch,
-                Index steps_per_call, const TrainOptions& options) {
+double run_pass(Engine& engine, const OptimizerSchedule& schedule, const RateShare& share, Index first_step,
+                Index rows, Index batch, Index steps_per_call, const TrainOptions& options) {
   const Index batches = ceil_div(rows, batch);
   RowOrder order{.count = rows};
   if (options.shuffle && batches > 1)
@@ -52,7 +122,8 @@ double run_pass(Engine& engine, const OptimizerSchedule& schedule, Index first_s
   std::vector<StepValues> values;
   for (Index done = 0; done < batches; done += std::ssize(values)) {
     values.resize(std::min(steps_per_call, batches - done));
-    for (Index i = 0; i < std::ssize(values); ++i) values[i] = schedule.values(first_step + done + i);
+    for (Index i = 0; i < std::ssize(values); ++i)
+      values[i] = share.applied_to(schedule.values(first_step + done + i), first_step + done + i);
     loss += engine.train({order, done, values});
     if (options.on_progress) options.on_progress({.epoch = 1, .epochs = 1});
   }
@@ -64,17 +135,12 @@ double run_pass(Engine& engine, const OptimizerSchedule& schedule, Index first_s
 Model untrained_model(const Dataset& data, TrainOptions options) {
   if (options.hidden.empty() && options.network.empty()) options.hidden = {128, 128};
   options.validation = 0;
-  const TrainingData prepared(Internals::table(data), options);
+  const TrainingData prepared(Internals::table(data), options, TrainingRules::first_rows);
   const Network network = first_job(prepared, options).network;
   std::vector<Member> members(options.members.value_or(1));
   for (std::size_t i = 0; i < members.size(); ++i)
     members[i] = {network, initial_parameters(network, options.seed + i)};
-  FittedModel model = prepared.model_of(std::move(members));
-  if (model.input_map.is_plain()) std::ranges::replace(model.input_map.scale, 0.0F, 1.0F);
-  for (Spread& spread : model.targets.spreads) {
-    if (spread.deviation == 0) spread.deviation = std::max(1.0, std::abs(spread.mean));
-  }
-  return Internals::model(std::move(model));
+  return Internals::model(prepared.model_of(std::move(members)));
 }
 
 IncrementResult train_further(const Model& model, OptimizerMemory memory, const Dataset& data,
@@ -83,8 +149,10 @@ IncrementResult train_further(const Model& model, OptimizerMemory memory, const 
   constexpr double kForwardMultiplyAddsPerCall = 1e9;
   check_options(options);
   FittedModel fitted = Internals::fitted(model);
-  const Dataset arranged = in_layout_of(fitted, data);
-  const Table& table = Internals::table(arranged);
+  const Dataset conforming = conformed(fitted, data);
+  const Table& table = Internals::table(conforming);
+  if (!memory.follows_training) scale_new_features(fitted.input_map, table);
+  scale_new_targets(fitted.targets, table);
   const InputMap map = input_map_for(fitted, table);
   const EncodedTargets encoded = fitted.targets.encode(table);
   if (!encoded.unseen.empty())
@@ -97,7 +165,10 @@ IncrementResult train_further(const Model& model, OptimizerMemory memory, const 
   const Index steps = ceil_div(table.rows, training.batch);
   std::size_t parameters = 0;
   for (const Member& member : fitted.members) parameters += member.parameters.size();
-  if (memory.moments.size() != 2 * parameters) memory = {0, std::vector<float>(2 * parameters)};
+  if (memory.moments.size() != 2 * parameters)
+    memory = {0, std::vector<float>(2 * parameters), memory.follows_training};
+  const RateShare share =
+      memory.follows_training ? RateShare(fitted, table, encoded, options.execution) : RateShare();
 
   double loss = 0;
   std::span<float> moments = memory.moments;
@@ -115,9 +186,9 @@ IncrementResult train_further(const Model& model, OptimizerMemory memory, const 
     moments = moments.subspan(2 * count);
     for (int part = 0; part < kStateParts; ++part) engine->write(static_cast<State>(part), state[part]);
     engine->bind(table.samples(encoded.classes, encoded.numbers, weights));
-    loss += run_pass(*engine, steady_schedule(options, index), memory.steps, table.rows, training.batch,
-                     static_cast<Index>(std::clamp(kForwardMultiplyAddsPerCall / step_cost, 1.0, 1024.0)),
-                     options);
+    loss += run_pass(
+        *engine, steady_schedule(options, index), share, memory.steps, table.rows, training.batch,
+        static_cast<Index>(std::clamp(kForwardMultiplyAddsPerCall / step_cost, 1.0, 1024.0)), options);
     for (int part = 0; part < kStateParts; ++part) {
       std::ranges::copy(engine->read(static_cast<State>(part)), state[part].begin());
       if (!std::isfinite(loss) || !all_finite(state[part]))

@@ -13,6 +13,9 @@ struct OptimizerMemory {
   Index steps = 0;
   /// Each member's first moments and then its second; empty before the first pass.
   std::vector<float> moments = {};
+  /// Whether the passes continue a finished `train`, whose weights full steps would shake out of their
+  /// optimum.
+  bool follows_training = false;
 };
 
 struct IncrementResult {
@@ -26,7 +29,7 @@ struct IncrementResult {
 Model untrained_model(const Dataset& data, TrainOptions options);
 
 /// One pass over `data` by each member, at a constant rate. The model decides the networks and encodings, and
-/// `options` the rest.
+/// `options` the rest. A number that was constant until now gets its scale from these rows.
 IncrementResult train_further(const Model& model, OptimizerMemory memory, const Dataset& data,
                               const TrainOptions& options);
 

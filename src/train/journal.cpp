@@ -11,8 +11,17 @@ namespace {
 
 constexpr const char* kDataKey = "sprintnn_data";
 constexpr const char* kSettingsKey = "sprintnn_settings";
+/// Absent from a run that began in format 1.
+constexpr const char* kRulesKey = "sprintnn_rules";
 
 }  // namespace
+
+TrainingRules rules_to_follow(const TrainOptions& options) {
+  const bool began_in_format_1 = options.resume && is_first_rank() &&
+                                 std::filesystem::exists(options.checkpoint) &&
+                                 !read_safetensors(options.checkpoint).metadata.contains(kRulesKey);
+  return on_any_rank(joined_ranks(), began_in_format_1) ? TrainingRules::format_1 : TrainingRules::current;
+}
 
 Journal::Journal(const TrainingData& data, const TrainOptions& options, JobList jobs, BestModel best)
     : data_(data),
@@ -119,6 +128,7 @@ void Journal::save() {
   Safetensors file = model_contents(best_(states_));
   file.metadata[kDataKey] = data_fingerprint_;
   file.metadata[kSettingsKey] = settings_fingerprint_;
+  if (data_.rules != TrainingRules::format_1) file.metadata[kRulesKey] = "2";
   store_states(states_, file);
   try {
     write_file(options_.checkpoint, encode_safetensors(file));

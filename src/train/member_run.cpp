@@ -12,6 +12,7 @@ namespace sprintnn {
 namespace {
 
 /// Targets are scaled, so a sane loss is near 1. Adam can hold one far above this without ever overflowing.
+/// An outlier that a robust scaling leaves large adds to it.
 constexpr double kDivergedLoss = 1e4;
 
 /// About a tenth of a second.
@@ -50,7 +51,7 @@ class MemberRun {
                  .steps = static_cast<std::size_t>(job_.schedule.steps),
                  .epoch_ended = ended,
                  .loss = ended ? *epoch_loss : cursor_.loss_so_far()};
-    diverged_ = ended && !(*epoch_loss < kDivergedLoss);
+    diverged_ = ended && !(*epoch_loss < diverged_loss_);
     return ended && !diverged_ ? job_.rows.held_out : RowOrder();
   }
 
@@ -61,8 +62,7 @@ class MemberRun {
     if (diverged_) return;
     scored_ = decode_rows(data_.targets, rows, outputs);
     progress_.validation = measure(data_.targets, data_.table, data_.encoded, scored_);
-    if (job_.rows.chooses_epoch)
-      score_ = score_validation(job_.training.loss, data_.samples(), rows, outputs);
+    if (job_.rows.chooses_epoch) score_ = score_validation(data_, scored_, outputs);
   }
 
   void conclude() {
@@ -120,6 +120,7 @@ class MemberRun {
   Engine& engine_;
   std::size_t place_;
   EpochCursor& cursor_;
+  double diverged_loss_ = kDivergedLoss + 2 * data_.largest_target();
   bool running_ = true;
   std::optional<ValidationScore> lowest_;
   MemberResult result_;

@@ -35,7 +35,7 @@ std::size_t count_winners(const Contest& contest) {
 
 TrainResult train(const Dataset& data, const TrainOptions& options) {
   const Stopwatch stopwatch;
-  const TrainingData prepared(Internals::table(data), options);
+  const TrainingData prepared(Internals::table(data), options, rules_to_follow(options));
   const std::vector<RowSplit> splits =
       split_rows(options, options.members.value_or(usual_members(prepared)), prepared.table.rows);
   std::vector<TrainOptions> settings = usual_settings(options, prepared, splits.front().training.count);
@@ -52,7 +52,7 @@ TrainResult train(const Dataset& data, const TrainOptions& options) {
 SearchResult search(const Dataset& data, const SearchOptions& search_options, const TrainOptions& options) {
   const Stopwatch stopwatch;
   check_options(search_options);
-  const TrainingData prepared(Internals::table(data), options);
+  const TrainingData prepared(Internals::table(data), options, rules_to_follow(options));
   const std::vector<RowSplit> splits =
       split_rows(options, options.members.value_or(kSearchMembers), prepared.table.rows);
   if (splits.front().held_out.count == 0) {

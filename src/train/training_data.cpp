@@ -7,7 +7,10 @@
 #include "core/text.hpp"
 #include "data/array_layout.hpp"
 #include "data/categories.hpp"
+#include "data/target_outliers.hpp"
+#include "model/category_signal.hpp"
 #include "net/network_spec.hpp"
+#include "train/format_1_table.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn {
@@ -74,14 +77,47 @@ std::shared_ptr<const Table> arranged_for_network(const Table& table, const Trai
   return std::make_shared<const Table>(std::move(*arranged));
 }
 
+std::shared_ptr<const Table> adapt(const Table& source, const TrainOptions& options, TrainingRules rules) {
+  if (rules == TrainingRules::format_1) return std::make_shared<const Table>(as_in_format_1(source));
+  std::optional<Table> weighty = source.without_weightless_rows();
+  if (weighty && options.on_note)
+    options.on_note(fmt::format("Left out {} of weight 0", count_of(source.rows - weighty->rows, "row")));
+  if (auto arranged = arranged_for_network(weighty ? *weighty : source, options)) return arranged;
+  return weighty ? std::make_shared<const Table>(std::move(*weighty)) : nullptr;
+}
+
+/// Outliers must not set the scale of a loss that is meant to withstand them.
+void refine_scaling(TrainingData& data, const TrainOptions& options) {
+  if (data.targets.task() != Task::regress || data.targets.link != Link::identity) return;
+  const bool robust = data.loss == Loss::absolute || data.loss == Loss::huber;
+  for (std::size_t i = 0; i < data.table.targets.size(); ++i)
+    data.targets.scale(i, robust ? robust_spread(data.table.targets[i].numbers) : data.targets.spreads[i]);
+  if (!options.on_note) return;
+  for (const std::string& warning : warnings_of_outliers(data.table, data.loss)) options.on_note(warning);
+}
+
+EncodingOptions encoding_options(const TrainingData& data, const TrainOptions& options) {
+  EncodingOptions encoding{.bins = data.bins, .keep_constants = data.rules == TrainingRules::first_rows};
+  // A network that the user chose may be meant to learn from rare categories, so it loses only the rarest.
+  encoding.common_rows = data.table_defaults ? 30 : 7;
+  if (data.rules == TrainingRules::current)
+    encoding.noise = features_of_noise(data.table, data.encoded, encoding.common_rows);
+  for (std::size_t i = 0; options.on_note && i < encoding.noise.size(); ++i) {
+    options.on_note(fmt::format(
+        "In {}: the categories with fewer than {} rows show no effect on the target, so they count as one",
+        data.table.header.describe(data.table.roles.features[encoding.noise[i]]), encoding.common_rows));
+  }
+  return encoding;
+}
+
 }  // namespace
 
-TrainingData::TrainingData(const Table& source, const TrainOptions& options)
-    : transposed(arranged_for_network(source, options)), table(transposed ? *transposed : source) {
+TrainingData::TrainingData(const Table& source, const TrainOptions& options, TrainingRules wanted)
+    : rules(wanted), adapted(adapt(source, options, wanted)), table(adapted ? *adapted : source) {
   check_options(options);
   if (table.targets.empty())
     fail<DataError>("{}: it has no targets to learn; give them with --labels", table.source);
-  if (table.roles.expected)
+  if (table.roles.for_model)
     fail<DataError>("{}: it was read for an existing model; to train on it, read it with Dataset::load",
                     table.source);
   const Task task = choose_task(options, table);
@@ -93,10 +129,11 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options)
          : task == Task::classify        ? Loss::cross_entropy
                                          : Loss::squared;
   targets = TargetEncoding::fit(table, task, loss);
+  if (rules != TrainingRules::format_1) refine_scaling(*this, options);
   encoded = targets.encode(table);
   weights = relative_weights(*this, options);
-  for (const auto* names :
-       {&table.header.names, &std::as_const(targets).names, &std::as_const(targets).classes})
+  for (const auto* names : {&table.header.names, &table.reading.missing, &std::as_const(targets).names,
+                            &std::as_const(targets).classes})
     require_utf8(table, *names);
   for (const ColumnType& type : table.types) require_utf8(table, type.categories);
 
@@ -104,11 +141,22 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options)
   if (options.bins && table.header.image)
     fail<OptionError>("--bins is for tables, and {} holds pictures", table.source);
   bins = table_defaults && !options.bins ? usual_bins(table) : options.bins;
-  inputs = fit_input_encoding(table, bins);
+  inputs = fit_input_encoding(table, encoding_options(*this, options));
+}
+
+double TrainingData::largest_target() const {
+  float largest = 0;
+  for (const float value : encoded.numbers) largest = std::max(largest, std::abs(value));
+  return largest;
 }
 
 FittedModel TrainingData::model_of(std::vector<Member> members) const {
-  FittedModel model{{table.header, table.roles, table.types}, inputs.map, std::move(members), targets};
+  FittedModel model{
+      {table.header, table.roles, table.types, table.offsets}, inputs.map, std::move(members), targets};
+  if (rules != TrainingRules::format_1) {
+    model.schema.reading = table.reading;
+    model.schema.reading->features.resize(table.features());
+  }
   if (const MapShape& picture = model.members.front().network.picture(); picture.size() == table.features())
     model.pictures = measure_pictures(table, picture);
   return model;

@@ -7,14 +7,25 @@
 
 namespace sprintnn {
 
+enum class TrainingRules {
+  current,
+  /// A checkpoint of format 1 goes on as it began: with its table, its scaling and its way of choosing
+  /// epochs.
+  format_1,
+  /// More rows will come, so nothing is left out for what these lack.
+  first_rows
+};
+
 /// A table made ready for training: all that a model's members share. It is a pure function of the table and
 /// the options, and nothing changes it afterwards.
 struct TrainingData {
   /// Throws for options that are wrong, or do not suit the table.
-  TrainingData(const Table& source, const TrainOptions& options);
+  TrainingData(const Table& source, const TrainOptions& options,
+               TrainingRules wanted = TrainingRules::current);
 
-  /// Set if the network asks for the values of each picture in another order than the source has them.
-  std::shared_ptr<const Table> transposed;
+  TrainingRules rules;
+  /// Set if the source has rows of weight 0, or its values are needed in another order or form.
+  std::shared_ptr<const Table> adapted;
   const Table& table;
   Loss loss = Loss::squared;
   /// Whether the defaults are those for tables, and not those for pictures and given networks.
@@ -28,6 +39,8 @@ struct TrainingData {
   std::vector<float> weights;
 
   [[nodiscard]] Samples samples() const { return table.samples(encoded.classes, encoded.numbers, weights); }
+  /// In size, among the scaled targets; 0 for classes.
+  [[nodiscard]] double largest_target() const;
   [[nodiscard]] FittedModel model_of(std::vector<Member> members) const;
 };
 

@@ -107,7 +107,8 @@ std::string confusion_matrix(const std::vector<std::string>& classes, const std:
   return html + "</table>\n";
 }
 
-std::string residual_plots(const Table& table, const ScoredRows& scored) {
+std::string residual_plots(const TrainingData& data, const ScoredRows& scored) {
+  const Table& table = data.table;
   constexpr std::size_t kMostDots = 1500;
   constexpr std::size_t kMostPlots = 6;
   const std::size_t targets = table.targets.size();
@@ -117,7 +118,7 @@ std::string residual_plots(const Table& table, const ScoredRows& scored) {
   for (std::size_t target = 0; target < std::min(targets, kMostPlots); ++target) {
     report::ChartSeries dots{.style = report::ChartSeries::Style::scatter};
     for (std::size_t i = 0; i < scored.rows.size(); i += ceil_div(scored.rows.size(), kMostDots)) {
-      const double predicted = scored.values[i * targets + target];
+      const double predicted = scored.values[i * targets + target] + data.targets.offset(target);
       dots.points.push_back({predicted, table.targets[target].numbers[scored.rows[i]] - predicted});
     }
     const auto [left, right] = std::ranges::minmax(dots.points, {}, &report::ChartPoint::x);
@@ -170,7 +171,7 @@ std::string training_report(const TrainingData& data, std::span<const TrainedMem
   } else if (data.targets.task() == Task::classify) {
     body += confusion_matrix(data.targets.classes, metrics->confusion);
   } else {
-    body += residual_plots(data.table, held_out);
+    body += residual_plots(data, held_out);
   }
   return report::html_page(fmt::format("Predicting {}", fmt::join(data.targets.names, ", ")),
                            body + importance_table(data, members, threads));

@@ -3,14 +3,14 @@
 
 #include <span>
 
-#include "core/random.hpp"
-#include "core/samples.hpp"
-#include "sprintnn/options.hpp"
+#include "model/metrics.hpp"
+#include "train/training_data.hpp"
 
 namespace sprintnn {
 
 struct ValidationScore {
-  /// The weighted mean of what a user cares about: mistakes for classes, and the loss for numbers.
+  /// The weighted mean of the log loss for classes, and of the training's own loss for numbers. A run that
+  /// began in format 1 counts the mistakes among classes instead.
   double mean = 0;
   /// How far `mean` may be from the next epoch's by chance alone.
   double noise = 0;
@@ -22,7 +22,8 @@ struct ValidationScore {
   }
 };
 
-ValidationScore score_validation(Loss loss, const Samples& samples, const RowOrder& rows,
+/// `outputs` are the network's for the rows that were `scored`.
+ValidationScore score_validation(const TrainingData& data, const ScoredRows& scored,
                                  std::span<const float> outputs);
 
 }  // namespace sprintnn

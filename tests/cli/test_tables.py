@@ -39,6 +39,14 @@ def predictions(sprintnn, data, *flags):
     return list(csv.reader(sprintnn("predict", "model", data, *flags).stdout.splitlines()))
 
 
+def without_reading(model):
+    """All of a model but its record of how the training file was written."""
+    with safe_open(model, "np") as file:
+        description = json.loads(file.metadata()["sprintnn"])
+        del description["reading"]
+        return json.dumps(description), *(file.get_tensor(name).tobytes() for name in sorted(file.keys()))
+
+
 def test_every_saved_form_gives_the_same_model(sprintnn):
     forms = [
         shop().encode(),
@@ -53,9 +61,9 @@ def test_every_saved_form_gives_the_same_model(sprintnn):
     for form in forms:
         Path("shops.csv").write_bytes(form)
         sprintnn("train", "shops.csv", *QUICK, "-o", "model")
-        models.add(Path("model").read_bytes())
+        models.add(without_reading("model"))
     subprocess.run([sprintnn.path, "train", "-", *QUICK, "-q", "-o", "piped"], input=forms[1], check=True)
-    assert models == {Path("piped").read_bytes()}
+    assert models == {without_reading("piped")}
 
 
 def test_the_default_says_what_it_read_and_learns_categories_and_weekdays(sprintnn):

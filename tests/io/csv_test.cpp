@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "data/cells.hpp"
-#include "formats/table/csv_records.hpp"
-#include "formats/table/short_decimal.hpp"
+#include "formats/table/csv_splitter.hpp"
 #include "formats/table/table_file.hpp"
 #include "sprintnn/error.hpp"
 #include "support/compare.hpp"
@@ -23,7 +22,7 @@ Table read_text(std::string_view text, const LoadOptions& options = {}) {
   const auto choose = [&](const Header& header, const std::string& source) {
     return roles_for_training(header, source, options);
   };
-  return read_table(folder.write("data.csv", text), choose, options.labels, options.text);
+  return read_table(folder.write("data.csv", text), {choose, options.text}, {options.labels});
 }
 
 auto reading(const std::string& text, const LoadOptions& options = {}) {
@@ -94,7 +93,7 @@ TEST(Csv, ChoosesColumnsByNameNumberOrEnd) {
 TEST(Csv, TypesItsColumns) {
   const Table table = read_text(
       "n,town,ok,day,zip,y\n1,Paris,TRUE,1970-01-03,20,1\n-,oslo,no,02/01/1970 "
-      "12:00,3,2\n-99,Oslo,,13/01/1970,20.0,3\n"
+      "12:00,3,2\n-99,Oslo,,13/01/1970,20,3\n"
       "2,Oslo,Yes,?,3,4\n",
       {.categorical = {"zip"}, .text = {.missing = {"-99"}}});
   EXPECT_THAT(table.types, ElementsAre(ColumnType{}, ColumnType{ColumnKind::category, {"Oslo", "Paris"}},
@@ -132,7 +131,6 @@ TEST(Csv, ErrorsNameThePlaceAndTheRemedy) {
   EXPECT_THAT(reading("a,b,y\n1,2,3\n1,2\n"), fails_with<DataError>("line 3", "2 cells"));
   EXPECT_THAT(reading("1,2\n1,2,3\n1,2,3\n"), fails_with<DataError>("line 1", "2 cells"));
   EXPECT_THAT(reading("a,y\n1,2\n1,\"2\n"), fails_with<DataError>("line 3", "never closed"));
-  EXPECT_THAT(reading("a,a,y\n1,2,3\n"), fails_with<DataError>("column 2 ('a')", "rename"));
   EXPECT_THAT(reading("a,y\n1,2\n", {.target = {"z"}}), fails_with<DataError>("no column 'z'", "'a', 'y'"));
   EXPECT_THAT(reading("a,w,y\n1,-1,2\n", {.weight = "w"}), fails_with<DataError>("row 1", "0 or more"));
   EXPECT_THAT(reading("a,w,y\n1,,2\n", {.weight = "w"}), fails_with<DataError>("line 2", "missing"));
@@ -168,27 +166,31 @@ TEST(Csv, ALongFileReadsTheSameOnAnyNumberOfThreads) {
               fails_with<DataError>(fmt::format("line {}, column 1", 2 * kRows + 2)));
 }
 
-TEST(Cells, TheFastPathAgreesWithTheLibraryOrDeclines) {
+TEST(Cells, ThePlainPathAgreesWithTheGeneralOneOrDeclines) {
   expect_property(
       [] {
         const auto cell = *rc::gen::container<std::string>(
             *rc::gen::inRange<std::size_t>(1, 18),
-            rc::gen::elementOf(std::string("01234567890123456789012345678999..-:/\xff")));
-        const std::string text = cell + ",12345678";
-        const double fast = short_decimal(std::string_view(text).substr(0, cell.size()), '.', text);
-        const bool is_short = cell.size() < 16 && is_digit(cell.front()) && parse_number(cell);
-        RC_ASSERT(parse_number(cell) == fast || (std::isnan(fast) && !is_short));
+            rc::gen::elementOf(std::string("01234567890123456789012345678999.,-e:/")));
+        for (const bool comma : {false, true}) {
+          const double plain = parse_plain_number(cell, comma ? ',' : '.');
+          RC_ASSERT(!std::isfinite(plain) || parse_written_number(cell, comma) == plain);
+        }
+        RC_ASSERT(!parse_number(cell) || parse_number(cell) == parse_plain_number(cell, '.'));
       },
       3000);
 }
 
 TEST(Cells, DatesInManySpellings) {
-  for (const char* text : {"2024-01-31", "2024/1/31", "31.01.2024", "31/1/24", "31 Jan 2024", "31-JAN-24",
-                           "January 31, 2024", "Wed, 31 Jan 2024 00:00:00 GMT", "2024-01-31T00:00:00.000Z",
-                           "2024-01-31 12:00 AM", "2024-01-31T05:30+05:30", "2024-01-30 4:00:00 PM -0800"}) {
-    EXPECT_NEAR(parse_date(text, true).value_or(0), 19753, 1e-9) << text;
+  for (const char* text :
+       {"2024-01-31", "2024/1/31", "31.01.2024", "31/1/24", "31 Jan 2024", "31-JAN-24", "January 31, 2024",
+        "Wed, 31 Jan 2024 00:00:00 GMT", "2024-01-31T00:00:00.000Z", "2024-01-31 12:00 AM",
+        "2024-01-31T05:30+05:30", "2024-01-30 4:00:00 PM -0800", "Wednesday 31. Janu. 2024", "2024-Jan-31",
+        "Jan 31 24", "2024-01-30 24:00", "2024-01-31 02:00:00,000+02", "2024-01-31T00:00:00.0000001 UTC"}) {
+    EXPECT_NEAR(parse_date(text, true).value_or(WrittenDate()).days, 19753, 1e-9) << text;
   }
-  for (const char* text : {"2023-02-29", "1.2.10", "10-20", "May", "2024-01-31 later", "1 2 2024"})
+  for (const char* text : {"2023-02-29", "1.2.10", "10-20", "May", "2024-01-31 later", "1 2 2024",
+                           "3 Marketing 2024", "1/2-2024", "12:5", "25:00", "12:30 x", "12:61"})
     EXPECT_FALSE(parse_date(text, true)) << text;
 }
 

@@ -39,7 +39,7 @@ TEST_F(ModelFile, AnyCutOrChangedByteIsRefused) {
 }
 
 TEST_F(ModelFile, ADescriptionThatDoesNotFitIsRefused) {
-  EXPECT_THAT(loading_with(R"("format":1)", R"("format":99)"), fails_with<DataError>("format 99", "update"));
+  EXPECT_THAT(loading_with(R"("format":2)", R"("format":99)"), fails_with<DataError>("format 99", "update"));
   EXPECT_THAT(loading_with(R"("units":3)", R"("units":4)"), fails_with<DataError>("wrong shape"));
   EXPECT_THAT(loading_with(R"("features":[0,1])", R"("features":[0,7])"),
               fails_with<DataError>("column number"));

@@ -37,6 +37,18 @@ def python():
 
 
 @pytest.fixture
+def command():
+    """Runs the package's command, without the time that an interpreter takes to start."""
+
+    def run(*arguments):
+        program = Path(sprintnn.__file__).parent / "bin" / "sprintnn"
+        done = subprocess.run([program, *map(str, arguments)], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    return run
+
+
+@pytest.fixture
 def gpu():
     if not has_gpu():
         (pytest.fail if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1" else pytest.skip)("no GPU")

@@ -62,3 +62,18 @@ def test_another_thread_runs_during_a_fit_and_ctrl_c_ends_it(blobs, members):
 def test_verbose_prints_each_epoch(blobs, capsys):
     MLPClassifier((4,), max_iter=3, verbose=True, threads=1).fit(*blobs)
     assert capsys.readouterr().err.count("loss") == 3
+
+
+def test_ctrl_c_ends_a_prediction(blobs):
+    # A petaflop, which would take hours if it ran to its end.
+    wide = MLPClassifier((2048,) * 4, max_iter=1, threads=1).fit(blobs[0][:40], blobs[1][:40])
+    rows = np.zeros((40_000_000, 3), np.float32)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            wide.model_.predict(rows, device="cpu")
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)

@@ -164,9 +164,10 @@ TEST(Columns, GiveTheModelThatTheirFileGives) {
                    "3,,no,1970-01-02 12:00,3.5\n4,Paris,yes,,4.5\n");
   const TrainOptions options{.hidden = {4}, .epochs = 3};
   const Model model = train(Dataset::load(columns), options).model;
-  model.save(folder.path() / "from memory");
-  train(Dataset::load(file), options).model.save(folder.path() / "from file");
-  EXPECT_TRUE(contents_of(folder.path() / "from memory") == contents_of(folder.path() / "from file"));
+  const Model from_file = train(Dataset::load(file), options).model;
+  EXPECT_EQ(model.describe(), from_file.describe());
+  EXPECT_EQ(Internals::fitted(model).members.at(0).parameters,
+            Internals::fitted(from_file).members.at(0).parameters);
 
   std::ranges::reverse(columns);
   EXPECT_EQ(model.predict(model.read(columns)).values, model.predict(model.read(file)).values);

@@ -83,6 +83,20 @@ int checked_row_size(const InputStream& stream, const ArrayHeader& header) {
   return static_cast<int>(size);
 }
 
+void require_array_end(InputStream& stream, std::size_t count) {
+  if (!stream.peek(1).empty()) {
+    fail<DataError>("{}: more follows the {} values that its header promises; save one array to a file",
+                    stream.name(), count);
+  }
+}
+
+std::vector<double> decode_elements(std::string_view bytes, const ArrayHeader& header) {
+  std::vector<double> values(bytes.size() / header.element_bytes);
+  converter_for<double>(header)(bytes, header.big_endian, values.data());
+  if (header.column_major) return to_row_major(values, header.shape);
+  return values;
+}
+
 template <class Value>
 std::vector<Value> read_elements(InputStream& stream, const ArrayHeader& header) {
   constexpr std::size_t kChunk = 1U << 15U;
@@ -100,10 +114,7 @@ std::vector<Value> read_elements(InputStream& stream, const ArrayHeader& header)
       converter_for<Value>(header)(bytes, header.big_endian, &values[done]);
     }
   }
-  if (!stream.peek(1).empty()) {
-    fail<DataError>("{}: more follows the {} values that its header promises; save one array to a file",
-                    stream.name(), count);
-  }
+  require_array_end(stream, count);
   if (header.column_major) return to_row_major(values, header.shape);
   return values;
 }

@@ -27,6 +27,12 @@ struct ArrayHeader {
 /// The values in one row. Throws if the header claims no rows, or more than the file can hold.
 int checked_row_size(const InputStream& stream, const ArrayHeader& header);
 
+/// Throws if more follows the array's `count` values.
+void require_array_end(InputStream& stream, std::size_t count);
+
+/// All the values of an array with that header, row after row.
+std::vector<double> decode_elements(std::string_view bytes, const ArrayHeader& header);
+
 /// Reads the rest of the file, row after row, as std::uint8_t, float or double.
 template <class Value>
 std::vector<Value> read_elements(InputStream& stream, const ArrayHeader& header);

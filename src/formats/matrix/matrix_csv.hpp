@@ -4,8 +4,9 @@
 
 namespace sprintnn {
 
-/// A row a line, at full float64 precision. Commas, semicolons, tabs or spaces part the numbers. Lines that
-/// start with # are skipped, and so are lines of words above the first row.
-MatrixArray<double> read_csv_matrix(InputStream& stream);
+/// A row a line, at full float64 precision, read as a table whose every cell must be a number. `notes`
+/// receives what was skipped or guessed.
+MatrixArray<double> read_csv_matrix(InputStream& stream, const TextOptions& options,
+                                    std::vector<std::string>& notes);
 
 }  // namespace sprintnn

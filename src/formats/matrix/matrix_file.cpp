@@ -60,8 +60,8 @@ void write_lines(AtomicFile& file, const MatrixView<T>& lines, char separator) {
 
 }  // namespace
 
-MatrixReader::MatrixReader(const std::filesystem::path& path)
-    : stream_(path), npy_(read_npy_header(stream_)) {}
+MatrixReader::MatrixReader(const std::filesystem::path& path, TextOptions text)
+    : stream_(path), npy_(read_npy_header(stream_)), text_(std::move(text)) {}
 
 bool MatrixReader::holds_float32() const {
   return npy_ && npy_->kind == ElementKind::floating && npy_->element_bytes <= 4;
@@ -74,7 +74,8 @@ MatrixArray<T> MatrixReader::read() {
     array = read_npy_matrix<T>(stream_, *npy_);
   } else {
     MatrixArray<double> text =
-        is_matrix_market(stream_) ? read_matrix_market(stream_) : read_csv_matrix(stream_);
+        is_matrix_market(stream_) ? read_matrix_market(stream_) : read_csv_matrix(stream_, text_, notes_);
+    for (std::string& note : notes_) note += fmt::format(" ({})", stream_.name());
     if constexpr (std::is_same_v<T, double>) {
       array = std::move(text);
     } else {

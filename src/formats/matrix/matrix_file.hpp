@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/array/binary_array.hpp"
+#include "sprintnn/dataset.hpp"
 #include "sprintnn/matrix.hpp"
 
 namespace sprintnn {
@@ -29,7 +30,7 @@ struct MatrixArray {
 /// The file's first bytes tell its format.
 class MatrixReader {
  public:
-  explicit MatrixReader(const std::filesystem::path& path);
+  explicit MatrixReader(const std::filesystem::path& path, TextOptions text = {});
 
   /// Whether it is a .npy file of float32 or float16.
   [[nodiscard]] bool holds_float32() const;
@@ -38,9 +39,14 @@ class MatrixReader {
   template <class T>
   MatrixArray<T> read();
 
+  /// What `read` skipped or guessed.
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
+
  private:
   InputStream stream_;
   std::optional<ArrayHeader> npy_;
+  TextOptions text_;
+  std::vector<std::string> notes_;
 };
 
 /// Throws if the format that `path` names cannot hold this shape.

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/finite.hpp"
 #include "core/json.hpp"
+#include "formats/model/reading_json.hpp"
 #include "formats/model/safetensors.hpp"
 #include "net/network_json.hpp"
 
@@ -16,7 +17,7 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int kFormat = 1;
+constexpr int kFormat = 2;
 constexpr const char* kMetadataKey = "sprintnn";
 constexpr std::array<std::string_view, 4> kLinkNames{"identity", "softmax", "sigmoid", "log-softmax"};
 constexpr std::array<std::string_view, 6> kShapeNames{"linear", "soft-clip", "ramp",
@@ -43,12 +44,13 @@ std::string tensor_name(std::size_t member, std::size_t members, const std::stri
 }
 
 json describe_inputs(const FittedModel& model) {
-  const auto& [header, roles, types] = model.schema;
+  const auto& [header, roles, types, offsets, reading] = model.schema;
   const InputMap& map = model.input_map;
   json inputs{{"columns", header.columns},  {"names", header.names},    {"image", header.image},
               {"features", roles.features}, {"targets", roles.targets}, {"shift", map.shift},
               {"scale", map.scale},         {"source", map.source},     {"shape", json::array()},
               {"types", json::array()}};
+  if (!offsets.empty()) inputs["offsets"] = offsets;
   for (const InputShape shape : map.shape)
     inputs["shape"].push_back(kShapeNames.at(static_cast<std::size_t>(shape)));
   for (std::size_t feature = 0; feature < types.size(); ++feature) {
@@ -57,6 +59,13 @@ json describe_inputs(const FittedModel& model) {
       inputs["types"].push_back({{"feature", feature}, {"kind", name_of(kind)}, {"categories", categories}});
   }
   return inputs;
+}
+
+std::vector<double> parse_offsets(const json& object, std::size_t count) {
+  auto offsets = object.value("offsets", std::vector<double>());
+  require((offsets.empty() || offsets.size() == count) && all_finite(offsets),
+          "the offsets do not fit the columns");
+  return offsets;
 }
 
 Schema parse_schema(const json& inputs) {
@@ -79,7 +88,9 @@ Schema parse_schema(const json& inputs) {
     require(feature < schema.types.size(), "a type belongs to no feature");
     schema.types[feature] = {named<ColumnKind>(kColumnKindNames, type.at("kind"), "a type is unknown"),
                              type.at("categories")};
+    require(schema.types[feature].kind != ColumnKind::text, "a type is unknown");
   }
+  schema.offsets = parse_offsets(inputs, schema.types.size());
   return schema;
 }
 
@@ -123,6 +134,7 @@ json describe_outputs(const TargetEncoding& targets) {
                {"link", kLinkNames.at(static_cast<std::size_t>(targets.link))},
                {"classes", targets.classes},
                {"spreads", spreads}};
+  if (!targets.offsets.empty()) outputs["offsets"] = targets.offsets;
   if (targets.groups.size > 0)
     outputs["groups"] = {{"size", targets.groups.size}, {"stride", targets.groups.stride}};
   return outputs;
@@ -138,6 +150,7 @@ TargetEncoding parse_outputs(const json& outputs) {
   require(targets.classes.empty() ? targets.spreads.size() == targets.names.size()
                                   : targets.classes.size() > 1 && targets.names.size() == 1,
           "the targets are inconsistent");
+  targets.offsets = parse_offsets(outputs, targets.classes.empty() ? targets.names.size() : 0);
   if (outputs.contains("groups")) {
     const auto [size, stride] =
         targets.groups = {outputs["groups"].at("size"), outputs["groups"].at("stride")};
@@ -173,14 +186,17 @@ void parse_members(const json& networks, const Safetensors& file, FittedModel& m
 FittedModel parse_model(const Safetensors& file, const std::filesystem::path& path) {
   require(file.metadata.contains(kMetadataKey), "it has no description");
   const json description = parse_json(file.metadata.at(kMetadataKey));
-  if (const int format = description.at("format"); format != kFormat) {
-    fail<DataError>("{}: it is in model format {}, and this version reads {}; update sprintnn", path.string(),
-                    format, kFormat);
+  if (const int format = description.at("format"); format < 1 || format > kFormat) {
+    fail<DataError>("{}: it is in model format {}, and this version reads up to {}; update sprintnn",
+                    path.string(), format, kFormat);
   }
   FittedModel model;
   model.schema = parse_schema(description.at("inputs"));
   model.input_map = parse_input_map(description.at("inputs"), static_cast<int>(model.schema.types.size()));
   model.targets = parse_outputs(description.at("outputs"));
+  if (description.contains("reading"))
+    model.schema.reading =
+        reading_from_json(description["reading"], model.schema.types.size(), model.targets.names.size());
   parse_members(description.at("networks"), file, model);
   if (description.contains("pictures")) model.pictures = parse_pictures(description["pictures"], model);
   return model;
@@ -191,6 +207,7 @@ FittedModel parse_model(const Safetensors& file, const std::filesystem::path& pa
 Safetensors model_contents(const FittedModel& model) {
   json description{
       {"format", kFormat}, {"inputs", describe_inputs(model)}, {"outputs", describe_outputs(model.targets)}};
+  if (model.schema.reading) description["reading"] = reading_to_json(*model.schema.reading);
   if (model.pictures) description["pictures"] = describe_pictures(*model.pictures);
   Safetensors file;
   for (std::size_t index = 0; index < model.members.size(); ++index) {

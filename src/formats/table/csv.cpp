@@ -9,22 +9,23 @@
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
-#include "data/cells.hpp"
-#include "data/features.hpp"
-#include "data/float_store.hpp"
+#include "data/table_builder.hpp"
 #include "formats/table/csv_rows.hpp"
+#include "formats/table/csv_tail.hpp"
 
 namespace sprintnn {
 namespace {
 
-/// The text in memory at once, and the parts of it that threads take.
+/// The text in memory at once. A model knows its columns' kinds, so its data needs no large sample.
 constexpr std::size_t kWaveBytes = 1U << 21U;
-constexpr std::size_t kPieceBytes = 1U << 16U;
+constexpr std::size_t kModelWaveBytes = 1U << 18U;
+/// The parts of it that threads take.
+constexpr std::size_t kPiecesInWave = 32;
 constexpr int kMostReaders = 8;
 
 std::string name_separator(char separator) {
   const std::map<char, const char*> names{
-      {',', "commas"}, {';', "semicolons"}, {'\t', "tabs"}, {' ', "spaces"}};
+      {',', "commas"}, {';', "semicolons"}, {'\t', "tabs"}, {' ', "spaces"}, {kNoSeparator, "one column"}};
   return names.contains(separator) ? names.at(separator) : in_quotes({&separator, 1});
 }
 
@@ -39,268 +40,261 @@ struct Wave {
 
 class CsvReader {
  public:
-  CsvReader(TextStream& text, const RoleChooser& choose_roles, const TextOptions& options)
+  CsvReader(TextStream& text, const CsvLayout& layout, const CsvHints& hints, Table& table, Fields& fields,
+            const CsvSink& sink, int threads)
       : text_(text),
-        layout_(read_layout(text, options)),
-        formats_(text.name(), layout_.separator, options),
-        threads_(std::min(thread_count(options.threads), kMostReaders)),
-        line_(layout_.first_line) {
-    table_.source = text.name();
-    table_.header = {.columns = static_cast<int>(layout_.columns), .names = layout_.names};
-    table_.header.check_names(table_.source);
-    table_.roles = choose_roles(table_.header, table_.source);
-    table_.notes = layout_.notes;
-    fields_.missing = options.missing;
-    for (const int column : table_.roles.targets) table_.targets.push_back({table_.header.name(column)});
-  }
+        layout_(layout),
+        hints_(hints),
+        table_(table),
+        fields_(fields),
+        sink_(sink),
+        rules_{layout, fields, sink.kept_columns, hints.numbers_only},
+        wave_bytes_(hints.for_model ? kModelWaveBytes : kWaveBytes),
+        threads_(std::min(thread_count(threads), kMostReaders)),
+        line_(layout.first_line) {}
 
   /// While the other threads parse one wave, one stores the wave before it and fetches the wave after.
-  Table read() && {
+  void read() {
     Wave current;
     Wave other;
     fetch(current);
-    choose_fields(current.text);
+    CellSamples samples;
+    settle(samples, sample(current.text, line_, samples), {});
+    fields_.leave_out_useless();
     for (bool more = true; more; std::swap(current, other)) {
       more = !current.last;
       run_jobs(1 + current.parts.size(), threads_, [&](std::size_t job) {
-        if (job > 0) return current.pieces[job - 1].parse(current.parts[job - 1], layout_, fields_);
+        if (job > 0) return current.pieces[job - 1].parse(current.parts[job - 1], rules_);
         append(other);
         if (more) fetch(other);
       });
-      resolve(current);
+      resolve(current, more ? other.text : "");
+      if (sink_.pause) sink_.pause();
     }
     append(other);
-    return finish();
+    describe();
   }
 
  private:
+  /// The last row waits for the next wave, since only the end of the file shows whether it is a total, and
+  /// whether the empty rows below it count.
   void fetch(Wave& wave) {
-    const std::size_t size = peek_records(text_, kWaveBytes, layout_.separator).size();
-    wave.last = text_.peek(size + 1).size() == size;
-    text_.take(size, *wave.buffer);
-    wave.text = *wave.buffer;
-    if (wave.last) wave.text = without_totals(wave.text);
+    CsvTail tail;
+    std::size_t size = 0;
+    for (std::size_t bytes = wave_bytes_; !wave.last && tail.last_row == 0;
+         bytes = 2 * std::max(bytes, size)) {
+      size = peek_records(text_, bytes, layout_.separator).size();
+      wave.last = text_.peek(size + 1).size() == size;
+      tail = find_tail(text_.peek(size), layout_, hints_);
+    }
+    text_.take(wave.last ? size : tail.last_row, *wave.buffer);
+    wave.text = wave.last ? without_tail(*wave.buffer, tail) : *wave.buffer;
     wave.parts.clear();
     for (std::string_view rest = wave.text; !rest.empty(); rest.remove_prefix(wave.parts.back().size())) {
       std::size_t part = 0;
-      for (std::size_t most = kPieceBytes; part == 0; most *= 2)
+      for (std::size_t most = wave_bytes_ / kPiecesInWave; part == 0; most *= 2)
         part = most < rest.size() ? whole_records(rest.substr(0, most), layout_.separator) : rest.size();
       wave.parts.push_back(rest.substr(0, part));
     }
     wave.pieces.resize(wave.parts.size());
+    has_rows_above_ = true;
   }
 
-  /// A spreadsheet's last row may sum the others.
-  std::string_view without_totals(std::string_view wave) {
-    const std::size_t start = wave.substr(0, wave.find_last_not_of("\r\n\t ,;") + 1).find_last_of("\r\n") + 1;
-    CsvSplitter last(wave.substr(start), layout_.separator);
-    if (start == 0 || layout_.columns < 2 || !last.next() || last.problem() != nullptr) return wave;
-    const std::string_view label = *std::ranges::find_if_not(last.cells(), &std::string_view::empty);
-    if (!is_one_of(label, {"total", "totals", "total:", "grand total", "sum"}) || wave.find(label) < start)
-      return wave;
-    table_.notes.push_back(fmt::format("Skipped the last line, which starts {}", in_quotes(label)));
-    return wave.substr(0, start);
+  std::string_view without_tail(std::string_view text, const CsvTail& tail) {
+    table_.empty_edges = {layout_.empty_rows, tail.empty_rows};
+    const bool total = (has_rows_above_ || tail.last_row > 0) && layout_.columns > 1 &&
+                       is_one_of(tail.label, {"total", "totals", "total:", "grand total", "sum"}) &&
+                       text.find(tail.label) >= tail.last_row && !is_category(tail.label);
+    if (total)
+      tail_notes_.push_back(fmt::format("Skipped the last line, which starts {}", in_quotes(tail.label)));
+    if (tail.notes > 0)
+      tail_notes_.push_back(fmt::format("Skipped {} below the table, starting {}",
+                                        count_of(tail.notes, "line"), in_quotes(tail.first_note)));
+    return text.substr(0, total ? tail.last_row : tail.end);
   }
 
-  void choose_fields(std::string_view wave) {
-    ColumnRoles& roles = table_.roles;
-    std::vector<int> columns = roles.features;
-    columns.insert(columns.end(), roles.targets.begin(), roles.targets.end());
-    if (roles.weight) columns.push_back(*roles.weight);
-    fields_.features = roles.features.size();
-    fields_.targets = roles.targets.size();
-    for (const int column : columns) fields_.all.push_back({column});
+  [[nodiscard]] bool is_category(std::string_view word) const {
+    for (std::size_t i = 0; i < fields_.size(); ++i) {
+      if (fields_[i].dictionary.find(word) != kUnknownCategory) return true;
+    }
+    return hints_.knows(word);
+  }
 
-    CsvSplitter splitter(wave, layout_.separator);
-    std::vector<std::vector<SampledCell>> samples(columns.size());
+  /// Gathers the cells of the fields that are open. Returns the line after the text.
+  Index sample(std::string_view text, Index line, CellSamples& samples) const {
+    samples.assign(fields_.size(), {});
+    CsvSplitter splitter(text, layout_.separator);
     while (splitter.next()) {
-      if (splitter.is_comment(layout_.columns) || !layout_.fits(splitter.cells())) continue;
-      for (std::size_t i = 0; i < columns.size(); ++i) {
-        const std::string_view cell = splitter.cells()[columns[i]];
-        if (!fields_.is_missing(fields_.all[i], cell))
-          samples[i].push_back({cell, line_ + splitter.lines_before()});
+      if (rules_.skips(splitter) || !layout_.fits(splitter.cells())) continue;
+      for (std::size_t i = 0; i < fields_.size(); ++i) {
+        const std::string_view cell = splitter.cells()[fields_[i].column];
+        if (Fields::is_open(fields_[i]) && !fields_.is_missing(fields_[i], cell))
+          samples[i].push_back({cell, line + splitter.lines_before()});
       }
     }
-    const std::vector<std::string_view> reasons = choose_formats(samples);
-    for (std::size_t i = fields_.features; i-- > 0;) {
-      if (reasons[i].empty()) continue;
-      table_.left_out.push_back({columns[i], reasons[i]});
-      roles.features.erase(roles.features.begin() + static_cast<std::ptrdiff_t>(i));
-      fields_.all.erase(fields_.all.begin() + static_cast<std::ptrdiff_t>(i));
-      --fields_.features;
-    }
+    return line + splitter.lines();
   }
 
-  /// Gives a format to each field that has a sample. Returns, for each field, any reason to leave it out.
-  std::vector<std::string_view> choose_formats(const std::vector<std::vector<SampledCell>>& samples) {
-    std::vector<std::optional<ColumnSurvey>> surveys(samples.size());
-    run_jobs(samples.size(), threads_, [&](std::size_t i) {
-      if (!samples[i].empty()) surveys[i].emplace(samples[i]);
+  /// `fetched` is the text from `line` on that has left the stream. Whatever else is looked at goes back to
+  /// it.
+  void settle(CellSamples& samples, Index line, std::string_view fetched) {
+    std::optional<Spool> seen;
+    fields_.settle(samples, [&](CellSamples& later) {
+      std::string_view next = std::exchange(fetched, {});
+      if (next.empty()) {
+        next = peek_records(text_, wave_bytes_, layout_.separator);
+        (seen ? *seen : seen.emplace()).write(next);
+        text_.skip(next.size());
+      }
+      line = sample(next, line, later);
+      return !next.empty();
     });
-    for (std::size_t i = 0; i < surveys.size(); ++i) {
-      if (surveys[i]) formats_.add_evidence(*surveys[i], kind_of(i, *surveys[i]));
-    }
-    std::vector<std::string_view> reasons(samples.size());
-    for (std::size_t i = 0; i < surveys.size(); ++i) {
-      if (!surveys[i]) continue;
-      const ColumnSurvey& survey = *surveys[i];
-      CsvField& field = fields_.all[i];
-      const ColumnKind kind = kind_of(i, survey);
-      field.format = formats_.choose(survey, kind, table_.header.describe(field.column));
-      field.coded = kind == ColumnKind::category || (is_target(i) && may_be_classes(survey));
-      if (kind == ColumnKind::number && !field.coded && fields_.missing.empty())
-        field.decimal_mark = field.format->decimal_comma ? ',' : '.';
-      if (!field.format->unit.empty()) {
-        table_.add_notes(table_.header.describe(field.column),
-                         {fmt::format("read the numbers without their {}", in_quotes(field.format->unit))});
-      }
-      if (field.coded && !table_.roles.expected && !table_.roles.is_categorical(field.column)) {
-        reasons[i] = reason_to_leave_out(survey.cells, survey.distinct_numbers + survey.distinct_others,
-                                         survey.characters);
-        if (reasons[i].empty() && !is_target(i) && 2 * (survey.numbers + survey.dates) > survey.cells &&
-            survey.first_word.line > 0) {
-          table_.add_notes(
-              table_.header.describe(field.column),
-              {fmt::format("the values are categories, since line {} has {}; --missing would set that aside",
-                           survey.first_word.line, in_quotes(survey.first_word.text))});
-        }
-      }
-    }
-    return reasons;
-  }
-
-  [[nodiscard]] bool is_target(std::size_t field) const {
-    return field >= fields_.features && field < fields_.features + fields_.targets;
-  }
-
-  [[nodiscard]] ColumnKind kind_of(std::size_t field, const ColumnSurvey& survey) const {
-    if (table_.roles.is_categorical(fields_.all[field].column)) return ColumnKind::category;
-    if (field < fields_.features)
-      return table_.roles.expected ? (*table_.roles.expected)[field].kind : survey.likeliest_kind();
-    const bool numbers = survey.cells > 0 && survey.likeliest_kind() == ColumnKind::number;
-    return numbers || !is_target(field) ? ColumnKind::number : ColumnKind::category;
-  }
-
-  /// Classes keep their spelling. A stray word among many different numbers is a mistake, not a class.
-  static bool may_be_classes(const ColumnSurvey& survey) {
-    return survey.distinct_numbers < (survey.numbers == survey.cells ? ColumnSurvey::kManyNumbers : 20);
+    if (seen) text_.put_back(std::move(*seen));
+    samples = {};
   }
 
   /// The part of a wave's work that follows the order of the file.
-  void resolve(Wave& wave) {
-    choose_late_formats(wave);
+  void resolve(Wave& wave, std::string_view fetched) {
+    CellSamples samples;
+    Index line = line_;
     for (CsvPiece& piece : wave.pieces) {
-      for (const CsvPiece::Deferred& cell : piece.deferred) report(piece.resolve(cell, fields_));
-      report(piece.fault);
+      for (auto& [cell, field, at] : piece.deferred) {
+        cell.line += line;
+        if (!Fields::is_open(fields_[field])) continue;
+        samples.resize(fields_.size());
+        samples[field].push_back(cell);
+      }
+      line += piece.lines();
+    }
+    if (!samples.empty()) settle(samples, line, fetched);
+    for (CsvPiece& piece : wave.pieces) {
+      for (const auto& [cell, field, at] : piece.deferred) piece.values[at] = resolve(fields_[field], cell);
+      if (piece.fault) report(*piece.fault);
+      if (piece.swallowed_rows && !std::exchange(has_warned_, true)) {
+        table_.notes.push_back(
+            fmt::format("Warning: a quote opens on line {} and closes on line {}, so the lines between are "
+                        "one cell. If they are rows, double the quotes, or remove them",
+                        line_ + piece.swallowed_rows->first, line_ + piece.swallowed_rows->last));
+      }
+      comments_ += piece.comments;
       line_ += piece.lines();
     }
   }
 
-  /// For the columns that were empty until now.
-  void choose_late_formats(const Wave& wave) {
-    std::vector<std::vector<SampledCell>> samples;
-    Index line = line_;
-    for (const CsvPiece& piece : wave.pieces) {
-      for (const auto& [cell, field, row] : piece.deferred) {
-        if (fields_.all[field].format) continue;
-        samples.resize(fields_.all.size());
-        samples[field].push_back({cell.text, line + cell.line});
+  double resolve(Field& field, const SampledCell& cell) {
+    try {
+      return fields_.resolve(field, cell);
+    } catch (const DataError& error) {
+      fail<DataError>("{}{}", error.what(), header_advice(cell.line));
+    }
+  }
+
+  void report(const CsvPiece::Fault& fault) const {
+    const Index line = line_ + fault.lines.first;
+    if (fault.field != nullptr) fail<DataError>("{}: {}", fields_.place(*fault.field, line), fault.problem);
+    fail<DataError>("{}, line {}{}: {}{}", table_.source, line,
+                    fault.lines.last > fault.lines.first
+                        ? fmt::format(", whose quote runs to line {}", line_ + fault.lines.last)
+                        : "",
+                    fault.problem, header_advice(line));
+  }
+
+  [[nodiscard]] const char* header_advice(Index line) const {
+    return layout_.names.empty() && line == layout_.first_line
+               ? ". If this line names the columns, add --header yes"
+               : "";
+  }
+
+  void append(const Wave& wave) const {
+    for (const CsvPiece& piece : wave.pieces) sink_.append(piece.values, piece.kept);
+  }
+
+  void describe() {
+    const auto any = [&](std::optional<bool> Notation::* style) {
+      for (std::size_t i = 0; i < fields_.size(); ++i) {
+        if (fields_[i].notation.*style == true) return true;
       }
-      line += piece.lines();
-    }
-    choose_formats(samples);
-  }
-
-  void report(const std::optional<CsvFault>& fault) const {
-    if (!fault) return;
-    fail<DataError>("{}, line {}{}: {}{}", table_.source, line_ + fault->line,
-                    fault->field != nullptr ? ", " + table_.header.describe(fault->field->column) : "",
-                    fault->problem,
-                    layout_.names.empty() && line_ + fault->line == layout_.first_line
-                        ? ". If this line names the columns, add --header yes"
-                        : "");
-  }
-
-  void append(const Wave& wave) {
-    for (const CsvPiece& piece : wave.pieces) append(piece);
-  }
-
-  void append(const CsvPiece& piece) {
-    values_.append(piece.features);
-    const std::size_t width = fields_.all.size() - fields_.features;
-    for (std::size_t i = 0; i < width; ++i) {
-      for (std::size_t at = i; at < piece.others.size(); at += width) {
-        if (i == fields_.targets) {
-          table_.weights.push_back(static_cast<float>(piece.others[at]));
-        } else if (fields_.all[fields_.features + i].coded) {
-          table_.targets[i].codes.push_back(static_cast<int>(piece.others[at]));
-        } else {
-          table_.targets[i].numbers.push_back(piece.others[at]);
-        }
-      }
-    }
-    table_.rows += static_cast<Index>(piece.rows);
-    rows_without_target_ += piece.rows_without_target;
-    comments_ += piece.comments;
-  }
-
-  /// A target's numbers lose their marks, and otherwise keep their spelling.
-  static std::vector<std::string> spellings_of(const CsvField& field) {
-    std::vector<std::string> spellings = field.dictionary.spellings();
-    for (std::string& spelling : spellings) {
-      const auto number =
-          field.format->kind == ColumnKind::number ? field.format->read(spelling) : std::nullopt;
-      if (number && number != parse_number(spelling)) spelling = fmt::format("{}", *number);
-    }
-    return spellings;
-  }
-
-  [[nodiscard]] std::string describe_format() const {
-    const auto any = [&](bool CellFormat::* style) {
-      return std::ranges::any_of(fields_.all,
-                                 [&](const CsvField& field) { return field.format && *field.format.*style; });
+      return false;
     };
-    return fmt::format(
-        "{} text with {}{}{} and {} header", text_.encoding(), name_separator(layout_.separator),
-        any(&CellFormat::decimal_comma) ? ", decimal commas" : "",
-        any(&CellFormat::day_first) ? ", day-first dates" : "", layout_.names.empty() ? "no" : "a");
-  }
-
-  Table finish() {
-    table_.format = describe_format();
-    for (std::size_t i = 0; i < fields_.features + fields_.targets; ++i) {
-      const CsvField& field = fields_.all[i];
-      if (is_target(i)) {
-        table_.targets[i - fields_.features].spellings = spellings_of(field);
-      } else {
-        table_.types.push_back({field.format.value_or(CellFormat()).kind, spellings_of(field)});
-      }
-    }
+    table_.format =
+        fmt::format("{} text with {}{}{} and {} header", text_.encoding(), name_separator(layout_.separator),
+                    any(&Notation::decimal_comma) ? ", decimal commas" : "",
+                    any(&Notation::day_first) ? ", day-first dates" : "", layout_.names.empty() ? "no" : "a");
+    std::vector<std::string>& notes = table_.notes;
+    notes.insert(notes.end(), tail_notes_.begin(), tail_notes_.end());
     if (comments_ > 0)
-      table_.notes.push_back(fmt::format("Skipped {} among the rows", count_of(comments_, "comment")));
-    note_rows_without_target(table_, rows_without_target_);
-    const std::span<const float> settled = settle_features(table_, values_.values());
-    table_.keep_floats(settled, std::move(values_));
-    return std::move(table_);
+      notes.push_back(fmt::format("Skipped {} among the rows", count_of(comments_, "comment")));
+    if (const auto [above, below] = table_.empty_edges; hints_.for_model && above + below > 0)
+      notes.push_back(fmt::format("Skipped {} above the first row and {} below the last",
+                                  count_of(above, "empty row"), below));
   }
 
   TextStream& text_;
-  CsvLayout layout_;
-  FormatChooser formats_;
+  const CsvLayout& layout_;
+  const CsvHints& hints_;
+  Table& table_;
+  Fields& fields_;
+  const CsvSink& sink_;
+  CsvRowRules rules_;
+  std::size_t wave_bytes_;
   int threads_;
   /// Where the next piece starts.
   Index line_;
-  Table table_;
-  CsvFields fields_;
-  FloatStore values_;
-  Index rows_without_target_ = 0;
+  bool has_rows_above_ = false;
+  bool has_warned_ = false;
   Index comments_ = 0;
+  std::vector<std::string> tail_notes_;
 };
+
+CsvHints hints_for(const TableRequest& request) {
+  CsvHints hints{.for_model = request.schema != nullptr, .missing = request.text.missing};
+  if (request.schema == nullptr) return hints;
+  const Schema& schema = *request.schema;
+  const std::vector<std::string> names = schema.header.names_of(schema.roles.features);
+  for (std::size_t feature = 0; feature < names.size(); ++feature) {
+    hints.name_keys.insert(name_key(names[feature]));
+    if (schema.types[feature].kind == ColumnKind::category)
+      hints.category_keys.insert(name_key(names[feature]));
+  }
+  hints.words.push_back(request.classes);
+  for (const ColumnType& type : schema.types) {
+    if (!type.categories.empty()) hints.words.emplace_back(type.categories);
+  }
+  std::optional<bool> decimal_comma = request.text.decimal_comma;
+  if (schema.reading) {
+    if (hints.missing.empty()) hints.missing = schema.reading->missing;
+    if (!decimal_comma && !schema.reading->features.empty())
+      decimal_comma = schema.reading->features.front().decimal_comma;
+  }
+  hints.lone_decimal_commas = schema.types.size() == 1 && decimal_comma == true;
+  return hints;
+}
 
 }  // namespace
 
-Table read_csv(TextStream& text, const RoleChooser& choose_roles, const TextOptions& options) {
-  return CsvReader(text, choose_roles, options).read();
+Table describe_csv(const TextStream& text, const CsvLayout& layout) {
+  Table table;
+  table.source = text.name();
+  table.header = {.columns = static_cast<int>(layout.columns), .names = layout.names};
+  table.reading.separator = layout.separator;
+  table.notes = layout.notes;
+  return table;
+}
+
+void read_csv_rows(TextStream& text, const CsvLayout& layout, const CsvHints& hints, Table& table,
+                   Fields& fields, const CsvSink& sink, int threads) {
+  CsvReader(text, layout, hints, table, fields, sink, threads).read();
+  if (!text.note().empty()) table.notes.push_back(text.note());
+}
+
+Table read_csv(TextStream& text, const TableRequest& request) {
+  const CsvHints hints = hints_for(request);
+  const CsvLayout layout = read_layout(text, request.text, hints);
+  TableBuilder builder(describe_csv(text, layout), request);
+  const CsvSink sink{[&](auto rows, auto kept) { builder.append(rows, kept); }, [&] { builder.deliver(); },
+                     builder.kept_columns()};
+  read_csv_rows(text, layout, hints, builder.table(), builder.fields(), sink, request.text.threads);
+  return builder.finish();
 }
 
 }  // namespace sprintnn

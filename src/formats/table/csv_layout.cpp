@@ -1,188 +1,18 @@
 #include "formats/table/csv_layout.hpp"
 
 #include <algorithm>
-#include <map>
-#include <set>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "data/cells.hpp"
+#include "formats/table/csv_header.hpp"
+#include "formats/table/csv_opening.hpp"
 
 namespace sprintnn {
 namespace {
 
-constexpr std::size_t kLayoutBytes = 1U << 18U;
-constexpr std::size_t kLayoutRecords = 200;
-
-struct Record {
-  Cells cells;
-  std::string_view text;
-  Index line = 0;
-};
-
-std::optional<double> any_number(std::string_view cell) {
-  const std::optional<double> number = parse_written_number(cell, false);
-  return number ? number : parse_written_number(cell, true);
-}
-
-bool is_value(std::string_view cell) {
-  return any_number(cell) || parse_date(cell, true) || parse_date(cell, false) || parse_boolean(cell);
-}
-
-std::size_t filled_cells(const Cells& cells) {
-  return std::ranges::count_if(cells, [](std::string_view cell) { return !cell.empty(); });
-}
-
-/// The first records, and the number of cells that most of them have.
-struct Opening {
-  CsvSplitter splitter;
-  std::vector<Record> records = {};
-  /// The last comment above the first record.
-  std::string_view comment = {};
-  std::size_t width = 0;
-  double agreement = 0;
-
-  Opening(std::string_view text, char separator) : splitter(text, separator) {
-    std::map<std::size_t, int> widths;
-    while (records.size() < kLayoutRecords && splitter.next()) {
-      if (splitter.is_comment(2)) {
-        if (records.empty()) comment = splitter.record();
-        continue;
-      }
-      records.push_back({splitter.cells(), splitter.record(), splitter.lines_before() + 1});
-      if (splitter.problem() == nullptr) ++widths[splitter.cells().size()];
-    }
-    for (const auto& [cells, count] : widths) {
-      const double share = count / static_cast<double>(records.size());
-      if (share >= agreement) std::tie(width, agreement) = std::pair(cells, share);
-    }
-  }
-
-  /// Spaces also part the words of a single column, such as "New York" or "class 2".
-  [[nodiscard]] bool is_spaced_table() const {
-    const Cells& last = records.back().cells;
-    return !last.empty() && (width == 2 ? is_value(last.front()) : std::ranges::any_of(last, is_value));
-  }
-};
-
-/// Tells the header from titles above it, units below it, and data.
-class HeaderFinder {
- public:
-  HeaderFinder(const std::vector<Record>& records, const CsvLayout& layout)
-      : records_(records), layout_(layout), typed_(layout.columns) {
-    std::vector<int> balance(layout.columns);
-    for (std::size_t i = records.size() / 2; i < records.size(); ++i) {
-      for (std::size_t column = 0; layout.fits(records[i].cells) && column < layout.columns; ++column) {
-        const std::string_view cell = records[i].cells[column];
-        if (!is_missing_value(cell)) balance[column] += is_value(cell) ? 1 : -1;
-      }
-    }
-    for (std::size_t column = 0; column < layout.columns; ++column) typed_[column] = balance[column] > 0;
-  }
-
-  /// Returns the header's place among the records, if there is one, and that of the first row of data.
-  [[nodiscard]] std::pair<std::optional<std::size_t>, std::size_t> find(
-      std::optional<bool> has_header) const {
-    std::optional<std::size_t> header;
-    std::size_t next = 0;
-    for (; next < records_.size() && has_header != false; ++next) {
-      const Cells& cells = records_[next].cells;
-      if (!layout_.fits(cells) ? header.has_value() : !is_sparse(cells) && !has_words_above_values(cells))
-        break;
-      if (!layout_.fits(cells) || is_sparse(cells)) continue;
-      if (header && distinct_cells(cells) <= distinct_cells(records_[*header].cells)) break;
-      if (header && distinct_cells(records_[*header].cells) == filled_cells(records_[*header].cells) &&
-          filled_cells(records_[*header].cells) + 1 >= layout_.columns) {
-        break;
-      }
-      header = next;
-    }
-    if (!header && next < records_.size() && has_header.value_or(names_columns(next))) header = next;
-    if (header) {
-      const std::size_t below = *header + 1;
-      return {header, below + (below + 1 < records_.size() && is_units(records_[below].cells) ? 1 : 0)};
-    }
-    next = 0;
-    while (next + 1 < records_.size() && is_title(records_[next].cells)) ++next;
-    return {std::nullopt, next};
-  }
-
- private:
-  static std::size_t distinct_cells(const Cells& cells) {
-    std::set<std::string_view> distinct(cells.begin(), cells.end());
-    return distinct.size() - distinct.count("");
-  }
-
-  [[nodiscard]] bool is_sparse(const Cells& cells) const {
-    return layout_.columns > 2 ? 2 * filled_cells(cells) <= layout_.columns
-                               : layout_.columns == 2 && cells[1].empty();
-  }
-
-  [[nodiscard]] bool is_title(const Cells& cells) const {
-    if (layout_.fits(cells)) return is_sparse(cells) && has_words_above_values(cells);
-    return 2 * std::ranges::count_if(cells, is_value) <= std::ssize(cells);
-  }
-
-  /// What a record has in the columns that further down hold numbers or dates.
-  struct Contents {
-    int words = 0;
-    int values = 0;
-    bool ascending = true;
-  };
-
-  [[nodiscard]] Contents contents(const Cells& cells) const {
-    Contents found;
-    double last = -HUGE_VAL;
-    for (std::size_t column = 0; column < layout_.columns; ++column) {
-      if (!typed_[column] || is_missing_value(cells[column])) continue;
-      ++(is_value(cells[column]) ? found.values : found.words);
-      if (const std::optional<double> number = any_number(cells[column]))
-        found.ascending = found.ascending && std::exchange(last, *number) < *number;
-    }
-    return found;
-  }
-
-  /// Years and wavelengths name columns too, and they ascend.
-  [[nodiscard]] bool has_words_above_values(const Cells& cells) const {
-    const Contents found = contents(cells);
-    return found.words > 0 && (found.words >= found.values || found.ascending);
-  }
-
-  [[nodiscard]] bool is_units(const Cells& cells) const {
-    if (!layout_.fits(cells)) return false;
-    const Contents found = contents(cells);
-    bool only_typed = true;
-    for (std::size_t column = 0; column < layout_.columns; ++column)
-      only_typed = only_typed && (typed_[column] || cells[column].empty());
-    // A dash stands for no unit.
-    return found.values == 0 && (only_typed ? !std::ranges::all_of(cells, is_missing) : found.words >= 2);
-  }
-
-  /// The count 0, 1, 2 … that data frames give nameless columns, or words that their columns never repeat.
-  [[nodiscard]] bool names_columns(std::size_t index) const {
-    const Cells& cells = records_[index].cells;
-    if (!layout_.fits(cells) || layout_.columns == 1) return false;
-    std::size_t counted = 0;
-    for (std::size_t column = 0; column < layout_.columns; ++column) {
-      const auto repeats = [&](const Record& other) {
-        return layout_.fits(other.cells) && other.cells[column] == cells[column];
-      };
-      if (any_number(cells[column]) ? cells[column] != std::to_string(counted++)
-                                    : is_value(cells[column]) || std::any_of(records_.begin() + index + 1,
-                                                                             records_.end(), repeats)) {
-        return false;
-      }
-    }
-    return counted >= 3 || (counted == 0 && std::ranges::count(typed_, true) == 0);
-  }
-
-  const std::vector<Record>& records_;
-  const CsvLayout& layout_;
-  std::vector<bool> typed_;
-};
-
 /// A header that does not make a row: NumPy's, in a comment, or R's, which leaves out the rows' names.
-std::vector<std::string> irregular_header(const Opening& opening, std::size_t first_row,
+std::vector<std::string> irregular_header(const CsvOpening& opening, std::size_t first_row,
                                           const CsvLayout& layout) {
   const std::string_view line =
       first_row > 0
@@ -207,73 +37,177 @@ char take_separator_line(TextStream& text) {
   return separator;
 }
 
-/// Enough for several records, however long they are.
-std::string_view peek_opening(TextStream& text) {
-  constexpr int kFewestLines = 8;
-  for (std::size_t bytes = kLayoutBytes;; bytes *= 4) {
-    const std::string_view start = text.peek(bytes);
-    if (start.size() < bytes || bytes > 256 * kLayoutBytes) return start;
-    if (std::max(std::ranges::count(start, '\n'), std::ranges::count(start, '\r')) >= kFewestLines)
-      return start.substr(0, start.find_last_of("\r\n") + 1);
+void refuse_arff(std::string_view start, const std::string& name) {
+  for (CsvSplitter lines(start, kNoSeparator); lines.next();) {
+    const std::string_view line = trim(lines.record());
+    if (line.starts_with('%')) continue;
+    if (!is_one_of(trim(line.substr(0, 10)), {"@relation"})) return;
+    fail<DataError>("{}: it is ARFF; save the table as CSV, with the attributes' names as its header", name);
   }
+}
+
+std::vector<std::string> names_in(const Cells& cells, std::size_t columns) {
+  std::vector<std::string> names(cells.begin(), cells.end());
+  names.resize(columns);
+  for (std::size_t column = 1; column < columns; ++column) {
+    if (names[column].empty()) names[column] = fmt::format("column {}", column + 1);
+  }
+  return names;
+}
+
+/// The record that holds all of a model's names, above the first that is mostly values.
+std::optional<std::size_t> find_named_header(const CsvOpening& opening, const CsvHints& hints) {
+  for (std::size_t index = 0; !hints.name_keys.empty() && index < opening.records.size(); ++index) {
+    const Cells& cells = opening.records[index].cells;
+    std::vector<std::string> names = names_in(cells, cells.size());
+    number_repeats(names);
+    std::unordered_set<std::string> found;
+    for (const std::string& name : names) {
+      if (std::string key = name_key(name); hints.name_keys.contains(key)) found.insert(std::move(key));
+    }
+    if (found.size() == hints.name_keys.size()) return index;
+    if (2 * std::ranges::count_if(cells, is_value) > std::ssize(cells)) break;
+  }
+  return std::nullopt;
+}
+
+/// Whether each line is one number with a decimal comma at most, below any header of one word.
+bool is_lone_number_column(std::string_view start) {
+  const CsvOpening lines(start, kNoSeparator);
+  return std::ranges::all_of(
+             lines.records,
+             [&](const CsvRecord& line) {
+               const bool may_be_header = &line == lines.records.data() &&
+                                          line.text.find_first_of(kSeparators) == std::string_view::npos;
+               return line.cells.size() == 1 && (may_be_header || is_missing_value(line.cells[0]) ||
+                                                 parse_written_number(line.cells[0], true));
+             }) &&
+         start.find(' ') == std::string_view::npos;
+}
+
+char separator_for(std::string_view start, const TextOptions& options, const CsvHints& hints) {
+  if (!hints.name_keys.empty() && options.header != false) {
+    const CsvOpening lines(start, kNoSeparator);
+    if (const std::optional<std::size_t> header = find_named_header(lines, hints)) {
+      // The model's one column is all that there is, unless a separator ends the rows.
+      for (const CsvRecord& line : std::span(lines.records).subspan(*header + 1)) {
+        if (line.text.ends_with(',') || line.text.ends_with(';')) return line.text.back();
+      }
+      return kNoSeparator;
+    }
+    for (const char separator : kSeparators) {
+      const CsvOpening opening(start, separator);
+      if (find_named_header(opening, hints) && (separator != ' ' || opening.is_spaced_table()))
+        return separator;
+    }
+  }
+  return hints.lone_decimal_commas && is_lone_number_column(start) ? kNoSeparator : choose_separator(start);
+}
+
+constexpr const char* kRowNamesNote =
+    "The header has one name fewer than the rows have cells, so the first column is taken for row names, as "
+    "R writes them";
+
+/// Where the table's parts are among the records.
+struct Parts {
+  std::size_t titles = 0;
+  std::size_t first_row = 0;
+};
+
+Parts below_header(const HeaderFinder& finder, const CsvOpening& opening, std::size_t header,
+                   CsvLayout& layout) {
+  const std::size_t first_row = finder.first_row_below(header);
+  if (first_row > header + 1)
+    layout.notes.push_back(fmt::format("Skipped line {}, a row of units", opening.records[header + 1].line));
+  return {header, first_row};
+}
+
+Parts lay_out_by_names(CsvOpening& opening, std::size_t header, const CsvHints& hints, CsvLayout& layout) {
+  Cells cells = opening.records[header].cells;
+  opening.measure(header + 1);
+  if (cells.size() > 1 && opening.columns == cells.size() + 1) {
+    cells.emplace(cells.begin());
+    layout.notes.emplace_back(kRowNamesNote);
+  }
+  layout.columns = std::clamp(opening.columns, used_cells(cells), cells.size());
+  layout.names = names_in(cells, layout.columns);
+  return below_header(HeaderFinder(opening.records, layout, hints), opening, header, layout);
+}
+
+Parts lay_out_by_guess(const CsvOpening& opening, const TextOptions& options, const CsvHints& hints,
+                       CsvLayout& layout) {
+  const std::vector<CsvRecord>& records = opening.records;
+  const HeaderFinder finder(records, layout, hints);
+  const auto [header, first_row] = finder.find(options.header);
+  if (header) {
+    const Cells& cells = records[*header].cells;
+    layout.names = names_in(cells, layout.columns);
+    const auto has_values = [](const CsvRecord& record) {
+      return std::ranges::any_of(record.cells, is_value);
+    };
+    const bool looks_like_data =
+        has_values(records[*header]) || std::ranges::none_of(std::span(records).subspan(*header), has_values);
+    if (!options.header && looks_like_data)
+      layout.notes.push_back(
+          fmt::format("Took line {} for the header; if it is data, add --header no", records[*header].line));
+    return below_header(finder, opening, *header, layout);
+  }
+  if (options.header == false) return {first_row, first_row};
+  layout.names = irregular_header(opening, first_row, layout);
+  if (!layout.names.empty() && first_row > 0) {
+    layout.notes.emplace_back(kRowNamesNote);
+    return {first_row - 1, first_row};
+  }
+  const Cells& cells = records[first_row].cells;
+  if (hints.numbers_only && finder.names_columns(first_row) && is_number(cells.back()) &&
+      records.back().text.find_first_of(layout.separator == ',' ? "." : ".,") != std::string_view::npos) {
+    layout.notes.push_back(
+        fmt::format("Warning: line {} counts from 0, as a data frame's header does, and was read as a row; "
+                    "if it is a header, add --header yes",
+                    records[first_row].line));
+  }
+  return {first_row, first_row};
 }
 
 }  // namespace
 
-char choose_separator(TextStream& text) {
-  if (const char declared = take_separator_line(text)) return declared;
-  const std::string_view start = peek_opening(text);
-  char best = ',';
-  double best_agreement = 0;
-  // A tie goes to the earlier, since files with tabs or semicolons may have commas inside every cell.
-  for (const char separator : {'\t', ';', ',', '|', ' '}) {
-    const Opening opening(start, separator);
-    if (opening.width < 2 || opening.agreement <= best_agreement) continue;
-    if (separator == ' ' && (best_agreement >= 0.5 || !opening.is_spaced_table())) continue;
-    best = separator;
-    best_agreement = opening.agreement;
-  }
-  return best;
+bool CsvHints::knows(std::string_view cell) const {
+  const auto is_cell = [&](const std::string& word) {
+    return std::ranges::equal(word, cell, {}, to_lower, to_lower);
+  };
+  return !is_number(cell) && std::ranges::any_of(words, [&](std::span<const std::string> list) {
+    return std::ranges::any_of(list, is_cell);
+  });
 }
 
-CsvLayout read_layout(TextStream& text, const TextOptions& options) {
-  if (options.separator != 0) take_separator_line(text);
-  CsvLayout layout{.separator = options.separator != 0 ? options.separator : choose_separator(text)};
-  const std::string_view start = peek_opening(text);
-  Opening opening(start, layout.separator);
-  std::vector<Record>& records = opening.records;
-  if (records.empty())
-    fail<DataError>("{}: the file is empty; check that this is the right one", text.name());
-  for (const Record& record : records) {
-    std::size_t used = record.cells.size() == opening.width ? opening.width : 0;
-    while (used > 0 && record.cells[used - 1].empty()) --used;
-    layout.columns = std::max({layout.columns, used, std::size_t{1}});
-  }
+bool CsvHints::is_gap(std::string_view cell) const {
+  return is_missing_value(cell) || std::ranges::find(missing, cell) != missing.end();
+}
 
+CsvLayout read_layout(TextStream& text, const TextOptions& options, const CsvHints& hints) {
+  const char declared = take_separator_line(text);
+  const std::string_view start = peek_opening(text);
+  refuse_arff(start, text.name());
+  CsvLayout layout{.separator = options.separator != 0 ? options.separator
+                                : declared != 0        ? declared
+                                                       : separator_for(start, options, hints)};
+  CsvOpening opening(start, layout.separator);
+  const std::vector<CsvRecord>& records = opening.records;
+  if (records.empty()) {
+    fail<DataError>("{}: {}", text.name(),
+                    hints.numbers_only ? "it holds no numbers; give a row of the matrix on each line"
+                                       : "the file is empty; check that this is the right one");
+  }
+  layout.columns = opening.columns;
   constexpr std::size_t kMostColumns = 1U << 20U;
   if (layout.columns > kMostColumns)
     fail<DataError>("{}: a row has {} cells, and the limit is {}; give one row a line, or use .npy",
                     text.name(), layout.columns, kMostColumns);
 
-  const auto [header, first_row] = HeaderFinder(records, layout).find(options.header);
-  std::size_t titles = header.value_or(first_row);
-  if (header) {
-    const Cells& cells = records[*header].cells;
-    layout.names.assign(cells.begin(), cells.begin() + static_cast<std::ptrdiff_t>(layout.columns));
-    for (std::size_t column = 1; column < layout.columns; ++column) {
-      if (layout.names[column].empty()) layout.names[column] = fmt::format("column {}", column + 1);
-    }
-    const bool looks_like_data =
-        std::ranges::any_of(cells, is_value) || std::ranges::none_of(records.back().cells, is_value);
-    if (!options.header && looks_like_data)
-      layout.notes.push_back(
-          fmt::format("Took line {} for the header; if it is data, add --header no", records[*header].line));
-    if (first_row > *header + 1)
-      layout.notes.push_back(fmt::format("Skipped line {}, a row of units", records[*header + 1].line));
-  } else if (options.header != false) {
-    layout.names = irregular_header(opening, first_row, layout);
-    if (!layout.names.empty() && titles > 0) --titles;
-  }
+  const std::optional<std::size_t> named =
+      options.header == false ? std::nullopt : find_named_header(opening, hints);
+  const auto [titles, first_row] = named ? lay_out_by_names(opening, *named, hints, layout)
+                                         : lay_out_by_guess(opening, options, hints, layout);
   if (titles > 0) {
     layout.notes.insert(layout.notes.begin(), fmt::format("Skipped {} above the table, starting {}",
                                                           count_of(static_cast<Index>(titles), "line"),
@@ -281,6 +215,7 @@ CsvLayout read_layout(TextStream& text, const TextOptions& options) {
   }
   const bool has_rows = first_row < records.size();
   layout.first_line = has_rows ? records[first_row].line : records.back().line + 1;
+  layout.empty_rows = has_rows ? records[first_row].empty_rows : 0;
   text.skip(
       (has_rows ? records[first_row].text.data() : records.back().text.data() + records.back().text.size()) -
       start.data());

@@ -3,124 +3,97 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cfloat>
 #include <cmath>
 
 #include "core/text.hpp"
-#include "data/cells.hpp"
-#include "formats/table/short_decimal.hpp"
 
 namespace sprintnn {
 namespace {
 
-bool fits_float(std::optional<double> value) { return value && std::abs(*value) <= FLT_MAX; }
-
-std::string cell_problem(const CellFormat& format, std::string_view cell) {
-  CellFormat other = format;
-  other.decimal_comma = !format.decimal_comma;
-  other.day_first = !format.day_first;
-  const std::string shown = in_quotes(cell);
-  if (format.read(cell) || is_one_of(cell, {"inf", "-inf", "+inf", "infinity", "-infinity"}))
-    return fmt::format("{} is not a finite float32 number; correct it, or list it under --missing", shown);
-  if (other.read(cell)) {
-    return fmt::format("{} is not written like the column's other {}s; correct it, or set {}", shown,
-                       name_of(format.kind), format.kind == ColumnKind::date ? "--dates" : "--decimal");
+std::string record_problem(const CsvSplitter& record, const CsvRowRules& rules) {
+  const auto escapes = [&](char c) {
+    return record.record().find(std::string{'\\', c}) != std::string_view::npos;
+  };
+  if (escapes('"') || (record.problem() == nullptr && escapes(rules.layout.separator))) {
+    return "it has backslash escapes, which are not read; save the file with such cells in quotes, and any "
+           "quote inside them doubled";
   }
+  if (record.problem() != nullptr) return record.problem();
+  const Index cells = std::ssize(record.cells());
+  const auto columns = static_cast<Index>(rules.layout.columns);
+  if (rules.numbers_only)
+    return fmt::format("it has {} entries, but the other rows have {}; make the rows equally long", cells,
+                       columns);
   return fmt::format(
-      "{} is not a {}; correct it, list it under --missing, or train with the column under --categorical or "
-      "--drop",
-      shown, name_of(format.kind));
+      "it has {}, but the table has {}; remove any note, quote cells that hold the separator, or name that "
+      "with --separator",
+      count_of(cells, "cell"), count_of(columns, "column"));
+}
+
+/// A quote that is left open, until another closes it in the same column, encloses each row's separators.
+bool holds_whole_rows(std::string_view cell, const CsvLayout& layout) {
+  const Index lines = std::ranges::count(cell, '\n');
+  const auto in_row = static_cast<Index>(layout.columns) - 1;
+  if (lines == 0 || in_row == 0 || layout.separator == ' ') return lines > 0;
+  const Index rows = std::ranges::count(cell, layout.separator) / in_row;
+  // Lines may be blank, or end in a separator.
+  return 2 * rows >= lines && rows <= 2 * lines && (in_row > 1 || rows == lines);
 }
 
 }  // namespace
 
-bool CsvFields::is_missing(const CsvField& field, std::string_view cell) const {
-  const bool has_words = !field.format || field.format->kind == ColumnKind::category;
-  return (has_words ? sprintnn::is_missing(cell) : is_missing_value(cell)) ||
-         std::ranges::find(missing, cell) != missing.end();
+bool CsvRowRules::skips(const CsvSplitter& record) const {
+  if (!numbers_only) return record.is_comment(layout.columns);
+  return record.is_empty_row() || record.is_comment(layout.columns) ||
+         (record.record().starts_with('#') && !is_missing(record.cells().front()));
 }
 
-void CsvPiece::parse(std::string_view text, const CsvLayout& layout, const CsvFields& fields) {
-  text_ = text;
-  rows = 0;
-  rows_without_target = 0;
+void CsvPiece::parse(std::string_view text, const CsvRowRules& rules) {
   comments = 0;
-  features.clear();
-  others.clear();
+  values.clear();
+  kept.clear();
   deferred.clear();
+  swallowed_rows.reset();
+  const CsvLayout& layout = rules.layout;
   CsvSplitter& splitter = splitter_.emplace(text, layout.separator);
   while (!fault && splitter.next()) {
-    if (splitter.is_comment(layout.columns)) {
-      ++comments;
-    } else if (splitter.problem() != nullptr) {
-      fault = {splitter.lines_before(), nullptr, splitter.problem()};
-    } else if (!layout.fits(splitter.cells())) {
-      fault = {splitter.lines_before(), nullptr,
-               fmt::format("it has {}, but the table has {}; remove any note, quote cells that hold the "
-                           "separator, or name that with --separator",
-                           count_of(std::ssize(splitter.cells()), "cell"),
-                           count_of(static_cast<Index>(layout.columns), "column"))};
+    const Cells& cells = splitter.cells();
+    if (rules.skips(splitter)) {
+      comments += splitter.is_empty_row() ? 0 : 1;
+    } else if (splitter.is_empty_row()) {
+      parse_row(Cells(layout.columns), rules);
+    } else if (splitter.problem() != nullptr || !layout.fits(cells)) {
+      fault = {span(), nullptr, record_problem(splitter, rules)};
     } else {
-      parse_row(fields);
+      const auto is_suspect = [&](std::string_view cell) { return holds_whole_rows(cell, layout); };
+      if (splitter.inner_lines() > 0 && !swallowed_rows && std::ranges::any_of(cells, is_suspect))
+        swallowed_rows = span();
+      parse_row(cells, rules);
     }
   }
 }
 
-void CsvPiece::parse_row(const CsvFields& fields) {
-  const Cells& cells = splitter_->cells();
-  for (std::size_t i = fields.features; i < fields.all.size(); ++i) {
-    const CsvField& field = fields.all[i];
-    if (!fields.is_missing(field, cells[field.column])) continue;
-    // Labels in a file of their own must stay in step with their rows.
-    if (i >= fields.features + fields.targets || fields.features == 0)
-      fault = {splitter_->lines_before(), &field, "the value is missing; fill it in, or remove the row"};
-    ++rows_without_target;
-    return;
+void CsvPiece::parse_row(const Cells& cells, const CsvRowRules& rules) {
+  const Fields& fields = rules.fields;
+  const std::size_t start = values.size();
+  const Index line = splitter_->lines_before();
+  values.resize(start + fields.size(), NAN);
+  for (const int column : rules.kept_columns) kept.push_back(cells[column]);
+  // A row without its target will be left out, so nothing else in it can be wrong.
+  const Field* absent = nullptr;
+  for (std::size_t i = fields.size(); i-- > 0 && fields[i].role != Field::Role::feature;) {
+    if (fields.is_missing(fields[i], cells[fields[i].column])) absent = &fields[i];
   }
-  for (std::size_t i = 0; i < fields.all.size(); ++i) {
-    const CsvField& field = fields.all[i];
-    const std::string_view cell = cells[field.column];
-    double value = field.decimal_mark != 0 ? short_decimal(cell, field.decimal_mark, text_) : NAN;
-    if (std::isnan(value)) value = value_of(cell, fields, i);
-    if (i < fields.features) {
-      features.push_back(static_cast<float>(value));
+  if (absent != nullptr && absent->role == Field::Role::weight)
+    fault = {{line, line}, absent, "the value is missing; fill it in, or remove the row"};
+  for (std::size_t i = 0; absent == nullptr && i < fields.size(); ++i) {
+    const std::string_view cell = cells[fields[i].column];
+    if (const std::optional<double> value = fields.read(fields[i], cell)) {
+      values[start + i] = *value;
     } else {
-      others.push_back(value);
+      deferred.push_back({{cell, line}, i, start + i});
     }
   }
-  ++rows;
-}
-
-double CsvPiece::value_of(std::string_view cell, const CsvFields& fields, std::size_t index) {
-  const CsvField& field = fields.all[index];
-  const bool ready = field.format && !field.coded;
-  if (field.coded) {
-    if (const int code = field.dictionary.find(cell); code != kUnknownCategory) return code;
-  } else if (ready && (fields.missing.empty() || !fields.is_missing(field, cell))) {
-    if (const std::optional<double> value = field.format->read(cell); fits_float(value)) return *value;
-  }
-  if (fields.is_missing(field, cell)) return NAN;
-  if (!ready) deferred.push_back({{cell, splitter_->lines_before()}, index, rows});
-  if (ready && !fault) fault = {splitter_->lines_before(), &field, cell_problem(*field.format, cell)};
-  return NAN;
-}
-
-std::optional<CsvFault> CsvPiece::resolve(const Deferred& deferred_cell, CsvFields& fields) {
-  const auto& [cell, index, row] = deferred_cell;
-  CsvField& field = fields.all[index];
-  const bool is_feature = index < fields.features;
-  if (is_feature && fields.is_missing(field, cell.text)) return std::nullopt;
-  const std::optional<double> value =
-      field.coded ? field.dictionary.add(cell.text) : field.format->read(cell.text);
-  if (!fits_float(value)) return CsvFault{cell.line, &field, cell_problem(*field.format, cell.text)};
-  if (field.dictionary.size() > kMostCategories)
-    return CsvFault{cell.line, &field, fmt::format("it has over {} categories; use --drop", kMostCategories)};
-  if (is_feature) {
-    features[row * fields.features + index] = static_cast<float>(*value);
-  } else {
-    others[row * (fields.all.size() - fields.features) + index - fields.features] = *value;
-  }
-  return std::nullopt;
 }
 
 }  // namespace sprintnn

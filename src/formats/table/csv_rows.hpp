@@ -5,73 +5,66 @@
 #include <string>
 #include <vector>
 
-#include "data/categories.hpp"
-#include "formats/table/csv_formats.hpp"
+#include "data/fields.hpp"
 #include "formats/table/csv_layout.hpp"
 
 namespace sprintnn {
 
-/// A column that is being read.
-struct CsvField {
-  int column = 0;
-  /// Unset until the column has shown a value.
-  std::optional<CellFormat> format = {};
-  /// Whether cells are kept as codes of their spellings: categories, and targets that may be classes.
-  bool coded = false;
-  /// Set if any cell that is a plain number means just that.
-  char decimal_mark = 0;
-  Dictionary dictionary = {};
+/// How all of a file's pieces are read.
+struct CsvRowRules {
+  const CsvLayout& layout;
+  const Fields& fields;
+  /// The columns that are wanted as text.
+  std::span<const int> kept_columns;
+  /// A matrix has no empty rows, so those are skipped.
+  bool numbers_only = false;
+
+  /// Whether the record is a comment, or otherwise no row.
+  [[nodiscard]] bool skips(const CsvSplitter& record) const;
 };
 
-/// The features come first among the fields, then the targets, then any weight.
-struct CsvFields {
-  std::vector<CsvField> all;
-  std::size_t features = 0;
-  std::size_t targets = 0;
-  std::vector<std::string> missing;
-
-  [[nodiscard]] bool is_missing(const CsvField& field, std::string_view cell) const;
-};
-
-/// What is wrong on a line, counted within its piece.
-struct CsvFault {
-  Index line = 0;
-  /// Null for the line as a whole.
-  const CsvField* field = nullptr;
-  std::string problem;
-};
-
+/// Lines are counted from 0 within the piece.
 class CsvPiece {
  public:
-  /// A cell that needs a new code, or a format. Those are given on one thread, in the order of the file.
+  /// A cell that `Fields::read` declined.
   struct Deferred {
     SampledCell cell;
     std::size_t field = 0;
-    std::size_t row = 0;
+    /// Its place in `values`.
+    std::size_t at = 0;
+  };
+
+  /// A record that spans these lines.
+  struct Span {
+    Index first = 0;
+    Index last = 0;
+  };
+
+  struct Fault {
+    Span lines;
+    /// Null for the record as a whole.
+    const Field* field = nullptr;
+    std::string problem;
   };
 
   /// Reads until the end of the text, or the first fault.
-  void parse(std::string_view text, const CsvLayout& layout, const CsvFields& fields);
-
-  /// Stores a cell whose field is ready for it, or returns what is wrong.
-  std::optional<CsvFault> resolve(const Deferred& deferred_cell, CsvFields& fields);
+  void parse(std::string_view text, const CsvRowRules& rules);
 
   [[nodiscard]] Index lines() const { return splitter_->lines(); }
 
-  std::size_t rows = 0;
-  Index rows_without_target = 0;
-  Index comments = 0;
-  /// Both row after row.
-  std::vector<float> features;
-  std::vector<double> others;
+  /// Both row after row. The cells are valid until the next `parse`.
+  std::vector<double> values;
+  std::vector<std::string_view> kept;
   std::vector<Deferred> deferred;
-  std::optional<CsvFault> fault;
+  Index comments = 0;
+  /// The first record whose quotes seem to enclose whole rows.
+  std::optional<Span> swallowed_rows;
+  std::optional<Fault> fault;
 
  private:
-  void parse_row(const CsvFields& fields);
-  double value_of(std::string_view cell, const CsvFields& fields, std::size_t index);
+  void parse_row(const Cells& cells, const CsvRowRules& rules);
+  [[nodiscard]] Span span() const { return {splitter_->lines_before(), splitter_->lines() - 1}; }
 
-  std::string_view text_;
   std::optional<CsvSplitter> splitter_;
 };
 

@@ -88,7 +88,8 @@ bool CsvSplitter::split_record() {
   record_ = text.substr(position_, at - position_);
   position_ = at + (text.substr(at).starts_with("\r\n") ? 2 : 1);
   ++lines_;
-  return filled > 0 || problem_ != nullptr;
+  empty_ = filled == 0 && problem_ == nullptr;
+  return !empty_ || cells_.size() > 1 || record_.find('"') != kNowhere;
 }
 
 std::size_t CsvSplitter::unquote(std::size_t at) {
@@ -141,6 +142,13 @@ std::string_view peek_records(TextStream& stream, std::size_t bytes, char separa
   }
   fail<DataError>("{}: the row that starts {} is longer than {}; give one row a line, and close every quote",
                   stream.name(), in_quotes(stream.peek(100)), format_bytes(kLongestRecord));
+}
+
+std::string csv_cell(std::string_view text) {
+  const bool formula = text.size() > 1 && text.find_first_of("=+-@") == 0 && !parse_number(text);
+  std::string cell = formula ? "'" : "";
+  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
+  return text.find_first_of(",;\t\"\r\n") == std::string_view::npos ? cell : '"' + cell + '"';
 }
 
 }  // namespace sprintnn

@@ -12,9 +12,11 @@ namespace sprintnn {
 
 using Cells = std::vector<std::string_view>;
 
-/// Quotes are undone, the spaces around a cell dropped, and records with nothing in them skipped. A space as
-/// the separator stands for any run of spaces and tabs. Cells stay valid while the text and the splitter
-/// live.
+/// As the separator, makes each line one cell.
+constexpr char kNoSeparator = '\n';
+
+/// Quotes are undone, the spaces around a cell dropped, and blank lines skipped. A space as the separator
+/// stands for any run of spaces and tabs. Cells stay valid while the text and the splitter live.
 class CsvSplitter {
  public:
   CsvSplitter(std::string_view text, char separator) : text_(text), separator_(separator) {}
@@ -25,8 +27,12 @@ class CsvSplitter {
   [[nodiscard]] const Cells& cells() const { return cells_; }
   /// The record as it was written, without its line end.
   [[nodiscard]] std::string_view record() const { return record_; }
+  /// Whether it has separators or quotes, and nothing in its cells.
+  [[nodiscard]] bool is_empty_row() const { return empty_; }
   /// What is wrong with the record's quotes, and the remedy; null if nothing is.
   [[nodiscard]] const char* problem() const { return problem_; }
+  /// The line ends inside the record's quotes.
+  [[nodiscard]] Index inner_lines() const { return lines_ - lines_before_ - 1; }
   /// The line ends before the record.
   [[nodiscard]] Index lines_before() const { return lines_before_; }
   /// The line ends so far.
@@ -39,7 +45,7 @@ class CsvSplitter {
   }
 
  private:
-  /// Returns whether any cell holds something.
+  /// Returns false for a blank line.
   bool split_record();
   /// Takes the cell whose opening quote is at `at`. Returns where it ends.
   std::size_t unquote(std::size_t at);
@@ -51,6 +57,7 @@ class CsvSplitter {
   Index lines_before_ = 0;
   std::string_view record_;
   const char* problem_ = nullptr;
+  bool empty_ = false;
   Cells cells_;
   std::deque<std::string> unescaped_;
 };
@@ -60,5 +67,8 @@ std::size_t whole_records(std::string_view text, char separator);
 
 /// The next whole records: about `bytes` of them, or one that is longer. Empty at the end of the text.
 std::string_view peek_records(TextStream& stream, std::size_t bytes, char separator);
+
+/// A cell for a CSV file that we write: quoted if need be, and never taken for a formula by a spreadsheet.
+std::string csv_cell(std::string_view text);
 
 }  // namespace sprintnn

@@ -2,23 +2,27 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 
 #include "core/fail.hpp"
+#include "core/spool.hpp"
 #include "core/text.hpp"
 #include "core/words.hpp"
 #include "data/categories.hpp"
-#include "data/features.hpp"
+#include "data/table_builder.hpp"
 
 namespace sprintnn {
 namespace {
 
 constexpr int kLargestIndex = 1 << 20;
+/// Of the labels, which are kept in case they are classes.
+constexpr int kMostSpellings = 1 << 16;
 /// The table is dense in memory.
 constexpr Index kMostDenseValues = Index{1} << 32U;
 
 struct SparseEntry {
   int index = 0;
-  float value = 0;
+  double value = 0;
 };
 
 std::optional<SparseEntry> parse_entry(std::string_view cell) {
@@ -28,7 +32,7 @@ std::optional<SparseEntry> parse_entry(std::string_view cell) {
   const auto value =
       error == std::errc{} && rest.starts_with(':') ? parse_number(rest.substr(1)) : std::nullopt;
   if (!value) return std::nullopt;
-  return SparseEntry{static_cast<int>(std::min(index, kLargestIndex + 1U)), static_cast<float>(*value)};
+  return SparseEntry{static_cast<int>(std::min(index, kLargestIndex + 1U)), *value};
 }
 
 using Words = std::vector<std::string_view>;
@@ -61,11 +65,12 @@ std::span<const std::string_view> entry_cells(const Words& cells) {
   return std::span(cells).subspan(cells.size() > 1 && cells[1].starts_with("qid:") ? 2 : 1);
 }
 
+/// Only the last row tells how many columns there are, so the rows wait in a spool. Each is its entries, and
+/// then its label, under the index -1.
 struct SparseRows {
-  std::vector<SparseEntry> entries;
-  std::vector<std::size_t> ends;
+  Spool entries;
+  Index rows = 0;
   Dictionary labels;
-  std::vector<int> codes;
   int first_index = 1;
   int last_index = 0;
 
@@ -73,18 +78,20 @@ struct SparseRows {
     if (!parse_number(cells.front()))
       fail<DataError>("{}, line {}: the label {} is not one number; correct it", source, line,
                       in_quotes(cells.front()));
-    codes.push_back(labels.add(cells.front()));
     for (const std::string_view cell : entry_cells(cells)) {
       const std::optional<SparseEntry> entry = parse_entry(cell);
       if (!entry || entry->index > kLargestIndex) {
         fail<DataError>("{}, line {}: {} is not INDEX:VALUE with an index up to {}; correct it", source, line,
                         in_quotes(cell), kLargestIndex);
       }
-      entries.push_back(*entry);
+      entries.write(std::span(&*entry, 1));
       first_index = std::min(first_index, entry->index);
       last_index = std::max(last_index, entry->index);
     }
-    ends.push_back(entries.size());
+    if (labels.size() < kMostSpellings) labels.add(cells.front());
+    const SparseEntry label{-1, *parse_number(cells.front())};
+    entries.write(std::span(&label, 1));
+    ++rows;
   }
 };
 
@@ -102,6 +109,16 @@ SparseRows read_sparse_rows(TextStream& text) {
   return rows;
 }
 
+/// Gives each label the first spelling that its number had, such as "+1".
+void spell_labels(TargetColumn& target, const Dictionary& labels) {
+  std::map<double, int> codes;
+  for (int code = 0; code < labels.size(); ++code)
+    codes.emplace(*parse_number(labels.spellings()[code]), code);
+  target.spellings = labels.spellings();
+  for (const double number : target.numbers) target.codes.push_back(codes.at(number));
+  target.settle();
+}
+
 }  // namespace
 
 bool looks_like_libsvm(TextStream& text) {
@@ -117,47 +134,41 @@ bool looks_like_libsvm(TextStream& text) {
   return false;
 }
 
-Table read_libsvm(TextStream& text, const RoleChooser& choose_roles) {
+Table read_libsvm(TextStream& text, const TableRequest& request) {
   SparseRows sparse = read_sparse_rows(text);
-  Table table;
-  table.source = text.name();
-  table.format = "libsvm";
-  table.rows = std::ssize(sparse.ends);
-  table.header.sparse = true;
+  Table described;
+  described.source = text.name();
+  described.format = "libsvm";
+  Header& header = described.header;
+  header.sparse = true;
   for (int index = sparse.first_index; index <= sparse.last_index; ++index)
-    table.header.names.push_back(std::to_string(index));
-  const int label_column = static_cast<int>(table.header.names.size());
-  table.header.names.emplace_back("label");
-  table.header.columns = label_column + 1;
-  table.roles = choose_roles(table.header, table.source);
+    header.names.push_back(std::to_string(index));
+  const int label_column = static_cast<int>(header.names.size());
+  header.names.emplace_back("label");
+  header.columns = label_column + 1;
+  TableBuilder builder(std::move(described), request);
+  const Table& table = builder.table();
   const ColumnRoles& roles = table.roles;
   if (roles.weight || std::ranges::count(roles.targets, label_column) != std::ssize(roles.targets) ||
       std::ranges::count(roles.features, label_column) > 0) {
     fail<OptionError>("{}: a libsvm file's target is its label; give no --target, --labels or --weight",
                       table.source);
   }
-  if (table.rows * table.features() > kMostDenseValues) {
+  if (!request.on_batch && sparse.rows * table.features() > kMostDenseValues) {
     fail<DataError>("{}: {} rows of {} features are over the limit of {} values, zeros included; use fewer",
-                    table.source, table.rows, table.features(), kMostDenseValues);
+                    table.source, sparse.rows, table.features(), kMostDenseValues);
   }
-  if (!roles.targets.empty())
-    table.targets.push_back({"label", sparse.labels.spellings(), std::move(sparse.codes)});
-
-  std::vector<int> features(label_column, -1);
-  for (int feature = 0; feature < table.features(); ++feature) {
-    if (roles.features[feature] != kAbsentColumn) features[roles.features[feature]] = feature;
+  std::vector<double> row(label_column + 1);
+  for (SparseEntry entry; sparse.entries.read(std::as_writable_bytes(std::span(&entry, 1))) > 0;) {
+    row[entry.index < 0 ? label_column : entry.index - sparse.first_index] = entry.value;
+    if (entry.index >= 0) continue;
+    builder.append_numbers(row);
+    std::ranges::fill(row, 0.0);
   }
-  std::vector<float> values(table.rows * table.features());
-  for (std::size_t row = 0, at = 0; row < sparse.ends.size(); ++row) {
-    for (; at < sparse.ends[row]; ++at) {
-      const int feature = features[sparse.entries[at].index - sparse.first_index];
-      if (feature >= 0) values[row * table.features() + feature] = sparse.entries[at].value;
-    }
-  }
-  table.types.resize(table.features());
-  const std::span<const float> settled = settle_features(table, values);
-  table.keep_floats(settled, std::move(values));
-  return table;
+  Table result = builder.finish();
+  if (!result.targets.empty() && sparse.labels.size() < kMostSpellings)
+    spell_labels(result.targets.front(), sparse.labels);
+  return result;
 }
 
 }  // namespace sprintnn

@@ -7,7 +7,7 @@
 #include "core/names.hpp"
 #include "core/text.hpp"
 #include "data/categories.hpp"
-#include "data/features.hpp"
+#include "data/memory_columns.hpp"
 #include "data/summary.hpp"
 #include "formats/table/table_file.hpp"
 #include "model/internals.hpp"
@@ -53,7 +53,7 @@ Table table_of(const Arrays& arrays) {
     Dictionary labels;
     for (const std::string& label : arrays.labels) target.codes.push_back(labels.add(label));
     target.spellings = labels.spellings();
-    table.add_notes("the labels", target.settle());
+    target.settle(Spelling::exact);
   }
   const Index outputs = std::ssize(arrays.targets) / table.rows;
   for (Index output = 0; output < outputs; ++output) {
@@ -65,10 +65,11 @@ Table table_of(const Arrays& arrays) {
   return table;
 }
 
-RoleChooser training_roles(const LoadOptions& options) {
-  return [&](const Header& header, const std::string& source) {
-    return roles_for_training(header, source, options);
-  };
+TableRequest training_request(const LoadOptions& options) {
+  return {
+      .choose_roles = [&](const Header& header,
+                          const std::string& source) { return roles_for_training(header, source, options); },
+      .text = options.text};
 }
 
 /// Every column of the source, with what became of it.
@@ -90,7 +91,7 @@ nlohmann::ordered_json describe_columns(const Table& table) {
   for (int feature = 0; feature < table.features(); ++feature) {
     const ColumnType& type = table.types[feature];
     set(table.roles.features[feature], "feature", name_of(type.kind), summaries[feature].missing,
-        describe_values(type, summaries[feature]));
+        describe_values(type, summaries[feature], table.offset(feature)));
   }
   for (std::size_t i = 0; i < table.roles.targets.size(); ++i) {
     const TargetColumn& target = table.targets[i];
@@ -112,13 +113,13 @@ Dataset::Dataset(std::shared_ptr<const Table> table) : table_(std::move(table)) 
 Dataset::Dataset(const Arrays& arrays) : Dataset(Internals::dataset(table_of(arrays))) {}
 
 Dataset Dataset::load(const std::filesystem::path& path, const LoadOptions& options) {
-  return Internals::dataset(read_table(path, training_roles(options), options.labels, options.text));
+  return Internals::dataset(read_table(path, training_request(options), {options.labels}));
 }
 
 Dataset Dataset::load(std::span<const Column> columns, const LoadOptions& options) {
   if (!options.labels.empty())
     fail<OptionError>("columns in memory hold their own targets; name them as the target");
-  return Internals::dataset(read_columns(columns, training_roles(options)));
+  return Internals::dataset(read_columns(columns, training_request(options)));
 }
 
 const std::vector<std::string>& Dataset::notes() const { return table_->notes; }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "data/table.hpp"
+#include "data/targets.hpp"
+
+namespace sprintnn {
+
+/// The features with many categories of fewer than `common` rows, among which the target varies no more than
+/// it would by chance. A network would memorise those.
+std::vector<int> features_of_noise(const Table& table, const EncodedTargets& targets, Index common);
+
+}  // namespace sprintnn
