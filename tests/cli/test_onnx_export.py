@@ -165,3 +165,47 @@ def test_edited_export_is_read_from_its_graph(sprintnn, rng):
     sprintnn("predict", "m.onnx", "x.npy", "--scores", "-o", "ours.npy")
     (theirs,) = onnxruntime.InferenceSession("m.onnx").run(None, {"pictures": x})
     assert np.abs(theirs - np.load("ours.npy")).max() < 1e-5
+
+
+def run_export(sprintnn, x):
+    """Gives the types of the graph's input and output, and its predictions, which must be ours for rows.csv."""
+    sprintnn("convert", "model", "model.onnx")
+    onnx.checker.check_model("model.onnx", full_check=True)
+    session = onnxruntime.InferenceSession("model.onnx")
+    given = np.float64 if session.get_inputs()[0].type == "tensor(double)" else np.float32
+    (theirs,) = session.run(None, {"features": x.astype(given)})
+    ours = np.array(sprintnn.json("predict", "model", "rows.csv", "--device", "cpu")["predictions"])
+    assert np.abs(theirs - ours).max() < 1e-3 * ours.std()
+    sprintnn("convert", "model.onnx", "back")
+    assert Path("back").read_bytes() == Path("model").read_bytes()
+    return given, theirs.dtype, theirs.ravel()
+
+
+@pytest.mark.parametrize("flags", [["--hidden", 16], ["--hidden", 16, "--bins", 4, "--members", 2]])
+@pytest.mark.parametrize(("first", "level"), [(1.7e9, 0), (0, 1e9), (1.7e9, 1e9), (0, 0)])
+def test_what_float32_would_lose_is_exported_in_float64(sprintnn, rng, flags, first, level):
+    share, noise = rng.random((2, 300))
+    x, y = np.column_stack([first + 60 * share, noise]), level + 10 * share
+    np.savetxt("rows.csv", np.column_stack([x, y]), "%.6f", ",", header="time,noise,y", comments="")
+    sprintnn("train", "rows.csv", "-o", "model", *flags, "--epochs", 30, "--lr", 0.01, "--device", "cpu")
+    given, gives, predictions = run_export(sprintnn, x)
+    assert (given, gives) == tuple(np.float64 if far else np.float32 for far in (first, level))
+    assert np.mean((predictions - y) ** 2) < 0.02 * y.var()
+
+
+def test_an_offset_that_float32_barely_needs_leaves_the_types_alone(sprintnn, rng):
+    x = (37.7 + 0.02 * rng.random((300, 1))).round(7)
+    np.savetxt("rows.csv", np.column_stack([x, x - 37.7]), "%.7f", ",", header="latitude,y", comments="")
+    sprintnn("train", "rows.csv", "-o", "model", "--hidden", 8, "--epochs", 30, "--device", "cpu")
+    assert run_export(sprintnn, x)[:2] == (np.float32, np.float32)
+    assert "Sub" in [node.op_type for node in onnx.load("model.onnx").graph.node if "features" in node.input]
+
+
+def test_a_number_that_meant_missing_in_training_does_so_in_the_export(sprintnn, rng):
+    x = rng.normal(size=(200, 2)).round(3)
+    y = x.sum(axis=1)
+    x[::5, 0] = 9999
+    np.savetxt("rows.csv", np.column_stack([x, y]), "%g", ",", header="a,b,y", comments="")
+    sprintnn("train", "rows.csv", "--missing", 9999, "-o", "model", "--hidden", 8, *QUICK)
+    coded = run_export(sprintnn, x)[2]
+    np.testing.assert_array_equal(coded, run_export(sprintnn, np.where(x == 9999, np.nan, x))[2])

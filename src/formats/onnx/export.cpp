@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "core/fail.hpp"
@@ -16,6 +17,33 @@ namespace {
 /// The name of a value in the graph.
 using Name = std::string;
 
+constexpr ElementType kFloat = proto::TensorProto::FLOAT;
+constexpr ElementType kDouble = proto::TensorProto::DOUBLE;
+
+/// Whether rounding values near `offset` to float32 would blur them, if the model multiplies them by `scale`.
+bool is_blurred_by_float32(double offset, double scale) {
+  constexpr double kHarmlessError = 1.0 / 256;
+  return std::abs(offset * scale) * 0x1p-24 > kHarmlessError;
+}
+
+/// Callers expect float32, so they get float64 only where that would lose the signal.
+ElementType type_of_features(const FittedModel& model) {
+  const InputMap& map = model.input_map;
+  for (int i = 0; !model.schema.offsets.empty() && i < map.inputs(); ++i) {
+    if (is_blurred_by_float32(model.schema.offsets[map.is_plain() ? i : map.source[i]], map.scale[i]))
+      return kDouble;
+  }
+  return kFloat;
+}
+
+ElementType type_of_predictions(const TargetEncoding& targets) {
+  for (std::size_t i = 0; i < targets.offsets.size(); ++i) {
+    const double deviation = targets.spreads[i].deviation;
+    if (deviation != 0 && is_blurred_by_float32(targets.offsets[i], 1 / deviation)) return kDouble;
+  }
+  return kFloat;
+}
+
 class Exporter : public GraphWriter {
  public:
   Exporter(const FittedModel& model, proto::GraphProto& graph) : GraphWriter(graph), model_(model) {}
@@ -24,18 +52,23 @@ class Exporter : public GraphWriter {
     const MapShape& picture = model_.members.front().network.picture();
     const InputMap& map = model_.input_map;
     const bool takes_pictures = model_.schema.header.image && picture.size() == map.row_size();
-    const Name rows =
+    const Name given =
         takes_pictures
-            ? node("Flatten", {input("pictures", {picture.channels, picture.height, picture.width})})
-            : input("features", {map.row_size()});
-    const Name encoded = map.is_plain() ? plain_inputs(rows, !takes_pictures) : shaped_inputs(rows);
+            ? node("Flatten",
+                   {input("pictures", {picture.channels, picture.height, picture.width}, input_type_)})
+            : input("features", {map.row_size()}, input_type_);
+    const Name rows = as_stored(given);
+    const Name encoded =
+        map.is_plain() ? plain_inputs(rows, !takes_pictures || rows != given) : shaped_inputs(rows);
     std::vector<Name> predictions(model_.members.size());
     for (std::size_t index = 0; index < predictions.size(); ++index) {
       prefix_ = predictions.size() == 1 ? "" : fmt::format("members.{}.", index);
       predictions[index] = decoded(outputs(model_.members[index], rows, encoded));
     }
-    output("predictions", predictions.size() == 1 ? predictions.front() : node("Mean", predictions),
-           {std::ssize(model_.targets.columns())});
+    Name mean = predictions.size() == 1 ? predictions.front() : node("Mean", predictions);
+    if (output_type_ == kDouble)
+      mean = node("Add", {cast(mean, kDouble), numbers(model_.targets.offsets, kDouble)});
+    output("predictions", mean, {std::ssize(model_.targets.columns())}, output_type_);
     drop_unused();
   }
 
@@ -46,8 +79,21 @@ class Exporter : public GraphWriter {
     return values;
   }
 
-  Name as_float(const Name& truth) {
-    return node("Cast", {truth}, {{"to", Index{proto::TensorProto::FLOAT}}});
+  /// As a table holds the rows: in float32, less their offsets, and with NaN for the numbers that mean a
+  /// missing value.
+  Name as_stored(const Name& given) {
+    const Schema& schema = model_.schema;
+    Name rows = schema.offsets.empty() ? given : node("Sub", {given, numbers(schema.offsets, input_type_)});
+    if (input_type_ != kFloat) rows = cast(rows, kFloat);
+    for (const double missing : schema.reading ? schema.reading->missing_numbers() : std::vector<double>()) {
+      // NaN equals nothing, which spares the codes of categories and the dates.
+      std::vector<double> marks(schema.types.size());
+      std::ranges::transform(schema.types, marks.begin(), [&](const ColumnType& type) {
+        return type.kind == ColumnKind::number ? missing : NAN;
+      });
+      rows = node("Where", {node("Equal", {given, numbers(marks, input_type_)}), number(NAN), rows});
+    }
+    return rows;
   }
 
   Name plain_inputs(const Name& rows, bool may_miss) {
@@ -87,9 +133,8 @@ class Exporter : public GraphWriter {
     const Name code = columns(rows, {embedding.source});
     const Name known = node("And", {node("GreaterOrEqual", {code, number(0)}),
                                     node("Less", {code, number(static_cast<float>(embedding.categories))})});
-    const Name index =
-        node("Cast", {node("Where", {known, code, number(0)})}, {{"to", Index{proto::TensorProto::INT64}}});
-    return node("Mul", {node("Flatten", {node("Gather", {table, index})}), as_float(known)});
+    const Name index = cast(node("Where", {known, code, number(0)}), proto::TensorProto::INT64);
+    return node("Mul", {node("Flatten", {node("Gather", {table, index})}), cast(known, kFloat)});
   }
 
   Name outputs(const Member& member, const Name& rows, const Name& encoded) {
@@ -126,7 +171,8 @@ class Exporter : public GraphWriter {
     std::vector<float> means;
     std::vector<float> deviations;
     for (const Spread& spread : targets.spreads) {
-      means.push_back(static_cast<float>(spread.mean));
+      const double added_later = output_type_ == kDouble ? targets.offsets[means.size()] : 0;
+      means.push_back(static_cast<float>(spread.mean - added_later));
       deviations.push_back(static_cast<float>(spread.deviation));
     }
     const Name values = scaled(targets.link == Link::sigmoid ? node("Sigmoid", {z}) : z, {}, deviations);
@@ -135,6 +181,8 @@ class Exporter : public GraphWriter {
   }
 
   const FittedModel& model_;
+  ElementType input_type_ = type_of_features(model_);
+  ElementType output_type_ = type_of_predictions(model_.targets);
   /// Of the current member's parameters.
   std::string prefix_;
 };

@@ -150,7 +150,7 @@ class NodeWriter {
     }
     std::string result = writer_.node(kOperators.at(static_cast<std::size_t>(op.function)), operands);
     if (op.function != BinaryFunction::greater) return result;
-    return writer_.node("Cast", {result}, {{"to", Index{proto::TensorProto::FLOAT}}});
+    return writer_.cast(result, proto::TensorProto::FLOAT);
   }
 
   std::string write(const node::Concatenate& /*op*/) { return writer_.joined(two_operands()); }

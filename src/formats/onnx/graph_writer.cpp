@@ -10,25 +10,26 @@
 namespace sprintnn::onnx {
 namespace {
 
-void declare(proto::ValueInfoProto& info, const std::string& name, const std::vector<Index>& row) {
+void declare(proto::ValueInfoProto& info, const std::string& name, const Sizes& row, ElementType element) {
   info.set_name(name);
   proto::TypeProto_Tensor& type = *info.mutable_type()->mutable_tensor_type();
-  type.set_elem_type(proto::TensorProto::FLOAT);
+  type.set_elem_type(element);
   type.mutable_shape()->add_dim()->set_dim_param("rows");
   for (const Index size : row) type.mutable_shape()->add_dim()->set_dim_value(size);
 }
 
 }  // namespace
 
-std::string GraphWriter::input(const std::string& name, const std::vector<Index>& row) {
-  declare(*graph_.add_input(), name, row);
+std::string GraphWriter::input(const std::string& name, const Sizes& row, ElementType type) {
+  declare(*graph_.add_input(), name, row, type);
   return name;
 }
 
-void GraphWriter::output(const std::string& name, const std::string& value, const std::vector<Index>& row) {
+void GraphWriter::output(const std::string& name, const std::string& value, const Sizes& row,
+                         ElementType type) {
   node("Identity", {value});
   graph_.mutable_node(graph_.node_size() - 1)->set_output(0, name);
-  declare(*graph_.add_output(), name, row);
+  declare(*graph_.add_output(), name, row, type);
 }
 
 std::string GraphWriter::tensor(const std::string& name, const std::vector<Index>& dims,
@@ -43,6 +44,17 @@ std::string GraphWriter::tensor(const std::string& name, const std::vector<Index
 
 std::string GraphWriter::floats(std::span<const float> values) {
   return tensor(constant_name(), {std::ssize(values)}, values);
+}
+
+std::string GraphWriter::numbers(std::span<const double> values, ElementType type) {
+  if (type == proto::TensorProto::FLOAT) return floats(std::vector<float>(values.begin(), values.end()));
+  std::string name = constant_name();
+  proto::TensorProto& stored = *graph_.add_initializer();
+  stored.set_name(name);
+  stored.set_data_type(proto::TensorProto::DOUBLE);
+  stored.add_dims(std::ssize(values));
+  stored.mutable_double_data()->Assign(values.begin(), values.end());
+  return name;
 }
 
 std::string GraphWriter::number(float value) { return tensor(constant_name(), {}, {&value, 1}); }
