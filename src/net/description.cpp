@@ -44,7 +44,7 @@ std::vector<std::string> describe_graph(const Network& network) {
     }
     std::vector<std::string> sources;
     for (const NodeId operand : node.operands)
-      sources.push_back(line_of[operand] == 0 ? "the input" : fmt::format("line {}", line_of[operand]));
+      sources.push_back(line_of[operand] == 0 ? "the input" : fmt::format("item {}", line_of[operand]));
     const bool follows = node.operands.size() == 1 && line_of[node.operands[0]] == lines.size();
     if (follows && node.as<node::Activate>() && network.nodes()[node.operands[0]].layer >= 0 &&
         readers[node.operands[0]] == 1) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -112,12 +113,24 @@ class ItemAppender {
     const NodeId output = network_.output();
     if (output == input)
       fail<OptionError>("it needs layers, as in {}(dense:64,relu)", residual ? "residual" : "skip");
+    if (residual) start_near_identity(input);
     // Only the network's own inputs can enter a block as a row and leave it as maps.
     if (network_.shape(output).holds_maps() && !network_.shape(input).holds_maps())
       input = network_.add(node::Reshape{network_.picture()}, {input});
     if (residual) require_same_shape(input, output);
     network_.add(residual ? NodeOp(node::Combine{BinaryFunction::add}) : node::Concatenate{},
                  {input, output});
+  }
+
+  /// Each block would otherwise add as much variance as it is given, and a dozen of them would not train. A
+  /// block of one layer starts as "residual=true" does, since a model file does not tell the two apart.
+  void start_near_identity(NodeId input) {
+    constexpr float kLastLayerScale = 0.1F;
+    std::vector<NodeId> layers;
+    for (NodeId id = input + 1; id <= network_.output(); ++id) {
+      if (network_.nodes()[id].has_weights()) layers.push_back(id);
+    }
+    if (layers.size() > 1) network_.scale_initialization(layers.back(), kLastLayerScale);
   }
 
   /// Before the first layer, this makes the inputs a picture. Rows of a square number of values are taken for

@@ -111,6 +111,11 @@ void Network::set_update_rule(int parameter, const UpdateRule& rule) {
   own.update = rule;
 }
 
+void Network::scale_initialization(NodeId layer, float factor) {
+  for (const int part : {0, 1})
+    parameters_.at(nodes_.at(layer).parameter + part).initialization.bound *= factor;
+}
+
 void Network::check_connected() const {
   std::vector<bool> is_read(nodes_.size());
   for (const Node& node : nodes_) {

@@ -44,8 +44,6 @@ struct Initialization {
   float bound = 0;
   int stream = 0;
   Index first_draw = 0;
-
-  bool operator==(const Initialization&) const = default;
 };
 
 /// A part of the flat parameter vector.
@@ -58,7 +56,10 @@ struct Parameter {
   Initialization initialization = {};
   UpdateRule update = {};
 
-  bool operator==(const Parameter&) const = default;
+  /// The initialisation does not count: it has done its work before a model is saved, so files leave it out.
+  bool operator==(const Parameter& other) const {
+    return name == other.name && shape == other.shape && offset == other.offset && update == other.update;
+  }
 };
 
 class Network {
@@ -76,6 +77,8 @@ class Network {
   void set_picture(const MapShape& picture) { picture_ = picture; }
   /// Throws `OptionError` for a factor that is negative or not finite, or for a constant.
   void set_update_rule(int parameter, const UpdateRule& rule);
+  /// Multiplies the starting values of a layer's weights and biases.
+  void scale_initialization(NodeId layer, float factor);
   /// Throws `OptionError` if the output does not depend on every node. A finished network must pass this.
   void check_connected() const;
 

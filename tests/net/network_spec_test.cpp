@@ -31,8 +31,8 @@ TEST(NetworkSpec, ALineGivesItsLayersAndTheOutputLayer) {
 TEST(NetworkSpec, BlocksNestAndTakeAnActivation) {
   EXPECT_THAT(
       describe_layers(network_of("skip(dense:6,mish,residual(layernorm,dense:9,gelu,dense:6),clamp:0:6)", 5)),
-      testing::ElementsAre("dense 6 mish", "layernorm", "dense 9 gelu", "dense 6", "add of line 1 and line 4",
-                           "clamp:0:6", "concatenation -> 11 of the input and line 6", "dense 10"));
+      testing::ElementsAre("dense 6 mish", "layernorm", "dense 9 gelu", "dense 6", "add of item 1 and item 4",
+                           "clamp:0:6", "concatenation -> 11 of the input and item 6", "dense 10"));
   const Network maps = network_of("skip(conv:3:3:pad=same),residual(relu,conv:4:1)");
   EXPECT_EQ(maps.shape(maps.nodes().back().operands[0]).text(), "4x28x28");
 }
@@ -40,6 +40,15 @@ TEST(NetworkSpec, BlocksNestAndTakeAnActivation) {
 TEST(NetworkSpec, ABlockOfOneDenseLayerIsAResidualLayer) {
   EXPECT_TRUE(network_of("dense:8,residual(layernorm,dense:8,relu,dropout:0.5)") ==
               network_of("dense:8,layernorm,dense:8:residual=true,relu,dropout:0.5"));
+}
+
+TEST(NetworkSpec, ABlockOfSeveralLayersStartsNearTheIdentity) {
+  const std::vector<float> plain = initial_parameters(network_of("dense:8,dense:8", 8), 1);
+  const std::vector<float> block = initial_parameters(network_of("residual(dense:8,dense:8)", 8), 1);
+  ASSERT_EQ(block.size(), plain.size());
+  constexpr std::size_t kLayer = 8 * 8 + 8;
+  for (std::size_t i = 0; i < plain.size(); ++i)
+    EXPECT_FLOAT_EQ(block[i], (i / kLayer == 1 ? 0.1F : 1) * plain[i]) << i;
 }
 
 TEST(NetworkSpec, BlocksCannotNestWithoutEnd) {

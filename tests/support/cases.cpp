@@ -179,7 +179,7 @@ std::vector<Case> graph_cases() {
                 "silu,dropout:0.2,dense:4"),
           spelt("Skips", 13, 3, "skip(dense:20,tanh,dense:137,mish),skip(dense:18,silu),dense:3"),
           spelt("NestedBlocks", 16, 16,
-                "residual(skip(dense:32,relu,residual(dense:9,relu,dense:32),relu),dense:16,clamp:-1:1)"),
+                "residual(skip(dense:32,relu,residual(dense:32,tanh),relu),dense:16,clamp:-1:1)"),
           spelt("ResNet", 3 * 8 * 8, 5,
                 "input:3x8x8,conv:6:3:pad=same,relu,residual(conv:9:3:pad=same,relu,conv:6:3:pad=same),relu,"
                 "dropout:0.1,"
