@@ -1,7 +1,8 @@
-"""Scores the default for tables beside gradient-boosted trees, or times the reader.
+"""Scores the default for tables beside gradient-boosted trees, or times reading and predicting.
 
     python bench/tables.py accuracy FOLDER [TABLE...]
     python bench/tables.py reading FOLDER
+    python bench/tables.py predicting FOLDER
 
 FOLDER holds housing.csv, adult.data and winequality-red.csv. `accuracy` needs scikit-learn.
 """
@@ -115,9 +116,24 @@ def reading(arguments: argparse.Namespace, scratch: Path) -> None:
         print(f"| {name} | {rows:,} | {speed} | {peak:.0f} | {floats:.0f} |")
 
 
+def predicting(arguments: argparse.Namespace, scratch: Path) -> None:
+    header, *lines = (arguments.folder / "housing.csv").read_bytes().splitlines(True)
+    train = [arguments.sprintnn, "train", arguments.folder / "housing.csv", "--target", "9", "--epochs", "1"]
+    subprocess.run([*train, "-q", "-o", scratch / "model"], check=True, stdout=subprocess.DEVNULL)
+    print("| Command | Rows | Seconds | Peak, MB |\n|---|---|---|---|")
+    for wanted in (1e6, 1e7):
+        copies = round(wanted / len(lines))
+        with open(scratch / "data", "wb") as data:
+            data.writelines([header, *[b"".join(lines)] * copies])
+        for name in ("predict", "eval"):
+            seconds, peak = run_measured([arguments.sprintnn, name, scratch / "model", scratch / "data"])
+            print(f"| `{name}` | {len(lines) * copies:,} | {seconds:.1f} | {peak:.0f} |", flush=True)
+
+
 def main() -> None:
+    jobs = {"accuracy": accuracy, "reading": reading, "predicting": predicting}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("job", choices=["accuracy", "reading"])
+    parser.add_argument("job", choices=jobs)
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", help=", ".join([*FILES, *BUNDLED]))
     parser.add_argument(
@@ -125,7 +141,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        (accuracy if arguments.job == "accuracy" else reading)(arguments, Path(scratch))
+        jobs[arguments.job](arguments, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -81,8 +81,22 @@ void load_as_both(const std::string& bytes) {
   load_table(bytes);
 }
 
+/// A model's names and notation take the reader down other paths.
+void predict_from_table(const std::string& bytes) {
+  static const Model model =
+      train(Dataset::load(as_file("trained", "a;b;c;y\n1,5 kg;x;13/01/2024;p\n2 kg;y;14/01/2024;q\n"),
+                          {.text = {.missing = {"-1"}}}),
+            {.hidden = {2}, .epochs = 1, .execution = {.threads = 1}})
+          .model;
+  const StreamOptions options{
+      .read = {.text = {.threads = 1}}, .execution = {.threads = 1}, .keep = {"first"}};
+  model.predict_file(as_file("table", bytes), [](const Predictions& /*part*/) {}, options);
+  std::ignore = model.evaluate_file(as_file("table", bytes), options);
+}
+
 const std::map<std::string, std::function<void(const std::string&)>> kReaders{
     {"csv", load_as_both},
+    {"new-rows", predict_from_table},
     {"libsvm", starting_with("+1 1:", load_table)},
     {"idx", starting_with({0, 0}, load_table)},
     {"npy", starting_with("\x93NUMPY", load_as_both)},

@@ -1,6 +1,16 @@
 // A cell's shape picks its format, and Howard Hinnant's date library reads it.
+
+// Month names are English, whatever locale the host program has set.
+#ifndef ONLY_C_LOCALE
 #define ONLY_C_LOCALE 1
+#endif
+// GCC cannot see that the library leaves a value unset only where it also fails the stream.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <date/date.h>
+#pragma GCC diagnostic pop
 
 #include <algorithm>
 #include <array>
@@ -69,7 +79,7 @@ bool abbreviates(std::string_view word, const char* format) {
 const char* format_of(const DateParts& date, bool day_first) {
   const auto& [shape, parts, marks] = date;
   if (shape == "Yn") return marks[0] == "-" && parts[1].size() == 2 ? "%Y %m %d" : nullptr;
-  if (shape == "aY") return "%b %Y %d";
+  if (shape == "aY") return marks[0].find(',') == std::string_view::npos ? "%b %Y %d" : nullptr;
   if (shape == "Yan") return "%Y %b %d";
   if (shape == "naY" || shape == "anY") return shape == "naY" ? "%d %b %Y" : "%b %d %Y";
   if (shape.size() != 3 || (shape.find('Y') == std::string::npos && parts[2].size() != 2)) return nullptr;
@@ -129,17 +139,19 @@ std::optional<Clock> parse_clock(std::string_view text) {
     rest = trim(rest.substr(word.size()));
     return true;
   };
-  const std::size_t size = std::min(digits.find_first_of(".,"), digits.size()) - digits.find(':');
-  if (size != std::strlen(":00") && size != std::strlen(":00:00")) return std::nullopt;
+  const std::size_t colon = digits.find(':');
+  const std::size_t point = std::min(digits.find_first_of(".,"), digits.size());
+  const bool has_seconds = point - colon == std::strlen(":00:00");
   // The library would carry minutes beyond 59 into the hours.
-  const char tens_of_minutes = digits[digits.find(':') + 1];
+  if ((!has_seconds && point - colon != std::strlen(":00")) || digits[colon + 1] > '5') return std::nullopt;
+  digits.resize(std::min(digits.size(), point + std::strlen(".123456789")));
   std::ranges::replace(digits, ',', '.');
+  // Only seconds may have a fraction, so 10:30.5 is read as minutes and seconds, and then made hours and
+  // minutes.
   DateFields fields;
-  if (!scan_fields(std::move(digits), size == std::strlen(":00") ? "%H:%M" : "%H:%M:%S", fields) ||
-      fields.tod.hours().count() > 24 || tens_of_minutes > '5') {
-    return std::nullopt;
-  }
-  Clock clock{fields.tod.to_duration(), false};
+  if (!scan_fields(std::move(digits), has_seconds ? "%H:%M:%S" : "%M:%S", fields)) return std::nullopt;
+  Clock clock{fields.tod.to_duration() * (has_seconds ? 1 : 60), false};
+  if (clock.time >= std::chrono::hours(25)) return std::nullopt;
   if (const bool afternoon = take("pm"); afternoon || take("am"))
     clock.time = clock.time % std::chrono::hours(12) + std::chrono::hours(afternoon ? 12 : 0);
   clock.zoned = take("z") || take("utc") || take("gmt");

@@ -134,7 +134,7 @@ def test_a_row_of_empty_cells_is_a_row(sprintnn):
     plain = "a,b\n1,1\nNA,NA\n-1,-1\n"
     for text in ("a,b\n1,1\n,\n-1,-1\n", 'a,b\n,\n1,1\n\n"",""\n  \n-1,-1\n,\n,\n', "a\tb\n1\t1\n\t\n-1\t-1"):
         assert_same(sprintnn, text, plain)
-    assert_same(sprintnn, "a,b\n-,-\n1,1\n2,2\n", "a,b\nNA,NA\n1,1\n2,2\n")
+    assert_same(sprintnn, "a,b\nunk,unk\n1,1\n2,2\n", "a,b\nNA,NA\n1,1\n2,2\n", "--missing", "unk")
     train(sprintnn, lines("a,y", (f"{a},{a}" for a in X)))
     assert_same(sprintnn, 'a\n1\n""\n\n-1\n', "a\n1\nNA\n-1\n")
     assert_same(sprintnn, "a\n#N/A\n1\n", "a\nNA\n1\n")

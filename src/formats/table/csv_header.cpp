@@ -140,7 +140,10 @@ bool HeaderFinder::has_words_above_values(const Cells& cells) const {
 bool HeaderFinder::is_units(const Cells& cells) const {
   if (!layout_.fits(cells)) return false;
   const Contents found = contents(cells);
-  if (hints_.for_model && (found.words == 0 || is_models_row(cells))) return false;
+  const auto is_listed = [&](std::string_view cell) {
+    return std::ranges::count(hints_.missing, cell) > 0 && !cell.empty();
+  };
+  if (hints_.for_model && (is_models_row(cells) || std::ranges::any_of(cells, is_listed))) return false;
   bool only_typed = true;
   for (std::size_t column = 0; column < layout_.columns; ++column)
     only_typed = only_typed && (typed_[column] || cells[column].empty());
@@ -192,7 +195,12 @@ bool HeaderFinder::has_numbers_for_names(std::size_t index) const {
       continue;
     }
     if (below.empty() || !is_number(below.front()) || !is_value(cell) || parse_boolean(cell)) return false;
-    if (!is_number(cell)) return true;
+    if (!is_number(cell)) {
+      const std::optional<WrittenDate> date = parse_date(cell, !parse_date(cell, false));
+      numbers.push_back(date->days);
+      apart = apart && std::ranges::all_of(below, is_number);
+      continue;
+    }
     numbers.push_back(*any_number(cell));
     apart = apart && stands_apart(numbers.back(), below);
     like_years_below = like_years_below && are_years({numbers.back(), *any_number(below.front())});
