@@ -15,8 +15,11 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstdint>
 #include <cstring>
 #include <istream>
+#include <list>
+#include <mutex>
 #include <vector>
 
 #include "core/text.hpp"
@@ -25,7 +28,7 @@
 namespace sprintnn {
 namespace {
 
-using DateFields = date::fields<std::chrono::nanoseconds>;
+using DateFields = date::fields<std::chrono::seconds>;
 
 /// The whole of `text` must fit the format. The stream is kept, since making one costs more than using it.
 bool scan_fields(std::string text, const char* format, DateFields& fields,
@@ -111,47 +114,27 @@ std::optional<WrittenDate> parse_day(std::string_view text, bool day_first) {
                      .needs_order = date.shape.starts_with("nn")};
 }
 
-/// The same days recur all through a column, and the library takes several times as long as a look-up.
-std::optional<WrittenDate> remembered_day(std::string_view text, bool day_first) {
-  constexpr std::size_t kLongestDay = 40;
-  constexpr std::size_t kRemembered = 4096;
-  if (text.size() > kLongestDay || text.empty() || !is_digit(text.back())) return std::nullopt;
-  thread_local std::vector<std::pair<std::string, std::optional<WrittenDate>>> memory(2 * kRemembered);
-  auto& [seen, day] = memory[2 * (std::hash<std::string_view>()(text) % kRemembered) + (day_first ? 1 : 0)];
-  if (seen != text) {
-    day = parse_day(text, day_first);
-    seen = text;
-  }
-  return day;
-}
-
 struct Clock {
   /// Since midnight in UTC.
-  std::chrono::nanoseconds time;
+  std::chrono::minutes time;
   bool zoned;
 };
 
+/// Hours and minutes, and then any "pm" and zone.
 std::optional<Clock> parse_clock(std::string_view text) {
-  std::string digits(text.substr(0, text.find_first_not_of("0123456789:.,")));
-  std::string_view rest = trim(text.substr(digits.size()));
+  const std::size_t end = text.find(':') + std::strlen(":00");
+  std::string_view rest = trim(text.substr(end));
   const auto take = [&](std::string_view word) {
     if (!is_one_of(rest.substr(0, word.size()), {word})) return false;
     rest = trim(rest.substr(word.size()));
     return true;
   };
-  const std::size_t colon = digits.find(':');
-  const std::size_t point = std::min(digits.find_first_of(".,"), digits.size());
-  const bool has_seconds = point - colon == std::strlen(":00:00");
-  // The library would carry minutes beyond 59 into the hours.
-  if ((!has_seconds && point - colon != std::strlen(":00")) || digits[colon + 1] > '5') return std::nullopt;
-  digits.resize(std::min(digits.size(), point + std::strlen(".123456789")));
-  std::ranges::replace(digits, ',', '.');
-  // Only seconds may have a fraction, so 10:30.5 is read as minutes and seconds, and then made hours and
-  // minutes.
   DateFields fields;
-  if (!scan_fields(std::move(digits), has_seconds ? "%H:%M:%S" : "%M:%S", fields)) return std::nullopt;
-  Clock clock{fields.tod.to_duration() * (has_seconds ? 1 : 60), false};
-  if (clock.time >= std::chrono::hours(25)) return std::nullopt;
+  // The library would carry minutes beyond 59 into the hours.
+  if (text[end - 2] > '5' || !scan_fields(std::string(text.substr(0, end)), "%H:%M", fields) ||
+      fields.tod.hours().count() > 24)
+    return std::nullopt;
+  Clock clock{fields.tod.hours() + fields.tod.minutes(), false};
   if (const bool afternoon = take("pm"); afternoon || take("am"))
     clock.time = clock.time % std::chrono::hours(12) + std::chrono::hours(afternoon ? 12 : 0);
   clock.zoned = take("z") || take("utc") || take("gmt");
@@ -163,23 +146,96 @@ std::optional<Clock> parse_clock(std::string_view text) {
   return Clock{clock.time - zone, true};
 }
 
+/// The same days and minutes recur all through a column, and the library takes many times as long as a
+/// look-up.
+template <class Value>
+class Memo {
+ public:
+  /// A reader's threads live for one wave of text, so each takes over the slots of one that has ended.
+  Memo() {
+    const std::scoped_lock lock(mutex);
+    if (!spare.empty()) slots_.splice(slots_.begin(), spare, spare.begin());
+    if (slots_.empty()) slots_.emplace_back(1U << kSlotBits);
+  }
+  Memo(const Memo&) = delete;
+  Memo& operator=(const Memo&) = delete;
+  ~Memo() {
+    const std::scoped_lock lock(mutex);
+    spare.splice(spare.begin(), slots_);
+  }
+
+  /// What `parse` gives for the two parts joined; nothing if they are too long for any date.
+  template <class Parse>
+  std::optional<Value> get(std::string_view start, std::string_view end, Parse parse) {
+    Key key{};
+    char* const text = reinterpret_cast<char*>(key.data());
+    if (start.size() + end.size() >= sizeof(key)) return std::nullopt;
+    std::ranges::copy(end, std::ranges::copy(start, text).out);
+    std::uint64_t hash = 0;
+    for (const std::uint64_t word : key) hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    auto& [seen, value] = slots_.front()[hash >> (64U - kSlotBits)];
+    if (seen != key)
+      std::tie(seen, value) = std::pair(key, parse(std::string_view(text, start.size() + end.size())));
+    return value;
+  }
+
+ private:
+  using Key = std::array<std::uint64_t, 5>;
+  static constexpr unsigned kSlotBits = 13;
+  using Slots = std::list<std::vector<std::pair<Key, std::optional<Value>>>>;
+  static inline std::mutex mutex;
+  static inline Slots spare;
+  Slots slots_;
+};
+
+std::optional<WrittenDate> day_in(std::string_view text, bool day_first) {
+  if (text.size() < std::strlen("1/1/24") || !is_digit(text.back())) return std::nullopt;
+  thread_local Memo<WrittenDate> days;
+  return days.get(text, day_first ? "d" : "m", [=](std::string_view) { return parse_day(text, day_first); });
+}
+
+/// Takes the seconds that follow the minutes, or a fraction of the minute, off the front of `text`.
+std::optional<std::chrono::microseconds> take_seconds(std::string_view& text) {
+  const bool whole = text.starts_with(':');
+  if (whole && (text.size() < 3 || !is_digit(text[1]) || !is_digit(text[2]))) return std::nullopt;
+  const std::size_t point = whole ? 3 : 0;
+  const char mark = text.size() > point && text[point] == ',' ? ',' : '.';
+  std::size_t end = point;
+  if (text.substr(point).starts_with(mark))
+    end = std::find_if_not(text.begin() + point + 1, text.end(), is_digit) - text.begin();
+  const std::string_view digits = text.substr(0, end).substr(whole ? 1 : 0);
+  text.remove_prefix(end);
+  const double seconds = digits.size() < 2 ? 0 : parse_plain_number(digits, mark) * (whole ? 1 : 60);
+  if (!(seconds < 61)) return std::nullopt;
+  return std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e9 + 0.5) / 1000);
+}
+
 }  // namespace
 
 std::optional<WrittenDate> parse_date(std::string_view cell, bool day_first) {
   const std::size_t colon = cell.find(':');
-  if (colon == std::string_view::npos) return remembered_day(cell, day_first);
-  const std::size_t hour = cell.substr(0, colon).find_last_not_of("0123456789") + 1;
-  if (hour == colon || hour + 2 < colon) return std::nullopt;
-  std::optional<WrittenDate> date = WrittenDate();
-  if (hour > 0) {
-    const std::size_t day_end = cell.substr(0, hour).find_last_not_of("T, ") + 1;
-    date = day_end < hour ? remembered_day(cell.substr(0, day_end), day_first) : std::nullopt;
-  }
-  const std::optional<Clock> clock = date ? parse_clock(cell.substr(hour)) : std::nullopt;
+  if (colon == std::string_view::npos) return day_in(cell, day_first);
+  std::size_t hour = colon;
+  while (hour > 0 && is_digit(cell[hour - 1])) --hour;
+  const std::size_t minutes_end = colon + std::strlen(":00");
+  if (hour == colon || hour + 2 < colon || minutes_end > cell.size() || !is_digit(cell[colon + 1]) ||
+      !is_digit(cell[colon + 2]))
+    return std::nullopt;
+  std::size_t day_end = hour;
+  while (day_end > 0 && (cell[day_end - 1] == 'T' || cell[day_end - 1] == ' ' || cell[day_end - 1] == ','))
+    --day_end;
+  std::optional<WrittenDate> date = hour == 0        ? WrittenDate()
+                                    : day_end < hour ? day_in(cell.substr(0, day_end), day_first)
+                                                     : std::nullopt;
+  std::string_view rest = cell.substr(minutes_end);
+  const std::optional<std::chrono::microseconds> seconds = take_seconds(rest);
+  if (!date || !seconds) return std::nullopt;
+  thread_local Memo<Clock> clocks;
+  const std::optional<Clock> clock = clocks.get(cell.substr(hour, minutes_end - hour), rest, parse_clock);
   if (!clock) return std::nullopt;
   // Whole microseconds, as a data frame gives them, so that both round to the same number.
-  const auto since_1970 =
-      date::days(static_cast<int>(date->days)) + std::chrono::floor<std::chrono::microseconds>(clock->time);
+  const std::chrono::microseconds since_1970 =
+      date::days(static_cast<int>(date->days)) + clock->time + *seconds;
   date->days = static_cast<double>(since_1970.count()) / 1e6 / kSecondsInDay;
   date->zoned = clock->zoned;
   return date;

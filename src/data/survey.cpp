@@ -42,7 +42,7 @@ std::optional<double> days_of(const std::optional<WrittenDate>& date) {
 }  // namespace
 
 std::string_view without_unit(std::string_view cell, std::string_view unit) {
-  return cell.ends_with(unit) ? trim(cell.substr(0, cell.size() - unit.size())) : cell;
+  return !unit.empty() && cell.ends_with(unit) ? trim(cell.substr(0, cell.size() - unit.size())) : cell;
 }
 
 std::string_view unit_in(std::string_view cell) {
