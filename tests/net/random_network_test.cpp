@@ -120,29 +120,52 @@ class RandomNetworksOn : public PublicBackendTest {
 };
 
 TEST_P(RandomNetworksOn, MatchTheReference) {
-  // A GPU spends seconds compiling each.
-  const unsigned count = GetParam().device == "cuda" ? 8 : kRandomNetworks;
-  for (unsigned seed = 0; seed < count; ++seed) {
-    const Network network = random_network(seed);
+  // A GPU spends seconds compiling each, so each of its schedules starts at a seed of its own, and stops
+  // early.
+  constexpr unsigned kOnEachPath = 8;
+  const bool on_gpu = GetParam().path.has_value();
+  const unsigned start = on_gpu ? kOnEachPath * static_cast<unsigned>(GetParam().schedule) : 0;
+  unsigned tried = 0;
+  for (unsigned i = 0; i < kRandomNetworks && !(on_gpu && tried == kOnEachPath); ++i) {
+    const Network network = random_network((start + i) % kRandomNetworks);
+    const Problem problem = problem_for(network);
+    if (!GetParam().takes(problem.spec)) continue;
     SCOPED_TRACE(network_to_json(network).dump());
-    expect_agreement(problem_for(network));
+    expect_agreement(problem);
+    ++tried;
   }
+  EXPECT_GT(tried, 0);
 }
 
-TEST_P(RandomNetworksOn, NeedNoLayer) {
+class NoLayersOn : public RandomNetworksOn {};
+
+TEST_P(NoLayersOn, MatchTheReference) {
   Network network(19);
   expect_agreement(problem_for(network));
   network.append(node::Activate{Activation::mish});
   expect_agreement(problem_for(network));
 }
 
-std::vector<Backend> float32_backends() {
+/// Those that take such a network on an H100, in float32.
+std::vector<Backend> float32_backends_for(const Network& network) {
   std::vector<Backend> backends = every_backend();
-  std::erase_if(backends, [](const Backend& backend) { return backend.precision != Precision::fp32; });
+  const Problem problem = problem_for(network);
+  std::erase_if(backends, [&](const Backend& backend) {
+    return backend.precision != Precision::fp32 || !backend.takes(problem.spec, kH100);
+  });
   return backends;
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomNetworksOn, testing::ValuesIn(float32_backends()),
+/// A graph that only the paths for any graph of dense layers take.
+Network dense_skip() {
+  Network network(5);
+  network.add(node::Concatenate{}, {Network::kInput, network.append(node::Dense{3})});
+  return network;
+}
+
+INSTANTIATE_TEST_SUITE_P(, RandomNetworksOn, testing::ValuesIn(float32_backends_for(dense_skip())),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, NoLayersOn, testing::ValuesIn(float32_backends_for(Network(19))),
                          testing::PrintToStringParamName());
 
 }  // namespace
