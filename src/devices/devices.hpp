@@ -34,7 +34,7 @@ struct JobSize {
   Ranks* ranks = nullptr;
 };
 
-/// For which `auto` takes the fastest device, whatever its start costs.
+/// A job so long that `auto` takes the fastest device, whatever its start costs.
 constexpr JobSize kLongTraining{.training = true, .multiply_adds = 1e18};
 
 /// Whether a GPU should finish the job before `threads` CPU threads. Its start always counts, so that

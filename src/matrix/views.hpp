@@ -5,7 +5,7 @@
 
 namespace sprintnn {
 
-/// Of the batch's first matrix.
+/// An entry of the batch's first matrix.
 template <class T>
 const T& entry(const MatrixView<T>& view, Index row, Index column) {
   return view.data[row * view.row_stride + column * view.column_stride];

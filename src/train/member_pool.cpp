@@ -14,9 +14,9 @@
 namespace sprintnn {
 namespace {
 
-/// More in one group would gain nothing, and none of them would finish early.
-constexpr std::size_t kMostInGroup = 256;
-/// Each group that is under way has its own copy of the inputs on the GPU.
+/// More members in one engine would gain nothing, and none of them would finish early.
+constexpr std::size_t kMostInEngine = 256;
+/// Each engine that is under way has its own copy of the inputs on the GPU.
 constexpr double kMostCopiedBytes = 4e9;
 
 class MemberPool {
@@ -31,10 +31,10 @@ class MemberPool {
         dealt_to_(device_.ranks == nullptr ? joined_ranks() : nullptr) {
     const std::vector<int> owners = deal_jobs(jobs, dealt_to_ != nullptr ? dealt_to_->size : 1);
     for (std::size_t job = 0; job < jobs.size(); ++job) {
-      if (dealt_to_ == nullptr || owners[job] == dealt_to_->rank) add_to_a_group(job);
+      if (dealt_to_ == nullptr || owners[job] == dealt_to_->rank) add_to_a_run(job);
     }
-    if (groups_.empty()) return;
-    workers_ = static_cast<int>(std::min<std::size_t>(most_workers(), groups_.size()));
+    if (runs_.empty()) return;
+    workers_ = static_cast<int>(std::min<std::size_t>(most_workers(), runs_.size()));
     device_.threads /= workers_;
   }
 
@@ -47,37 +47,38 @@ class MemberPool {
  private:
   using Reports = std::vector<std::pair<std::size_t, Progress>>;
 
-  struct Group {
+  /// The jobs that one engine trains.
+  struct Run {
     std::vector<std::size_t> places;
     bool together = false;
   };
 
-  void add_to_a_group(std::size_t place) {
+  void add_to_a_run(std::size_t place) {
     const MemberJob& job = jobs_[place];
     const bool together = options_.among_several && trains_together(job.network, job.training, device_);
-    const auto found = !together ? groups_.end() : std::ranges::find_if(groups_, [&](const Group& group) {
-      const MemberJob& first = jobs_[group.places.front()];
-      return group.places.size() < kMostInGroup && first.training == job.training &&
+    const auto found = !together ? runs_.end() : std::ranges::find_if(runs_, [&](const Run& run) {
+      const MemberJob& first = jobs_[run.places.front()];
+      return run.places.size() < kMostInEngine && first.training == job.training &&
              share_an_engine(first.network, job.network, job.training);
     });
-    (found != groups_.end() ? *found : groups_.emplace_back(Group{{}, together})).places.push_back(place);
+    (found != runs_.end() ? *found : runs_.emplace_back(Run{{}, together})).places.push_back(place);
   }
 
-  /// A GPU's groups take turns on it, while the others compile their kernels and score their rows.
+  /// A GPU's engines take turns on it, while the others compile their kernels and score their rows.
   [[nodiscard]] int most_workers() const {
     if (device_.kind != ChosenDevice::Kind::cuda) return device_.threads;
-    if (!std::ranges::all_of(groups_, &Group::together)) return 1;
+    if (!std::ranges::all_of(runs_, &Run::together)) return 1;
     const double bytes = static_cast<double>(data_.table.rows) * data_.inputs.map.inputs() * sizeof(float);
     return static_cast<int>(std::clamp<double>(kMostCopiedBytes / bytes, 1, device_.threads));
   }
 
   void run_own_jobs() {
     if (workers_ == 1) {
-      for (const Group& group : groups_) run_group(group);
+      for (const Run& run : runs_) train_run(run);
       return;
     }
     std::future<void> work = std::async(std::launch::async, [&] {
-      run_jobs(groups_.size(), workers_, [&](std::size_t group) { run_group(groups_[group]); });
+      run_jobs(runs_.size(), workers_, [&](std::size_t run) { train_run(runs_[run]); });
     });
     try {
       for (bool ended = false; !ended;) {
@@ -92,11 +93,11 @@ class MemberPool {
     work.get();
   }
 
-  /// If it throws, the groups under way go on to their own ends, so that the error is always the first
-  /// group's.
-  void run_group(const Group& group) {
+  /// If it throws, the runs under way go on to their own ends, so that the error is always the first
+  /// run's.
+  void train_run(const Run& run) {
     std::vector<MemberTask> tasks;
-    for (const std::size_t place : group.places) {
+    for (const std::size_t place : run.places) {
       const MemberJob& job = jobs_[place];
       std::optional<MemberState> from = journal_.find(job.id);
       if (stopped_ || is_unwanted(place) || (from && from->is_finished(job))) continue;
@@ -114,7 +115,7 @@ class MemberPool {
                                              {.result = std::move(result), .steps_done = job.schedule.steps});
                            }});
     }
-    if (!tasks.empty()) train_members(data_, tasks, device_, group.together);
+    if (!tasks.empty()) train_members(data_, tasks, device_, run.together);
   }
 
   [[nodiscard]] bool is_unwanted(std::size_t place) const {
@@ -155,7 +156,7 @@ class MemberPool {
   Journal& journal_;
   ChosenDevice device_;
   Ranks* dealt_to_;
-  std::vector<Group> groups_;
+  std::vector<Run> runs_;
   int workers_ = 1;
   Stopwatch stopwatch_;
   std::atomic<bool> stopped_ = false;

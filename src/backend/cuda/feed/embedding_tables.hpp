@@ -37,7 +37,7 @@ class EmbeddingTables {
   [[nodiscard]] const Lookups& lookups() const { return lookups_; }
   /// The same for a job that trains: sorts the uses of its batches.
   Lookups lookups_for_training(Job job);
-  /// In one such job, so that its sort takes bounded memory.
+  /// The most rows that one such job may have, so that its sort takes bounded memory.
   [[nodiscard]] Index most_rows() const;
 
  private:

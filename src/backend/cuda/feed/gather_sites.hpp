@@ -12,7 +12,7 @@ namespace sprintnn {
 /// Enough to settle a mean, and to choose a mapping in under a millisecond.
 constexpr Index kRequestsForChoice = 2048;
 
-/// For an H100 with room to spare.
+/// How such a job would use its rows, on an H100 with memory to spare.
 divergence::Usage gather_usage(const Shapes& network, Index batch, Index steps);
 
 /// The first rows of `order`: whole multiples of `unit`, as many as take about `requests` requests.

@@ -24,7 +24,7 @@ struct DeviceSamples {
   /// If not 0, `floats` lies column after column, this far apart. Only `copy_rows` takes that.
   int column_pitch = 0;
 
-  /// From row to row of an array of `columns` columns.
+  /// The distance between two rows of an array that has `columns` columns.
   [[nodiscard]] constexpr int pitch(int columns) const { return record != 0 ? record : columns; }
   [[nodiscard]] constexpr Index row_start(int row, int columns) const {
     return static_cast<Index>(row) * pitch(columns);
@@ -97,7 +97,8 @@ struct LayerLayout {
   Index weights;
   Index forward_tiles;   ///< For each tile of outputs, a panel of input tiles that ends in the biases.
   Index backward_tiles;  ///< For each tile of inputs, a panel of output tiles; negative if none is needed.
-  /// Of a convolution's window, whose packed weights follow `conv::FilterLayout`; otherwise 0.
+  /// The size of a convolution's window, or 0 for a dense layer. Its packed weights follow
+  /// `conv::FilterLayout`.
   int taps = 0;
   UpdateRule weight_rule = {};
   UpdateRule bias_rule = {};

@@ -53,7 +53,7 @@ class Ring {
     advance();
   }
 
-  /// For the fetching warp: an empty slot, which tells the others to go ahead.
+  /// The fetching warp calls this to send an empty slot, which tells the others to go ahead.
   void pass() { fetch_slot({}, 0); }
 
   void await() const { filled().await(parity_); }

@@ -61,7 +61,7 @@ inline void copy_async(unsigned to, const char* from) {
 
 inline void prefetch_to_l2(const void* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 
-/// For lines that will have left L2 before their next use anyway.
+/// The cache policy for lines that will have left L2 before their next use anyway.
 inline unsigned long long evict_first_policy() {
   unsigned long long policy = 0;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
@@ -145,7 +145,7 @@ struct Barrier {
 #endif
   }
 
-  /// For bytes that the cluster's other blocks `send`.
+  /// As `await`, and also makes visible the bytes that the cluster's other blocks `send`.
   void await_cluster(unsigned parity) const {
 #if SPRINTNN_HOPPER
     SPRINTNN_AWAIT_PHASE("mbarrier.try_wait.parity.acquire.cluster");

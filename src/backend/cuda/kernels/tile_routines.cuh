@@ -189,7 +189,7 @@ __forceinline__ Fragment repeat_row(const float* row, int tile, int columns) {
 struct PerRow {
   float values[2];
 
-  /// For the row of a fragment's value `i`.
+  /// The number for the row in which a fragment's value `i` lies.
   float operator()(int i) const { return values[Fragment::half(i)]; }
 };
 

@@ -18,7 +18,7 @@ struct Tiling {
   int blocks_each;  ///< How many must fit on a multiprocessor.
 };
 
-/// From the largest.
+/// The largest comes first.
 template <class T>
 std::span<const Tiling> tilings();
 

@@ -14,7 +14,7 @@ inline int operand_bytes(Precision precision) {
   return precision == Precision::bf16 ? kFragmentBytes / 2 : kFragmentBytes;
 }
 
-/// With no packed tiles yet.
+/// A layer's place in the flat state. The caller still has to place its packed tiles.
 LayerLayout layer_layout(const LayerShape& shape);
 
 struct PackedLayout {
@@ -26,10 +26,10 @@ struct PackedLayout {
   PackedLayout(const KernelGraph& graph, Precision precision, bool transposes = true);
 };
 
-/// Of a convolution's packed weights, in one direction.
+/// The size of a convolution's packed weights, for the forward or the backward product.
 Index filter_bytes(const LayerLayout& layer, bool forward, Precision precision);
 
-/// The kernels that fill them, for a `Source` to name.
+/// The names of the kernels that pack weights, which a `Source` must list.
 std::string pack_kernel(Precision precision);
 std::string pack_filters_kernel(Precision precision);
 
@@ -37,7 +37,7 @@ class PackedWeights {
  public:
   PackedWeights(const Workspace& workspace, PackedLayout layout, const Module& module);
 
-  /// From the workspace's weights.
+  /// Packs the workspace's weights anew.
   void load() const;
 
   [[nodiscard]] char* tiles() const { return memory_.as<char>(); }

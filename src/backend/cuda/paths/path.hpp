@@ -80,7 +80,7 @@ bool is_one_of(const Kernel& kernel) {
   return (std::holds_alternative<Operations>(kernel.operation) || ...);
 }
 
-/// For a kernel that reaches a path although the path cannot have bid for it.
+/// Reports a kernel that has reached a path although the path cannot have bid for it.
 [[noreturn]] inline void fail_unknown_kernel(const Kernel& kernel, PathKind path) {
   fail<std::logic_error>("the GPU's {} path has no routine for the kernel {}", name_of(path), kernel.name);
 }

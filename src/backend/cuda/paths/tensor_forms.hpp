@@ -14,7 +14,7 @@ struct TensorForms {
   bool across = false;     ///< A reader of the fragments looks along the whole row.
 };
 
-/// By tensor, if every slope is stored.
+/// Each tensor's forms, if every slope is stored.
 std::vector<TensorForms> forms_of_tensors(const KernelGraph& graph);
 
 /// The same for a plan, which reads a recomputed slope's source, as an operand, in its place.

@@ -12,7 +12,7 @@
 namespace sprintnn::cuda {
 namespace {
 
-/// As long as a kernel may spin.
+/// A rank is given as long to answer as a kernel is given to spin.
 constexpr double kSecondsToAwaitRanks = 30;
 
 /// A message, with the events between which its stream works on it.

@@ -110,7 +110,7 @@ struct Chain {
     if (threadIdx.x < sizeof(Job) / sizeof(unsigned))
       reinterpret_cast<unsigned*>(shared_memory())[threadIdx.x] =
           reinterpret_cast<const unsigned*>(arguments.job)[threadIdx.x];
-    // As the planner cuts the rows, and then evenly within a team.
+    // A team has the rows that the planner gave its task, and its blocks share them evenly.
     constexpr unsigned kInTile = Values<Math>::kPacksInTile;
     const unsigned team = arguments.team;
     const unsigned task = blockIdx.x / team;

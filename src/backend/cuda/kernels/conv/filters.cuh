@@ -151,7 +151,7 @@ class FilterWeight {
     return filter_ < layer_.outputs && term_ < (is_bias_ ? 1 : layer_.inputs);
   }
 
-  /// In the flat state, where the channel varies slowest.
+  /// The weight's place in the flat state, where the channel varies slowest.
   [[nodiscard]] Index place() const {
     if (is_bias_) return layer_.weights + Index{layer_.outputs} * layer_.inputs + filter_;
     return layer_.weights + Index{filter_} * layer_.inputs +

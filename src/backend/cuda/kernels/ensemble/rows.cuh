@@ -119,7 +119,7 @@ class Rows {
   __forceinline__ Rows(Ring<Config>& ring, int warp, int block, char* published)
       : ring_(ring), warp_(warp), block_(block), publisher_(published, block) {}
 
-  /// For the fetching warp: the weights, in the order of their use.
+  /// The fetching warp calls this to bring in the weights, in the order of their use.
   static __forceinline__ void fetch(Ring<Config>& ring) {
     fetch_from<Layers...>(ring, member().packed_weights);
   }

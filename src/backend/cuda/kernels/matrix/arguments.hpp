@@ -43,7 +43,7 @@ struct ProductArguments {
   Index depth;
 };
 
-/// In the 1-norm, with infinity in place of NaN.
+/// These are 1-norms, with infinity in place of NaN.
 template <class T>
 struct Norms {
   T matrix;

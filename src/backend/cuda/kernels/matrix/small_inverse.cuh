@@ -25,7 +25,7 @@ struct SubWarp {
     }
   }
 
-  /// Of values that are not negative, whose order is that of their bits.
+  /// The values must not be negative, so that their order is that of their bits.
   template <class T>
   static T norm(T column_sum) {
     return from_bits(largest(bits_of(nan_as_infinity(column_sum))));

@@ -77,7 +77,7 @@ struct Worker {
     if (tensor.discarded) discard(tensor, row, rows, column, columns);
   }
 
-  /// For a tensor that was read tile for tile with the result.
+  /// The same, for a tensor of which the task has read just the tiles that its result has.
   void finish_reading(const StoredTensor& tensor) const {
     finish_reading(tensor, task.row, task.rows, task.column, task.columns);
   }

@@ -15,7 +15,7 @@ struct Chain {
   std::string kernel;
   Grid grid;
   int pictures = 0;  ///< That a block takes at once.
-  /// For `ChainArguments::tensors`.
+  /// The tensors in global memory, in the order of `ChainArguments::tensors`.
   std::vector<TensorId> stored = {};
 };
 

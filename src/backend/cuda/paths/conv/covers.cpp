@@ -12,10 +12,11 @@ namespace sprintnn::cuda::conv {
 namespace {
 
 constexpr int kSchedulers = 4;
-/// For a warp to load a line each, of which some are the same.
+/// The time for each of a warp's lanes to load a line, when some of those lines are the same.
 constexpr int kLoadCycles = 3;
 
-/// Of `units` pieces of work for a warp each: the schedulers, the loads or one warp's latency may set it.
+/// The time for `units` pieces of work, each for one warp. The schedulers, the loads or one warp's latency
+/// may set it.
 Index cycles(const Load& load, Index units, int instructions, int loads) {
   constexpr int kLatency = 20;
   return std::max({ceil_div(units, kSchedulers) * instructions, units * loads * kLoadCycles,

@@ -22,7 +22,7 @@ struct Roles {
   float gate = 1;  ///< Of a recomputed slope; for an `op::Activate`, its dropout.
 };
 
-/// For a kernel that `is_on_maps`.
+/// The kernel must be one that `is_on_maps`.
 Roles roles_of(const Plan& plan, const Kernel& kernel);
 
 /// Includes our header, and describes each layer that slides a window.
@@ -31,7 +31,7 @@ void describe_layers(SourceText& text, const Plan& plan, Precision precision);
 /// `Spot` for this shape.
 std::string maps_type(const MapShape& maps);
 
-/// For a kernel that `is_on_maps`. A gradient is taken whole.
+/// The device's type for a kernel that `is_on_maps`. For a gradient, it is the one that sums all of it.
 std::string operation_type(const Plan& plan, const Kernel& kernel, const Load& load);
 
 /// The tiled path's routine for the group, or nothing if it has to do with no picture.

@@ -14,7 +14,8 @@ constexpr int kMostWarpTiles = 8;
 constexpr int kMostOutputTiles = 4;
 /// A larger network fills the GPU alone.
 constexpr Index kMostParameters = 1 << 20U;
-/// With more, a launch has so many members that what they publish outgrows the cache.
+/// If a block took more tiles of rows, a launch would have so many members that what they publish would
+/// outgrow the cache.
 constexpr int kMostRowTiles = 4;
 constexpr int kFewestSlots = 2;
 constexpr int kSlotsBeforeState = 3;

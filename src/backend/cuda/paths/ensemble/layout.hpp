@@ -43,9 +43,9 @@ struct Layout {
   int state_offset = 0;
   int kept_quarters = 0;
   int spilled_quarters = 0;
-  bool outgrows_cache = false;  ///< With what a wave reads and writes in each step.
+  bool outgrows_cache = false;  ///< Whether a wave reads and writes more in a step than L2 holds.
 
-  /// Of a member, in global memory.
+  /// What each member takes of global memory.
   [[nodiscard]] Index published_bytes() const { return Index{panels} * chunks * kChunkBytes; }
   [[nodiscard]] Index spilled_bytes() const { return Index{blocks} * spilled_quarters * kQuarterBytes; }
   [[nodiscard]] int prediction_bytes() const { return ring_offset + slots * slot_bytes; }

@@ -135,7 +135,7 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
   return kernel;
 }
 
-/// In the plan's order for separate launches, and worker by worker for a persistent one.
+/// The tasks go in the plan's order for separate launches, and worker by worker for a persistent one.
 void TaskTable::upload_tasks() {
   const bool persistent = plan_.schedule == Schedule::tiles;
   std::vector<Task> tasks;

@@ -12,7 +12,7 @@ class TaskTable {
   TaskTable(const Workspace& workspace, const Plan& plan, const Routines& routines,
             const PackedWeights& weights);
 
-  /// For the launches that follow.
+  /// Sets the job for the launches that follow.
   void set_job(const Job& job);
   void set_first_step(int step) const;
   void reset_progress() { progress_.fill(0); }
