@@ -83,18 +83,19 @@ TEST_P(Agreement, MatchesTheReferenceAndRepeats) {
   const Outcome& expected = expected_outcome(c, problem);
   const Outcome actual = exercise(*backend.make(problem.spec), problem);
 
-  const Tolerances tolerances(c, backend.precision);
+  const Tolerances tolerances(problem, backend.precision);
   expect_close(actual.outputs, expected.outputs, tolerances.outputs(), "outputs");
   expect_close(actual.losses, expected.losses, tolerances.outputs(), "losses");
   expect_close(actual.trained_outputs, expected.trained_outputs, tolerances.trained_outputs(),
                "trained_outputs");
+  const Index steps = 1 + 2 * ceil_div(c.rows, c.batch);
   // Weights and biases of each layer go apart, so that a small one cannot hide behind a large one.
   for (const auto& block : problem.network.parameters()) {
     const auto part = [&](std::span<const float> all) { return all.subspan(block.offset, block.count); };
     expect_close(part(actual.gradient), part(expected.gradient),
-                 tolerances.gradient(block.offset, block.count), "gradient." + block.name);
+                 tolerances.gradient(block, expected.gradient), "gradient." + block.name);
     expect_close(part(actual.movement), part(expected.movement),
-                 tolerances.movement(block.offset, block.count), "movement." + block.name);
+                 tolerances.movement(block, expected.movement, steps), "movement." + block.name);
   }
 
   if (backend.instruction_set != 0) {

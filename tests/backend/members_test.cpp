@@ -102,17 +102,18 @@ class OnGpuMembers : public testing::TestWithParam<Precision> {
 
 /// Each count of members divides the GPU in another way, and the last needs several launches.
 TEST_P(OnGpuMembers, AMemberMatchesTheReferenceHoweverManyTrainWithIt) {
-  const Case c{.name = "", .widths = {70, 120, 100, 5}, .rows = 400, .batch = 150};
-  const Problem problem(c);
+  const Problem problem({.name = "", .widths = {70, 120, 100, 5}, .rows = 400, .batch = 150});
   const std::vector<MemberOutcome> few = train_variations(problem, 0, 3, device());
-  const Tolerances tolerances(c, GetParam());
+  const Tolerances tolerances(problem, GetParam());
   for (int i = 0; i < 3; ++i) {
     const MemberOutcome alone =
         train_variations(problem, i, 1, {.kind = ChosenDevice::Kind::reference}).front();
     EXPECT_LT(relative_error(few[i].losses, alone.losses), tolerances.outputs()) << i;
     EXPECT_LT(relative_error(few[i].outputs, alone.outputs), tolerances.trained_outputs()) << i;
+    // All the weights together must be as close as the first layer's, which are the furthest from the loss.
     EXPECT_LT(relative_error(few[i].movement, alone.movement),
-              tolerances.movement(0, problem.network.parameter_count()))
+              tolerances.movement(problem.network.parameters().front(), alone.movement,
+                                  ceil_div(problem.rows.count, problem.training.batch)))
         << i;
   }
   const int multiprocessors = cuda::gpu_properties(0).multiprocessors;

@@ -249,16 +249,17 @@ Network Case::build() const {
                   {activation, dropout, layer_norm, residual});
 }
 
-bool Case::has_kinks() const {
+bool has_kink(const Node& node) {
   using enum UnaryFunction::Kind;
   constexpr std::array kKinked{relu, leaky_relu, selu, hardswish, clamp, prelu, scaled_elu, abs};
-  const auto is_kinked = [&](const Node& node) {
-    if (const auto* activate = node.as<node::Activate>())
-      return std::ranges::count(kKinked, activate->function.kind) > 0;
-    if (const auto* combine = node.as<node::Combine>()) return combine->function >= BinaryFunction::minimum;
-    return node.as<node::Pool>() != nullptr && node.as<node::Pool>()->maximum;
-  };
-  return loss == Loss::absolute || std::ranges::any_of(build().nodes(), is_kinked);
+  if (const auto* activate = node.as<node::Activate>())
+    return std::ranges::count(kKinked, activate->function.kind) > 0;
+  if (const auto* combine = node.as<node::Combine>()) return combine->function >= BinaryFunction::minimum;
+  return node.as<node::Pool>() != nullptr && node.as<node::Pool>()->maximum;
+}
+
+bool Case::has_kinks() const {
+  return loss == Loss::absolute || std::ranges::any_of(build().nodes(), has_kink);
 }
 
 const std::vector<Case>& cases() {

@@ -44,6 +44,9 @@ struct Case {
   [[nodiscard]] bool has_kinks() const;
 };
 
+/// Whether the node's slope jumps somewhere.
+bool has_kink(const Node& node);
+
 const std::vector<Case>& cases();
 
 inline void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }  // NOLINT: GoogleTest's name.
