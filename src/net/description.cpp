@@ -43,6 +43,7 @@ std::vector<std::string> describe_graph(const Network& network) {
       continue;
     }
     std::vector<std::string> sources;
+    sources.reserve(node.operands.size());
     for (const NodeId operand : node.operands)
       sources.push_back(line_of[operand] == 0 ? "the input" : fmt::format("item {}", line_of[operand]));
     const bool follows = node.operands.size() == 1 && line_of[node.operands[0]] == lines.size();

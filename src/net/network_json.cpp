@@ -26,7 +26,7 @@ Shape read_shape(const Item& sides) {
   const std::vector<int> numbers = whole_numbers(sides, "shape", sides.size());
   if (numbers.size() == 1) return {numbers[0]};
   const MapShape maps{numbers[0], numbers[1], numbers[2]};
-  if (maps.positions() > kMostUnits || maps.size() == 0)
+  if (maps.empty() || maps.positions() == 0 || maps.positions() > kMostUnits)
     fail<OptionError>("there are no maps of {}", maps.text());
   return Shape::of(maps);
 }

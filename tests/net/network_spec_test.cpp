@@ -53,7 +53,7 @@ TEST(NetworkSpec, ABlockOfSeveralLayersStartsNearTheIdentity) {
 
 TEST(NetworkSpec, BlocksCannotNestWithoutEnd) {
   std::string line = "dense:2";
-  for (int depth = 0; depth < 1000; ++depth) line = "skip(" + line + ")";
+  for (int depth = 0; depth < 1000; ++depth) line.insert(0, "skip(").push_back(')');
   EXPECT_THAT([&] { network_of(line); }, fails_with<OptionError>("at most 16 deep"));
 }
 
