@@ -109,6 +109,7 @@ TEST_F(OnGpuGraphs, EveryActivationRunsOnFeatureMaps) {
       if (function.argument_count() > 0) function.arguments = {-0.5F, 0.9F};
       network.add(node::Combine{BinaryFunction::add}, {sum, network.add(node::Activate{function}, {maps})});
     }
+    network.append(node::Pool{false, {{.size = 2}, {.size = 2}}});
     network.append(node::Dense{3});
   };
   const Problem problem({.name = "", .widths = {40, 3}, .rows = 35, .batch = 35, .add_nodes = add_nodes});
