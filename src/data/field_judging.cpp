@@ -108,6 +108,11 @@ void Fields::remark_on_guess(Field& field, const ColumnSurvey& survey, std::span
                  sample, [](const SampledCell& cell) { return std::ranges::all_of(cell.text, is_digit); })) {
     note(field, "read the text as numbers; --categorical would keep it as codes");
   }
+  const auto is_percentage = [](const SampledCell& cell) { return cell.text.ends_with('%'); };
+  const auto is_bare = [](const SampledCell& cell) { return is_digit(cell.text.back()) && cell.text != "0"; };
+  if (field.kind == ColumnKind::number && std::ranges::any_of(sample, is_percentage) &&
+      std::ranges::any_of(sample, is_bare))
+    note(field, "only some of the numbers are percentages, and 5% is read as 0.05");
   if (field.kind != ColumnKind::category) return;
   field.useless =
       reason_to_leave_out(survey.cells, survey.distinct_numbers + survey.distinct_others, survey.characters);

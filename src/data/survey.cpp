@@ -144,6 +144,7 @@ std::optional<std::pair<SampledCell, SampledCell>> mixed_units(std::span<const S
   for (const SampledCell& cell : sample) {
     if (is_missing_value(cell.text)) continue;
     std::string_view unit = unit_in(cell.text);
+    if (unit.empty() && is_number(cell.text) && 2 * survey.numbers < survey.cells) continue;
     if (unit.empty() || is_one_of(unit, {"st", "nd", "rd", "th"})) return std::nullopt;
     measured = measured || cell.text.find_first_of(" .,abcdefghijklmnopqrstuvwxyz") != std::string_view::npos;
     // "1 year" and "2 years" are one unit.

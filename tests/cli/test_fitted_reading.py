@@ -106,7 +106,7 @@ def test_the_models_names_tell_the_header_of_one_column(sprintnn):
 
 def test_one_column_of_decimal_commas_is_not_split(sprintnn):
     train(sprintnn, lines("v;y", (f"{a};{a}".replace(".", ",") for a in X)))
-    for text in ("v\n1,50\n0,75\n", "1,50\n0,75\n"):
+    for text in ("v\n1,50\n0,75\n", "1,50\n0,75\n", "1,50 kg\n0,75 kg\n"):
         assert_same(sprintnn, text, "v\n1.5\n0.75\n")
 
 

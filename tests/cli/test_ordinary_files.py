@@ -26,6 +26,10 @@ def spectra(rows):
         ("400,410,kind", spectra(2)),
         ("400,410,kind", spectra(40)),
         ("country,2019,2020", "Chad,1500,2500\nPeru,3100,900\nMali,20,2019\n"),
+        ("1,2,kind", spectra(40)),
+        ("410,400,420,kind", "".join(f"0.5,{row}" for row in spectra(40).splitlines(True))),
+        ("country,2019", "Chad,1.5\nPeru,2.5\nMali,3.5\n"),
+        ("country,2019,2020", "Chad,1950,2050\nPeru,2010,1900\n"),
         ("country,2020-01-22,2020-01-23", "Chad,1,2\nPeru,3,9\n"),
     ],
 )
@@ -51,6 +55,8 @@ def test_a_first_row_like_the_others_is_data(sprintnn, rows):
     "footer",
     [
         "\nSource: the census\n",
+        "\nSource: a, b, c\n",
+        "\nCounted by us, in May, 2024\n",
         ",,\nSource: the census,,\n,,\n",
         "\nAll in metres, as of May\nNote: a, b\n\n(c) 2024\n",
     ],
@@ -59,6 +65,14 @@ def test_notes_below_a_table_are_skipped_aloud(sprintnn, footer):
     found = inspect(sprintnn, f"a,b,kind\n{spectra(4)}{footer}")
     assert found["rows"] == 4
     assert "below the table" in found["notes"][0]
+
+
+def test_a_first_row_that_may_be_a_header_is_said_aloud(sprintnn):
+    assert "--header yes" in inspect(sprintnn, "0.1,0.2,ash\n" + spectra(40))["notes"][0]
+
+
+def test_comments_are_counted_wherever_they_are_among_the_rows(sprintnn):
+    assert "3 comments" in inspect(sprintnn, "a,b\n# 1,2\n3,4\n# 5,6\n7,8\n# 9,0\n")["notes"][0]
 
 
 def test_a_short_row_below_a_blank_line_is_no_note(sprintnn):

@@ -101,6 +101,7 @@ class CsvReader {
   }
 
   std::string_view without_tail(std::string_view text, const CsvTail& tail) {
+    comments_ += layout_.comments + tail.comments;
     table_.empty_edges = {layout_.empty_rows, tail.empty_rows};
     const bool total = (has_rows_above_ || tail.last_row > 0) && layout_.columns > 1 &&
                        is_one_of(tail.label, {"total", "totals", "total:", "grand total", "sum"}) &&

@@ -38,10 +38,24 @@ bool stands_apart(double number, const Cells& below) {
 }
 
 bool are_years(const std::vector<double>& numbers) {
-  return numbers.size() > 1 && std::ranges::all_of(numbers, [](double year) {
-           return year >= 1800 && year <= 2100 && year == std::floor(year);
-         });
+  return std::ranges::all_of(
+      numbers, [](double year) { return year >= 1800 && year <= 2100 && year == std::floor(year); });
 }
+
+bool is_strictly_ordered(const std::vector<double>& numbers) {
+  return std::ranges::adjacent_find(numbers, std::greater_equal()) == numbers.end() ||
+         std::ranges::adjacent_find(numbers, std::less_equal()) == numbers.end();
+}
+
+bool is_evenly_spaced(const std::vector<double>& numbers) {
+  const double step = numbers[1] - numbers[0];
+  const auto differs = [=](double left, double right) {
+    return std::abs(right - left - step) > 1e-6 * std::abs(step);
+  };
+  return numbers.size() > 2 && std::ranges::adjacent_find(numbers, differs) == numbers.end();
+}
+
+bool has_mark(std::string_view number) { return number.find_first_of(".,") != std::string_view::npos; }
 
 bool all_recur(const Cells& cells) {
   const std::multiset<std::string_view> all(cells.begin(), cells.end());
@@ -177,42 +191,49 @@ bool HeaderFinder::names_columns(std::size_t index) const {
   return counted >= 3 || (counted == 0 && std::ranges::count(typed_, true) == 0);
 }
 
-/// Years, wavelengths or dates above columns of other numbers. They are in order, any words beside them do
-/// not recur, and something more tells the record from a row.
+/// Years, wavelengths or dates above columns of other numbers. Any words beside them do not recur, and
+/// something more must tell the record from a row.
 bool HeaderFinder::has_numbers_for_names(std::size_t index) const {
   const Cells& cells = records_[index].cells;
   if (!layout_.fits(cells)) return false;
   std::vector<double> numbers;
+  std::vector<double> next;
   bool apart = true;
-  bool like_years_below = true;
-  bool lone_word = false;
+  bool whole_above_fractions = true;
   for (std::size_t column = 0; column < layout_.columns; ++column) {
     const std::string_view cell = cells[column];
     const Cells below = cells_below(index, column);
     if (!typed_[column]) {
       if (hints_.is_gap(cell) || std::ranges::find(below, cell) != below.end()) return false;
-      lone_word = lone_word || all_recur(below);
       continue;
     }
-    if (below.empty() || !is_number(below.front()) || !is_value(cell) || parse_boolean(cell)) return false;
-    if (!is_number(cell)) {
-      const std::optional<WrittenDate> date = parse_date(cell, !parse_date(cell, false));
-      numbers.push_back(date->days);
-      apart = apart && std::ranges::all_of(below, is_number);
-      continue;
-    }
-    numbers.push_back(*any_number(cell));
-    apart = apart && stands_apart(numbers.back(), below);
-    like_years_below = like_years_below && are_years({numbers.back(), *any_number(below.front())});
+    const std::optional<WrittenDate> date = parse_date(cell, !parse_date(cell, false));
+    if (below.empty() || !is_number(below.front()) || !(date || is_number(cell))) return false;
+    numbers.push_back(date ? date->days : *any_number(cell));
+    next.push_back(*any_number(below.front()));
+    apart = apart && (date ? std::ranges::all_of(below, is_number) : stands_apart(numbers.back(), below));
+    whole_above_fractions = whole_above_fractions && !has_mark(cell) && std::ranges::all_of(below, has_mark);
   }
-  const bool ordered = std::ranges::adjacent_find(numbers, std::greater_equal()) == numbers.end() ||
-                       std::ranges::adjacent_find(numbers, std::less_equal()) == numbers.end();
-  if (numbers.empty() || !ordered) return false;
-  if (numbers.size() == 1) return apart && lone_word;
-  if (numbers.size() == layout_.columns) return apart && numbers.size() > 2;
-  // Only names that are close together, as wavelengths are, go by a word alone.
+  if (numbers.empty()) return false;
+  const bool lone_word = has_lone_word(index);
+  const bool ordered = is_strictly_ordered(numbers);
+  if (numbers.size() == layout_.columns) return apart && ordered && numbers.size() > 2;
+  if (numbers.size() == 1) return apart && (lone_word || are_years(numbers));
+  if (apart) return ordered || lone_word;
+  const bool yearly = std::abs(numbers[1] - numbers[0]) == 1 && std::abs(next[1] - next[0]) != 1;
+  if (ordered && are_years(numbers) && (!are_years(next) || yearly)) return true;
   const bool close = std::ranges::min(numbers) > std::max(100.0, std::ranges::max(numbers) / 2);
-  return apart || (are_years(numbers) && !like_years_below) || (lone_word && close);
+  return ordered && lone_word && (close || whole_above_fractions || is_evenly_spaced(numbers));
+}
+
+bool HeaderFinder::has_lone_word(std::size_t index) const {
+  const Cells& cells = records_[index].cells;
+  for (std::size_t column = 0; layout_.fits(cells) && column < layout_.columns; ++column) {
+    if (typed_[column] || hints_.is_gap(cells[column])) continue;
+    const Cells below = cells_below(index, column);
+    if (all_recur(below) && std::ranges::find(below, cells[column]) == below.end()) return true;
+  }
+  return false;
 }
 
 }  // namespace sprintnn

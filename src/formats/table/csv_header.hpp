@@ -24,6 +24,9 @@ class HeaderFinder {
   /// The count 0, 1, 2 … that data frames give nameless columns, or words that their columns never repeat.
   [[nodiscard]] bool names_columns(std::size_t index) const;
 
+  /// Whether the record has a word of its own above a column whose every other word recurs.
+  [[nodiscard]] bool has_lone_word(std::size_t index) const;
+
  private:
   /// What a record has in the columns that further down hold numbers or dates.
   struct Contents {

@@ -5,8 +5,10 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "data/cells.hpp"
+#include "data/survey.hpp"
 #include "formats/table/csv_header.hpp"
 #include "formats/table/csv_opening.hpp"
+#include "formats/table/csv_tail.hpp"
 
 namespace sprintnn {
 namespace {
@@ -55,7 +57,7 @@ std::vector<std::string> names_in(const Cells& cells, std::size_t columns) {
   return names;
 }
 
-/// The record that holds all of a model's names, above the first that is mostly values.
+/// The record that holds all of a model's names, above the first that is plainly data.
 std::optional<std::size_t> find_named_header(const CsvOpening& opening, const CsvHints& hints) {
   for (std::size_t index = 0; !hints.name_keys.empty() && index < opening.records.size(); ++index) {
     const Cells& cells = opening.records[index].cells;
@@ -66,7 +68,9 @@ std::optional<std::size_t> find_named_header(const CsvOpening& opening, const Cs
       if (std::string key = name_key(name); hints.name_keys.contains(key)) found.insert(std::move(key));
     }
     if (found.size() == hints.name_keys.size()) return index;
-    if (2 * std::ranges::count_if(cells, is_value) > std::ssize(cells)) break;
+    if (2 * std::ranges::count_if(cells, is_value) > std::ssize(cells) ||
+        (cells.size() == 1 && hints.knows(cells[0])))
+      break;
   }
   return std::nullopt;
 }
@@ -74,15 +78,14 @@ std::optional<std::size_t> find_named_header(const CsvOpening& opening, const Cs
 /// Whether each line is one number with a decimal comma at most, below any header of one word.
 bool is_lone_number_column(std::string_view start) {
   const CsvOpening lines(start, kNoSeparator);
-  return std::ranges::all_of(
-             lines.records,
-             [&](const CsvRecord& line) {
-               const bool may_be_header = &line == lines.records.data() &&
-                                          line.text.find_first_of(kSeparators) == std::string_view::npos;
-               return line.cells.size() == 1 && (may_be_header || is_missing_value(line.cells[0]) ||
-                                                 parse_written_number(line.cells[0], true));
-             }) &&
-         start.find(' ') == std::string_view::npos;
+  return std::ranges::all_of(lines.records, [&](const CsvRecord& line) {
+    if (line.cells.size() != 1) return false;
+    const bool may_be_header =
+        &line == lines.records.data() && line.text.find_first_of(kSeparators) == std::string_view::npos;
+    const std::string_view number = without_unit(line.cells[0], unit_in(line.cells[0]));
+    return may_be_header || is_missing_value(number) ||
+           (parse_written_number(number, true) && number.find(' ') == std::string_view::npos);
+  });
 }
 
 char separator_for(std::string_view start, const TextOptions& options, const CsvHints& hints) {
@@ -159,6 +162,10 @@ Parts lay_out_by_guess(const CsvOpening& opening, const TextOptions& options, co
     return {first_row - 1, first_row};
   }
   const Cells& cells = records[first_row].cells;
+  if (!hints.for_model && finder.has_lone_word(first_row)) {
+    layout.notes.push_back(fmt::format("Took line {} for data; if it names the columns, add --header yes",
+                                       records[first_row].line));
+  }
   if (hints.numbers_only && finder.names_columns(first_row) && is_number(cells.back()) &&
       records.back().text.find_first_of(layout.separator == ',' ? "." : ".,") != std::string_view::npos) {
     layout.notes.push_back(
@@ -204,6 +211,13 @@ CsvLayout read_layout(TextStream& text, const TextOptions& options, const CsvHin
     fail<DataError>("{}: a row has {} cells, and the limit is {}; give one row a line, or use .npy",
                     text.name(), layout.columns, kMostColumns);
 
+  // Notes below a short table must not count as its rows.
+  if (const CsvTail tail = find_tail(start, layout, hints); tail.notes > 0) {
+    while (records.size() > 1 && records.back().text.data() >= start.data() + tail.end)
+      opening.records.pop_back();
+    opening.measure(0);
+    layout.columns = opening.columns;
+  }
   const std::optional<std::size_t> named =
       options.header == false ? std::nullopt : find_named_header(opening, hints);
   const auto [titles, first_row] = named ? lay_out_by_names(opening, *named, hints, layout)
@@ -216,6 +230,7 @@ CsvLayout read_layout(TextStream& text, const TextOptions& options, const CsvHin
   const bool has_rows = first_row < records.size();
   layout.first_line = has_rows ? records[first_row].line : records.back().line + 1;
   layout.empty_rows = has_rows ? records[first_row].empty_rows : 0;
+  layout.comments = has_rows && first_row > 0 ? records[first_row].comments : 0;
   text.skip(
       (has_rows ? records[first_row].text.data() : records.back().text.data() + records.back().text.size()) -
       start.data());

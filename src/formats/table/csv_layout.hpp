@@ -40,8 +40,9 @@ struct CsvLayout {
   std::vector<std::string> names = {};
   /// Of the first row of data, counting from 1.
   Index first_line = 1;
-  /// Those that were skipped above that row.
+  /// Those that were skipped between the header and that row.
   Index empty_rows = 0;
+  Index comments = 0;
   std::vector<std::string> notes = {};
 
   /// Whether the cells make a row: one for each column, and then only empty ones.

@@ -21,15 +21,18 @@ std::size_t used_cells(const Cells& cells) {
 CsvOpening::CsvOpening(std::string_view text, char separator) : splitter(text, separator) {
   constexpr std::size_t kLayoutRecords = 200;
   Index empty_rows = 0;
+  Index comments = 0;
   while (records.size() < kLayoutRecords && splitter.next()) {
     if (splitter.is_empty_row()) {
       ++empty_rows;
     } else if (splitter.is_comment(separator == kNoSeparator ? 1 : 2) && !is_missing(splitter.record())) {
+      ++comments;
       if (records.empty()) comment = splitter.record();
     } else {
       // A record with broken quotes has no cells to go by.
       records.push_back({splitter.problem() == nullptr ? splitter.cells() : Cells(), splitter.record(),
-                         splitter.lines_before() + 1, std::exchange(empty_rows, 0)});
+                         splitter.lines_before() + 1, std::exchange(empty_rows, 0),
+                         std::exchange(comments, 0)});
     }
   }
   measure(0);

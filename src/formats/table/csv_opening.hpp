@@ -13,8 +13,9 @@ struct CsvRecord {
   Cells cells;
   std::string_view text;
   Index line = 0;
-  /// The rows of empty cells right above it.
+  /// The rows of empty cells and the comments right above it.
   Index empty_rows = 0;
+  Index comments = 0;
 };
 
 std::size_t filled_cells(const Cells& cells);

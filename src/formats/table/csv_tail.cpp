@@ -16,13 +16,18 @@ bool starts_with_label(std::string_view cell) {
          (colon + 1 == cell.end() || colon[1] == ' ');
 }
 
-bool is_note(const CsvSplitter& record, const CsvLayout& layout, const CsvHints& hints) {
+bool is_note(const CsvSplitter& record, std::string_view row_above, const CsvLayout& layout,
+             const CsvHints& hints) {
   const Cells& cells = record.cells();
   // An open quote may have swallowed many rows.
   if (record.inner_lines() > 0 || record.problem() != nullptr || hints.knows(cells.front())) return false;
-  if (starts_with_label(cells.front()) && (layout.columns <= 2 || filled_cells(cells) < layout.columns))
-    return true;
-  if (!layout.fits(cells)) return 2 * std::ranges::count_if(cells, is_value) <= std::ssize(cells);
+  // Prose has a space after each comma, and a table's rows do not.
+  const std::string comma{layout.separator, ' '};
+  const bool prose = record.record().find(comma) != std::string_view::npos &&
+                     row_above.find(comma) == std::string_view::npos &&
+                     record.record().find('"') == std::string_view::npos;
+  if (prose || starts_with_label(cells.front()) || !layout.fits(cells))
+    return 2 * std::ranges::count_if(cells, is_value) <= std::ssize(cells);
   // A spreadsheet pads a note with empty cells.
   return layout.columns > 1 && used_cells(cells) == 1 && !is_value(cells.front()) &&
          cells.front().find(' ') != std::string_view::npos;
@@ -38,9 +43,12 @@ CsvTail scan_for_tail(std::string_view text, std::size_t start, const CsvLayout&
     below_gap = below_gap || splitter.lines_before() > lines || splitter.is_empty_row();
     if (splitter.is_empty_row()) {
       ++tail.empty_rows;
-    } else if (below_gap && tail.notes < kMostNotes && is_note(splitter, layout, hints)) {
+    } else if (below_gap && tail.notes < kMostNotes &&
+               is_note(splitter, text.substr(tail.last_row, tail.end - tail.last_row), layout, hints)) {
       if (tail.notes++ == 0) tail.first_note = splitter.record();
-    } else if (!splitter.is_comment(layout.columns)) {
+    } else if (splitter.is_comment(layout.columns)) {
+      ++tail.comments;
+    } else {
       const std::size_t row = splitter.record().data() - text.data();
       const auto label = std::ranges::find_if_not(splitter.cells(), &std::string_view::empty);
       tail = {row, row + splitter.record().size(),

@@ -16,6 +16,7 @@ struct CsvTail {
   std::string label = {};
   /// What lies below it.
   Index empty_rows = 0;
+  Index comments = 0;
   Index notes = 0;
   std::string first_note = {};
 };
