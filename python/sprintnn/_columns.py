@@ -4,7 +4,7 @@ import datetime
 import decimal
 import numbers
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,16 +59,26 @@ def frame_columns(frame: Any) -> tuple[list[Any], Iterable[Any]]:
     return whole.columns, whole.iter_columns()
 
 
-def typed_columns(data: Any, exact_integers: bool) -> list[Column]:
-    """Of a frame or a two-dimensional array. With `exact_integers`, any that float64 would round become text."""
-    if not isinstance(data, np.ndarray):
-        names, series = frame_columns(data)
-        return [
-            _of_series(column, str(name), exact_integers) for name, column in zip(names, series, strict=True)
-        ]
-    if data.dtype.names:
-        return [_of_array(data[name], name, exact_integers) for name in data.dtype.names]
-    return [_of_array(column, "", exact_integers) for column in data.T]
+def typed_columns(data: Any, exact_integers: bool, needed: Collection[str] = ()) -> list[Column]:
+    """Of a frame or a two-dimensional array.
+
+    With `exact_integers`, any that float64 would round become text. If a model's names are `needed`, other
+    columns may hold anything.
+    """
+    if isinstance(data, np.ndarray):
+        if data.dtype.names:
+            return [_of_array(data[name], name, exact_integers) for name in data.dtype.names]
+        return [_of_array(column, "", exact_integers) for column in data.T]
+    columns = []
+    for name, series in zip(*frame_columns(data), strict=True):
+        try:
+            columns.append(_of_series(series, str(name), exact_integers))
+        except DataError:
+            if not needed or str(name) in needed:
+                raise
+            # Under another name it cannot be taken for a feature that is spelt alike.
+            columns.append((np.full(len(series), np.nan), ColumnLabel(f"{name} (unread)", "number", [])))
+    return columns
 
 
 def read_columnar(path: str | os.PathLike[str]) -> Any:
@@ -98,10 +108,9 @@ def _of_series(column: Any, name: str, exact_integers: bool) -> Column:
     if dtype.is_nested():
         raise DataError(f"the column {name!r} holds lists or records; split it into plain columns")
     if dtype.is_numeric() or dtype == nw.Boolean:
-        # Arrow refuses to cast an integer that would be rounded.
-        values = np.asarray(
-            (series if dtype.is_integer() else series.cast(nw.Float64)).to_numpy(), np.float64
-        )
+        # Arrow refuses to cast an integer that would be rounded, and NumPy has none of 128 bits.
+        as_it_is = dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)
+        values = np.asarray((series if as_it_is else series.cast(nw.Float64)).to_numpy(), np.float64)
         if not (exact_integers and dtype.is_integer() and _is_rounded(values)):
             return values, ColumnLabel(name, "boolean" if dtype == nw.Boolean else "number", [])
     elif dtype in (nw.Date, nw.Datetime, nw.Duration) and (times := series.to_numpy()).dtype.kind in "Mm":

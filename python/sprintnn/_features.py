@@ -1,7 +1,7 @@
 """Arrays, tensors and data frames as the library's datasets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -94,10 +94,10 @@ def gpu_features(data: Any) -> Features | None:
     return Features(GpuRows(tensor), axes=_axes_of(tensor.shape))
 
 
-def features_of(data: Any, exact_integers: bool = False) -> Features:
-    """With `exact_integers`, those that float64 would round are kept, since they may be categories."""
+def features_of(data: Any, exact_integers: bool = False, needed: Collection[str] = ()) -> Features:
+    """The other arguments are for a model's data, as `typed_columns` takes them."""
     if is_frame(data):
-        features = _from_columns(data, exact_integers)
+        features = _from_columns(data, exact_integers, needed)
     else:
         features = gpu_features(data) or _from_array(data, exact_integers)
     if features.rows.size == 0:
@@ -123,8 +123,8 @@ def _axes_of(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(shape[1:]) if len(shape) in (3, 4) else ()
 
 
-def _from_columns(data: Any, exact_integers: bool) -> Features:
-    columns = typed_columns(data, exact_integers)
+def _from_columns(data: Any, exact_integers: bool, needed: Collection[str] = ()) -> Features:
+    columns = typed_columns(data, exact_integers, needed)
     values = np.array([values for values, _ in columns], np.float64, ndmin=2)
     numbered = is_frame(data) and all(isinstance(name, int | np.integer) for name in frame_columns(data)[0])
     return Features(values.T, tuple(label for _, label in columns), numbered=numbered)

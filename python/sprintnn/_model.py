@@ -140,7 +140,9 @@ class Model:
                 return data
             data = table
         return (
-            data if isinstance(data, Features) else features_of(data, exact_integers=not self._takes_numbers)
+            data
+            if isinstance(data, Features)
+            else features_of(data, not self._takes_numbers, self.feature_names)
         )
 
     def _values(self, X: Any, execution: dict[str, Any], reading: dict[str, Any]) -> NDArray[Any]:

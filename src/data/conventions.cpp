@@ -27,8 +27,9 @@ std::optional<Convention::Answer> Convention::answer(const Evidence& own, std::o
   // Those who write decimal commas separate with semicolons or tabs, and only day-first dates have points.
   if (number && has_point && (separator == ',' || setting_.matrix)) return Answer{false};
   if (is_trained_mark) return Answer{*trained, kAsTrained, true};
-  const bool usual =
-      number ? (separator == ',' && !setting_.matrix) || (has_point && separator != ';') : has_point;
+  // A frame's text most often comes from a file with commas.
+  const bool marks_thousands = (separator == ',' || separator == 0) && !setting_.matrix;
+  const bool usual = number ? marks_thousands || (has_point && separator != ';') : has_point;
   if (!usual) return std::nullopt;
   return Answer{!number, "which is a guess", true};
 }
@@ -44,7 +45,6 @@ std::string Convention::doubt() const {
       "{}; {}",
       number ? "has a mark that may be for decimals or thousands" : "may start with the day or the month",
       setting_.separator != 0 ? fmt::format("say which with {} or {}", flag(false), flag(true))
-      : number                ? "convert the column from text to numbers"
                               : "convert the column from text to dates");
 }
 

@@ -11,11 +11,11 @@ namespace {
 constexpr std::size_t kValuesToDecide = 256;
 
 /// Goes by the middle half of the distinct values, so that neither an outlier nor a common code such as 0 or
-/// 999999999 decides. The offset is a float32 value, so that an export can subtract it exactly.
+/// 999999999 decides.
 double choose_offset(std::vector<double> values) {
   // Rounding by a smaller share of the spread than this is beyond what a network can learn from.
   constexpr double kHarmlessShare = 0x1p-14;
-  // Values this close are one value with float64's own rounding errors.
+  // Fractions this close are one value with float64's own rounding errors.
   constexpr double kRoundingNoise = 0x1p-44;
   std::ranges::sort(values);
   values.erase(std::unique(values.begin(), values.end()), values.end());
@@ -25,10 +25,15 @@ double choose_offset(std::vector<double> values) {
   const double spread = middle.back() - middle.front();
   double error = 0;
   for (const double value : middle) error = std::max(error, std::abs(value - static_cast<float>(value)));
-  const bool narrow = spread < std::abs(median) / 4 && spread > std::abs(median) * kRoundingNoise;
+  const bool narrow =
+      spread < std::abs(median) / 4 && spread >= std::min(std::abs(median) * kRoundingNoise, 1.0);
   // Whole numbers must not round to their neighbours either.
   const bool harmed = std::isfinite(error) && error > std::min(spread * kHarmlessShare, 0.5);
-  return narrow && harmed ? static_cast<float>(median) : 0;
+  if (!narrow || !harmed) return 0;
+  // An offset that float32 holds can be taken away again exactly, but it must lie near the values.
+  constexpr double kFarthestInSpreads = 256;
+  const double rounded = static_cast<float>(median);
+  return std::abs(rounded - median) <= kFarthestInSpreads * spread ? rounded : median;
 }
 
 }  // namespace

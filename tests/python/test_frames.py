@@ -36,7 +36,7 @@ def test_columns_match_by_name(frame, tmp_path):
     model = sprintnn.load(tmp_path / "model")
     assert model.feature_names == list(fitted.feature_names_in_) == ["a", "b"]
     np.testing.assert_array_equal(
-        model.predict(frame({"b": b, "c": b, "a": a})), fitted.predict(frame({"a": a, "b": b}))
+        model.predict(frame({"b": b, "c": [[1, 2]] * 100, "a": a})), fitted.predict(frame({"a": a, "b": b}))
     )
     with pytest.raises(ValueError, match="same order"):
         fitted.predict(frame({"b": b, "a": a}))
@@ -107,6 +107,14 @@ def test_dates_and_decimals_in_text_are_parsed_and_remembered(frame):
         MLPRegressor(**SMALL).fit(doubtful, [1])
 
 
+def test_commas_in_text_mark_thousands_as_in_the_usual_file_and_that_is_said(frame):
+    with pytest.warns(UserWarning, match="'1,000' and the like with a decimal point, which is a guess"):
+        fitted = MLPRegressor(**SMALL).fit(
+            frame({"rent": [f"{1000 + 50 * step:,}" for step in STEPS]}), STEPS
+        )
+    assert fitted.score(frame({"rent": 1000 + 50 * STEPS}), STEPS) > 0.99
+
+
 def test_a_date_of_any_year_is_read(frame):
     days = np.array(["2024-01-01", "9999-12-31", "NaT", "1500-01-01"] * 20, "M8[us]")
     X, y = frame({"until": days}), [0, 1, 2, 3] * 20
@@ -130,7 +138,9 @@ def test_a_change_of_zone_gets_a_warning(frame):
         fitted.predict(frame({"at": [times[0].replace(tzinfo=datetime.timezone.utc)]}))
 
 
-@pytest.mark.parametrize("values", [20240103 + STEPS // 30, 1_700_000_000 + STEPS, 1.7e9 + STEPS / 100])
+@pytest.mark.parametrize(
+    "values", [20240103 + STEPS // 30, 1_700_000_000 + STEPS, 1.7e9 + STEPS / 100, 10**15 + 12345 + STEPS]
+)
 def test_close_values_far_from_zero_keep_their_signal(frame, values):
     y = 1e9 + 10 * (values - values[0]) / np.ptp(values)
     for X in (values[:, None], frame({"x": values})):
