@@ -90,7 +90,7 @@ class BaseMLP(BaseEstimator):
     _takes_bare_arrays = False
     #: The calls to `partial_fit` so far, while they have too few rows to settle the encoding.
     _first_calls: Sequence[Examples] = ()
-    # These two values are for an estimator that the first release pickled, which lacks the attributes. It took
+    # These two are for an estimator that the first release pickled, which lacks the attributes. It took
     # an array of times for counts of its unit.
     _follows_fit: bool | None = None
     _times_are_counts = True

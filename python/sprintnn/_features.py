@@ -68,7 +68,8 @@ def joined(parts: Sequence[Features]) -> Features:
     labels = list(parts[0].columns) if all(part.columns for part in parts) else []
     for index in range(len(labels)):
         filled = [part.columns[index] for part in parts if not np.isnan(part.host_rows()[:, index]).all()]
-        label, words = (filled or labels[index:])[0], []
+        label = (filled or labels[index:])[0]
+        words: list[str] = []
         for part, values in zip(parts, rows, strict=True):
             own = part.columns[index]
             if bool(own.words) != bool(label.words) and not np.isnan(values[:, index]).all():
@@ -80,7 +81,7 @@ def joined(parts: Sequence[Features]) -> Features:
 
 
 def float_type_for(array: Any) -> type[np.float32] | type[np.float64]:
-    """Float64 for a table of which float32 might lose digits. Pictures and sparse matrices are too large for it."""
+    """Float64 if float32 might lose digits, unless it is pictures or a sparse matrix, which are large."""
     dtype = getattr(array, "dtype", None)
     narrow = isinstance(dtype, np.dtype) and np.can_cast(dtype, np.float32)
     return np.float32 if narrow or getattr(array, "ndim", 2) > 2 or hasattr(array, "toarray") else np.float64

@@ -26,7 +26,7 @@ class Model:
     reads, or that of a Parquet or Feather file. `device` is "auto", "cpu", "cuda" or "cuda:N"; `precision` is
     "auto", "fp32" or "bf16"; `threads` is every usable core unless given. Several threads may share a model.
 
-    New rows are read as the training data was. These keyword arguments override that, as the command's flags do:
+    New rows are read as the training data was. Keyword arguments override that, as the command's flags do:
     `separator`, `header` (True or False), `decimal` ("point" or "comma"), `dates` ("mdy" or "dmy"), `missing`
     (a list of words or numbers), `encoding`, and `gaps` ("fill" or "error").
 

@@ -11,8 +11,8 @@ from ._errors import OptionError
 SHARED_DOCUMENTATION = """{summary}
 
     X is an array, in which NaN is a missing value, a tensor in host memory or on a CUDA device, or a pandas,
-    polars or Arrow frame that may also hold categories, text and dates. It needs no scaling. What is left at None or "auto"
-    is chosen to suit the data.
+    polars or Arrow frame that may also hold categories, text and dates. It needs no scaling. What is left
+    at None or "auto" is chosen to suit the data.
 
     Parameters
     ----------

@@ -174,7 +174,9 @@ class Memo {
     std::uint64_t hash = 0;
     for (const std::uint64_t word : key) hash = (hash ^ word) * 0x9e3779b97f4a7c15;
     auto& [seen, value] = slots_.front()[hash >> (64U - kSlotBits)];
-    if (seen != key)
+    std::uint64_t differences = 0;
+    for (std::size_t i = 0; i < key.size(); ++i) differences |= seen[i] ^ key[i];
+    if (differences != 0)
       std::tie(seen, value) = std::pair(key, parse(std::string_view(text, start.size() + end.size())));
     return value;
   }

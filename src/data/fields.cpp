@@ -89,17 +89,17 @@ bool Fields::is_open(const Field& field) {
          (field.kind == ColumnKind::date && !field.notation.day_first);
 }
 
-std::optional<double> Fields::read_written(const Field& field, std::string_view cell) const {
+double Fields::read_written(const Field& field, std::string_view cell) const {
   if (const int code = field.coded ? field.dictionary.find(cell) : kUnknownCategory; code != kUnknownCategory)
     return field.matcher ? field.known_codes[code] : code;
   if (is_missing(field, cell)) return NAN;
-  if (field.coded || !field.surveyed) return std::nullopt;
+  if (field.coded || !field.surveyed) return kDeclined;
   if (field.kind == ColumnKind::date && !field.notation.day_first) {
     const std::optional<WrittenDate> date = parse_date(cell, false);
-    return date && !date->needs_order ? std::optional(date->days) : std::nullopt;
+    return date && !date->needs_order ? date->days : kDeclined;
   }
-  if (is_open(field) && cell.find_first_of(".,") != std::string_view::npos) return std::nullopt;
-  return parse(field, cell);
+  if (is_open(field) && cell.find_first_of(".,") != std::string_view::npos) return kDeclined;
+  return parse(field, cell).value_or(kDeclined);
 }
 
 std::optional<double> Fields::parse(const Field& field, std::string_view cell) const {
@@ -122,7 +122,7 @@ std::optional<double> Fields::parse(const Field& field, std::string_view cell) c
 }
 
 double Fields::resolve(Field& field, const SampledCell& cell) {
-  if (const std::optional<double> value = read(field, cell.text)) return *value;
+  if (const double value = read(field, cell.text); value != kDeclined) return value;
   if (field.kind == ColumnKind::category) return code_of(field, cell);
   Notation& notation = field.notation;
   const std::string_view bare = without_unit(cell.text, notation.unit);

@@ -60,9 +60,12 @@ class Fields {
 
   [[nodiscard]] bool is_missing(const Field& field, std::string_view cell) const;
 
-  /// A number, 0 or 1, days since 1970, or a code; NaN if it is missing. Nothing if the cell needs a new
-  /// code, a decision on its column, or an error.
-  [[nodiscard]] std::optional<double> read(const Field& field, std::string_view cell) const {
+  /// What `read` gives for a cell that needs a new code, a decision on its column, or an error. No value is
+  /// infinite, and a `std::optional` here costs a fifth of the time that a file takes to read.
+  static constexpr double kDeclined = HUGE_VAL;
+
+  /// A number, 0 or 1, days since 1970, or a code; NaN if it is missing.
+  [[nodiscard]] double read(const Field& field, std::string_view cell) const {
     if (field.plain_mark != 0) {
       if (const double value = parse_plain_number(cell, field.plain_mark); std::abs(value) <= largest_)
         return value;
@@ -101,7 +104,7 @@ class Fields {
 
  private:
   void add_field(int column, Field::Role role, std::size_t index);
-  [[nodiscard]] std::optional<double> read_written(const Field& field, std::string_view cell) const;
+  [[nodiscard]] double read_written(const Field& field, std::string_view cell) const;
   [[nodiscard]] std::optional<double> parse(const Field& field, std::string_view cell) const;
   [[nodiscard]] std::string problem_with(const Field& field, std::string_view cell) const;
   double code_of(Field& field, const SampledCell& cell);

@@ -168,7 +168,7 @@ def test_edited_export_is_read_from_its_graph(sprintnn, rng):
 
 
 def run_export(sprintnn, x):
-    """Gives the types of the graph's input and output, and its predictions, which must be ours for rows.csv."""
+    """The types of the graph's input and output, and its predictions, which must be ours for rows.csv."""
     sprintnn("convert", "model", "model.onnx")
     onnx.checker.check_model("model.onnx", full_check=True)
     session = onnxruntime.InferenceSession("model.onnx")

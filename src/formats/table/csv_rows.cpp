@@ -77,22 +77,21 @@ void CsvPiece::parse_row(const Cells& cells, const CsvRowRules& rules) {
   const Fields& fields = rules.fields;
   const std::size_t start = values.size();
   const Index line = splitter_->lines_before();
-  values.resize(start + fields.size(), NAN);
+  const std::size_t width = fields.size();
+  values.resize(start + width, NAN);
   for (const int column : rules.kept_columns) kept.push_back(cells[column]);
   // A row without its target will be left out, so nothing else in it can be wrong.
   const Field* absent = nullptr;
-  for (std::size_t i = fields.size(); i-- > 0 && fields[i].role != Field::Role::feature;) {
+  for (std::size_t i = width; i-- > 0 && fields[i].role != Field::Role::feature;) {
     if (fields.is_missing(fields[i], cells[fields[i].column])) absent = &fields[i];
   }
   if (absent != nullptr && absent->role == Field::Role::weight)
     fault = {{line, line}, absent, "the value is missing; fill it in, or remove the row"};
-  for (std::size_t i = 0; absent == nullptr && i < fields.size(); ++i) {
+  if (absent != nullptr) return;
+  for (std::size_t i = 0; i < width; ++i) {
     const std::string_view cell = cells[fields[i].column];
-    if (const std::optional<double> value = fields.read(fields[i], cell)) {
-      values[start + i] = *value;
-    } else {
-      deferred.push_back({{cell, line}, i, start + i});
-    }
+    values[start + i] = fields.read(fields[i], cell);
+    if (values[start + i] == Fields::kDeclined) deferred.push_back({{cell, line}, i, start + i});
   }
 }
 

@@ -86,7 +86,7 @@ bool CsvSplitter::split_record() {
     if (at == text.size() || ends_line(text[at])) break;
   }
   record_ = text.substr(position_, at - position_);
-  position_ = at + (text.substr(at).starts_with("\r\n") ? 2 : 1);
+  position_ = at + (at + 1 < text.size() && text[at] == '\r' && text[at + 1] == '\n' ? 2 : 1);
   ++lines_;
   empty_ = filled == 0 && problem_ == nullptr;
   return !empty_ || cells_.size() > 1 || record_.find('"') != kNowhere;

@@ -41,7 +41,7 @@ class CsvSplitter {
   /// Whether the record is a remark, in a table of `columns` columns.
   [[nodiscard]] bool is_comment(std::size_t columns) const {
     return record_.starts_with('#') ? record_.starts_with("# ") || cells_.size() < columns
-                                    : record_.starts_with("```");
+                                    : record_.starts_with('`') && record_.starts_with("```");
   }
 
  private:
