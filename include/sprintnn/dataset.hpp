@@ -44,6 +44,11 @@ struct LoadOptions {
   /// identifiers or free text.
   std::vector<std::string> categorical = {};
   TextOptions text = {};
+  /// Rows with the same value in this column are held out together. The column is no feature.
+  std::string split_by_group = {};
+  /// The newest rows by this column of dates or numbers are held out, and the final model is then trained on
+  /// all the rows. The column stays a feature unless it is dropped.
+  std::string split_by_time = {};
 };
 
 /// Rows in the caller's memory, row after row. Give `labels`, `targets` or neither.
@@ -55,6 +60,10 @@ struct Arrays {
   std::span<const float> weights = {};       ///< One weight a row, or empty.
   /// Uses `features` in place. They must then stay alive and unchanged while the dataset or a copy lives.
   bool borrow = false;
+  /// At most one of the two, with a value for each row. They act as `LoadOptions::split_by_group` and
+  /// `LoadOptions::split_by_time` do.
+  std::span<const double> groups = {};
+  std::span<const double> times = {};
 };
 
 /// A `category` is taken exactly as it is spelt, and only "" and "?" are missing. `text` is read as a file's

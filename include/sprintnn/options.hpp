@@ -16,8 +16,12 @@
 
 namespace sprintnn {
 
+class Dataset;
+class Model;
+
 enum class Task { automatic, classify, regress };
 enum class Loss { automatic, cross_entropy, binary_cross_entropy, squared, absolute, huber };
+enum class Metric { automatic, log_loss, rmse, auc, accuracy, mae };
 enum class Optimizer { sgd, adam, adamw };
 enum class RateSchedule { constant, cosine, one_cycle };
 
@@ -28,7 +32,19 @@ struct Confusion {
   std::size_t rows = 0;
 };
 
-/// How well a model fits some rows. Classification sets the first pair of figures, regression the second.
+/// The figures of `Metrics` for a constant prediction: each class's share of the scored rows, or their mean.
+struct Baseline {
+  std::optional<double> accuracy = {};
+  std::optional<double> log_loss = {};
+  std::optional<double> auc = {};
+  std::optional<double> average_precision = {};
+  std::optional<double> rmse = {};
+  std::optional<double> mae = {};
+  std::optional<double> r2 = {};
+};
+
+/// How well a model fits some rows. Classification sets accuracy and log loss, and regression RMSE, R² and
+/// MAE.
 struct Metrics {
   std::size_t rows = 0;
   std::optional<double> accuracy = {};
@@ -40,6 +56,11 @@ struct Metrics {
   /// Labels that are none of the model's classes. Their rows count as mistakes, and not in the log loss.
   std::vector<std::string> unseen_labels = {};
   std::size_t unseen_rows = 0;
+  /// For two classes, if the rows have both. The second of `Model::classes` is the positive one.
+  std::optional<double> auc = {};
+  std::optional<double> average_precision = {};
+  std::optional<double> mae = {};
+  Baseline baseline = {};
 };
 
 /// Of one network, except for the steps, which count all of them.
@@ -52,8 +73,21 @@ struct Progress {
   std::size_t steps_done = 0;
   std::size_t steps = 0;
   bool epoch_ended = false;
-  double loss = 0;                         ///< Mean training loss of this epoch so far.
-  std::optional<Metrics> validation = {};  ///< Set at the end of an epoch, if rows are held out.
+  double loss = 0;  ///< Mean training loss of this epoch so far.
+  /// Set at the end of an epoch, if rows are held out. It has the AUC, the average precision and the baseline
+  /// only under `Metric::auc`.
+  std::optional<Metrics> validation = {};
+  /// The epoch whose weights would be kept if this were the last; 0 while there is none.
+  int kept_epoch = 0;
+  /// As `validation`, for the epoch that is kept. Set at the end of the last epoch.
+  std::optional<Metrics> kept_validation = {};
+  /// The settings that compete, and this network's place among the members of its own; both from 1.
+  int setting = 1;
+  int settings = 1;
+  int network = 1;
+  int networks = 1;
+  /// Whether it is trained again on all the rows, after a split by time.
+  bool refitting = false;
 };
 
 /// As `TrainOptions::hidden`, makes a linear model.
@@ -106,7 +140,7 @@ struct TrainOptions {
   bool shuffle = true;
   std::uint64_t seed = 0;
   Execution execution = {};
-  /// Asks for `TrainResult::report`.
+  /// Asks for `TrainResult::report` and `TrainResult::importances`.
   bool report = false;
   /// Written after the first epoch and then at intervals. It also opens as the best model so far.
   std::filesystem::path checkpoint = {};
@@ -121,6 +155,12 @@ struct TrainOptions {
   std::function<void(const Progress&)> on_progress = {};
   /// For an activation that takes arguments: the lower and the upper bound of `Activation::clamp`.
   std::array<float, 2> activation_arguments = {-1, 1};
+  /// Gives rows to validate on, in place of holding any out. It is called once, with the model before its
+  /// training, so that `Model::read` can read them as the training rows were read.
+  std::function<Dataset(const Model&)> read_validation = {};
+  /// What chooses the epochs and the settings, on the held-out rows. `automatic` is the log loss for classes,
+  /// and for numbers the error that `loss` is about.
+  Metric metric = Metric::automatic;
 };
 
 }  // namespace sprintnn

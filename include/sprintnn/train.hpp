@@ -11,6 +11,14 @@
 
 namespace sprintnn {
 
+/// Each row is predicted by those members alone that did not learn from it.
+struct HeldOutPredictions {
+  /// In rising order, from 0: rows of the dataset, or of the one that `TrainOptions::read_validation` gave.
+  std::vector<std::size_t> rows = {};
+  /// Row after row: each class's probability, or each target in its original units.
+  std::vector<double> values = {};
+};
+
 struct TrainResult {
   Model model;
   std::string device;   ///< Where it ran, as `Execution::device` names it.
@@ -31,6 +39,13 @@ struct TrainResult {
   std::string report;
   /// Whether `TrainOptions::stop` cut it short. There is then no report.
   bool stopped;
+  /// What `validation` scores.
+  HeldOutPredictions held_out = {};
+  /// With a report: for each feature, how much the log loss or the RMSE grows when its values are shuffled.
+  /// Empty for pictures, and above 500 features.
+  std::vector<double> importances = {};
+  /// Which of the settings that competed gave the first member, as `Progress::setting` counts them.
+  int setting = 1;
 };
 
 /// The same data, options and device give a bit-identical model.

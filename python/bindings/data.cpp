@@ -101,6 +101,16 @@ Dataset with_targets(const Dataset& data, const Contiguous<double>& targets,
   return Internals::dataset(std::move(table));
 }
 
+Dataset with_split_keys(const Dataset& data, const Contiguous<double>& keys, bool are_times) {
+  Table table = Internals::table(data);
+  if (keys.size() != data.rows())
+    fail<DataError>("the groups or the times do not fit the {} rows of X", data.rows());
+  table.roles.split_by = are_times ? SplitBy::time : SplitBy::group;
+  table.split_keys.assign(keys.data(), keys.data() + keys.size());
+  without_gil([&] { table.check(); });
+  return Internals::dataset(std::move(table));
+}
+
 }  // namespace
 
 Table table_of_numbers(Index rows, int columns, const std::vector<Index>& axes) {
@@ -148,6 +158,7 @@ void bind_data(nb::module_& module) {
   module.def("from_array", from_array, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("from_float64", from_float64, nb::arg(), nb::arg().none(), nb::arg());
   module.def("from_columns", from_columns, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("with_split_keys", with_split_keys);
   module.def("with_targets", with_targets, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 

@@ -79,6 +79,15 @@ nb::object predict_rows(const BoundModel& bound, const Dataset& data, const nb::
   return to_numpy(std::move(result.values), {result.rows, result.columns.size()});
 }
 
+nb::object spreads_of_rows(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
+  if (bound.model.task() != Task::regress || bound.model.members() < 2)
+    fail<OptionError>("only a regression with several members has a spread");
+  const Execution execution = execution_of(options);
+  Predictions result = without_gil(
+      [&] { return predict_dataset(Internals::fitted(bound.model), data, execution, signal_check()); });
+  return to_numpy(std::move(result.spreads), {result.rows, result.columns.size()});
+}
+
 nb::object gradients_of_rows(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
   const Execution execution = execution_of(options);
   std::vector<float> values = without_gil(
@@ -121,6 +130,7 @@ void bind_model(nb::module_& module) {
       .def("few_rows", few_rows)
       .def("predict_few", predict_few)
       .def("predict", predict_rows)
+      .def("spreads", spreads_of_rows)
       .def("gradients", gradients_of_rows);
 }
 

@@ -46,14 +46,19 @@ std::string with_parameter_names(std::string message) {
        {"--loss huber", "loss='huber'"},
        {"--lr", "learning_rate_init"},
        {"--members", "members"},
+       {"--metric", "the metric"},
        {"--missing", "missing="},
        {"--momentum", "momentum (or beta_1)"},
        {"--network", "network"},
        {"--precision", "precision"},
        {"--separator", "separator="},
+       {"--split-by-group", "groups="},
+       {"--split-by-time", "times="},
        {"--time", "seconds"},
        {"--trials", "trials"},
+       {"--validation 0", "early_stopping=False"},
        {"--validation", "validation_fraction"},
+       {"--valid", "X_val"},
        {"--weight-decay", "weight_decay"}});
   for (const auto& [flag, name] : kRenamings) {
     for (std::size_t at = 0; (at = message.find(flag, at)) != std::string::npos;)

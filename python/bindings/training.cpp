@@ -2,6 +2,8 @@
 #include "core/fail.hpp"
 #include "core/names.hpp"
 #include "expr/functions.hpp"
+#include "model/internals.hpp"
+#include "model/metrics_text.hpp"
 #include "train/incremental.hpp"
 
 namespace sprintnn::python {
@@ -30,7 +32,8 @@ std::function<void(const Progress&)> watch(nb::handle on_epoch) {
     check();
     if (!progress.epoch_ended || on_epoch.is_none()) return;
     const nb::gil_scoped_acquire held;
-    on_epoch(progress.member, progress.members, progress.epoch, progress.loss);
+    on_epoch(progress.setting, progress.settings, progress.network, progress.networks, progress.refitting,
+             progress.epoch, progress.loss);
   };
 }
 
@@ -39,6 +42,7 @@ TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
   read_choice<Task>(given, "task", options.task);
   read_text(given, "activation", [&](const std::string& text) { set_activation(options, text); });
   read_choice<Loss>(given, "loss", options.loss);
+  read_choice<Metric>(given, "metric", options.metric);
   read_choice<Optimizer>(given, "solver", options.optimizer);
   read_choice<RateSchedule>(given, "learning_rate", options.rate_schedule);
   read_option(given, "hidden_layer_sizes", options.hidden);
@@ -54,6 +58,15 @@ TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
   read_option(given, "bins", options.bins);
   read_option(given, "shuffle", options.shuffle);
   read_option(given, "random_state", options.seed);
+  read_option(given, "report", options.report);
+  if (given.contains("read_validation")) {
+    // The dictionary outlives the training, and keeps the function alive.
+    options.read_validation =
+        [read = nb::handle(nb::object(given["read_validation"]).ptr())](const Model& model) {
+          const nb::gil_scoped_acquire held;
+          return nb::cast<Dataset>(read(BoundModel{model}));
+        };
+  }
   options.on_note = [](const std::string& note) {
     const nb::gil_scoped_acquire held;
     if (PyErr_WarnEx(PyExc_UserWarning, with_parameter_names(note).c_str(), 1) != 0) throw nb::python_error();
@@ -61,16 +74,15 @@ TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
   return options;
 }
 
-nb::dict figures_of(const std::optional<Metrics>& metrics) {
+template <class Scores>
+nb::dict dict_of_figures(const Scores& scores) {
   nb::dict figures;
-  if (!metrics) return figures;
-  for (const auto& [name, value] : {std::pair{"accuracy", metrics->accuracy},
-                                    {"log_loss", metrics->log_loss},
-                                    {"rmse", metrics->rmse},
-                                    {"r2", metrics->r2}}) {
-    if (value) figures[name] = *value;
-  }
+  for (const auto& [name, value] : named_figures(scores)) figures[name] = value;
   return figures;
+}
+
+nb::dict figures_of(const std::optional<Metrics>& metrics) {
+  return metrics ? dict_of_figures(*metrics) : nb::dict();
 }
 
 /// Under the estimators' names.
@@ -90,8 +102,27 @@ nb::dict settings_of(const TrainOptions& options) {
   return settings;
 }
 
+/// One for each of the data's columns, with 0 for those that the model leaves out.
+nb::object importances_of(const TrainResult& result) {
+  if (result.importances.empty()) return nb::none();
+  const Schema& schema = Internals::fitted(result.model).schema;
+  const auto columns = static_cast<std::size_t>(schema.header.columns);
+  std::vector<double> importances(columns);
+  for (std::size_t i = 0; i < result.importances.size(); ++i)
+    importances[schema.roles.features[i]] = result.importances[i];
+  return to_numpy(std::move(importances), {columns});
+}
+
 nb::dict outcome_of(const TrainResult& result) {
   nb::dict outcome;
+  const auto& [rows, values] = result.held_out;
+  outcome["held_out"] =
+      rows.empty() ? nb::object(nb::none())
+                   : nb::object(nb::make_tuple(to_numpy(rows, {rows.size()}),
+                                               to_numpy(values, {rows.size(), values.size() / rows.size()})));
+  outcome["baseline"] = result.validation ? dict_of_figures(result.validation->baseline) : nb::dict();
+  outcome["importances"] = importances_of(result);
+  outcome["report"] = result.report;
   outcome["model"] = BoundModel{result.model};
   outcome["epochs"] = result.epochs;
   outcome["loss"] = result.loss;

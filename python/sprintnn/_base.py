@@ -19,6 +19,7 @@ from ._errors import DataError
 from ._features import Features, features_of, float_type_for, gpu_features, joined
 from ._model import HOST_DEVICES, Model, with_warnings
 from ._options import library_options
+from ._splits import Split
 from ._tensors import on_host
 
 #: Of fewer rows the library holds none out, unless it is told to.
@@ -36,9 +37,13 @@ class Examples:
     names: list[str]
     weights: NDArray[np.float64] | None
     classes: NDArray[Any] | None = None
+    #: Each row's group or time, as a number.
+    split_keys: NDArray[np.float64] | None = None
 
     def keep(self, chosen: NDArray[Any], weights: NDArray[Any]) -> None:
         self.features, self.targets, self.weights = self.features.take(chosen), self.targets[chosen], weights
+        if self.split_keys is not None:
+            self.split_keys = self.split_keys[chosen]
 
     def copy(self) -> "Examples":
         """On the host, and apart from the caller's memory."""
@@ -90,10 +95,21 @@ class BaseMLP(BaseEstimator):
     _takes_bare_arrays = False
     #: The calls to `partial_fit` so far, while they have too few rows to settle the encoding.
     _first_calls: Sequence[Examples] = ()
-    # These two are for an estimator that the first release pickled, which lacks the attributes. It took
+    # These are for an estimator that the first release pickled, which lacks the attributes. It took
     # an array of times for counts of its unit.
+    metric: str | None = None
+    report = False
     _follows_fit: bool | None = None
     _times_are_counts = True
+
+    @property
+    def oof_predictions_(self) -> NDArray[np.float64]:
+        if "_held_out" not in self.__dict__:
+            raise AttributeError("oof_predictions_ needs a fit that held rows out")
+        count, rows, values = self._held_out
+        predictions = np.full((count, values.shape[1]), np.nan)
+        predictions[rows] = values
+        return predictions.ravel() if values.shape[1] == 1 else predictions
 
     def gradients(self, X: Any) -> NDArray[np.float32]:
         """The derivatives of the predictions by the features, as `Model.gradients` gives them."""
@@ -175,27 +191,65 @@ class BaseMLP(BaseEstimator):
         return options | {"task": "regress" if examples.classes is None else "classify", "device": device}
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, run: Callable[..., dict[str, Any]], **limits: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        split: Split,
+        run: Callable[..., dict[str, Any]],
+        **limits: Any,
     ) -> dict[str, Any]:
         # A fit that fails must not leave the last model behind the new data's names.
-        for stale in ("model_", "leaderboard_"):
+        for stale in ("model_", "leaderboard_", "report_", "feature_importances_", "_held_out"):
             self.__dict__.pop(stale, None)
         self._takes_bare_arrays = False
         examples = self._examples(X, y, sample_weight, reset=True)
+        count = len(examples.targets)
+        examples.split_keys = split.keys(count)
+        origins = np.arange(count) if examples.weights is None else np.flatnonzero(examples.weights)
         examples.drop_weightless()
-        all_rows_train = self.early_stopping in ("auto", False)
+        all_rows_train = split.is_by_chance and self.early_stopping in ("auto", False)
         if len(examples.targets) < _FEWEST_ROWS_TO_FOLD and self.shuffle and all_rows_train:
             examples.merge_repeats()
         on_epoch = _print_epoch if self.verbose else None
-        options = self._options(examples) | limits
-        outcome = run(examples.dataset(), options, on_epoch)
+        options = self._options(examples) | limits | {"report": bool(self.report)}
+        if self.report:
+            # The importances shuffle the rows on the host.
+            examples.features, _ = examples.features.placed("cpu")
+        if split.X_val is not None:
+            options["read_validation"] = lambda core: self._validation_data(
+                Model(core, examples.classes), split
+            )
+            options["validation_fraction"] = None if self.early_stopping else 0.0
+        data = examples.dataset()
+        if examples.split_keys is not None:
+            data = _core.with_split_keys(data, examples.split_keys, split.times is not None)
+        outcome = run(data, options, on_epoch)
         self._adopt(outcome["model"], examples)
         self._moments, self._follows_fit, self._first_calls = _NO_MOMENTS, True, ()
         self.n_iter_: int = outcome["epochs"]
         self.loss_: float = outcome["loss"]
         self.validation_: dict[str, float] = outcome["validation"]
         self.params_: dict[str, Any] = outcome["settings"]
+        self.baseline_: dict[str, float] = outcome["baseline"]
+        if outcome["held_out"] and split.X_val is None:
+            rows, values = outcome["held_out"]
+            self._held_out: tuple[int, NDArray[Any], NDArray[np.float64]] = count, origins[rows], values
+        if outcome["report"]:
+            self.report_: str = outcome["report"]
+        if outcome["importances"] is not None:
+            self.feature_importances_: NDArray[np.float64] = outcome["importances"]
         return outcome
+
+    def _validation_data(self, untrained: Model, split: Split) -> _core.Dataset:
+        """Reads the rows as a fitted estimator would, which this one is for the length of the call."""
+        self.model_ = untrained
+        try:
+            return self._examples(split.X_val, split.y_val, None, False, untrained.classes).dataset(untrained)
+        except ValueError as error:
+            raise DataError(f"in X_val and y_val: {error}") from error
+        finally:
+            del self.model_
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
         model = self.model_ if self.__sklearn_is_fitted__() else None
@@ -259,5 +313,10 @@ def target_names(y: Any, count: int) -> list[str]:
     return ["target"] if count == 1 else [f"target {index + 1}" for index in range(count)]
 
 
-def _print_epoch(member: int, members: int, epoch: int, loss: float) -> None:
-    print(f"Network {member} of {members}, epoch {epoch}: loss {loss:.6g}", file=sys.stderr)
+def _print_epoch(
+    setting: int, settings: int, network: int, networks: int, refitting: bool, epoch: int, loss: float
+) -> None:
+    place = f"Network {network} of {networks}"
+    place += f" of setting {setting}" if settings > 1 else ""
+    place += ", on all rows" if refitting else ""
+    print(f"{place}, epoch {epoch}: loss {loss:.6g}", file=sys.stderr)

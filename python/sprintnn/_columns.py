@@ -133,10 +133,10 @@ def _of_array(values: NDArray[Any], name: str, exact_integers: bool) -> Column:
         return seconds, ColumnLabel(name, "date" if kind == "M" else "number", [], zoned=False)
     if kind in "bf" or (kind in "iu" and not (exact_integers and _is_rounded(values))):
         return values, ColumnLabel(name, "boolean" if kind == "b" else "number", [])
-    return _of_objects([None if _is_absent(cell) else cell for cell in values.tolist()], name, exact_integers)
+    return _of_objects([None if is_absent(cell) else cell for cell in values.tolist()], name, exact_integers)
 
 
-def _is_absent(cell: Any) -> bool:
+def is_absent(cell: Any) -> bool:
     # pandas' NA compares as NA, which is neither true nor false.
     return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
 

@@ -14,6 +14,7 @@ from ._base import BaseMLP, Examples, checked_weights, target_names
 from ._errors import DataError, OptionError
 from ._model import HOST_DEVICES
 from ._options import SHARED_DOCUMENTATION
+from ._splits import Split
 from ._tensors import on_host
 
 Estimator = TypeVar("Estimator", bound=BaseMLP)
@@ -55,6 +56,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         precision: str = "auto",
         threads: int | None = None,
         class_weight: Mapping[Any, float] | str | None = None,
+        metric: str | None = None,
+        report: bool = False,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
@@ -80,14 +83,30 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         self.precision = precision
         self.threads = threads
         self.class_weight = class_weight
+        self.metric = metric
+        self.report = report
 
     @property
     def classes_(self) -> NDArray[Any]:
         return np.asarray(self.model_.classes)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MLPClassifier":
-        """Trains a new model. It releases the GIL, and Ctrl-C ends it."""
-        self._fit(X, y, sample_weight, _core.train)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        times: Any = None,
+    ) -> "MLPClassifier":
+        """Trains a new model. It releases the GIL, and Ctrl-C ends it.
+
+        It validates on `X_val` and `y_val`, on whole `groups`, or on the newest rows by `times`, if one of
+        those is given. After `times` it trains again on all the rows.
+        """
+        self._fit(X, y, sample_weight, Split(X_val, y_val, groups, times), _core.train)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> "MLPClassifier":
@@ -187,6 +206,8 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         precision: str = "auto",
         threads: int | None = None,
         loss: str = "squared_error",
+        metric: str | None = None,
+        report: bool = False,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.activation = activation
@@ -212,14 +233,30 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         self.precision = precision
         self.threads = threads
         self.loss = loss
+        self.metric = metric
+        self.report = report
 
     @property
     def n_outputs_(self) -> int:
         return len(self.model_.targets)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MLPRegressor":
-        """Trains a new model. It releases the GIL, and Ctrl-C ends it."""
-        self._fit(X, y, sample_weight, _core.train)
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        times: Any = None,
+    ) -> "MLPRegressor":
+        """Trains a new model. It releases the GIL, and Ctrl-C ends it.
+
+        It validates on `X_val` and `y_val`, on whole `groups`, or on the newest rows by `times`, if one of
+        those is given. After `times` it trains again on all the rows.
+        """
+        self._fit(X, y, sample_weight, Split(X_val, y_val, groups, times), _core.train)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MLPRegressor":
@@ -229,6 +266,13 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         """
         self._partial_fit(X, y, sample_weight)
         return self
+
+    def spread(self, X: Any) -> NDArray[np.float32]:
+        """The members' standard deviation for each value of `predict`, as `Model.spread` gives it."""
+        features = self._features_to_predict(X)
+        return self.model_.spread(
+            features, device=self.device, precision=self.precision, threads=self.threads
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -251,16 +295,22 @@ def search(
     trials: int = 20,
     seconds: float | None = None,
     sample_weight: Any = None,
+    X_val: Any = None,
+    y_val: Any = None,
+    groups: Any = None,
+    times: Any = None,
 ) -> Estimator:
     """Tries random layers, activations, dropout, rates, decays and epochs by cross-validation.
 
     Whatever `estimator` sets stays fixed. Trials that would end after `seconds` are given up, though one is
     always finished. Returns a fitted copy of `estimator` that averages the best trials. Its `leaderboard_`
-    lists the trials, the best first, each with `params`, `screening`, `validation` and `in_model`.
+    lists the trials, the best first, each with `params`, `screening`, `validation` and `in_model`. The last
+    four arguments are those of `fit`.
     """
     if not isinstance(estimator, BaseMLP):
         raise TypeError(f"search takes one of sprintnn's estimators, not {type(estimator).__name__}")
     fitted: Estimator = clone(estimator)
-    outcome = fitted._fit(X, y, sample_weight, _core.search, trials=trials, seconds=seconds)
+    split = Split(X_val, y_val, groups, times)
+    outcome = fitted._fit(X, y, sample_weight, split, _core.search, trials=trials, seconds=seconds)
     fitted.leaderboard_ = outcome["leaderboard"]
     return fitted

@@ -91,6 +91,25 @@ class Model:
                 return values
         return self._values(X, {"device": device, "precision": precision, "threads": threads}, reading)
 
+    def spread(
+        self,
+        X: Any,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int | None = None,
+        **reading: Any,
+    ) -> NDArray[np.float32]:
+        """For a regression with several members, their standard deviation for each value of `predict`.
+
+        It shows where they disagree, and is not an error bar.
+        """
+        data = self._source(X)
+        if isinstance(data, Features):
+            data, device = data.placed(device)
+        execution = {"device": device, "precision": precision, "threads": threads}
+        return self._decide(self._core.spreads(self._dataset(data, reading), execution))
+
     def gradients(
         self, X: Any, *, device: str = "auto", threads: int | None = None, **reading: Any
     ) -> NDArray[np.float32]:

@@ -65,6 +65,11 @@ SHARED_DOCUMENTATION = """{summary}
     threads : int, optional
         Unless given, OMP_NUM_THREADS or every usable core.
     {parameter}
+    metric : str, optional
+        What chooses the epochs and the settings on the held-out rows: "log_loss", "accuracy" or "auc" for
+        classes, and "rmse" or "mae" for numbers. Unless given, the log loss or the error of `loss`.
+    report : bool
+        Makes `fit` set `report_` and `feature_importances_`.
 
     Attributes
     ----------
@@ -73,8 +78,18 @@ SHARED_DOCUMENTATION = """{summary}
     {attribute}
     n_iter_, loss_ : int, float
         The epochs, and the mean training loss of the one that was kept.
-    validation_ : dict
-        After `fit`, "accuracy" and "log_loss", or "rmse" and "r2", on the held-out rows if there were any.
+    validation_, baseline_ : dict
+        After `fit`, the scores of the model and of a constant prediction on the held-out rows, if there were
+        any: "accuracy" and "log_loss", with "auc" and "average_precision" for two classes; or "rmse", "mae"
+        and "r2".
+    oof_predictions_ : ndarray
+        For each row of X, the probabilities or values from the members that did not learn from it. NaN for a
+        row that none held out.
+    feature_importances_ : ndarray
+        For each column of X, how much the log loss or the RMSE grows when it is shuffled. Not set for
+        pictures, or above 500 features.
+    report_ : str
+        An HTML page on the training.
     params_ : dict
         After `fit`, the first member's settings, with those that were left open filled in.
     n_features_in_, feature_names_in_
@@ -88,6 +103,7 @@ _UNCHANGED = (
     "learning_rate_init",
     "max_iter",
     "members",
+    "metric",
     "bins",
     "weight_decay",
     "device",

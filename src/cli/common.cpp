@@ -102,10 +102,8 @@ void add_style_flags(Command& command, OutputStyle& style) {
 
 void add_metrics(Json& object, const Metrics& metrics) {
   object["rows"] = metrics.rows;
-  if (metrics.accuracy) object["accuracy"] = *metrics.accuracy;
-  if (metrics.log_loss) object["log_loss"] = *metrics.log_loss;
-  if (metrics.rmse) object["rmse"] = *metrics.rmse;
-  if (metrics.r2) object["r2"] = *metrics.r2;
+  for (const auto& [name, value] : named_figures(metrics)) object[name] = value;
+  for (const auto& [name, value] : named_figures(metrics.baseline)) object["baseline"][name] = value;
   if (metrics.unseen_rows > 0)
     object.update({{"unseen_labels", metrics.unseen_labels}, {"unseen_rows", metrics.unseen_rows}});
 }

@@ -5,7 +5,7 @@
 
 #include "cli/command.hpp"
 #include "cli/terminal.hpp"
-#include "model/metrics.hpp"
+#include "model/metrics_text.hpp"
 #include "sprintnn/model.hpp"
 
 namespace sprintnn::cli {

@@ -25,6 +25,7 @@ void run(const EvalArguments& arguments) {
               list_in_quotes(metrics.unseen_labels),
               count_of(static_cast<long long>(metrics.unseen_rows), "row"), list_in_quotes(model.classes()));
   }
+  if (const auto warning = baseline_warning(metrics, model.classes())) print_note(*warning, arguments.style);
   if (arguments.style.json) {
     Json object;
     add_metrics(object, metrics);
@@ -33,6 +34,7 @@ void run(const EvalArguments& arguments) {
     print_json(object);
   } else {
     print_out("{} rows: {}\n", metrics.rows, format_metrics(metrics));
+    print_out("{}\n", format_baseline(metrics, model.classes()));
     if (model.task() == Task::classify && !arguments.style.quiet)
       print_out("{}", report::classes_as_text(model.classes(), metrics.confusion));
   }

@@ -9,12 +9,15 @@ namespace sprintnn::cli {
 class ProgressDisplay {
  public:
   ProgressDisplay();
-  /// Clears the bar, so that a result or an error starts on a clean line.
   ~ProgressDisplay();
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
 
   void show(const Progress& progress);
+  /// So that a note, a result or an error starts on a clean line.
+  void clear_bar() const;
+  /// Says which setting is kept, if plain lines have shown several.
+  void show_winner(int setting) const;
 
  private:
   void draw_bar(const Progress& progress);
@@ -26,7 +29,10 @@ class ProgressDisplay {
   double last_drawn_ = 0;
   long long next_line_ = 1;
   long long members_done_ = 0;
-  int latest_member_ = 1;
+  int settings_ = 1;
+  bool refitting_ = false;
+  /// Of the network that started last, since several may train at once.
+  Progress latest_;
 };
 
 }  // namespace sprintnn::cli

@@ -25,9 +25,12 @@ Json leaderboard_as_json(const std::vector<Trial>& leaderboard) {
   return trials;
 }
 
-void print_leaderboard(const std::vector<Trial>& leaderboard, int trials) {
+void print_leaderboard(const std::vector<Trial>& leaderboard, int trials, Metric metric) {
   constexpr std::size_t kShown = 20;
-  const auto score = [](const Metrics& metrics) {
+  const auto score = [=](const Metrics& metrics) {
+    if (metric == Metric::auc && metrics.auc) return fmt::format("{:.4f}", *metrics.auc);
+    if (metric == Metric::accuracy) return fmt::format("{:.2f}%", 100 * metrics.accuracy.value());
+    if (metric == Metric::mae) return fmt::format("{:.6g}", metrics.mae.value());
     return metrics.accuracy ? fmt::format("{:.4f} {:.2f}%", *metrics.log_loss, 100 * *metrics.accuracy)
                             : fmt::format("{:.6g}", *metrics.rmse);
   };
@@ -39,7 +42,9 @@ void print_leaderboard(const std::vector<Trial>& leaderboard, int trials) {
   }
   print_out("Scored {} of {} by {}; those with a * make up the model.\n{}\n", leaderboard.size(),
             count_of(trials, "trial"),
-            leaderboard.front().screening.accuracy ? "log loss, shown with accuracy" : "RMSE",
+            metric != Metric::automatic && metric != Metric::log_loss ? metric_in_words(metric)
+            : leaderboard.front().screening.accuracy                  ? "log loss, shown with accuracy"
+                                                                      : "RMSE",
             report::columns_of_text(rows));
 }
 
@@ -57,7 +62,8 @@ void run(SearchArguments& arguments) {
     object["leaderboard"] = leaderboard_as_json(result.leaderboard);
     print_json(object);
   } else {
-    if (!result.leaderboard.empty()) print_leaderboard(result.leaderboard, arguments.search.trials);
+    if (!result.leaderboard.empty())
+      print_leaderboard(result.leaderboard, arguments.search.trials, arguments.training.train.metric);
     print_training(result.training, arguments.training);
   }
 }

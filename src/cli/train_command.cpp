@@ -9,6 +9,7 @@ void run(TrainArguments& arguments) {
   const Dataset data = load_training_data(arguments);
   std::optional<ProgressDisplay> display;
   const TrainResult result = train(data, options_with_progress(arguments, display));
+  if (display) display->show_winner(result.setting);
   display.reset();
   if (!is_first_rank()) return;
   save_training(result, arguments);

@@ -45,16 +45,42 @@ std::string describe_task(const Table& table, const TrainOptions& options) {
                          : "");
 }
 
+void check_validation_files(const TrainArguments& arguments) {
+  if (arguments.valid.empty() && !arguments.valid_labels.empty())
+    fail<OptionError>("--valid-labels holds the targets of --valid; give that too");
+  if (!arguments.valid.empty() && !arguments.load.labels.empty() && arguments.valid_labels.empty())
+    fail<OptionError>("the targets come from --labels, so give those of --valid with --valid-labels");
+}
+
+Dataset read_validation_file(const Model& model, const TrainArguments& arguments) {
+  ReadOptions options{.targets = true, .labels = arguments.valid_labels, .text = arguments.load.text};
+  options.text.threads = arguments.train.execution.threads;
+  Dataset data = model.read(arguments.valid, options);
+  for (const std::string& note : data.notes()) {
+    if (is_first_rank()) print_note(fmt::format("{} ({})", note, arguments.valid.string()), arguments.style);
+  }
+  return data;
+}
+
+std::string describe_scored_rows(std::size_t rows, const TrainArguments& arguments) {
+  if (!arguments.valid.empty()) return fmt::format("{} rows of {}", rows, arguments.valid.string());
+  if (!arguments.load.split_by_time.empty()) return fmt::format("the newest {} rows", rows);
+  return fmt::format("{} held-out rows{}", rows,
+                     arguments.load.split_by_group.empty() ? "" : ", in whole groups");
+}
+
 }  // namespace
 
 Dataset load_training_data(TrainArguments& arguments) {
   join_ranks();
   arguments.style.quiet = arguments.style.quiet || !is_first_rank();
   check_options(arguments.train);
+  check_validation_files(arguments);
   if (is_first_rank()) {
     const std::string& network = arguments.train.network;
     check_outputs({arguments.output, arguments.report, arguments.train.checkpoint},
-                  {arguments.data, arguments.load.labels, network != "digits" ? network : ""});
+                  {arguments.data, arguments.load.labels, arguments.valid, arguments.valid_labels,
+                   network != "digits" ? network : ""});
   }
   Dataset data = load_while_starting_device(arguments);
   const Table& table = Internals::table(data);
@@ -71,7 +97,14 @@ TrainOptions options_with_progress(const TrainArguments& arguments, std::optiona
   TrainOptions options = arguments.train;
   options.report = !arguments.report.empty() && is_first_rank();
   options.stop = &catch_interruptions();
-  if (is_first_rank()) options.on_note = [&](const std::string& note) { print_note(note, arguments.style); };
+  if (is_first_rank()) {
+    options.on_note = [&](const std::string& note) {
+      if (display) display->clear_bar();
+      print_note(note, arguments.style);
+    };
+  }
+  if (!arguments.valid.empty())
+    options.read_validation = [&](const Model& model) { return read_validation_file(model, arguments); };
   if (arguments.style.quiet) return options;
   options.on_progress = [&shown = display.emplace()](const Progress& progress) { shown.show(progress); };
   return options;
@@ -110,11 +143,17 @@ void print_training(const TrainResult& result, const TrainArguments& arguments) 
             count_of(static_cast<Index>(members), "network"), result.seconds, result.steps, result.device,
             name_of(result.precision));
   if (result.validation) {
-    print_out("{}: {} on {} held-out rows.\n",
+    const bool by_time = !arguments.load.split_by_time.empty();
+    const bool folded =
+        !arguments.train.validation && arguments.train.shuffle && arguments.valid.empty() && !by_time;
+    print_out("{}: {} on {}.\n",
               members == 1 ? fmt::format("Kept epoch {} of {}", result.best_epoch, result.epochs)
-              : !arguments.train.validation && arguments.train.shuffle ? "Out of fold"
-                                                                       : "Together",
-              format_metrics(*result.validation), result.validation->rows);
+              : folded     ? "Out of fold"
+                           : "Together",
+              format_metrics(*result.validation), describe_scored_rows(result.validation->rows, arguments));
+    print_out("{}.\n", format_baseline(*result.validation, result.model.classes()));
+    if (by_time && !result.stopped)
+      print_out("The saved model was then trained again, on all {} rows.\n", result.rows);
   }
   print_out("Saved {}{}\n", arguments.output.string(),
             result.report.empty() ? "" : " and " + arguments.report.string());

@@ -12,6 +12,8 @@ struct TrainArguments {
   std::filesystem::path data;
   std::filesystem::path output;
   std::filesystem::path report;
+  std::filesystem::path valid;
+  std::filesystem::path valid_labels;
   LoadOptions load;
   TrainOptions train;
   OutputStyle style;

@@ -81,6 +81,19 @@ std::vector<Flag> learning_flags(TrainOptions& train) {
           option("--seed", "N", "The same seed gives the same model (default: 0)", train.seed)};
 }
 
+std::vector<Flag> validation_flags(TrainArguments& arguments) {
+  return {option("--metric", "NAME",
+                 "What chooses the epochs and the settings: log-loss, auc, accuracy, rmse or mae (default: "
+                 "as the loss)",
+                 arguments.train.metric),
+          option("--valid", "FILE", "Validate on these rows, and hold none out", arguments.valid),
+          option("--valid-labels", "FILE", "Take their targets from this file", arguments.valid_labels),
+          option("--split-by-group", "COLUMN", "Hold out whole groups, such as customers; it is no feature",
+                 arguments.load.split_by_group),
+          option("--split-by-time", "COLUMN", "Hold out the newest rows, then train again on all",
+                 arguments.load.split_by_time)};
+}
+
 }  // namespace
 
 void add_training_flags(Command& command, TrainArguments& arguments) {
@@ -96,6 +109,7 @@ void add_training_flags(Command& command, TrainArguments& arguments) {
   add_load_flags(command, arguments.load);
   command.add(network_flags(arguments.train));
   command.add(learning_flags(arguments.train));
+  command.add(validation_flags(arguments));
   add_execution_flags(command, arguments.train.execution);
   add_style_flags(command, arguments.style);
 }

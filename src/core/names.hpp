@@ -21,6 +21,8 @@ template <> inline constexpr auto kNames<Activation> = std::to_array<std::string
 #undef SPRINTNN_NAME
 template <> inline constexpr auto kNames<Loss> = std::to_array<std::string_view>(
     {"auto", "cross-entropy", "binary-cross-entropy", "squared", "absolute", "huber"});
+template <> inline constexpr auto kNames<Metric> = std::to_array<std::string_view>(
+    {"auto", "log-loss", "rmse", "auc", "accuracy", "mae"});
 template <> inline constexpr auto kNames<Optimizer> = std::to_array<std::string_view>(
     {"sgd", "adam", "adamw"});
 template <> inline constexpr auto kNames<RateSchedule> = std::to_array<std::string_view>(

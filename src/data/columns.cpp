@@ -61,6 +61,18 @@ std::vector<int> match_names(const Header& known, const std::vector<int>& wanted
   return found;
 }
 
+void choose_split_key(ColumnRoles& roles, const Header& header, const std::string& source,
+                      const LoadOptions& options) {
+  if (options.split_by_group.empty() && options.split_by_time.empty()) return;
+  if (!options.split_by_group.empty() && !options.split_by_time.empty())
+    fail<OptionError>("give --split-by-group or --split-by-time, not both");
+  if (header.image || header.sparse)
+    fail<OptionError>("{}: it has no column of groups or times to split by; use --valid", source);
+  const bool by_time = options.split_by_group.empty();
+  roles.split_by = by_time ? SplitBy::time : SplitBy::group;
+  roles.split_key = find_column(header, source, by_time ? options.split_by_time : options.split_by_group);
+}
+
 }  // namespace
 
 std::string name_key(std::string_view name) {
@@ -133,6 +145,9 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
     fail<OptionError>("{}: weights are numbers; take {} from --categorical", source,
                       header.describe(*roles.weight));
 
+  choose_split_key(roles, header, source, options);
+  if (roles.split_by == SplitBy::group) taken[*roles.split_key] = true;
+
   // Data frames are saved with their row numbers under an empty name.
   if (!header.names.empty() && header.names.front().empty() && !roles.is_categorical(0)) taken[0] = true;
   for (int column = 0; column < header.columns; ++column) {
@@ -141,6 +156,10 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
   if (roles.targets.empty() && options.labels.empty() && !header.image && !roles.features.empty()) {
     roles.targets.push_back(roles.features.back());
     roles.features.pop_back();
+  }
+  if (roles.split_key && std::ranges::count(roles.targets, *roles.split_key) > 0) {
+    fail<OptionError>("{}: {} is the target, so it cannot also split the rows; check --target", source,
+                      header.describe(*roles.split_key));
   }
   if (roles.features.empty()) {
     fail<DataError>(

@@ -62,6 +62,9 @@ std::vector<int> number_repeats(std::vector<std::string>& names);
 /// `wanted` is a name, a number from 1, "first" or "last". Throws `DataError` if there is no such column.
 int find_column(const Header& header, const std::string& source, const std::string& wanted);
 
+/// What decides which rows are held out.
+enum class SplitBy { chance, group, time };
+
 /// Columns are counted from 0.
 struct ColumnRoles {
   std::vector<int> features;
@@ -71,6 +74,9 @@ struct ColumnRoles {
   std::vector<int> categorical = {};
   /// Whether they are a model's, and the features have its kinds and codes.
   bool for_model = false;
+  SplitBy split_by = SplitBy::chance;
+  /// The column of each row's group or time, unless those came apart from the columns.
+  std::optional<int> split_key = {};
 
   [[nodiscard]] bool is_categorical(int column) const {
     return std::find(categorical.begin(), categorical.end(), column) != categorical.end();

@@ -15,17 +15,6 @@ namespace {
 /// Below this, values that never repeat may be chance.
 constexpr Index kFewestToJudge = 20;
 
-/// Such as "id", "PassengerId" or "row_id". A column of whole numbers that never repeat is an identifier only
-/// under such a name, since days and years do not repeat either.
-bool names_identifier(std::string_view name) {
-  const std::string key = folded(name);
-  const bool camel_case = (name.ends_with("Id") || name.ends_with("ID")) && name.size() > 2 &&
-                          to_lower(name[name.size() - 3]) == name[name.size() - 3];
-  return camel_case || key.ends_with("_id") || key.ends_with(" id") || key.starts_with("id_") ||
-         is_one_of(key, {"id", "#", "index", "row", "rowid", "rownames", "rownumber", "no", "unnamed: 0",
-                         "passengerid", "customerid", "userid"});
-}
-
 class FeatureSettler {
  public:
   FeatureSettler(Table& table, std::span<float> values, bool judge)
@@ -156,6 +145,15 @@ class FeatureSettler {
 };
 
 }  // namespace
+
+bool names_identifier(std::string_view name) {
+  const std::string key = folded(name);
+  const bool camel_case = (name.ends_with("Id") || name.ends_with("ID")) && name.size() > 2 &&
+                          to_lower(name[name.size() - 3]) == name[name.size() - 3];
+  return camel_case || key.ends_with("_id") || key.ends_with(" id") || key.starts_with("id_") ||
+         is_one_of(key, {"id", "#", "index", "row", "rowid", "rownames", "rownumber", "no", "unnamed: 0",
+                         "passengerid", "customerid", "userid"});
+}
 
 std::string_view reason_to_leave_out(Index cells, Index distinct, Index characters) {
   constexpr Index kLongestCategory = 36;  // A UUID's length.

@@ -8,6 +8,10 @@
 
 namespace sprintnn {
 
+/// Such as "id", "PassengerId" or "row_id". A column of whole numbers that never repeat is an identifier only
+/// under such a name, since days and years do not repeat either.
+bool names_identifier(std::string_view name);
+
 /// Why a column of words teaches nothing, or empty if it may. `characters` is the length of all its cells.
 std::string_view reason_to_leave_out(Index cells, Index distinct, Index characters);
 

@@ -95,7 +95,7 @@ void Fields::choose_kind(Field& field, const ColumnSurvey& survey, std::span<con
         place(field, other.line), in_quotes(other.text), in_quotes(unit_in(other.text)),
         in_quotes(usual.text), in_quotes(unit_in(usual.text)));
   }
-  if (guessed && !is_target) remark_on_guess(field, survey, sample);
+  if (guessed && field.role == Field::Role::feature) remark_on_guess(field, survey, sample);
 }
 
 void Fields::remark_on_guess(Field& field, const ColumnSurvey& survey, std::span<const SampledCell> sample) {

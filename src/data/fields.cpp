@@ -43,13 +43,15 @@ Fields::Fields(Table& table, const TableRequest& request)
     add_field(roles.features[i], Field::Role::feature, i);
   for (std::size_t i = 0; i < roles.targets.size(); ++i) add_field(roles.targets[i], Field::Role::target, i);
   if (roles.weight) add_field(*roles.weight, Field::Role::weight, 0);
+  if (roles.split_key) add_field(*roles.split_key, Field::Role::split_key, 0);
 }
 
 void Fields::add_field(int column, Field::Role role, std::size_t index) {
   Field& field = fields_.emplace_back(Field{.column = column, .role = role});
   const bool is_feature = role == Field::Role::feature;
   if (role == Field::Role::weight || request_.numbers_only) field.kind = ColumnKind::number;
-  if (table_.roles.is_categorical(column)) {
+  if (role == Field::Role::split_key ? table_.roles.split_by == SplitBy::group
+                                     : table_.roles.is_categorical(column)) {
     field.kind = ColumnKind::category;
     field.notation.spelling = Spelling::exact;
   }
@@ -190,7 +192,10 @@ std::string Fields::problem_with(const Field& field, std::string_view cell) cons
 
 void Fields::declare(Field& field, ColumnKind given) {
   field.surveyed = true;
-  if (field.role != Field::Role::feature) {
+  if (field.role == Field::Role::split_key) {
+    field.kind = given;
+    field.coded = false;
+  } else if (field.role != Field::Role::feature) {
     if (given == ColumnKind::date)
       fail<DataError>("{}: {} holds dates, and must be numbers; convert it", table_.source,
                       table_.header.describe(field.column));
@@ -265,7 +270,7 @@ void Fields::record_reading() const {
     if (field.kind == ColumnKind::number && !notation.decimal_comma && reading.separator != 0)
       notation.decimal_comma = decimals_.usual();
     if (field.kind == ColumnKind::date && !notation.day_first) notation.day_first = dates_.usual();
-    if (field.role != Field::Role::weight)
+    if (field.role == Field::Role::feature || field.role == Field::Role::target)
       (field.role == Field::Role::feature ? reading.features : reading.targets)
           .push_back(std::move(notation));
   }
@@ -277,6 +282,9 @@ std::string Fields::place(const Field& field, Index line) const {
 }
 
 void Fields::note(const Field& field, const std::string& remark) {
+  // A column of times that is a feature too is read twice, and one note will do.
+  if (field.role == Field::Role::split_key && std::ranges::count(table_.roles.features, field.column) > 0)
+    return;
   table_.add_notes(table_.header.describe(field.column), {remark});
 }
 

@@ -15,7 +15,7 @@ namespace sprintnn {
 
 /// A column that is being read.
 struct Field {
-  enum class Role { feature, target, weight };
+  enum class Role { feature, target, weight, split_key };
 
   int column = 0;
   Role role = Role::feature;
@@ -46,9 +46,9 @@ struct Field {
 /// For each field, cells that are not missing.
 using CellSamples = std::vector<std::vector<SampledCell>>;
 
-/// The fields of a table: its features, then its targets, then any weight. Many threads may call `read` at
-/// once. What that declines goes to `settle` and `resolve` on one thread, in the order of the source, so that
-/// no result depends on the threads.
+/// The fields of a table: its features, then its targets, then any weight and split key. Many threads may
+/// call `read` at once. What that declines goes to `settle` and `resolve` on one thread, in the order of the
+/// source, so that no result depends on the threads.
 class Fields {
  public:
   /// The table has its source, its header, its roles and its separator. It receives the notes.

@@ -69,7 +69,7 @@ Table Table::excerpt(const RowOrder& order) const {
   return part;
 }
 
-Table Table::subset(std::span<const Index> chosen) const {
+Table Table::with_rows(std::span<const Index> chosen) const {
   const auto pick = [&]<class Values>(const Values& all, std::size_t width) {
     std::vector<typename Values::value_type> picked;
     picked.reserve(all.empty() ? 0 : chosen.size() * width);
@@ -82,16 +82,26 @@ Table Table::subset(std::span<const Index> chosen) const {
   part.on_gpu = nullptr;
   part.bytes = pick(bytes, features());
   part.weights = pick(weights, 1);
+  part.split_keys = pick(split_keys, 1);
   part.files = pick(files, 1);
   part.kept = pick(kept, kept_names.size());
   for (TargetColumn& target : part.targets) {
     target.codes = pick(target.codes, 1);
     target.numbers = pick(target.numbers, 1);
-    target.settle(Spelling::exact);
   }
   std::vector<float> values =
       on_gpu ? pick(on_gpu->fetch({.count = rows}), features()) : pick(floats, features());
-  const std::span<const float> view = roles.for_model ? values : settle_features(part, values, false);
+  const std::span<const float> view = values;
+  part.keep_floats(view, std::move(values));
+  return part;
+}
+
+Table Table::subset(std::span<const Index> chosen) const {
+  Table part = with_rows(chosen);
+  for (TargetColumn& target : part.targets) target.settle(Spelling::exact);
+  if (roles.for_model) return part;
+  std::vector<float> values(part.floats.begin(), part.floats.end());
+  const std::span<const float> view = settle_features(part, values, false);
   part.keep_floats(view, std::move(values));
   return part;
 }
@@ -156,6 +166,11 @@ void Table::check() const {
       fail<DataError>("{}, row {}: the target {} {}", source, first_row + (bad - target.numbers.begin()) + 1,
                       *bad, kRemedy);
     }
+  }
+  if (const auto gap = std::ranges::find_if(split_keys, [](double key) { return !std::isfinite(key); });
+      gap != split_keys.end()) {
+    fail<DataError>("{}, row {}: the {} is missing or infinite; fill it in, or remove the row", source,
+                    gap - split_keys.begin() + 1, roles.split_by == SplitBy::time ? "time" : "group");
   }
   const auto bad =
       std::ranges::find_if(weights, [&](float weight) { return not_finite(weight) || weight < 0; });

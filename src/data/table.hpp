@@ -68,6 +68,8 @@ struct Table {
   std::shared_ptr<const GpuFeatures> on_gpu;
   std::vector<TargetColumn> targets;
   std::vector<float> weights;
+  /// Each row's group or time, as `roles.split_by` says; empty if rows are held out by chance.
+  std::vector<double> split_keys;
   /// The columns that would be features, had they anything to teach.
   std::vector<LeftOutColumn> left_out;
   std::vector<std::string> notes;
@@ -104,8 +106,10 @@ struct Table {
   [[nodiscard]] std::vector<float> copy_features(const RowOrder& order) const;
   [[nodiscard]] Table excerpt(const RowOrder& order) const;
 
-  /// A copy on the host with those rows alone. Categories and classes that no such row has are dropped,
-  /// unless the codes are a model's.
+  /// A copy on the host with those rows alone, in that order, and with the same codes.
+  [[nodiscard]] Table with_rows(std::span<const Index> chosen) const;
+  /// As `with_rows`, but categories and classes that no such row has are dropped, unless the codes are a
+  /// model's.
   [[nodiscard]] Table subset(std::span<const Index> chosen) const;
 
   /// Nothing unless some of the rows have weight 0, and others do not.

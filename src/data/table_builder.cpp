@@ -19,6 +19,13 @@ Table with_roles(Table table, const TableRequest& request) {
   return table;
 }
 
+void require_times(const Table& table, const Field& field) {
+  if (field.kind == ColumnKind::number || field.kind == ColumnKind::date) return;
+  fail<DataError>(
+      "{}: --split-by-time needs dates or numbers, and {} holds neither; write times such as 2024-01-31",
+      table.source, table.header.describe(field.column));
+}
+
 }  // namespace
 
 TableBuilder::TableBuilder(Table table, const TableRequest& request)
@@ -86,7 +93,9 @@ void TableBuilder::append_row(std::span<const double> row, std::span<float> feat
   }
   for (std::size_t i = 0; i < table_.targets.size(); ++i)
     append_target(table_.targets[i], fields_[features.size() + i], row[features.size() + i]);
-  if (table_.roles.weight) table_.weights.push_back(static_cast<float>(row.back()));
+  if (table_.roles.weight)
+    table_.weights.push_back(static_cast<float>(row[features.size() + table_.targets.size()]));
+  if (table_.roles.split_key) table_.split_keys.push_back(row.back());
 }
 
 void TableBuilder::append_numbers(std::span<const double> rows) {
@@ -147,6 +156,8 @@ void TableBuilder::note_matches() {
 Table TableBuilder::finish(bool judge) {
   start();
   note_rows_without_target(table_, rows_without_target_);
+  if (table_.roles.split_by == SplitBy::time && table_.rows > 0)
+    require_times(table_, fields_[fields_.size() - 1]);
   fields_.record_reading();
   const bool for_model = request_.schema != nullptr;
   for (std::size_t i = 0; i < table_.targets.size(); ++i) {

@@ -11,4 +11,8 @@ namespace sprintnn {
 /// it would by chance. A network would memorise those.
 std::vector<int> features_of_noise(const Table& table, const EncodedTargets& targets, Index common);
 
+/// The features that look like ids, by their name or their many categories, and whose repeated values all but
+/// determine the target. A split by chance would then score a network on what it has memorised.
+std::vector<int> leaking_identifiers(const Table& table, const EncodedTargets& targets);
+
 }  // namespace sprintnn

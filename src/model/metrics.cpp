@@ -1,7 +1,5 @@
 #include "model/metrics.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 
@@ -27,6 +25,15 @@ float softmax_share(std::span<const float> scores, int label) {
 
 double surprise(float probability) { return -std::log(std::max<double>(probability, kLeastProbability)); }
 
+Scorer::Scorer(const TargetEncoding& encoding, Figures figures)
+    : encoding_(encoding), figures_(figures), numbers_(encoding.spreads.size()) {
+  constexpr std::size_t kTalliedValues = 1 << 17;
+  constexpr std::size_t kFewestForTarget = 64;
+  const std::size_t tallies = encoding.classes.size() == 2 ? 1 : numbers_.size();
+  if (figures == Figures::all && tallies > 0)
+    tallies_.assign(tallies, ValueTally(std::max(kTalliedValues / tallies, kFewestForTarget)));
+}
+
 void Scorer::add_classes(const EncodedTargets& encoded, const ScoredRows& scored) {
   constexpr std::size_t kMostUnseenLabels = 1000;
   std::vector<std::string>& unseen = counts_.unseen_labels;
@@ -44,6 +51,8 @@ void Scorer::add_classes(const EncodedTargets& encoded, const ScoredRows& scored
     const std::span<const float> probabilities = values_of(scored, i);
     ++pairs_[{label, static_cast<int>(std::ranges::max_element(probabilities) - probabilities.begin())}];
     surprise_ += surprise(are_scores ? softmax_share(probabilities, label) : probabilities[label]);
+    if (!tallies_.empty())
+      tallies_.front().add(are_scores ? probabilities[1] - probabilities[0] : probabilities[1], label == 1);
   }
 }
 
@@ -56,39 +65,82 @@ void Scorer::add(const Table& table, const EncodedTargets& encoded, const Scored
       if (counts_.rows + i == 0) sums.first = truth;
       sums.sum += truth - sums.first;
       sums.squares += std::pow(truth - sums.first, 2);
-      sums.squared_errors += std::pow(values_of(scored, i)[target] - (truth - encoding_.offset(target)), 2);
+      const double error = values_of(scored, i)[target] - (truth - encoding_.offset(target));
+      sums.squared_errors += error * error;
+      sums.absolute_errors += std::abs(error);
+      if (!tallies_.empty()) tallies_[target].add(truth - sums.first);
     }
   }
   counts_.rows += scored.rows.size();
 }
 
-Metrics Scorer::metrics() const {
-  Metrics metrics = counts_;
+void Scorer::set_class_figures(Metrics& metrics) {
   const auto rows = static_cast<double>(metrics.rows);
-  if (encoding_.task() == Task::classify) {
-    std::size_t right = 0;
-    for (const auto& [pair, times] : pairs_) {
-      metrics.confusion.push_back({pair.first, pair.second, times});
-      right += pair.first == pair.second ? times : 0;
-    }
-    metrics.accuracy = static_cast<double>(right) / rows;
-    metrics.log_loss = surprise_ / static_cast<double>(metrics.rows - metrics.unseen_rows);
-    return metrics;
+  const auto known = static_cast<double>(metrics.rows - metrics.unseen_rows);
+  std::size_t right = 0;
+  for (const auto& [pair, times] : pairs_) {
+    metrics.confusion.push_back({pair.first, pair.second, times});
+    right += pair.first == pair.second ? times : 0;
   }
+  metrics.accuracy = static_cast<double>(right) / rows;
+  metrics.log_loss = surprise_ / known;
+  if (figures_ == Figures::means_only) return;
+
+  std::vector<double> counts(encoding_.classes.size());
+  for (const Confusion& pair : metrics.confusion) counts[pair.actual] += static_cast<double>(pair.rows);
+  double entropy = 0;
+  for (const double count : counts) entropy += count > 0 ? count / known * std::log(known / count) : 0;
+  metrics.baseline = {.accuracy = std::ranges::max(counts) / rows, .log_loss = entropy};
+  if (counts.size() != 2 || std::ranges::min(counts) == 0) return;
+  const std::vector<Threshold> thresholds = thresholds_of(tallies_.front());
+  metrics.auc = area_under_roc(thresholds);
+  metrics.average_precision = average_precision(thresholds);
+  metrics.baseline.auc = 0.5;
+  metrics.baseline.average_precision = counts[1] / known;
+}
+
+void Scorer::set_number_figures(Metrics& metrics) {
+  const auto rows = static_cast<double>(metrics.rows);
+  const auto targets = static_cast<double>(numbers_.size());
   double square = 0;
+  double absolute = 0;
   double explained = 0;
+  double variances = 0;
+  double constants = 0;
   for (const NumberSums& sums : numbers_) {
     const double error = sums.squared_errors / rows;
     square += error;
+    absolute += sums.absolute_errors / rows;
     // As scikit-learn scores a constant target: 1 if it is predicted exactly, and otherwise 0.
     const double variance =
         std::pow(Spread::of_differences(sums.first, sums.sum, sums.squares, static_cast<Index>(metrics.rows))
                      .deviation,
                  2);
     explained += variance > 0 ? 1 - error / variance : static_cast<double>(error == 0);
+    variances += variance;
+    constants += variance > 0 ? 0 : 1;
   }
-  metrics.rmse = std::sqrt(square / static_cast<double>(numbers_.size()));
-  metrics.r2 = explained / static_cast<double>(numbers_.size());
+  metrics.rmse = std::sqrt(square / targets);
+  metrics.mae = absolute / targets;
+  metrics.r2 = explained / targets;
+  if (figures_ == Figures::means_only) return;
+
+  double distances = 0;
+  for (std::size_t target = 0; target < numbers_.size(); ++target) {
+    for (const ValueTally::Entry& entry : tallies_[target].entries())
+      distances += entry.rows * std::abs(entry.value - numbers_[target].sum / rows);
+  }
+  metrics.baseline = {
+      .rmse = std::sqrt(variances / targets), .mae = distances / rows / targets, .r2 = constants / targets};
+}
+
+Metrics Scorer::metrics() {
+  Metrics metrics = counts_;
+  if (encoding_.task() == Task::classify) {
+    set_class_figures(metrics);
+  } else {
+    set_number_figures(metrics);
+  }
   return metrics;
 }
 
@@ -125,17 +177,10 @@ ScoredRows average(std::span<const ScoredRows* const> parts) {
 }
 
 Metrics measure(const TargetEncoding& encoding, const Table& table, const EncodedTargets& encoded,
-                const ScoredRows& scored) {
-  Scorer scorer(encoding);
+                const ScoredRows& scored, Figures figures) {
+  Scorer scorer(encoding, figures);
   scorer.add(table, encoded, scored);
   return scorer.metrics();
-}
-
-std::string format_metrics(const Metrics& metrics) {
-  if (metrics.accuracy)
-    return fmt::format("accuracy {:.2f}%, log loss {:.4f}", 100 * *metrics.accuracy,
-                       metrics.log_loss.value_or(0));
-  return fmt::format("RMSE {:.6g}, R² {:.4f}", metrics.rmse.value_or(0), metrics.r2.value_or(0));
 }
 
 double ranking_loss(Loss loss, const TargetEncoding& encoding, const EncodedTargets& encoded,

@@ -6,6 +6,7 @@
 
 #include "core/random.hpp"
 #include "data/targets.hpp"
+#include "model/value_tally.hpp"
 
 namespace sprintnn {
 
@@ -20,14 +21,17 @@ ScoredRows decode_rows(const TargetEncoding& encoding, const RowOrder& rows, std
 /// For each row that any part has, the mean of the parts that have it.
 ScoredRows average(std::span<const ScoredRows* const> parts);
 
+/// AUC, average precision and the baseline need the rows sorted, which is too slow to do after every epoch.
+enum class Figures { all, means_only };
+
 /// Sums up the metrics of rows that come in parts. Row weights do not count. A label that the model has never
 /// seen is a mistake, and has no log loss.
 class Scorer {
  public:
-  explicit Scorer(const TargetEncoding& encoding) : encoding_(encoding), numbers_(encoding.spreads.size()) {}
+  explicit Scorer(const TargetEncoding& encoding, Figures figures = Figures::all);
 
   void add(const Table& table, const EncodedTargets& encoded, const ScoredRows& scored);
-  [[nodiscard]] Metrics metrics() const;
+  [[nodiscard]] Metrics metrics();
 
  private:
   /// The sums are of the truths' differences from the first, which keep their digits far from 0.
@@ -36,11 +40,17 @@ class Scorer {
     double sum = 0;
     double squares = 0;
     double squared_errors = 0;
+    double absolute_errors = 0;
   };
 
   void add_classes(const EncodedTargets& encoded, const ScoredRows& scored);
+  void set_class_figures(Metrics& metrics);
+  void set_number_figures(Metrics& metrics);
 
   const TargetEncoding& encoding_;
+  Figures figures_;
+  /// For all the figures: of the second of two classes' probability, or of each target's truths.
+  std::vector<ValueTally> tallies_;
   std::vector<NumberSums> numbers_;
   Metrics counts_;
   double surprise_ = 0;
@@ -48,15 +58,12 @@ class Scorer {
 };
 
 Metrics measure(const TargetEncoding& encoding, const Table& table, const EncodedTargets& encoded,
-                const ScoredRows& scored);
+                const ScoredRows& scored, Figures figures = Figures::all);
 
 /// The log loss, or the RMSE.
 inline double error_of(const Metrics& metrics) {
   return metrics.log_loss ? *metrics.log_loss : metrics.rmse.value();
 }
-
-/// Such as "accuracy 98.12%, log loss 0.0671".
-std::string format_metrics(const Metrics& metrics);
 
 /// The log loss of a row whose class was given this probability.
 double surprise(float probability);

@@ -152,7 +152,7 @@ void Evaluation::add(const Table& batch, const ChosenDevice& device) {
   }
 }
 
-Metrics Evaluation::metrics() const {
+Metrics Evaluation::metrics() {
   if (!scorer_) fail<DataError>("the target is missing in every row; check the labels");
   Metrics metrics = scorer_->metrics();
   if (metrics.unseen_rows == metrics.rows) {

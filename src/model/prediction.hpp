@@ -49,7 +49,7 @@ class Evaluation {
 
   void add(const Table& batch, const ChosenDevice& device);
   /// Throws `DataError` if the model knows none of the labels.
-  [[nodiscard]] Metrics metrics() const;
+  [[nodiscard]] Metrics metrics();
 
  private:
   const FittedModel& model_;

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
 #include "model/internals.hpp"
+#include "model/metrics_text.hpp"
 #include "train/division.hpp"
-#include "train/member_pool.hpp"
 #include "train/member_run.hpp"
 #include "train/settings.hpp"
 #include "train/training_report.hpp"
@@ -25,6 +26,30 @@ constexpr double kScreeningShare = 0.6;
 /// Entrants are made so many at a time, so that those for which no time is left take no memory.
 constexpr std::size_t kWaveOfEntrants = 1000;
 
+/// In the order of the caller's rows, and in the targets' own units.
+HeldOutPredictions in_callers_order(const TrainingData& data, const ScoredRows& scored) {
+  std::vector<std::size_t> order(scored.rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return data.origin(scored.rows[i]); });
+  const std::size_t columns = data.targets.columns().size();
+  HeldOutPredictions predictions;
+  for (const std::size_t i : order) {
+    predictions.rows.push_back(data.origin(scored.rows[i]));
+    for (std::size_t column = 0; column < columns; ++column)
+      predictions.values.push_back(scored.values[i * columns + column] + data.targets.offset(column));
+  }
+  return predictions;
+}
+
+std::vector<TrainedMember> members_of(std::span<const Entrant> entrants) {
+  std::vector<TrainedMember> members;
+  for (const Entrant& entrant : entrants) {
+    for (std::size_t i = 0; i < entrant.jobs.size(); ++i)
+      members.push_back({entrant.jobs[i], *entrant.results[i]});
+  }
+  return members;
+}
+
 }  // namespace
 
 Contest::Contest(const TrainingData& data, const TrainOptions& options, const std::vector<RowSplit>& splits,
@@ -33,6 +58,7 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
       options_(options),
       splits_(splits),
       settings_of_(std::move(settings_of)),
+      entrant_count_(entrants),
       waiting_(entrants),
       members_(splits.size()),
       screened_members_(members_),
@@ -46,7 +72,8 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
   const auto members = static_cast<int>(members_);
   journal_.emplace(
       data, options,
-      JobList{entrants * members, [this, members](int id) { return job_of(settings_of_(id / members), id); }},
+      JobList{contest_jobs() * (refits() ? 2 : 1),
+              [this, members](int id) { return job_of(settings_of_(id % contest_jobs() / members), id); }},
       [this](const MemberStates& states) { return model_of(std::array{leader(states)}); });
   device_ = choose_device(options.execution, estimated_size());
   divide_among_ranks(data, entrants_.front().jobs.front(), options, device_);
@@ -54,7 +81,8 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
 
 MemberJob Contest::job_of(const TrainOptions& settings, int id) const {
   const int member = id % static_cast<int>(members_);
-  MemberJob job = make_job(data_, settings, splits_[member], member);
+  const RowSplit rows = id < contest_jobs() ? splits_[member] : RowSplit{{.count = data_.table.rows}};
+  MemberJob job = make_job(data_, settings, rows, member);
   job.id = id;
   return job;
 }
@@ -122,36 +150,21 @@ void Contest::run_round(std::span<Entrant> entrants, std::size_t first, std::siz
       (member < end ? own_steps : later_steps) += job.schedule.steps;
     }
   }
-  const std::size_t all_jobs = jobs_done_ + jobs.size() + later_jobs + waiting_ * (end - first);
-  const std::size_t all_steps =
-      steps_done_ + own_steps + later_steps + waiting_ * (own_steps / entrants.size());
-  std::vector<std::size_t> steps(jobs.size());
-  PoolOptions pool{.device = device_,
-                   .required = leads ? end - first : 0,
-                   .any_may_diverge = finalists_ > 1,
-                   .seconds = seconds,
-                   .among_several = several_jobs_,
-                   .stop = options_.stop};
-  if (options_.on_progress) {
-    pool.observer = [&](std::size_t job, Progress progress) {
-      steps_done_ += progress.steps_done - std::exchange(steps[job], progress.steps_done);
-      progress.steps_done = steps_done_;
-      progress.steps = all_steps;
-      progress.member = static_cast<int>(jobs_done_ + job + 1);
-      progress.members = static_cast<int>(all_jobs);
-      journal_->warn_of_failed_save();
-      options_.on_progress(progress);
-    };
+  if (refits()) {
+    later_jobs += members_;
+    later_steps += members_ * jobs.front().schedule.steps;
   }
-  stopped_ = !run_members(data_, jobs, pool, *journal_);
-  journal_->end_round(stopped_);
-  report_traffic(device_, options_);
+  run_pool(jobs,
+           {.device = device_,
+            .required = leads ? end - first : 0,
+            .any_may_diverge = finalists_ > 1,
+            .seconds = seconds},
+           {later_jobs + waiting_ * (end - first), later_steps + waiting_ * (own_steps / entrants.size())});
   const MemberStates& states = journal_->states();
   if (stopped_) {
     entrants_ = {leader(states)};
     return;
   }
-  jobs_done_ += jobs.size();
   std::vector<std::optional<MemberResult>> results(jobs.size());
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     if (const auto found = states.find(jobs[i].id);
@@ -166,6 +179,56 @@ void Contest::run_round(std::span<Entrant> entrants, std::size_t first, std::siz
     std::ranges::move(own, entrants[i].results.begin() + static_cast<std::ptrdiff_t>(first));
     entrants[i].loss = loss_of(held_out(entrants.subspan(i, 1)));
   }
+}
+
+void Contest::run_pool(std::span<const MemberJob> jobs, PoolOptions pool, Work later) {
+  const std::size_t all_jobs = jobs_done_ + jobs.size() + later.jobs;
+  std::size_t all_steps = steps_done_ + later.steps;
+  for (const MemberJob& job : jobs) all_steps += job.schedule.steps;
+  std::vector<std::size_t> steps(jobs.size());
+  pool.among_several = several_jobs_;
+  pool.stop = options_.stop;
+  if (options_.on_progress) {
+    pool.observer = [&](std::size_t job, Progress progress) {
+      steps_done_ += progress.steps_done - std::exchange(steps[job], progress.steps_done);
+      progress.steps_done = steps_done_;
+      progress.steps = all_steps;
+      progress.member = static_cast<int>(jobs_done_ + job + 1);
+      progress.members = static_cast<int>(all_jobs);
+      progress.networks = static_cast<int>(members_);
+      progress.network = jobs[job].id % progress.networks + 1;
+      progress.settings = entrant_count_;
+      progress.setting = jobs[job].id % contest_jobs() / progress.networks + 1;
+      progress.refitting = jobs[job].id >= contest_jobs();
+      journal_->warn_of_failed_save();
+      options_.on_progress(progress);
+    };
+  }
+  stopped_ = !run_members(data_, jobs, pool, *journal_);
+  journal_->end_round(stopped_);
+  report_traffic(device_, options_);
+  jobs_done_ += jobs.size();
+}
+
+std::optional<std::vector<Entrant>> Contest::refit(std::span<const Entrant> winners) {
+  std::vector<Entrant> again;
+  std::vector<MemberJob> jobs;
+  for (const Entrant& winner : winners) {
+    Entrant& entrant = again.emplace_back(Entrant{winner.number, winner.settings, {}, {}});
+    for (const auto& [job, result] : members_of({&winner, 1})) {
+      // The kept epoch was judged at its place in the rate's schedule, so the schedule keeps its length.
+      jobs.push_back(job_of(winner.settings, contest_jobs() + job.id));
+      jobs.back().epoch_to_keep = result.kept.epoch;
+      entrant.jobs.push_back(jobs.back());
+    }
+  }
+  run_pool(jobs, {.device = device_, .required = jobs.size()}, {});
+  if (stopped_) return std::nullopt;
+  for (Entrant& entrant : again) {
+    for (const MemberJob& job : entrant.jobs)
+      entrant.results.emplace_back(journal_->states().at(job.id).result);
+  }
+  return again;
 }
 
 void Contest::rank(std::span<Entrant> entrants) {
@@ -203,10 +266,7 @@ Entrant Contest::leader(const MemberStates& states) const {
 
 FittedModel Contest::model_of(std::span<const Entrant> entrants) const {
   std::vector<Member> members;
-  for (const Entrant& entrant : entrants) {
-    for (std::size_t i = 0; i < entrant.jobs.size(); ++i)
-      members.push_back({entrant.jobs[i].network, entrant.results[i]->parameters});
-  }
+  for (const auto& [job, result] : members_of(entrants)) members.push_back({job.network, result.parameters});
   return data_.model_of(std::move(members));
 }
 
@@ -221,8 +281,7 @@ ScoredRows Contest::held_out(std::span<const Entrant> entrants) {
 }
 
 double Contest::loss_of(const ScoredRows& scored) const {
-  return scored.rows.empty() ? 0
-                             : ranking_loss(data_.loss, data_.targets, data_.encoded, data_.weights, scored);
+  return scored.rows.empty() ? 0 : score_for_ranking(data_, scored);
 }
 
 std::optional<Metrics> Contest::metrics_of(const ScoredRows& scored) const {
@@ -230,36 +289,48 @@ std::optional<Metrics> Contest::metrics_of(const ScoredRows& scored) const {
   return measure(data_.targets, data_.table, data_.encoded, scored);
 }
 
-TrainResult Contest::result(std::size_t winners) const {
-  const Table& table = data_.table;
-  std::vector<TrainedMember> members;
+TrainResult Contest::finish(std::size_t winners) {
+  const std::span<const Entrant> validated = standings().first(winners);
+  const std::optional<std::vector<Entrant>> refitted =
+      refits() && !stopped_ ? refit(validated) : std::nullopt;
+  const std::span<const Entrant> saved = refitted ? std::span<const Entrant>(*refitted) : validated;
+  const std::vector<TrainedMember> members = members_of(saved);
   std::size_t steps = 0;
   double loss = 0;
-  for (const Entrant& entrant : standings().first(winners)) {
-    for (std::size_t i = 0; i < entrant.jobs.size(); ++i) {
-      const auto& [job, trained] = members.emplace_back(TrainedMember{entrant.jobs[i], *entrant.results[i]});
-      steps += journal_->states().at(job.id).steps_done;
-      loss += trained.kept.loss / static_cast<double>(winners * entrant.jobs.size());
-    }
+  for (const auto& [job, trained] : members) {
+    steps += journal_->states().at(job.id).steps_done;
+    loss += trained.kept.loss / static_cast<double>(members.size());
   }
-  const ScoredRows scored = held_out(standings().first(winners));
+  const ScoredRows scored = held_out(validated);
   const auto& [job, trained] = members.front();
   const bool folded = job.rows.training.first > 0;
-  return {
-      .model = Internals::model(model_of(standings().first(winners))),
-      .device = device_.name(),
-      .precision = device_.precision,
-      .schedule = trained.schedule,
-      .rows = static_cast<std::size_t>(folded ? table.rows : job.rows.training.count),
-      .steps = steps,
-      .epochs = job.epochs,
-      .best_epoch = trained.kept.epoch,
-      .loss = loss,
-      .validation = metrics_of(scored),
-      .seconds = 0,
-      .settings = entrants_.front().settings,
-      .report = options_.report && !stopped_ ? training_report(data_, members, scored, device_.threads) : "",
-      .stopped = stopped_};
+  TrainResult result{.model = Internals::model(model_of(saved)),
+                     .device = device_.name(),
+                     .precision = device_.precision,
+                     .schedule = trained.schedule,
+                     .rows = static_cast<std::size_t>(folded ? data_.table.rows : job.rows.training.count),
+                     .steps = steps,
+                     .epochs = job.epochs,
+                     .best_epoch = trained.kept.epoch,
+                     .loss = loss,
+                     .validation = metrics_of(scored),
+                     .seconds = 0,
+                     .settings = validated.front().settings,
+                     .report = {},
+                     .stopped = stopped_,
+                     .held_out = in_callers_order(data_, scored),
+                     .setting = validated.front().number + 1};
+  if (stopped_) return result;
+  if (result.validation && options_.on_note) {
+    if (const auto warning = baseline_warning(*result.validation, data_.targets.classes))
+      options_.on_note(*warning);
+  }
+  if (options_.report) {
+    const std::vector<TrainedMember> judged = members_of(validated);
+    result.importances = permutation_importance(data_, judged, device_.threads);
+    result.report = training_report(data_, judged, scored, result.importances);
+  }
+  return result;
 }
 
 }  // namespace sprintnn

@@ -8,6 +8,7 @@
 
 #include "sprintnn/train.hpp"
 #include "train/journal.hpp"
+#include "train/member_pool.hpp"
 
 namespace sprintnn {
 
@@ -46,10 +47,19 @@ class Contest {
   [[nodiscard]] double loss_of(const ScoredRows& scored) const;
   [[nodiscard]] std::optional<Metrics> metrics_of(const ScoredRows& scored) const;
 
-  /// The model of the first `winners` in the standings.
-  [[nodiscard]] TrainResult result(std::size_t winners) const;
+  /// The model of the first `winners` in the standings. After a split by time, it first trains them again on
+  /// all the rows.
+  [[nodiscard]] TrainResult finish(std::size_t winners);
 
  private:
+  struct Work {
+    std::size_t jobs = 0;
+    std::size_t steps = 0;
+  };
+
+  [[nodiscard]] bool refits() const { return data_.table.roles.split_by == SplitBy::time; }
+  /// The jobs of the contest come first, and then one that refits each of them.
+  [[nodiscard]] int contest_jobs() const { return entrant_count_ * static_cast<int>(members_); }
   [[nodiscard]] MemberJob job_of(const TrainOptions& settings, int id) const;
   /// Makes the next wave of entrants, which is all of them unless they are very many.
   void admit_wave();
@@ -57,6 +67,10 @@ class Contest {
   /// Trains members from `first` up to `end` of those entrants, and sets their losses.
   void run_round(std::span<Entrant> entrants, std::size_t first, std::size_t end,
                  std::optional<double> seconds);
+  /// Runs the jobs, and tells the caller of their progress. `later` is what is expected to follow them.
+  void run_pool(std::span<const MemberJob> jobs, PoolOptions pool, Work later);
+  /// Nothing if it is stopped.
+  [[nodiscard]] std::optional<std::vector<Entrant>> refit(std::span<const Entrant> winners);
   /// Sorts them by their losses, and throws if all have failed.
   static void rank(std::span<Entrant> entrants);
   /// The entrant that leads so far, with its finished members, or with its unfinished ones if it has no
@@ -69,6 +83,7 @@ class Contest {
   const std::vector<RowSplit>& splits_;
   SettingsOf settings_of_;
   std::vector<Entrant> entrants_;
+  int entrant_count_;
   /// How many entrants are still to be made.
   std::size_t waiting_;
   std::size_t members_;

@@ -26,6 +26,8 @@ std::string settings_fingerprint(const TrainingData& data, const JobList& jobs) 
   const InputMap& inputs = data.inputs.map;
   std::string text = checksum_of(inputs.source) + checksum_of(inputs.shape) + checksum_of(inputs.shift) +
                      checksum_of(data.weights);
+  // The first release had no such option, and its checkpoints must still match.
+  if (data.metric != Metric::automatic) text += name_of(data.metric);
   for (int id = 0; id < jobs.size; ++id) {
     const MemberJob job = jobs.at(id);
     const OptimizerSchedule& schedule = job.schedule;

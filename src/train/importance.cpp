@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/parallel.hpp"
+#include "data/scaling.hpp"
 
 namespace sprintnn {
 namespace {
@@ -28,8 +29,8 @@ std::vector<double> importance_to(const TrainingData& data, const TrainedMember&
   const auto error = [&] {
     engine->bind({.rows = rows.count, .floats = values});
     engine->predict({.count = rows.count});
-    return error_of(
-        measure(data.targets, table, data.encoded, decode_rows(data.targets, rows, engine->outputs())));
+    return error_of(measure(data.targets, table, data.encoded,
+                            decode_rows(data.targets, rows, engine->outputs()), Figures::means_only));
   };
   const double unshuffled = error();
   std::vector<double> growth;
@@ -45,6 +46,8 @@ std::vector<double> importance_to(const TrainingData& data, const TrainedMember&
 
 std::vector<double> permutation_importance(const TrainingData& data, std::span<const TrainedMember> members,
                                            int threads) {
+  constexpr int kMostFeatures = 500;
+  if (data.table.features() > kMostFeatures || holds_pictures(data.table)) return {};
   std::vector<std::vector<double>> each(std::min(members.size(), kMostScoredMembers));
   run_jobs(each.size(), threads, [&](std::size_t i) { each[i] = importance_to(data, members[i]); });
   std::vector<double> mean(data.table.features());

@@ -33,6 +33,8 @@ struct MemberJob {
   RowSplit rows;
   /// Its place among all the jobs of a training.
   int id = 0;
+  /// The epoch to keep unless held-out rows choose one; 0 for the last.
+  int epoch_to_keep = 0;
 
   /// Of the whole training.
   [[nodiscard]] double multiply_adds() const;

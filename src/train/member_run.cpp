@@ -36,10 +36,11 @@ class MemberRun {
     result_.schedule = engine.plan().schedule;
   }
 
-  /// Validation looks at every epoch, and the result gives the loss of the last one alone.
+  /// Validation looks at every epoch, and the result gives the loss of the kept one alone.
   [[nodiscard]] Index most_epochs() const {
     if (!running_) return 0;
-    return job_.rows.held_out.count > 0 ? 1 : std::max<Index>(1, job_.epochs - cursor_.epochs_done() - 1);
+    const int next_stop = cursor_.epochs_done() < job_.epoch_to_keep ? job_.epoch_to_keep : job_.epochs;
+    return job_.rows.held_out.count > 0 ? 1 : std::max<Index>(1, next_stop - cursor_.epochs_done() - 1);
   }
 
   /// Returns the rows to predict.
@@ -61,7 +62,7 @@ class MemberRun {
     diverged_ = !all_finite(outputs);
     if (diverged_) return;
     scored_ = decode_rows(data_.targets, rows, outputs);
-    progress_.validation = measure(data_.targets, data_.table, data_.encoded, scored_);
+    progress_.validation = figures_of(scored_);
     if (job_.rows.chooses_epoch) score_ = score_validation(data_, scored_, outputs);
   }
 
@@ -70,6 +71,7 @@ class MemberRun {
     try {
       if (diverged_) fail_diverged();
       if (progress_.epoch_ended) end_epoch();
+      describe_kept();
       running_ = task_.observe(progress_, [this] { return state(); });
     } catch (const DivergenceError&) {
       if (task_.required) throw;
@@ -81,6 +83,18 @@ class MemberRun {
   }
 
  private:
+  [[nodiscard]] Metrics figures_of(const ScoredRows& scored) const {
+    return measure(data_.targets, data_.table, data_.encoded, scored,
+                   data_.metric == Metric::auc ? Figures::all : Figures::means_only);
+  }
+
+  void describe_kept() {
+    progress_.kept_epoch = result_.kept.epoch;
+    if (!progress_.validation || progress_.epoch < job_.epochs) return;
+    progress_.kept_validation =
+        result_.kept.epoch == job_.epochs ? *progress_.validation : figures_of(result_.held_out);
+  }
+
   [[nodiscard]] std::vector<float> read(State part) const {
     std::vector<float> values = engine_.read_member(place_, part);
     if (!all_finite(values)) fail_diverged();
@@ -97,7 +111,7 @@ class MemberRun {
   void end_epoch() {
     EpochRecord record{progress_.epoch, progress_.loss};
     if (progress_.validation) record.error = error_of(*progress_.validation);
-    bool keep = progress_.epoch == job_.epochs;
+    bool keep = progress_.epoch == (job_.epoch_to_keep > 0 ? job_.epoch_to_keep : job_.epochs);
     if (score_) {
       keep = !lowest_ || score_->displaces(*lowest_);
       if (!lowest_ || score_->mean < lowest_->mean) lowest_ = score_;

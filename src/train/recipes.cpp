@@ -28,7 +28,7 @@ struct Recipe {
 };
 
 Recipe table_recipe(const TrainingData& data, bool smooth) {
-  const int width = data.table.rows < kLargeTableRows ? 128 : 256;
+  const int width = data.own_rows() < kLargeTableRows ? 128 : 256;
   return {.hidden = {width, width, width},
           .activation = smooth ? Activation::silu : Activation::relu,
           .dropout = smooth || width > 128 ? 0 : 0.1,
@@ -56,13 +56,14 @@ TrainOptions fill_in(TrainOptions options, const TrainingData& data, Index rows,
   options.stop = nullptr;
   options.on_note = {};
   options.on_progress = {};
+  options.read_validation = {};
   options.bins = data.bins;
   if (options.network.empty()) {
     if (options.hidden.empty()) options.hidden = recipe.hidden;
     options.activation = options.activation.value_or(recipe.activation);
     options.dropout = options.dropout.value_or(recipe.dropout);
   }
-  const auto usual_batch = std::bit_floor(std::clamp<std::size_t>(data.table.rows / 16, 16, 256));
+  const auto usual_batch = std::bit_floor(std::clamp<std::size_t>(data.own_rows() / 16, 16, 256));
   options.batch = static_cast<int>(std::min<Index>(options.batch.value_or(usual_batch), rows));
   const Index steps = ceil_div(rows, *options.batch);
   options.epochs = options.epochs.value_or(std::lround(recipe.length * usual_epochs(data, rows, steps)));
@@ -83,7 +84,7 @@ TrainOptions fill_in(TrainOptions options, const TrainingData& data, Index rows,
 }  // namespace
 
 int usual_members(const TrainingData& data) {
-  return data.table_defaults && data.table.rows < kLargeTableRows ? 5 : 1;
+  return data.table_defaults && data.own_rows() < kLargeTableRows ? 5 : 1;
 }
 
 std::vector<TrainOptions> usual_settings(const TrainOptions& options, const TrainingData& data, Index rows) {

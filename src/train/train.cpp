@@ -35,16 +35,18 @@ std::size_t count_winners(const Contest& contest) {
 
 TrainResult train(const Dataset& data, const TrainOptions& options) {
   const Stopwatch stopwatch;
-  const TrainingData prepared(Internals::table(data), options, rules_to_follow(options));
-  const std::vector<RowSplit> splits =
-      split_rows(options, options.members.value_or(usual_members(prepared)), prepared.table.rows);
+  TrainingData encoded(Internals::table(data), options, rules_to_follow(options));
+  const int members = options.members.value_or(usual_members(encoded));
+  const SplitData split = split_data(std::move(encoded), options, members);
+  const TrainingData& prepared = split.data;
+  const std::vector<RowSplit>& splits = split.splits;
   std::vector<TrainOptions> settings = usual_settings(options, prepared, splits.front().training.count);
   if (splits.size() == 1 || splits.front().held_out.count == 0) settings.resize(1);
   Contest contest(
       prepared, options, splits, static_cast<int>(settings.size()),
       [&](int number) { return settings[number]; }, 1);
   contest.run(std::nullopt);
-  TrainResult result = contest.result(1);
+  TrainResult result = contest.finish(1);
   result.seconds = stopwatch.seconds();
   return result;
 }
@@ -52,9 +54,10 @@ TrainResult train(const Dataset& data, const TrainOptions& options) {
 SearchResult search(const Dataset& data, const SearchOptions& search_options, const TrainOptions& options) {
   const Stopwatch stopwatch;
   check_options(search_options);
-  const TrainingData prepared(Internals::table(data), options, rules_to_follow(options));
-  const std::vector<RowSplit> splits =
-      split_rows(options, options.members.value_or(kSearchMembers), prepared.table.rows);
+  const SplitData split = split_data(TrainingData(Internals::table(data), options, rules_to_follow(options)),
+                                     options, options.members.value_or(kSearchMembers));
+  const TrainingData& prepared = split.data;
+  const std::vector<RowSplit>& splits = split.splits;
   if (splits.front().held_out.count == 0) {
     fail<DataError>(
         "{}: no rows are held out to compare the trials on; give a share above 0 with --validation",
@@ -70,7 +73,7 @@ SearchResult search(const Dataset& data, const SearchOptions& search_options, co
   contest.run(search_options.seconds ? std::optional(*search_options.seconds - stopwatch.seconds())
                                      : std::nullopt);
   const std::size_t winners = count_winners(contest);
-  SearchResult result{contest.result(winners), {}};
+  SearchResult result{contest.finish(winners), {}};
   for (const Entrant& entrant : contest.standings()) {
     if (result.training.stopped) break;
     result.leaderboard.push_back({.number = entrant.number + 1,

@@ -12,6 +12,7 @@
 #include "net/network_spec.hpp"
 #include "train/format_1_table.hpp"
 #include "train/settings.hpp"
+#include "train/validation.hpp"
 
 namespace sprintnn {
 namespace {
@@ -48,13 +49,12 @@ std::vector<double> weights_of_classes(const TrainingData& data, const TrainOpti
 }
 
 /// Scaled to a mean of 1, so that their unit does not change the effective rate.
-std::vector<float> relative_weights(const TrainingData& data, const TrainOptions& options) {
-  const Table& table = data.table;
-  const std::vector<double> of_classes = weights_of_classes(data, options);
+std::vector<float> relative_weights(const Table& table, const EncodedTargets& encoded,
+                                    const std::vector<double>& of_classes) {
   if (table.weights.empty() && of_classes.empty()) return {};
   const auto weight_of = [&](Index row) {
     return (table.weights.empty() ? 1 : table.weights[row]) *
-           (of_classes.empty() ? 1 : of_classes[data.encoded.classes[row]]);
+           (of_classes.empty() ? 1 : of_classes[encoded.classes[row]]);
   };
   double sum = 0;
   for (Index row = 0; row < table.rows; ++row) sum += weight_of(row);
@@ -110,6 +110,25 @@ EncodingOptions encoding_options(const TrainingData& data, const TrainOptions& o
   return encoding;
 }
 
+/// The rows of both, without their weights. `more` has the codes and offsets of `table`.
+Table joined_rows(const Table& table, const Table& more) {
+  Table both = table;
+  both.rows += more.rows;
+  check_row_count(both.rows, table.source);
+  both.weights.clear();
+  both.on_gpu = nullptr;
+  if (!table.bytes.empty() && !more.bytes.empty()) {
+    both.bytes.insert(both.bytes.end(), more.bytes.begin(), more.bytes.end());
+    return both;
+  }
+  both.bytes = {};
+  std::vector<float> values = table.copy_features({.count = table.rows});
+  std::ranges::copy(more.copy_features({.count = more.rows}), std::back_inserter(values));
+  const std::span<const float> view = values;
+  both.keep_floats(view, std::move(values));
+  return both;
+}
+
 }  // namespace
 
 TrainingData::TrainingData(const Table& source, const TrainOptions& options, TrainingRules wanted)
@@ -129,9 +148,14 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options, Tra
          : task == Task::classify        ? Loss::cross_entropy
                                          : Loss::squared;
   targets = TargetEncoding::fit(table, task, loss);
+  metric = options.metric;
+  check_metric(metric, targets);
   if (rules != TrainingRules::format_1) refine_scaling(*this, options);
   encoded = targets.encode(table);
-  weights = relative_weights(*this, options);
+  weights = relative_weights(table, encoded, weights_of_classes(*this, options));
+  for (Index row = 0; table.rows < source.rows && row < source.rows; ++row) {
+    if (source.weights.empty() || source.weights[row] > 0) origins.push_back(row);
+  }
   for (const auto* names : {&table.header.names, &table.reading.missing, &std::as_const(targets).names,
                             &std::as_const(targets).classes})
     require_utf8(table, *names);
@@ -142,6 +166,61 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options, Tra
     fail<OptionError>("--bins is for tables, and {} holds pictures", table.source);
   bins = table_defaults && !options.bins ? usual_bins(table) : options.bins;
   inputs = fit_input_encoding(table, encoding_options(*this, options));
+}
+
+TrainingData::TrainingData(const TrainingData& fitted, Table rows)
+    : rules(fitted.rules),
+      adapted(std::make_shared<const Table>(std::move(rows))),
+      table(*adapted),
+      loss(fitted.loss),
+      metric(fitted.metric),
+      table_defaults(fitted.table_defaults),
+      bins(fitted.bins),
+      inputs(fitted.inputs),
+      targets(fitted.targets),
+      encoded(targets.encode(table)) {}
+
+TrainingData TrainingData::reordered(std::span<const Index> order) const {
+  TrainingData result(*this, table.with_rows(order));
+  for (const Index row : order) {
+    if (!weights.empty()) result.weights.push_back(weights[row]);
+    result.origins.push_back(origin(row));
+  }
+  return result;
+}
+
+TrainingData TrainingData::with_validation(const Table& more, const TrainOptions& options) const {
+  const EncodedTargets added = targets.encode(more);
+  if (!added.unseen.empty()) {
+    fail<DataError>("{}: the training data never has the label {}, only {}; correct or remove those rows",
+                    more.source, list_in_quotes(added.unseen), list_in_quotes(targets.classes));
+  }
+  Table both = joined_rows(table, more);
+  for (std::size_t i = 0; i < both.targets.size(); ++i) {
+    TargetColumn column{.name = both.targets[i].name, .kind = both.targets[i].kind};
+    if (targets.task() == Task::classify) {
+      column.spellings = targets.classes;
+      column.codes = encoded.classes;
+      std::ranges::copy(added.classes, std::back_inserter(column.codes));
+    } else {
+      column.numbers = table.targets[i].numbers;
+      std::ranges::copy(more.targets[i].numbers, std::back_inserter(column.numbers));
+    }
+    both.targets[i] = std::move(column);
+  }
+  TrainingData result(*this, std::move(both));
+  result.validation_rows = more.rows;
+  if (inputs.map.is_plain() && more.has_missing()) result.inputs.map = allowing_missing(inputs.map);
+  const std::vector<float> added_weights = relative_weights(more, added, weights_of_classes(*this, options));
+  const bool weighted = !weights.empty() || !added_weights.empty();
+  for (Index row = 0; row < result.table.rows; ++row) {
+    const bool own = row < table.rows;
+    const Index place = own ? row : row - table.rows;
+    result.origins.push_back(own ? origin(row) : place);
+    const std::vector<float>& given = own ? weights : added_weights;
+    if (weighted) result.weights.push_back(given.empty() ? 1 : given[place]);
+  }
+  return result;
 }
 
 double TrainingData::largest_target() const {

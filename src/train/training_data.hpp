@@ -23,11 +23,17 @@ struct TrainingData {
   TrainingData(const Table& source, const TrainOptions& options,
                TrainingRules wanted = TrainingRules::current);
 
+  /// The same encodings, with the rows in this order.
+  [[nodiscard]] TrainingData reordered(std::span<const Index> order) const;
+  /// The same encodings, with rows to validate on after the others. They must conform to the model.
+  [[nodiscard]] TrainingData with_validation(const Table& more, const TrainOptions& options) const;
+
   TrainingRules rules;
   /// Set if the source has rows of weight 0, or its values are needed in another order or form.
   std::shared_ptr<const Table> adapted;
   const Table& table;
   Loss loss = Loss::squared;
+  Metric metric = Metric::automatic;
   /// Whether the defaults are those for tables, and not those for pictures and given networks.
   bool table_defaults = false;
   /// As `TrainOptions::bins`, with its default filled in.
@@ -37,11 +43,21 @@ struct TrainingData {
   EncodedTargets encoded;
   /// Of rows and their classes together, with a mean of 1. Empty if all rows weigh the same.
   std::vector<float> weights;
+  /// Each row's place in the dataset that it came from; empty if that is its place here.
+  std::vector<Index> origins;
+  /// How many of the last rows came from the caller's validation data.
+  Index validation_rows = 0;
 
+  [[nodiscard]] Index origin(Index row) const { return origins.empty() ? row : origins[row]; }
+  [[nodiscard]] Index own_rows() const { return table.rows - validation_rows; }
   [[nodiscard]] Samples samples() const { return table.samples(encoded.classes, encoded.numbers, weights); }
   /// In size, among the scaled targets; 0 for classes.
   [[nodiscard]] double largest_target() const;
   [[nodiscard]] FittedModel model_of(std::vector<Member> members) const;
+
+ private:
+  /// Takes the encodings of `fitted`, and leaves the weights and the origins empty.
+  TrainingData(const TrainingData& fitted, Table rows);
 };
 
 }  // namespace sprintnn

@@ -12,7 +12,9 @@
 #include "formats/html/chart.hpp"
 #include "formats/html/class_figures.hpp"
 #include "formats/html/html.hpp"
+#include "model/metrics_text.hpp"
 #include "net/description.hpp"
+#include "train/probability_plots.hpp"
 
 namespace sprintnn {
 namespace {
@@ -23,13 +25,26 @@ const char* error_name(const TrainingData& data) {
   return data.targets.task() == Task::classify ? "log loss" : "RMSE";
 }
 
+std::string held_out_rows(const TrainingData& data, const Metrics& metrics) {
+  const std::string rows = count_of(static_cast<Index>(metrics.rows), "row");
+  if (data.validation_rows > 0)
+    return "the " + rows + " of the validation data, which the count below includes";
+  if (data.table.roles.split_by == SplitBy::time)
+    return "the newest " + rows +
+           ". The saved model was then trained again on all the rows, and this page shows it before that";
+  return fmt::format("{} held out{}, each predicted by networks that did not learn from it", rows,
+                     data.table.roles.split_by == SplitBy::group ? " in whole groups" : "");
+}
+
 std::string overview(const TrainingData& data, std::span<const TrainedMember> members,
                      const std::optional<Metrics>& metrics) {
   std::string html;
   if (metrics) {
-    html += fmt::format(
-        "<p>The score is <b>{}</b> on {}, each predicted by networks that did not learn from it.</p>\n",
-        format_metrics(*metrics), count_of(static_cast<Index>(metrics->rows), "held-out row"));
+    html += fmt::format("<p>The score is <b>{}</b> on {}.</p>\n", format_metrics(*metrics),
+                        held_out_rows(data, *metrics));
+    html += report::html_paragraphs({format_baseline(*metrics, data.targets.classes)}, ".");
+    if (const auto warning = baseline_warning(*metrics, data.targets.classes))
+      html += fmt::format("<p><b>{}.</b></p>\n", escape(*warning));
   }
   std::vector<std::string> lines = summarize(data.table);
   lines.insert(lines.end(), data.table.notes.begin(), data.table.notes.end());
@@ -48,7 +63,8 @@ std::string overview(const TrainingData& data, std::span<const TrainedMember> me
                             report::html_table(rows));
 }
 
-std::string learning_curves(const TrainingData& data, std::span<const TrainedMember> members) {
+std::string learning_curves(const TrainingData& data, std::span<const TrainedMember> members,
+                            const std::optional<Metrics>& metrics) {
   constexpr std::size_t kMostCurves = 8;
   constexpr std::size_t kMostPoints = 200;
   report::Chart training{.title = "Training loss",
@@ -62,13 +78,25 @@ std::string learning_curves(const TrainingData& data, std::span<const TrainedMem
     training.series.push_back({name});
     held_out.series.push_back({name});
     const std::vector<EpochRecord>& history = members[i].result.history;
-    for (std::size_t at = 0; at < history.size(); at += ceil_div(history.size(), kMostPoints)) {
+    for (std::size_t at = 0; at < history.size(); ++at) {
       const auto& [epoch, loss, error] = history[at];
-      training.series.back().points.push_back({static_cast<double>(epoch), loss});
-      if (error) held_out.series.back().points.push_back({static_cast<double>(epoch), *error});
+      const bool kept = epoch == members[i].result.kept.epoch;
+      if (!kept && at % ceil_div(history.size(), kMostPoints) != 0) continue;
+      training.series.back().points.push_back({static_cast<double>(epoch), loss, kept});
+      if (error) held_out.series.back().points.push_back({static_cast<double>(epoch), *error, kept});
     }
   }
-  return "<h2>Learning curves</h2>\n" + report::inline_svg(training) +
+  if (metrics) {
+    const double constant = metrics->baseline.log_loss.value_or(metrics->baseline.rmse.value_or(0));
+    held_out.series.push_back(
+        {.name = "baseline",
+         .points = {{1, constant}, {static_cast<double>(members.front().job.epochs), constant}},
+         .style = report::ChartSeries::Style::dashed});
+  }
+  return fmt::format(
+             "<h2>Learning curves</h2>\n<p>A ring marks the epoch that was kept{}.</p>\n",
+             data.metric == Metric::automatic ? "" : fmt::format(", by {}", metric_in_words(data.metric))) +
+         report::inline_svg(training) +
          (held_out.series.front().points.empty() ? "" : report::inline_svg(held_out));
 }
 
@@ -132,12 +160,11 @@ std::string residual_plots(const TrainingData& data, const ScoredRows& scored) {
   return html;
 }
 
-std::string importance_table(const TrainingData& data, std::span<const TrainedMember> members, int threads) {
-  constexpr int kMostFeatures = 500;
+std::string importance_table(const TrainingData& data, std::span<const TrainedMember> members,
+                             std::span<const double> growth) {
   constexpr std::size_t kMostBars = 30;
   const Table& table = data.table;
-  if (table.features() > kMostFeatures || holds_pictures(table)) return "";
-  const std::vector<double> growth = permutation_importance(data, members, threads);
+  if (growth.empty()) return "";
   std::vector<int> order(growth.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater(), [&](int feature) { return growth[feature]; });
@@ -162,19 +189,21 @@ std::string importance_table(const TrainingData& data, std::span<const TrainedMe
 }  // namespace
 
 std::string training_report(const TrainingData& data, std::span<const TrainedMember> members,
-                            const ScoredRows& held_out, int threads) {
+                            const ScoredRows& held_out, std::span<const double> importances) {
   std::optional<Metrics> metrics;
   if (!held_out.rows.empty()) metrics = measure(data.targets, data.table, data.encoded, held_out);
-  std::string body = overview(data, members, metrics) + learning_curves(data, members);
+  std::string body = overview(data, members, metrics) + learning_curves(data, members, metrics);
   if (!metrics) {
     body += "<p>No rows were held out, so there are no errors to show; --validation sets some aside.</p>\n";
   } else if (data.targets.task() == Task::classify) {
     body += confusion_matrix(data.targets.classes, metrics->confusion);
+    if (metrics->auc) body += roc_plot(data, held_out);
+    body += calibration_plot(data, held_out);
   } else {
     body += residual_plots(data, held_out);
   }
   return report::html_page(fmt::format("Predicting {}", fmt::join(data.targets.names, ", ")),
-                           body + importance_table(data, members, threads));
+                           body + importance_table(data, members, importances));
 }
 
 }  // namespace sprintnn

@@ -4,12 +4,17 @@
 #include <cmath>
 
 #include "backend/reference/formulas.hpp"
+#include "core/fail.hpp"
+#include "core/names.hpp"
 #include "data/scaling.hpp"
+#include "model/row_errors.hpp"
 
 namespace sprintnn {
+namespace {
 
-ValidationScore score_validation(const TrainingData& data, const ScoredRows& scored,
-                                 std::span<const float> outputs) {
+/// Each times its row's weight.
+std::vector<double> losses_of_rows(const TrainingData& data, const ScoredRows& scored,
+                                   std::span<const float> outputs) {
   const Samples samples = data.samples();
   const Index rows = std::ssize(scored.rows);
   const Index width = std::ssize(outputs) / rows;
@@ -32,9 +37,42 @@ ValidationScore score_validation(const TrainingData& data, const ScoredRows& sco
     }
     if (!samples.weights.empty()) scores[i] *= samples.weights[row];
   }
+  return scores;
+}
+
+std::vector<double> errors_by_metric(const TrainingData& data, const ScoredRows& scored) {
+  return row_errors(data.metric, data.targets, data.table, data.encoded, data.weights, scored);
+}
+
+}  // namespace
+
+void check_metric(Metric metric, const TargetEncoding& targets) {
+  if (metric == Metric::automatic) return;
+  const bool for_numbers = metric == Metric::rmse || metric == Metric::mae;
+  if (for_numbers && targets.task() != Task::regress)
+    fail<OptionError>(
+        "--metric {} is for numbers, and the target is a class; choose log-loss, accuracy or auc",
+        name_of(metric));
+  if (!for_numbers && targets.task() == Task::regress)
+    fail<OptionError>("--metric {} is for classes, and the target is a number; choose rmse or mae",
+                      name_of(metric));
+  if (metric == Metric::auc && targets.classes.size() > 2)
+    fail<OptionError>("--metric auc is for two classes, and the target has {}; choose log-loss or accuracy",
+                      targets.classes.size());
+}
+
+double score_for_ranking(const TrainingData& data, const ScoredRows& scored) {
+  return data.metric == Metric::automatic
+             ? ranking_loss(data.loss, data.targets, data.encoded, data.weights, scored)
+             : spread_of(errors_by_metric(data, scored)).mean;
+}
+
+ValidationScore score_validation(const TrainingData& data, const ScoredRows& scored,
+                                 std::span<const float> outputs) {
+  const Spread spread = spread_of(data.metric == Metric::automatic ? losses_of_rows(data, scored, outputs)
+                                                                   : errors_by_metric(data, scored));
   // Two epochs err on mostly the same rows, so their difference varies by less than a standard error.
-  const Spread spread = spread_of(scores);
-  return {spread.mean, spread.deviation / std::sqrt(static_cast<double>(rows)) / 2};
+  return {spread.mean, spread.deviation / std::sqrt(static_cast<double>(scored.rows.size())) / 2};
 }
 
 }  // namespace sprintnn

@@ -1,4 +1,4 @@
-// Chooses the best epoch from held-out rows.
+// The scores on held-out rows that choose epochs and settings. Lower is better.
 #pragma once
 
 #include <span>
@@ -9,8 +9,8 @@
 namespace sprintnn {
 
 struct ValidationScore {
-  /// The weighted mean of the log loss for classes, and of the training's own loss for numbers. A run that
-  /// began in format 1 counts the mistakes among classes instead.
+  /// The weighted mean of the metric's errors. Without a metric, those are the log loss for classes, and the
+  /// training's own loss for numbers; a run that began in format 1 counts the mistakes among classes instead.
   double mean = 0;
   /// How far `mean` may be from the next epoch's by chance alone.
   double noise = 0;
@@ -21,6 +21,12 @@ struct ValidationScore {
     return mean <= lowest.mean + lowest.noise;
   }
 };
+
+/// Throws `OptionError` if the metric does not apply to such targets.
+void check_metric(Metric metric, const TargetEncoding& targets);
+
+/// Compares settings, or blends of them, that were scored on the same rows.
+double score_for_ranking(const TrainingData& data, const ScoredRows& scored);
 
 /// `outputs` are the network's for the rows that were `scored`.
 ValidationScore score_validation(const TrainingData& data, const ScoredRows& scored,

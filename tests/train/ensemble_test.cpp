@@ -1,9 +1,11 @@
 // Members, folds, the search, and tables in memory.
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <thread>
 
 #include "model/internals.hpp"
+#include "model/row_errors.hpp"
 #include "support/compare.hpp"
 #include "support/temporary_folder.hpp"
 #include "support/toy_data.hpp"
@@ -53,6 +55,72 @@ TEST_F(Ensemble, FoldsHoldOutEachRowOnceAndTrainOnTheRest) {
     EXPECT_THAT(used, testing::Each(1));
   }
   EXPECT_THAT(held_out, testing::Each(1));
+}
+
+TEST(RowErrors, GiveTheWeightedShareOfPairsInTheWrongOrder) {
+  const TargetEncoding encoding{{"y"}, Link::softmax, {"no", "yes"}, {}};
+  ScoredRows scored;
+  EncodedTargets encoded;
+  std::vector<float> weights;
+  for (unsigned row = 0; row < 60; ++row) {
+    const float probability = static_cast<float>(random_bits(1, row) % 9) / 8;
+    scored.rows.push_back(row);
+    scored.values.insert(scored.values.end(), {1 - probability, probability});
+    encoded.classes.push_back(2 * probability + random_symmetric(2, row) > 1.3F ? 1 : 0);
+    weights.push_back(1 + random_symmetric(3, row));
+  }
+  double wrong = 0;
+  double pairs = 0;
+  for (const Index yes : scored.rows) {
+    for (const Index no : scored.rows) {
+      if (encoded.classes[yes] <= encoded.classes[no]) continue;
+      const float lead = scored.values[2 * yes + 1] - scored.values[2 * no + 1];
+      const double weight = double{weights[yes]} * weights[no];
+      wrong += lead < 0 ? weight : lead == 0 ? weight / 2 : 0;
+      pairs += weight;
+    }
+  }
+  EXPECT_NEAR(spread_of(row_errors(Metric::auc, encoding, {}, encoded, weights, scored)).mean, wrong / pairs,
+              1e-12);
+}
+
+TEST_F(Ensemble, NoGroupIsOnBothSidesOfASplit) {
+  std::vector<double> groups(200);
+  for (unsigned row = 0; row < groups.size(); ++row) groups[row] = row * row % 37;
+  const Dataset data({.features = rows_.features, .columns = 2, .targets = targets_, .groups = groups});
+  for (const int members : {1, 3, 12}) {
+    const SplitData split = split_data(TrainingData(Internals::table(data), options_), options_, members);
+    ASSERT_EQ(std::ssize(split.splits), members);
+    for (const auto& [training, held_out, chooses_epoch] : split.splits) {
+      EXPECT_GT(held_out.count, 0);
+      EXPECT_EQ(training.count + held_out.count, 200);
+      std::set<double> unseen;
+      for (Index i = 0; i < held_out.count; ++i) unseen.insert(groups[split.data.origin(held_out[i])]);
+      for (Index i = 0; i < training.count; ++i)
+        EXPECT_FALSE(unseen.contains(groups[split.data.origin(training[i])]));
+    }
+  }
+}
+
+TEST_F(Ensemble, HeldOutPredictionsNameTheCallersRows) {
+  std::vector<double> times(200);
+  std::iota(times.rbegin(), times.rend(), 0);
+  std::vector<float> weights(200, 1);
+  weights[0] = 0;
+  const TrainResult result = train(Dataset({.features = rows_.features,
+                                            .columns = 2,
+                                            .targets = targets_,
+                                            .weights = weights,
+                                            .times = times}),
+                                   options_);
+  ASSERT_EQ(result.held_out.rows.size(), 40);
+  double errors = 0;
+  for (std::size_t i = 0; i < 40; ++i) {
+    EXPECT_EQ(result.held_out.rows[i], i + 1);
+    errors += std::abs(result.held_out.values.at(i) - targets_[i + 1]);
+  }
+  EXPECT_NEAR(errors / 40, result.validation.value().mae.value(), 1e-9);
+  EXPECT_EQ(result.rows, 199);
 }
 
 TEST_F(Ensemble, TheOutOfFoldScoreIsNotFooledByMemorising) {

@@ -25,6 +25,7 @@ Table read_bytes(InputStream& stream, const ArrayHeader& array, Table table) {
   for (std::size_t i = 0; i < table.targets.size(); ++i)
     table.targets[i].numbers = column_of<double>(values, columns, table.roles.targets[i]);
   if (table.roles.weight) table.weights = column_of<float>(values, columns, *table.roles.weight);
+  if (table.roles.split_key) table.split_keys = column_of<double>(values, columns, *table.roles.split_key);
   // Without names the features are in ascending order, so no value is overwritten before it is read.
   for (Index row = 0, kept = 0; table.features() < columns && row < table.rows; ++row) {
     for (const int column : table.roles.features) values[kept++] = values[row * columns + column];

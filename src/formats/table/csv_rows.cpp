@@ -85,7 +85,7 @@ void CsvPiece::parse_row(const Cells& cells, const CsvRowRules& rules) {
   for (std::size_t i = width; i-- > 0 && fields[i].role != Field::Role::feature;) {
     if (fields.is_missing(fields[i], cells[fields[i].column])) absent = &fields[i];
   }
-  if (absent != nullptr && absent->role == Field::Role::weight)
+  if (absent != nullptr && absent->role != Field::Role::target)
     fault = {{line, line}, absent, "the value is missing; fill it in, or remove the row"};
   if (absent != nullptr) return;
   for (std::size_t i = 0; i < width; ++i) {

@@ -28,6 +28,9 @@ void check_sizes(const Arrays& arrays) {
   check("labels", arrays.labels.size(), arrays.labels.size() == rows);
   check("targets", arrays.targets.size(), arrays.targets.size() % rows == 0);
   check("weights", arrays.weights.size(), arrays.weights.size() == rows);
+  check("groups", arrays.groups.size(), arrays.groups.size() == rows);
+  check("times", arrays.times.size(), arrays.times.size() == rows);
+  if (!arrays.groups.empty() && !arrays.times.empty()) fail<DataError>("give groups or times, not both");
 }
 
 Table table_of(const Arrays& arrays) {
@@ -47,6 +50,10 @@ Table table_of(const Arrays& arrays) {
     table.keep_floats(values, std::move(copy));
   }
   table.weights.assign(arrays.weights.begin(), arrays.weights.end());
+  if (const auto keys = arrays.times.empty() ? arrays.groups : arrays.times; !keys.empty()) {
+    table.roles.split_by = arrays.times.empty() ? SplitBy::group : SplitBy::time;
+    table.split_keys.assign(keys.begin(), keys.end());
+  }
   if (!arrays.labels.empty()) {
     TargetColumn& target =
         table.targets.emplace_back(TargetColumn{.name = "label", .kind = TargetKind::classes});

@@ -1,0 +1,81 @@
+#include "model/row_errors.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+namespace sprintnn {
+namespace {
+
+struct RankedRow {
+  float probability = 0;
+  int positive = 0;
+  double weight = 0;
+};
+
+/// DeLong's method. A row's error starts from the share of the other class that is on the wrong side of it,
+/// with ties as half. It is then scaled about the mean of all, by how much the row counts within its class.
+std::vector<double> ranking_errors(const std::vector<RankedRow>& rows) {
+  std::array<double, 2> totals{};
+  for (const RankedRow& row : rows) totals.at(row.positive) += row.weight;
+  std::vector<double> errors(rows.size());
+  if (std::ranges::min(totals) == 0) {
+    std::ranges::transform(rows, errors.begin(), [](const RankedRow& row) {
+      return row.weight * surprise(row.positive == 1 ? row.probability : 1 - row.probability);
+    });
+    return errors;
+  }
+  std::vector<std::size_t> order(rows.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return rows[i].probability; });
+  std::array<double, 2> below{};
+  double mean = 0;
+  for (std::size_t first = 0, end = 0; first < order.size(); first = end) {
+    std::array<double, 2> tied{};
+    for (; end < order.size() && rows[order[end]].probability == rows[order[first]].probability; ++end)
+      tied.at(rows[order[end]].positive) += rows[order[end]].weight;
+    const std::array wrong{(below[1] + tied[1] / 2) / totals[1], 1 - (below[0] + tied[0] / 2) / totals[0]};
+    for (std::size_t i = first; i < end; ++i) errors[order[i]] = wrong.at(rows[order[i]].positive);
+    mean += wrong[1] * tied[1] / totals[1];
+    below = {below[0] + tied[0], below[1] + tied[1]};
+  }
+  const auto count = static_cast<double>(rows.size());
+  for (std::size_t i = 0; i < rows.size(); ++i)
+    errors[i] = mean + (errors[i] - mean) * count * rows[i].weight / totals.at(rows[i].positive);
+  return errors;
+}
+
+}  // namespace
+
+std::vector<double> row_errors(Metric metric, const TargetEncoding& encoding, const Table& table,
+                               const EncodedTargets& encoded, std::span<const float> weights,
+                               const ScoredRows& scored) {
+  const std::size_t width = encoding.columns().size();
+  const auto weight_of = [&](std::size_t i) { return weights.empty() ? 1.0 : weights[scored.rows[i]]; };
+  if (metric == Metric::auc) {
+    std::vector<RankedRow> rows(scored.rows.size());
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      rows[i] = {scored.values[2 * i + 1], encoded.classes[scored.rows[i]], weight_of(i)};
+    return ranking_errors(rows);
+  }
+  std::vector<double> errors(scored.rows.size());
+  for (std::size_t i = 0; i < errors.size(); ++i) {
+    const Index row = scored.rows[i];
+    const std::span<const float> values = std::span(scored.values).subspan(i * width, width);
+    if (metric == Metric::log_loss) {
+      errors[i] = surprise(values[encoded.classes[row]]);
+    } else if (metric == Metric::accuracy) {
+      errors[i] = std::ranges::max_element(values) - values.begin() == encoded.classes[row] ? 0 : 1;
+    } else {
+      for (std::size_t target = 0; target < width; ++target) {
+        const double error = values[target] - (table.targets[target].numbers[row] - encoding.offset(target));
+        errors[i] += metric == Metric::mae ? std::abs(error) : error * error;
+      }
+    }
+    errors[i] *= weight_of(i);
+  }
+  return errors;
+}
+
+}  // namespace sprintnn
