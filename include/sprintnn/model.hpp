@@ -18,7 +18,8 @@ struct FittedModel;
 
 struct Predictions {
   std::size_t rows = 0;
-  /// What the columns of `values` are: the classes, or the regression's targets.
+  /// What the columns of `values` are: the classes, the regression's targets, or each target's quantiles
+  /// under names such as "price_q0.1".
   std::vector<std::string> columns;
   /// Row after row: each class's probability, or each target in its original units.
   std::vector<float> values;

@@ -20,7 +20,22 @@ class Dataset;
 class Model;
 
 enum class Task { automatic, classify, regress };
-enum class Loss { automatic, cross_entropy, binary_cross_entropy, squared, absolute, huber };
+/// `poisson`, `gamma` and `tweedie` predict the mean of a target that is never negative, and so never predict
+/// below zero. `quantile` predicts several quantiles of each target, which never cross.
+enum class Loss {
+  automatic,
+  cross_entropy,
+  binary_cross_entropy,
+  squared,
+  absolute,
+  huber,
+  poisson,
+  gamma,
+  tweedie,
+  quantile
+};
+/// With `log`, the network learns the target's logarithm. Predictions are still in the target's own units.
+enum class TargetTransform { none, log };
 enum class Metric { automatic, log_loss, rmse, auc, accuracy, mae };
 enum class Optimizer { sgd, adam, adamw };
 enum class RateSchedule { constant, cosine, one_cycle };
@@ -32,7 +47,8 @@ struct Confusion {
   std::size_t rows = 0;
 };
 
-/// The figures of `Metrics` for a constant prediction: each class's share of the scored rows, or their mean.
+/// The figures of `Metrics` for a constant prediction: each class's share of the scored rows, or their mean
+/// or quantiles.
 struct Baseline {
   std::optional<double> accuracy = {};
   std::optional<double> log_loss = {};
@@ -41,6 +57,8 @@ struct Baseline {
   std::optional<double> rmse = {};
   std::optional<double> mae = {};
   std::optional<double> r2 = {};
+  std::optional<double> deviance = {};
+  std::optional<double> pinball_loss = {};
 };
 
 /// How well a model fits some rows. Classification sets accuracy and log loss, and regression RMSE, R² and
@@ -61,6 +79,12 @@ struct Metrics {
   std::optional<double> average_precision = {};
   std::optional<double> mae = {};
   Baseline baseline = {};
+  /// The mean deviance of a Poisson, gamma or Tweedie model, if all the targets lie in that loss's range.
+  std::optional<double> deviance = {};
+  /// For quantiles, its mean over them. The RMSE, R² and MAE are then those of the median, if that is one.
+  std::optional<double> pinball_loss = {};
+  /// The share of the targets that lie from the lowest predicted quantile to the highest.
+  std::optional<double> coverage = {};
 };
 
 /// Of one network, except for the steps, which count all of them.
@@ -161,6 +185,11 @@ struct TrainOptions {
   /// What chooses the epochs and the settings, on the held-out rows. `automatic` is the log loss for classes,
   /// and for numbers the error that `loss` is about.
   Metric metric = Metric::automatic;
+  /// For `Loss::tweedie`: above 1, which would be Poisson, and below 2, which would be gamma.
+  double tweedie_power = 1.5;
+  /// For `Loss::quantile`: up to 99 of them, in rising order, each above 0 and below 1.
+  std::vector<double> quantiles = {};
+  TargetTransform target_transform = TargetTransform::none;
 };
 
 }  // namespace sprintnn

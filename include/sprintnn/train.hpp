@@ -41,8 +41,8 @@ struct TrainResult {
   bool stopped;
   /// What `validation` scores.
   HeldOutPredictions held_out = {};
-  /// With a report: for each feature, how much the log loss or the RMSE grows when its values are shuffled.
-  /// Empty for pictures, and above 500 features.
+  /// With a report: for each feature, how much the error that the report plots grows when its values are
+  /// shuffled. Empty for pictures, and above 500 features.
   std::vector<double> importances = {};
   /// Which of the settings that competed gave the first member, as `Progress::setting` counts them.
   int setting = 1;

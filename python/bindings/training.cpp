@@ -2,6 +2,7 @@
 #include "core/fail.hpp"
 #include "core/names.hpp"
 #include "expr/functions.hpp"
+#include "expr/loss_function.hpp"
 #include "model/internals.hpp"
 #include "model/metrics_text.hpp"
 #include "train/incremental.hpp"
@@ -41,7 +42,8 @@ TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
   TrainOptions options{.execution = execution_of(given), .on_progress = watch(on_epoch)};
   read_choice<Task>(given, "task", options.task);
   read_text(given, "activation", [&](const std::string& text) { set_activation(options, text); });
-  read_choice<Loss>(given, "loss", options.loss);
+  read_text(given, "loss", [&](const std::string& text) { set_loss(options, text); });
+  read_choice<TargetTransform>(given, "target_transform", options.target_transform);
   read_choice<Metric>(given, "metric", options.metric);
   read_choice<Optimizer>(given, "solver", options.optimizer);
   read_choice<RateSchedule>(given, "learning_rate", options.rate_schedule);

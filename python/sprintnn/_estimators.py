@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
+from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -174,10 +175,16 @@ class MLPRegressor(RegressorMixin, BaseMLP):
     __doc__ = SHARED_DOCUMENTATION.format(
         summary="A neural network, or an ensemble of them, that predicts one or more numbers.",
         parameter="""loss : str
-        "squared_error", "absolute_error" or "huber", on standardised targets.""",
+        "squared_error", "absolute_error" or "huber", on standardised targets. "poisson", "gamma" and
+        "tweedie:1.5" never predict below zero. With "quantile:0.1,0.5,0.9", `predict` gives a column for each
+        quantile of each target, and they never cross.
+    target_transform : "log" or None
+        Learns the logarithm of y. Predictions are still in its own units.""",
         attribute="""n_outputs_ : int
         The number of targets.""",
     )
+    #: For an estimator that the first release pickled.
+    target_transform: str | None = None
 
     def __init__(
         self,
@@ -206,6 +213,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         precision: str = "auto",
         threads: int | None = None,
         loss: str = "squared_error",
+        target_transform: str | None = None,
         metric: str | None = None,
         report: bool = False,
     ) -> None:
@@ -233,6 +241,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         self.precision = precision
         self.threads = threads
         self.loss = loss
+        self.target_transform = target_transform
         self.metric = metric
         self.report = report
 
@@ -266,6 +275,19 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         """
         self._partial_fit(X, y, sample_weight)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for quantiles their mean D²: the share of a constant's pinball loss that they save."""
+        predicted = self.predict(X)
+        quantiles = self.model_.quantiles
+        if not quantiles:
+            return float(r2_score(y, predicted, sample_weight=sample_weight))
+        predicted = predicted.reshape(len(predicted), -1, len(quantiles))
+        shares = [
+            d2_pinball_score(y, predicted[:, :, index], sample_weight=sample_weight, alpha=quantile)
+            for index, quantile in enumerate(quantiles)
+        ]
+        return float(np.mean(shares))
 
     def spread(self, X: Any) -> NDArray[np.float32]:
         """The members' standard deviation for each value of `predict`, as `Model.spread` gives it."""

@@ -36,6 +36,8 @@ class Model:
         The labels, in the order of `predict_proba`'s columns. None for a regression.
     targets : list of str
         The names of what it predicts.
+    quantiles : list of float
+        If there are any, `predict` gives a column for each of them, target after target.
     n_features : int
         The features that it uses.
     feature_names : list of str
@@ -48,12 +50,13 @@ class Model:
             classes = _typed_labels(description["classes"])
         self.classes = classes
         self.targets: list[str] = description["targets"]
+        self.quantiles: list[float] = description.get("quantiles", [])
         self.n_features: int = description["features"]
         self.feature_names: list[str] = description["feature_names"]
         self._core = core
         self._takes_numbers = core.takes_numbers()
         self._few_rows = core.few_rows() if self._takes_numbers else 0
-        self._one_value = classes is None and len(self.targets) == 1
+        self._one_value = classes is None and len(self.targets) == 1 and len(self.quantiles) < 2
 
     def predict(
         self,

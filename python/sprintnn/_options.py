@@ -81,13 +81,13 @@ SHARED_DOCUMENTATION = """{summary}
     validation_, baseline_ : dict
         After `fit`, the scores of the model and of a constant prediction on the held-out rows, if there were
         any: "accuracy" and "log_loss", with "auc" and "average_precision" for two classes; or "rmse", "mae"
-        and "r2".
+        and "r2", with "deviance", or "pinball_loss" and "coverage", under those losses.
     oof_predictions_ : ndarray
         For each row of X, the probabilities or values from the members that did not learn from it. NaN for a
         row that none held out.
     feature_importances_ : ndarray
-        For each column of X, how much the log loss or the RMSE grows when it is shuffled. Not set for
-        pictures, or above 500 features.
+        For each column of X, how much the error that the report plots grows when it is shuffled. Not
+        set for pictures, or above 500 features.
     report_ : str
         An HTML page on the training.
     params_ : dict
@@ -118,6 +118,7 @@ def library_options(parameters: dict[str, Any], rows: int, targets: int) -> dict
     options = {name: parameters[name] for name in _UNCHANGED}
     for name in ("activation", "loss"):
         options[name] = _LIBRARY_NAMES.get(parameters.get(name, ""), parameters.get(name))
+    options["target_transform"] = parameters.get("target_transform")
     options["hidden_layer_sizes"] = _hidden_layers(parameters["hidden_layer_sizes"])
     options["shuffle"] = bool(parameters["shuffle"])
     options["solver"] = parameters["solver"]

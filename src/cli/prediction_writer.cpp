@@ -91,7 +91,7 @@ class NpyWriter final : public PredictionWriter {
   NpyWriter(const Model& model, bool scores, Sink sink)
       : sink_(std::move(sink)), type_(needs_float64(model) ? "<f8" : "<f4") {
     const bool classes = model.task() == Task::classify;
-    const Index columns = std::ssize(classes ? model.classes() : model.targets());
+    const Index columns = std::ssize(Internals::fitted(model).targets.columns());
     if (scores || (!classes && columns > 1)) shape_.push_back(columns);
     if (!classes || scores) return;
     for (const std::string& name : model.classes()) {

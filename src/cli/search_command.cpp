@@ -2,6 +2,7 @@
 
 #include "cli/training.hpp"
 #include "formats/html/text_table.hpp"
+#include "model/metrics.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn::cli {
@@ -31,8 +32,9 @@ void print_leaderboard(const std::vector<Trial>& leaderboard, int trials, Metric
     if (metric == Metric::auc && metrics.auc) return fmt::format("{:.4f}", *metrics.auc);
     if (metric == Metric::accuracy) return fmt::format("{:.2f}%", 100 * metrics.accuracy.value());
     if (metric == Metric::mae) return fmt::format("{:.6g}", metrics.mae.value());
-    return metrics.accuracy ? fmt::format("{:.4f} {:.2f}%", *metrics.log_loss, 100 * *metrics.accuracy)
-                            : fmt::format("{:.6g}", *metrics.rmse);
+    return metrics.accuracy
+               ? fmt::format("{:.4f} {:.2f}%", *metrics.log_loss, 100 * *metrics.accuracy)
+               : fmt::format("{:.6g}", metric == Metric::rmse ? metrics.rmse.value() : error_of(metrics));
   };
   report::TextTable rows{{"", "trial", "all folds", "screening", "settings"}};
   for (const Trial& trial : std::span(leaderboard).first(std::min(kShown, leaderboard.size()))) {
@@ -44,7 +46,7 @@ void print_leaderboard(const std::vector<Trial>& leaderboard, int trials, Metric
             count_of(trials, "trial"),
             metric != Metric::automatic && metric != Metric::log_loss ? metric_in_words(metric)
             : leaderboard.front().screening.accuracy                  ? "log loss, shown with accuracy"
-                                                                      : "RMSE",
+                                                     : error_in_words(leaderboard.front().screening),
             report::columns_of_text(rows));
 }
 

@@ -3,6 +3,7 @@
 
 #include "cli/training.hpp"
 #include "expr/functions.hpp"
+#include "expr/loss_function.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -61,7 +62,13 @@ std::vector<Flag> network_flags(TrainOptions& train) {
 }
 
 std::vector<Flag> learning_flags(TrainOptions& train) {
-  return {choice("--loss", train.loss),
+  return {{"--loss", "NAME",
+           "cross-entropy, binary-cross-entropy, squared, absolute, huber, poisson, gamma, tweedie:1.5, or "
+           "quantile:0.1,0.5,0.9 (default: auto)",
+           [&train](const std::string& text) { set_loss(train, text); }},
+          option("--target-transform", "NAME",
+                 "log learns the target's logarithm; predictions keep its units (default: none)",
+                 train.target_transform),
           {"--class-weight", "WEIGHTS", "balanced, or such as yes=5,no=1",
            [&train](const std::string& text) { parse_class_weights(text, train); }},
           option("--label-smoothing", "SHARE", "Probability spread over all classes (default: 0)",

@@ -20,7 +20,10 @@ template <> inline constexpr auto kNames<Activation> = std::to_array<std::string
     {SPRINTNN_ACTIVATIONS(SPRINTNN_NAME)});
 #undef SPRINTNN_NAME
 template <> inline constexpr auto kNames<Loss> = std::to_array<std::string_view>(
-    {"auto", "cross-entropy", "binary-cross-entropy", "squared", "absolute", "huber"});
+    {"auto", "cross-entropy", "binary-cross-entropy", "squared", "absolute", "huber", "poisson", "gamma",
+     "tweedie", "quantile"});
+template <> inline constexpr auto kNames<TargetTransform> = std::to_array<std::string_view>(
+    {"none", "log"});
 template <> inline constexpr auto kNames<Metric> = std::to_array<std::string_view>(
     {"auto", "log-loss", "rmse", "auc", "accuracy", "mae"});
 template <> inline constexpr auto kNames<Optimizer> = std::to_array<std::string_view>(

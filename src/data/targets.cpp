@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <compare>
 #include <map>
 #include <set>
 
@@ -67,6 +68,28 @@ void require_probabilities(const Table& table, const TargetColumn& target) {
       table.source, outside - target.numbers.begin() + 1, in_quotes(target.name), *outside);
 }
 
+std::optional<double> deviance_power(Loss loss, const TrainOptions& options) {
+  if (loss == Loss::tweedie) return options.tweedie_power;
+  if (loss == Loss::poisson || loss == Loss::gamma) return loss == Loss::poisson ? 1 : 2;
+  return std::nullopt;
+}
+
+Spread first_spread(const TargetEncoding& encoding, const Table& table, std::size_t column) {
+  if (encoding.link == Link::sigmoid) {
+    require_probabilities(table, table.targets[column]);
+    return {0, 1};
+  }
+  // An output of 0 then predicts the mean, and the deviance does not depend on the target's unit.
+  if (encoding.power) {
+    const double mean = spread_of(table.targets[column].numbers).mean;
+    return {mean > 0 ? std::log(mean) : 0, 1};
+  }
+  return spread_of(encoding.values_to_scale(table, column));
+}
+
+/// Unlike `<`, this may sort NaN.
+bool precedes_in_total_order(float a, float b) { return std::is_lt(std::strong_order(a, b)); }
+
 double sigmoid(double z) { return 1 / (1 + std::exp(-z)); }
 
 void log_softmax(std::span<const float> outputs, SoftmaxGroups groups, std::span<float> values) {
@@ -114,18 +137,19 @@ Task guess_task(const Table& table) {
   return distinct.size() < rows || rows == 2 ? Task::classify : Task::regress;
 }
 
-TargetEncoding TargetEncoding::fit(const Table& table, Task task, Loss loss) {
+TargetEncoding TargetEncoding::fit(const Table& table, Task task, Loss loss, const TrainOptions& options) {
   TargetEncoding encoding;
   for (const TargetColumn& target : table.targets) encoding.names.push_back(target.name);
   if (loss == Loss::cross_entropy) encoding.link = Link::softmax;
   if (loss == Loss::binary_cross_entropy) encoding.link = Link::sigmoid;
 
   if (task == Task::regress) {
-    for (const TargetColumn& target : table.targets) {
-      if (encoding.link == Link::sigmoid) require_probabilities(table, target);
-      encoding.spreads.push_back(encoding.link == Link::sigmoid ? Spread{0, 1}
-                                                                : spread_of(numbers_of(table, target)));
-    }
+    encoding.power = deviance_power(loss, options);
+    if (encoding.power || options.target_transform == TargetTransform::log) encoding.link = Link::exp;
+    encoding.set_quantiles(options.quantiles);
+    encoding.require_learnable(table);
+    for (std::size_t column = 0; column < encoding.columns().size(); ++column)
+      encoding.spreads.push_back(first_spread(encoding, table, column));
     return encoding;
   }
   if (table.targets.size() != 1) {
@@ -149,12 +173,20 @@ TargetEncoding TargetEncoding::fit(const Table& table, Task task, Loss loss) {
   return encoding;
 }
 
-void TargetEncoding::scale(std::size_t target, Spread spread) {
+void TargetEncoding::set_quantiles(std::vector<double> wanted) {
+  quantiles = std::move(wanted);
+  for (const std::string& name : names) {
+    for (const double quantile : quantiles) quantile_columns.push_back(fmt::format("{}_q{}", name, quantile));
+  }
+}
+
+void TargetEncoding::scale(std::size_t column, Spread spread) {
   // Nearer to 0, float32 resolves a standard deviation into more than ten thousand steps.
   constexpr double kDeviationsFromZero = 1024;
-  spreads[target] = spread;
+  spreads[column] = spread;
+  if (link == Link::exp) return;
   offsets.resize(spreads.size());
-  offsets[target] = std::abs(spread.mean) > kDeviationsFromZero * spread.deviation ? spread.mean : 0;
+  offsets[column] = std::abs(spread.mean) > kDeviationsFromZero * spread.deviation ? spread.mean : 0;
   if (std::ranges::count(offsets, 0.0) == std::ssize(offsets)) offsets.clear();
 }
 
@@ -162,13 +194,46 @@ int TargetEncoding::outputs() const {
   return classes.size() == 2 && link == Link::sigmoid ? 1 : static_cast<int>(columns().size());
 }
 
+std::size_t TargetEncoding::central_column(std::size_t target) const {
+  const auto nearest =
+      std::ranges::min_element(quantiles, {}, [](double quantile) { return std::abs(quantile - 0.5); });
+  return target * columns_per_target() + (nearest - quantiles.begin());
+}
+
 std::optional<TargetEncoding> TargetEncoding::as_class_scores() const {
   const auto is_unscaled = [](const Spread& spread) { return spread.mean == 0 && spread.deviation == 1; };
-  if (link != Link::identity || spreads.size() < 2 || !std::ranges::all_of(spreads, is_unscaled))
+  if (link != Link::identity || names.size() < 2 || !std::ranges::all_of(spreads, is_unscaled))
     return std::nullopt;
   TargetEncoding scores{{"label"}, link, {}, {}};
   for (std::size_t i = 0; i < spreads.size(); ++i) scores.classes.push_back(std::to_string(i));
   return scores;
+}
+
+void TargetEncoding::require_learnable(const Table& table) const {
+  if (task() != Task::regress) return;
+  for (const TargetColumn& target : table.targets) {
+    const std::vector<double>& values = numbers_of(table, target);
+    const auto outside = std::ranges::find_if_not(values, [&](double value) { return can_learn(value); });
+    if (outside == values.end()) continue;
+    fail<DataError>("{}, row {}: the target {} is {}, but {} needs values {}; {}", table.source,
+                    outside - values.begin() + 1, in_quotes(target.name), *outside,
+                    power ? "this loss" : "its logarithm", can_learn(0) ? "of 0 or more" : "above 0",
+                    *outside == 0 ? "for a target with zeros, use --loss poisson or --loss tweedie alone"
+                                  : "correct it, or use --loss squared alone");
+  }
+}
+
+std::vector<double> TargetEncoding::values_to_scale(const Table& table, std::size_t column) const {
+  std::vector<double> values = numbers_of(table, table.targets[column / columns_per_target()]);
+  if (link == Link::exp) std::ranges::for_each(values, [](double& value) { value = std::log(value); });
+  return values;
+}
+
+float TargetEncoding::encode(std::size_t column, double value) const {
+  const auto [mean, deviation] = spreads[column];
+  if (power) return static_cast<float>(value * std::exp(-mean));
+  if (link == Link::exp) value = std::log(value);
+  return deviation > 0 ? static_cast<float>((value - mean) / deviation) : 0;
 }
 
 EncodedTargets TargetEncoding::encode(const Table& table) const {
@@ -178,14 +243,12 @@ EncodedTargets TargetEncoding::encode(const Table& table) const {
         table.source, table.targets.size(), names.size());
   }
   if (task() == Task::classify) return encode_classes(table, classes);
-  std::vector<float> numbers(table.rows * names.size());
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    const std::vector<double>& values = numbers_of(table, table.targets[i]);
-    const auto [mean, deviation] = spreads[i];
-    for (std::size_t row = 0; row < values.size(); ++row) {
-      numbers[row * names.size() + i] =
-          deviation > 0 ? static_cast<float>((values[row] - mean) / deviation) : 0;
-    }
+  const std::size_t width = columns().size();
+  std::vector<float> numbers(table.rows * width);
+  for (std::size_t column = 0; column < width; ++column) {
+    const std::vector<double>& values = numbers_of(table, table.targets[column / columns_per_target()]);
+    for (std::size_t row = 0; row < values.size(); ++row)
+      numbers[row * width + column] = encode(column, values[row]);
   }
   return {.numbers = std::move(numbers)};
 }
@@ -199,8 +262,10 @@ void TargetEncoding::decode(std::span<const float> outputs, std::span<float> val
   if (task() == Task::regress) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double value = link == Link::sigmoid ? sigmoid(outputs[i]) : outputs[i];
-      values[i] = static_cast<float>((spreads[i].mean - offset(i)) + spreads[i].deviation * value);
+      const double scaled = (spreads[i].mean - offset(i)) + spreads[i].deviation * value;
+      values[i] = static_cast<float>(link == Link::exp ? std::exp(scaled) : scaled);
     }
+    order_quantiles(values);
     return;
   }
   if (outputs.size() == 1) {
@@ -222,6 +287,28 @@ void TargetEncoding::decode(std::span<const float> outputs, std::span<float> val
   for (std::size_t i = 0; i < values.size(); ++i)
     sum += values[i] = std::exp(log_score(outputs[i]) - largest);
   for (float& value : values) value /= sum;
+}
+
+void TargetEncoding::order_quantiles(std::span<float> values) const {
+  for (std::size_t first = 0; quantiles.size() > 1 && first < values.size(); first += quantiles.size())
+    std::ranges::sort(values.subspan(first, quantiles.size()), precedes_in_total_order);
+}
+
+std::size_t TargetEncoding::source_of(std::size_t column, std::span<const float> outputs) const {
+  if (quantiles.size() < 2) return column;
+  const std::size_t count = quantiles.size();
+  const std::size_t rank = column % count;
+  const std::span<const float> own = outputs.subspan(column - rank, count);
+  // This may not allocate. It starts with the column's own output, which is right unless the outputs cross.
+  for (std::size_t place = rank;; place = (place + 1) % count) {
+    std::size_t before = 0;
+    for (std::size_t i = 0; i < count; ++i)
+      before += (i < place ? !precedes_in_total_order(own[place], own[i])
+                           : precedes_in_total_order(own[i], own[place]))
+                    ? 1
+                    : 0;
+    if (before == rank) return column - rank + place;
+  }
 }
 
 }  // namespace sprintnn

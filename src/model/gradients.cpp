@@ -58,8 +58,11 @@ void decoding_slopes(const TargetEncoding& encoding, std::span<const float> outp
     group_slopes(encoding, values, static_cast<Index>(column), slopes);
   } else if (encoding.task() == Task::regress) {
     const float z = outputs[column];
-    slopes[column] = static_cast<float>(encoding.spreads[column].deviation) *
-                     (encoding.link == Link::sigmoid ? logistic(z) * logistic(-z) : 1);
+    const float of_link = encoding.link == Link::sigmoid ? logistic(z) * logistic(-z)
+                          : encoding.link == Link::exp   ? values[column]
+                                                         : 1;
+    slopes[encoding.source_of(column, outputs)] =
+        static_cast<float>(encoding.spreads[column].deviation) * of_link;
   } else if (outputs.size() == 1) {
     slopes[0] = (column == 1 ? 1.0F : -1.0F) * values[0] * values[1];
   } else if (encoding.link == Link::identity) {

@@ -1,7 +1,10 @@
 #include "model/metrics.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
+
+#include "backend/reference/formulas.hpp"
 
 namespace sprintnn {
 namespace {
@@ -25,13 +28,16 @@ float softmax_share(std::span<const float> scores, int label) {
 
 double surprise(float probability) { return -std::log(std::max<double>(probability, kLeastProbability)); }
 
-Scorer::Scorer(const TargetEncoding& encoding, Figures figures)
-    : encoding_(encoding), figures_(figures), numbers_(encoding.spreads.size()) {
+Scorer::Scorer(const TargetEncoding& encoding, Figures figures) : encoding_(encoding), figures_(figures) {
   constexpr std::size_t kTalliedValues = 1 << 17;
   constexpr std::size_t kFewestForTarget = 64;
-  const std::size_t tallies = encoding.classes.size() == 2 ? 1 : numbers_.size();
-  if (figures == Figures::all && tallies > 0)
-    tallies_.assign(tallies, ValueTally(std::max(kTalliedValues / tallies, kFewestForTarget)));
+  const auto tally = [&] {
+    const std::size_t limit = std::max(kTalliedValues / encoding.names.size(), kFewestForTarget);
+    return figures == Figures::all ? std::optional(ValueTally(limit)) : std::nullopt;
+  };
+  if (encoding.classes.size() == 2) probabilities_ = tally();
+  for (std::size_t target = 0; encoding.task() == Task::regress && target < encoding.names.size(); ++target)
+    numbers_.emplace_back(encoding, target, tally());
 }
 
 void Scorer::add_classes(const EncodedTargets& encoded, const ScoredRows& scored) {
@@ -51,25 +57,16 @@ void Scorer::add_classes(const EncodedTargets& encoded, const ScoredRows& scored
     const std::span<const float> probabilities = values_of(scored, i);
     ++pairs_[{label, static_cast<int>(std::ranges::max_element(probabilities) - probabilities.begin())}];
     surprise_ += surprise(are_scores ? softmax_share(probabilities, label) : probabilities[label]);
-    if (!tallies_.empty())
-      tallies_.front().add(are_scores ? probabilities[1] - probabilities[0] : probabilities[1], label == 1);
+    if (probabilities_)
+      probabilities_->add(are_scores ? probabilities[1] - probabilities[0] : probabilities[1], label == 1);
   }
 }
 
 void Scorer::add(const Table& table, const EncodedTargets& encoded, const ScoredRows& scored) {
   if (encoding_.task() == Task::classify) add_classes(encoded, scored);
-  for (std::size_t target = 0; encoding_.task() == Task::regress && target < numbers_.size(); ++target) {
-    NumberSums& sums = numbers_[target];
-    for (std::size_t i = 0; i < scored.rows.size(); ++i) {
-      const double truth = table.targets[target].numbers[scored.rows[i]];
-      if (counts_.rows + i == 0) sums.first = truth;
-      sums.sum += truth - sums.first;
-      sums.squares += std::pow(truth - sums.first, 2);
-      const double error = values_of(scored, i)[target] - (truth - encoding_.offset(target));
-      sums.squared_errors += error * error;
-      sums.absolute_errors += std::abs(error);
-      if (!tallies_.empty()) tallies_[target].add(truth - sums.first);
-    }
+  for (std::size_t target = 0; target < numbers_.size(); ++target) {
+    for (std::size_t i = 0; i < scored.rows.size(); ++i)
+      numbers_[target].add(table.targets[target].numbers[scored.rows[i]], values_of(scored, i));
   }
   counts_.rows += scored.rows.size();
 }
@@ -92,46 +89,11 @@ void Scorer::set_class_figures(Metrics& metrics) {
   for (const double count : counts) entropy += count > 0 ? count / known * std::log(known / count) : 0;
   metrics.baseline = {.accuracy = std::ranges::max(counts) / rows, .log_loss = entropy};
   if (counts.size() != 2 || std::ranges::min(counts) == 0) return;
-  const std::vector<Threshold> thresholds = thresholds_of(tallies_.front());
+  const std::vector<Threshold> thresholds = thresholds_of(*probabilities_);
   metrics.auc = area_under_roc(thresholds);
   metrics.average_precision = average_precision(thresholds);
   metrics.baseline.auc = 0.5;
   metrics.baseline.average_precision = counts[1] / known;
-}
-
-void Scorer::set_number_figures(Metrics& metrics) {
-  const auto rows = static_cast<double>(metrics.rows);
-  const auto targets = static_cast<double>(numbers_.size());
-  double square = 0;
-  double absolute = 0;
-  double explained = 0;
-  double variances = 0;
-  double constants = 0;
-  for (const NumberSums& sums : numbers_) {
-    const double error = sums.squared_errors / rows;
-    square += error;
-    absolute += sums.absolute_errors / rows;
-    // As scikit-learn scores a constant target: 1 if it is predicted exactly, and otherwise 0.
-    const double variance =
-        std::pow(Spread::of_differences(sums.first, sums.sum, sums.squares, static_cast<Index>(metrics.rows))
-                     .deviation,
-                 2);
-    explained += variance > 0 ? 1 - error / variance : static_cast<double>(error == 0);
-    variances += variance;
-    constants += variance > 0 ? 0 : 1;
-  }
-  metrics.rmse = std::sqrt(square / targets);
-  metrics.mae = absolute / targets;
-  metrics.r2 = explained / targets;
-  if (figures_ == Figures::means_only) return;
-
-  double distances = 0;
-  for (std::size_t target = 0; target < numbers_.size(); ++target) {
-    for (const ValueTally::Entry& entry : tallies_[target].entries())
-      distances += entry.rows * std::abs(entry.value - numbers_[target].sum / rows);
-  }
-  metrics.baseline = {
-      .rmse = std::sqrt(variances / targets), .mae = distances / rows / targets, .r2 = constants / targets};
 }
 
 Metrics Scorer::metrics() {
@@ -139,7 +101,7 @@ Metrics Scorer::metrics() {
   if (encoding_.task() == Task::classify) {
     set_class_figures(metrics);
   } else {
-    set_number_figures(metrics);
+    NumberScores::set_figures(numbers_, metrics);
   }
   return metrics;
 }
@@ -185,17 +147,20 @@ Metrics measure(const TargetEncoding& encoding, const Table& table, const Encode
 
 double ranking_loss(Loss loss, const TargetEncoding& encoding, const EncodedTargets& encoded,
                     std::span<const float> weights, const ScoredRows& scored) {
-  const int power = loss == Loss::absolute || loss == Loss::huber ? 1 : 2;
+  const LossFunction ranked = defining_loss(encoding).value_or(
+      loss == Loss::absolute || loss == Loss::huber ? Loss::absolute : Loss::squared);
   double sum = 0;
   for (std::size_t i = 0; i < scored.rows.size(); ++i) {
     const Index row = scored.rows[i];
     const std::span<const float> values = values_of(scored, i);
     double error = encoded.classes.empty() ? 0 : surprise(values[encoded.classes[row]]);
-    for (std::size_t target = 0; target < encoding.spreads.size(); ++target) {
-      const auto [mean, deviation] = encoding.spreads[target];
-      const double scaled =
-          deviation > 0 ? (values[target] - (mean - encoding.offset(target))) / deviation : 0;
-      error += std::pow(std::abs(scaled - encoded.numbers[row * values.size() + target]), power);
+    for (std::size_t column = 0; column < encoding.spreads.size(); ++column) {
+      const auto [mean, deviation] = encoding.spreads[column];
+      const double value =
+          encoding.link == Link::exp ? std::log(std::max<double>(values[column], FLT_MIN)) : values[column];
+      const double scaled = deviation > 0 ? (value - (mean - encoding.offset(column))) / deviation : 0;
+      error +=
+          reference::output_loss(ranked, column, scaled, encoded.numbers[row * values.size() + column]).value;
     }
     sum += weights.empty() ? error : weights[row] * error;
   }

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "core/random.hpp"
 #include "data/targets.hpp"
+#include "expr/loss_function.hpp"
+#include "model/number_scores.hpp"
 #include "model/value_tally.hpp"
 
 namespace sprintnn {
@@ -34,24 +37,14 @@ class Scorer {
   [[nodiscard]] Metrics metrics();
 
  private:
-  /// The sums are of the truths' differences from the first, which keep their digits far from 0.
-  struct NumberSums {
-    double first = 0;
-    double sum = 0;
-    double squares = 0;
-    double squared_errors = 0;
-    double absolute_errors = 0;
-  };
-
   void add_classes(const EncodedTargets& encoded, const ScoredRows& scored);
   void set_class_figures(Metrics& metrics);
-  void set_number_figures(Metrics& metrics);
 
   const TargetEncoding& encoding_;
   Figures figures_;
-  /// For all the figures: of the second of two classes' probability, or of each target's truths.
-  std::vector<ValueTally> tallies_;
-  std::vector<NumberSums> numbers_;
+  /// Of the second of two classes' probability, if all the figures are wanted.
+  std::optional<ValueTally> probabilities_;
+  std::vector<NumberScores> numbers_;
   Metrics counts_;
   double surprise_ = 0;
   std::map<std::pair<int, int>, std::size_t> pairs_;
@@ -60,9 +53,11 @@ class Scorer {
 Metrics measure(const TargetEncoding& encoding, const Table& table, const EncodedTargets& encoded,
                 const ScoredRows& scored, Figures figures = Figures::all);
 
-/// The log loss, or the RMSE.
-inline double error_of(const Metrics& metrics) {
-  return metrics.log_loss ? *metrics.log_loss : metrics.rmse.value();
+/// The first that is set of the log loss, the pinball loss, the deviance and the RMSE.
+template <class Scores>
+double error_of(const Scores& scores) {
+  return scores.log_loss.value_or(
+      scores.pinball_loss.value_or(scores.deviance.value_or(scores.rmse.value_or(0))));
 }
 
 /// The log loss of a row whose class was given this probability.

@@ -1,12 +1,13 @@
 #include "model/metrics_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <map>
 
 #include "core/text.hpp"
+#include "model/metrics.hpp"
 
 namespace sprintnn {
 namespace {
@@ -14,8 +15,13 @@ namespace {
 template <class Scores>
 std::string format_scores(const Scores& scores) {
   if (!scores.accuracy) {
-    return fmt::format("RMSE {:.6g}, R² {:.4f}, MAE {:.6g}", scores.rmse.value_or(0), scores.r2.value_or(0),
-                       scores.mae.value_or(0));
+    std::vector<std::string> parts;
+    if (scores.pinball_loss || scores.deviance)
+      parts.push_back(fmt::format("{} {:.6g}", error_in_words(scores), error_of(scores)));
+    if (scores.rmse)
+      parts.push_back(fmt::format("RMSE {:.6g}, R² {:.4f}, MAE {:.6g}", *scores.rmse, scores.r2.value_or(0),
+                                  scores.mae.value_or(0)));
+    return fmt::format("{}", fmt::join(parts, ", "));
   }
   const std::string ranking = scores.auc ? fmt::format(", AUC {:.4f}, average precision {:.4f}", *scores.auc,
                                                        scores.average_precision.value_or(0))
@@ -26,7 +32,7 @@ std::string format_scores(const Scores& scores) {
 
 /// An imported model's classes may have no names.
 std::string constant_prediction(const Metrics& metrics, std::span<const std::string> classes) {
-  if (!metrics.accuracy) return "the mean";
+  if (!metrics.accuracy) return metrics.pinball_loss ? "the quantiles of all the rows" : "the mean";
   if (classes.empty()) return "the commonest class";
   std::map<int, std::size_t> rows;
   for (const Confusion& pair : metrics.confusion) rows[pair.actual] += pair.rows;
@@ -41,7 +47,10 @@ const char* metric_in_words(Metric metric) {
   return kWords.at(static_cast<std::size_t>(metric));
 }
 
-std::string format_metrics(const Metrics& metrics) { return format_scores(metrics); }
+std::string format_metrics(const Metrics& metrics) {
+  return format_scores(metrics) +
+         (metrics.coverage ? fmt::format(", coverage {:.1f}%", 100 * *metrics.coverage) : "");
+}
 
 std::string format_baseline(const Metrics& metrics, std::span<const std::string> classes) {
   return fmt::format("Baseline, always predicting {}: {}", constant_prediction(metrics, classes),
@@ -52,11 +61,12 @@ std::optional<std::string> baseline_warning(const Metrics& metrics, std::span<co
   constexpr const char* kOpening = "Warning: the model does not beat the baseline";
   const Baseline& baseline = metrics.baseline;
   // Nothing can beat the constant on rows that all have one target.
-  if (baseline.log_loss == 0 || baseline.rmse == 0) return std::nullopt;
+  if (error_of(baseline) == 0 || baseline.rmse == 0) return std::nullopt;
   if (!metrics.accuracy) {
-    if (metrics.rmse < baseline.rmse) return std::nullopt;
-    return fmt::format("{}. Its RMSE is {:.6g}, and always predicting the mean gives {:.6g}", kOpening,
-                       metrics.rmse.value(), baseline.rmse.value());
+    if (error_of(metrics) < error_of(baseline)) return std::nullopt;
+    return fmt::format("{}. Its {} is {:.6g}, and always predicting {} gives {:.6g}", kOpening,
+                       error_in_words(metrics), error_of(metrics), constant_prediction(metrics, classes),
+                       error_of(baseline));
   }
   const bool better_probabilities = metrics.log_loss < baseline.log_loss;
   if (metrics.accuracy <= baseline.accuracy) {

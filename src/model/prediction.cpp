@@ -43,12 +43,12 @@ void predict_with(const Member& member, const InputMap& map, const TargetEncodin
     engine->predict({.first = rows.first + done, .count = count});
     const std::span<const float> outputs = engine->outputs();
     for (Index row = 0; row < count; ++row) {
-      if (!all_finite(outputs.subspan(row * width, width))) {
+      encoding.decode(outputs.subspan(row * width, width), values);
+      if (!all_finite(outputs.subspan(row * width, width)) || !all_finite(values)) {
         fail<DataError>(
             "{}, row {}: the prediction overflows; check the row for values far outside the training data",
             table.source, table.first_row + rows.first + done + row + 1);
       }
-      encoding.decode(outputs.subspan(row * width, width), values);
       for (std::size_t i = 0; i < values.size(); ++i) visit((done + row) * values.size() + i, values[i]);
     }
   }
@@ -95,6 +95,8 @@ MemberMean predict_rows(const FittedModel& model, const Table& table, RowRange r
     });
   }
   for (float& spread : mean.spreads) spread /= std::sqrt(count - 1);
+  // The rounding of the running mean could swap two quantiles that nearly meet.
+  model.targets.order_quantiles(mean.values);
   return mean;
 }
 

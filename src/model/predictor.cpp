@@ -55,12 +55,13 @@ struct Predictor::Workspace {
     float count = 0;
     for (cpu::RowPredictor& member : members) {
       const std::span<const float> outputs = member.run(row);
-      if (!all_finite(outputs))
-        fail<DataError>("the prediction overflows; check the row for values far outside the training data");
       targets.decode(outputs, decoded);
+      if (!all_finite(outputs) || !all_finite(decoded))
+        fail<DataError>("the prediction overflows; check the row for values far outside the training data");
       ++count;
       for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += (decoded[i] - mean[i]) / count;
     }
+    targets.order_quantiles(mean);
   }
 };
 

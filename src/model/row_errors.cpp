@@ -68,8 +68,9 @@ std::vector<double> row_errors(Metric metric, const TargetEncoding& encoding, co
     } else if (metric == Metric::accuracy) {
       errors[i] = std::ranges::max_element(values) - values.begin() == encoded.classes[row] ? 0 : 1;
     } else {
-      for (std::size_t target = 0; target < width; ++target) {
-        const double error = values[target] - (table.targets[target].numbers[row] - encoding.offset(target));
+      for (std::size_t target = 0; target < encoding.names.size(); ++target) {
+        const std::size_t column = encoding.central_column(target);
+        const double error = values[column] - (table.targets[target].numbers[row] - encoding.offset(column));
         errors[i] += metric == Metric::mae ? std::abs(error) : error * error;
       }
     }

@@ -19,7 +19,7 @@ struct DenseChain {
   std::vector<Link> links;
   /// These three are for a training step, whose last link has no activation and no dropout.
   bool trains = false;
-  Loss loss = Loss::squared;
+  LossFunction loss = Loss::squared;
   Optimizer optimizer = Optimizer::sgd;
 
   [[nodiscard]] int depth() const { return static_cast<int>(links.size()); }

@@ -11,7 +11,7 @@ namespace sprintnn {
 class Network;
 
 struct Training {
-  Loss loss = Loss::cross_entropy;
+  LossFunction loss = Loss::cross_entropy;
   Optimizer optimizer = Optimizer::adam;
   float label_smoothing = 0;
   Index batch = 0;

@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.hpp"
 #include "expr/functions.hpp"
+#include "expr/loss_function.hpp"
 #include "sprintnn/options.hpp"
 
 namespace sprintnn {
@@ -37,7 +38,7 @@ struct Dense {
 
 /// Sums the rows' weighted losses; delta = the derivative of their mean by the outputs.
 struct LossGradient {
-  Loss loss;
+  LossFunction loss;
   TensorId outputs;
   TensorId targets;
   TensorId delta;

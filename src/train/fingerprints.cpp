@@ -33,7 +33,7 @@ std::string settings_fingerprint(const TrainingData& data, const JobList& jobs) 
     const OptimizerSchedule& schedule = job.schedule;
     const RowSplit& rows = job.rows;
     const nlohmann::json settings{network_to_json(job.network),
-                                  name_of(job.training.loss),
+                                  job.training.loss.text(),
                                   job.training.label_smoothing,
                                   job.training.batch,
                                   job.training.shift,

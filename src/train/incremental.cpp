@@ -21,7 +21,8 @@ constexpr double kSteadyRate = 1e-3;
 constexpr double kSteadySgdRate = 1e-2;
 constexpr int kSteadyBatch = 256;
 
-Loss loss_for(const TargetEncoding& targets, Loss asked) {
+LossFunction loss_for(const TargetEncoding& targets, Loss asked) {
+  if (const std::optional<LossFunction> own = defining_loss(targets)) return *own;
   if (targets.link == Link::sigmoid) return Loss::binary_cross_entropy;
   if (targets.task() == Task::classify) return Loss::cross_entropy;
   return asked == Loss::absolute || asked == Loss::huber ? asked : Loss::squared;
@@ -72,12 +73,13 @@ void scale_new_features(InputMap& map, const Table& table) {
 
 void scale_new_targets(TargetEncoding& targets, const Table& table) {
   constexpr Index kFewestForSpread = 8;
-  for (std::size_t i = 0; i < targets.spreads.size() && i < table.targets.size(); ++i) {
+  for (std::size_t i = 0; i < targets.spreads.size() && table.targets.size() == targets.names.size(); ++i) {
     const auto [constant, deviation] = targets.spreads[i];
-    const std::optional<double> distance =
-        deviation == 0 ? distance_from(constant, table.targets[i].numbers) : std::nullopt;
+    if (deviation != 0) continue;
+    const std::vector<double> values = targets.values_to_scale(table, i);
+    const std::optional<double> distance = distance_from(constant, values);
     if (!distance) continue;
-    const Spread own = spread_of(table.targets[i].numbers);
+    const Spread own = spread_of(values);
     targets.scale(i, table.rows >= kFewestForSpread && own.deviation > 0 ? own : Spread{constant, *distance});
   }
 }
@@ -152,6 +154,7 @@ IncrementResult train_further(const Model& model, OptimizerMemory memory, const 
   const Dataset conforming = conformed(fitted, data);
   const Table& table = Internals::table(conforming);
   if (!memory.follows_training) scale_new_features(fitted.input_map, table);
+  fitted.targets.require_learnable(table);
   scale_new_targets(fitted.targets, table);
   const InputMap map = input_map_for(fitted, table);
   const EncodedTargets encoded = fitted.targets.encode(table);

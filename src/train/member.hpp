@@ -50,7 +50,7 @@ struct JobList {
 struct EpochRecord {
   int epoch = 0;
   double loss = 0;
-  /// On the held-out rows, if there are any: the log loss, or the RMSE.
+  /// On the held-out rows, if there are any: what `error_of` gives.
   std::optional<double> error = {};
 };
 

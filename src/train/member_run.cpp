@@ -59,9 +59,9 @@ class MemberRun {
   /// Touches nothing that members share.
   void score(std::span<const float> outputs) {
     const RowOrder& rows = job_.rows.held_out;
-    diverged_ = !all_finite(outputs);
-    if (diverged_) return;
     scored_ = decode_rows(data_.targets, rows, outputs);
+    diverged_ = !all_finite(outputs) || !all_finite(scored_.values);
+    if (diverged_) return;
     progress_.validation = figures_of(scored_);
     if (job_.rows.chooses_epoch) score_ = score_validation(data_, scored_, outputs);
   }

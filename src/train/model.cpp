@@ -39,6 +39,7 @@ std::string Model::describe() const {
                            {"targets", targets()}};
   if (!first.picture().empty()) description["picture"] = first.picture().text();
   if (task() == Task::classify) description["classes"] = fitted_->targets.classes;
+  if (!fitted_->targets.quantiles.empty()) description["quantiles"] = fitted_->targets.quantiles;
   return description.dump();
 }
 

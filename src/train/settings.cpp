@@ -76,6 +76,15 @@ void check_ensemble_options(const TrainOptions& options) {
   }
 }
 
+void check_loss_and_transform(const TrainOptions& options) {
+  const Loss loss = loss_with_arguments(options).kind;
+  if (options.target_transform == TargetTransform::none) return;
+  if (options.task == Task::classify || is_for_classes(loss))
+    fail<OptionError>("--target-transform is for quantities, and not for classes or probabilities; drop it");
+  if (loss == Loss::poisson || loss == Loss::gamma || loss == Loss::tweedie)
+    fail<OptionError>("the {} loss already learns a logarithm; drop --target-transform", name_of(loss));
+}
+
 }  // namespace
 
 void check_options(const TrainOptions& options) {
@@ -99,6 +108,7 @@ void check_options(const TrainOptions& options) {
   activation_of(options).check_arguments();
   if (shift_of(options) < 0) fail<OptionError>("--shift must be 0 or more, not {}", shift_of(options));
   check_ensemble_options(options);
+  check_loss_and_transform(options);
   if (options.resume && options.checkpoint.empty())
     fail<OptionError>("--resume needs the --checkpoint to continue from");
   require_share("--dropout", options.dropout.value_or(0));
@@ -130,6 +140,7 @@ void check_options(const SearchOptions& options) {
 
 Task choose_task(const TrainOptions& options, const Table& table) {
   if (options.task != Task::automatic) return options.task;
+  if (options.target_transform != TargetTransform::none) return Task::regress;
   if (options.loss == Loss::automatic || options.loss == Loss::binary_cross_entropy) return guess_task(table);
   return is_for_classes(options.loss) ? Task::classify : Task::regress;
 }

@@ -88,12 +88,16 @@ std::shared_ptr<const Table> adapt(const Table& source, const TrainOptions& opti
 
 /// Outliers must not set the scale of a loss that is meant to withstand them.
 void refine_scaling(TrainingData& data, const TrainOptions& options) {
-  if (data.targets.task() != Task::regress || data.targets.link != Link::identity) return;
-  const bool robust = data.loss == Loss::absolute || data.loss == Loss::huber;
-  for (std::size_t i = 0; i < data.table.targets.size(); ++i)
-    data.targets.scale(i, robust ? robust_spread(data.table.targets[i].numbers) : data.targets.spreads[i]);
-  if (!options.on_note) return;
-  for (const std::string& warning : warnings_of_outliers(data.table, data.loss)) options.on_note(warning);
+  TargetEncoding& targets = data.targets;
+  if (targets.task() != Task::regress || targets.link == Link::sigmoid || targets.power) return;
+  const bool robust =
+      data.loss == Loss::absolute || data.loss == Loss::huber || data.loss.kind == Loss::quantile;
+  for (std::size_t i = 0; i < targets.spreads.size(); ++i)
+    targets.scale(i, robust ? robust_spread(targets.values_to_scale(data.table, i)) : targets.spreads[i]);
+  // A logarithm is taken for the sake of a long tail, so that needs no warning.
+  if (!options.on_note || targets.link == Link::exp) return;
+  for (const std::string& warning : warnings_of_outliers(data.table, data.loss.kind))
+    options.on_note(warning);
 }
 
 EncodingOptions encoding_options(const TrainingData& data, const TrainOptions& options) {
@@ -144,10 +148,10 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options, Tra
     fail<OptionError>(
         "--label-smoothing is for classes, and the target is a number; drop it, or use --task classify");
   }
-  loss = options.loss != Loss::automatic ? options.loss
+  loss = options.loss != Loss::automatic ? loss_with_arguments(options)
          : task == Task::classify        ? Loss::cross_entropy
                                          : Loss::squared;
-  targets = TargetEncoding::fit(table, task, loss);
+  targets = TargetEncoding::fit(table, task, loss.kind, options);
   metric = options.metric;
   check_metric(metric, targets);
   if (rules != TrainingRules::format_1) refine_scaling(*this, options);
@@ -195,6 +199,7 @@ TrainingData TrainingData::with_validation(const Table& more, const TrainOptions
     fail<DataError>("{}: the training data never has the label {}, only {}; correct or remove those rows",
                     more.source, list_in_quotes(added.unseen), list_in_quotes(targets.classes));
   }
+  targets.require_learnable(more);
   Table both = joined_rows(table, more);
   for (std::size_t i = 0; i < both.targets.size(); ++i) {
     TargetColumn column{.name = both.targets[i].name, .kind = both.targets[i].kind};

@@ -2,6 +2,7 @@
 
 #include "core/samples.hpp"
 #include "data/targets.hpp"
+#include "expr/loss_function.hpp"
 #include "formats/model/model_file.hpp"
 #include "model/input_encoding.hpp"
 
@@ -32,7 +33,7 @@ struct TrainingData {
   /// Set if the source has rows of weight 0, or its values are needed in another order or form.
   std::shared_ptr<const Table> adapted;
   const Table& table;
-  Loss loss = Loss::squared;
+  LossFunction loss = Loss::squared;
   Metric metric = Metric::automatic;
   /// Whether the defaults are those for tables, and not those for pictures and given networks.
   bool table_defaults = false;

@@ -22,7 +22,8 @@ namespace {
 using report::escape;
 
 const char* error_name(const TrainingData& data) {
-  return data.targets.task() == Task::classify ? "log loss" : "RMSE";
+  if (data.targets.task() != Task::regress) return "log loss";
+  return data.targets.power ? "deviance" : data.targets.quantiles.empty() ? "RMSE" : "pinball loss";
 }
 
 std::string held_out_rows(const TrainingData& data, const Metrics& metrics) {
@@ -69,7 +70,7 @@ std::string learning_curves(const TrainingData& data, std::span<const TrainedMem
   constexpr std::size_t kMostPoints = 200;
   report::Chart training{.title = "Training loss",
                          .x = {"epoch"},
-                         .y = {fmt::format("{} loss", name_of(data.loss))},
+                         .y = {fmt::format("{} loss", name_of(data.loss.kind))},
                          .height = 300};
   report::Chart held_out{
       .title = "Error on held-out rows", .x = {"epoch"}, .y = {error_name(data)}, .height = 300};
@@ -87,7 +88,7 @@ std::string learning_curves(const TrainingData& data, std::span<const TrainedMem
     }
   }
   if (metrics) {
-    const double constant = metrics->baseline.log_loss.value_or(metrics->baseline.rmse.value_or(0));
+    const double constant = error_of(metrics->baseline);
     held_out.series.push_back(
         {.name = "baseline",
          .points = {{1, constant}, {static_cast<double>(members.front().job.epochs), constant}},
@@ -144,15 +145,17 @@ std::string residual_plots(const TrainingData& data, const ScoredRows& scored) {
       "<h2>Residuals</h2>\n<p>A sample of the held-out rows. Above the line, the prediction was too "
       "low.</p>\n";
   for (std::size_t target = 0; target < std::min(targets, kMostPlots); ++target) {
+    const std::size_t column = data.targets.central_column(target);
     report::ChartSeries dots{.style = report::ChartSeries::Style::scatter};
     for (std::size_t i = 0; i < scored.rows.size(); i += ceil_div(scored.rows.size(), kMostDots)) {
-      const double predicted = scored.values[i * targets + target] + data.targets.offset(target);
+      const double predicted =
+          scored.values[i * data.targets.columns().size() + column] + data.targets.offset(column);
       dots.points.push_back({predicted, table.targets[target].numbers[scored.rows[i]] - predicted});
     }
     const auto [left, right] = std::ranges::minmax(dots.points, {}, &report::ChartPoint::x);
     const report::ChartSeries zero{.points = {{left.x, 0}, {right.x, 0}},
                                    .style = report::ChartSeries::Style::dashed};
-    html += report::inline_svg({.title = table.targets[target].name,
+    html += report::inline_svg({.title = data.targets.columns()[column],
                                 .x = {"predicted"},
                                 .y = {"actual − predicted"},
                                 .series = {dots, zero}});

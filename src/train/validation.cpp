@@ -56,6 +56,9 @@ void check_metric(Metric metric, const TargetEncoding& targets) {
   if (!for_numbers && targets.task() == Task::regress)
     fail<OptionError>("--metric {} is for classes, and the target is a number; choose rmse or mae",
                       name_of(metric));
+  if (!targets.predicts_centre())
+    fail<OptionError>("--metric {} would score the median; add 0.5 to the quantiles, or drop it",
+                      name_of(metric));
   if (metric == Metric::auc && targets.classes.size() > 2)
     fail<OptionError>("--metric auc is for two classes, and the target has {}; choose log-loss or accuracy",
                       targets.classes.size());
@@ -63,7 +66,7 @@ void check_metric(Metric metric, const TargetEncoding& targets) {
 
 double score_for_ranking(const TrainingData& data, const ScoredRows& scored) {
   return data.metric == Metric::automatic
-             ? ranking_loss(data.loss, data.targets, data.encoded, data.weights, scored)
+             ? ranking_loss(data.loss.kind, data.targets, data.encoded, data.weights, scored)
              : spread_of(errors_by_metric(data, scored)).mean;
 }
 

@@ -111,7 +111,7 @@ TEST(PathOffers, TheCasesTryEveryActivationLossAndOptimizerOnEveryPath) {
       if (c.batch != Case{}.batch || std::ranges::max(c.widths) > 2 * kTile) continue;
       const Problem problem(sized_for(backend, c));
       if (!backend.takes(problem.spec, kH100)) continue;
-      untried.erase(name_of(c.loss));
+      untried.erase(name_of(c.loss.kind));
       untried.erase(name_of(c.optimizer));
       for (const Kernel& kernel : problem.spec.network.training(problem.training).kernels) {
         const auto* dense = std::get_if<op::Dense>(&kernel.operation);

@@ -85,6 +85,14 @@ std::vector<Case> option_cases() {
        .row_weights = true},
       {.name = "Absolute", .widths = widths, .loss = Loss::absolute, .numeric_targets = true},
       {.name = "Huber", .widths = widths, .loss = Loss::huber, .numeric_targets = true},
+      {.name = "Poisson", .widths = widths, .loss = Loss::poisson, .numeric_targets = true},
+      {.name = "Gamma", .widths = widths, .loss = Loss::gamma, .numeric_targets = true},
+      {.name = "Tweedie", .widths = widths, .loss = {Loss::tweedie, {1.3}}, .numeric_targets = true},
+      // The outputs fill more than a tile, whose width is no multiple of the number of quantiles.
+      {.name = "Quantiles",
+       .widths = {7, 19, 21},
+       .loss = {Loss::quantile, {0.1, 0.5, 0.8}},
+       .numeric_targets = true},
       {.name = "SgdWithDecay", .widths = widths, .weight_decay = 0.1},
       {.name = "AdamWithDecay", .widths = widths, .optimizer = Optimizer::adam, .weight_decay = 0.1},
       {.name = "Adamw", .widths = widths, .optimizer = Optimizer::adamw, .weight_decay = 2},
@@ -258,9 +266,7 @@ bool has_kink(const Node& node) {
   return node.as<node::Pool>() != nullptr && node.as<node::Pool>()->maximum;
 }
 
-bool Case::has_kinks() const {
-  return loss == Loss::absolute || std::ranges::any_of(build().nodes(), has_kink);
-}
+bool Case::has_kinks() const { return loss_has_kink(loss) || std::ranges::any_of(build().nodes(), has_kink); }
 
 const std::vector<Case>& cases() {
   static const std::vector<Case> all = [] {
@@ -298,6 +304,11 @@ Problem::Problem(const Case& c)
   }
   if (c.numeric_targets) {
     targets_ = uniform(Index{c.rows} * outputs, 3, 0.5F, 2);
+    // The deviances take no negative targets, and only two of them take zeros.
+    for (float& target : targets_) {
+      if (c.loss.kind == Loss::poisson || c.loss.kind == Loss::tweedie) target = std::max(target, 0.0F);
+      if (c.loss.kind == Loss::gamma) target = std::exp(target - 1);
+    }
   } else {
     const float half = static_cast<float>(std::max(outputs, 2)) / 2;
     for (const float draw : uniform(c.rows, 3, half, half)) classes_.push_back(static_cast<int>(draw));

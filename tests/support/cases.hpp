@@ -20,7 +20,7 @@ struct Case {
   int rows = 100;
   int batch = 48;
   UnaryFunction activation = Activation::tanh;
-  Loss loss = Loss::cross_entropy;
+  LossFunction loss = Loss::cross_entropy;
   Optimizer optimizer = Optimizer::sgd;
   float dropout = 0;
   float label_smoothing = 0;
@@ -46,6 +46,9 @@ struct Case {
 
 /// Whether the node's slope jumps somewhere.
 bool has_kink(const Node& node);
+inline bool loss_has_kink(const LossFunction& loss) {
+  return loss.kind == Loss::absolute || loss.kind == Loss::quantile;
+}
 
 const std::vector<Case>& cases();
 

@@ -49,8 +49,7 @@ double Tolerances::flipped_slopes(NodeId first_node) const {
   const auto of_kink = [&](int products, Index values) {
     return 2 * most_events(share_of_wrong_signs(error_after(products)), rows * static_cast<double>(values));
   };
-  double variance =
-      problem_.training.loss == Loss::absolute ? of_kink(network.depth(), network.outputs()) : 0;
+  double variance = loss_has_kink(problem_.training.loss) ? of_kink(network.depth(), network.outputs()) : 0;
   int products = 0;
   for (NodeId id = 0; id <= network.output(); ++id) {
     const Node& node = network.nodes()[id];

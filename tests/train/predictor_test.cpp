@@ -127,6 +127,9 @@ INSTANTIATE_TEST_SUITE_P(
         ServedCase{"one_output", 2, {.loss = Loss::binary_cross_entropy}},
         ServedCase{"one_against_rest", 3, {.loss = Loss::binary_cross_entropy}},
         ServedCase{"probabilities", 0, {.loss = Loss::binary_cross_entropy}},
+        ServedCase{"poisson", 0, {.loss = Loss::poisson, .members = 2}},
+        ServedCase{"logarithms", 0, {.target_transform = TargetTransform::log}},
+        ServedCase{"quantiles", 0, {.loss = Loss::quantile, .members = 2, .quantiles = {0.2, 0.5, 0.8}}},
         ServedCase{"residual", 3, {.residual = true, .layer_norm = true}},
         ServedCase{
             "blocks", 0, {.network = "skip(dense:9,mish,residual(layernorm,dense:20,elu,dense:9),tanh)"}},

@@ -68,6 +68,7 @@ inline void clear_padding(float* tile, int real_rows, int real_columns) {
 }
 
 struct LossTile {
+  const LossFunction& loss;
   TileView outputs;
   TileView targets;
   TileView delta;
@@ -91,12 +92,26 @@ struct TakeLoss {
       for (int column = 0; column < tile.padded_columns(); column += kLanes) {
         const Condition real = inside(column, tile.columns);
         const Real output = load(&tile.outputs.element(row, column)) - largest[row] - log_sums[row];
-        const Sloped term = Formula::at(output, load(&tile.targets.element(row, column)));
+        const Sloped term = term_at(tile.loss, column, output, load(&tile.targets.element(row, column)));
         store(select(real, weight * tile.per_row * term.slope, 0.0F), &tile.delta.element(row, column));
         loss = loss + select(real, weight * term.value, 0.0F);
       }
     }
     return sum_of(loss);
+  }
+
+  static HWY_INLINE Sloped term_at(const LossFunction& loss, int column, Real output, Real target) {
+    if constexpr (requires { Formula::at(output, target); }) {
+      return Formula::at(output, target);
+    } else {
+      std::array<float, kLanes> arguments{};
+      std::size_t next = column % loss.arguments.size();
+      for (float& argument : arguments) {
+        argument = static_cast<float>(loss.arguments[next]);
+        if (++next == loss.arguments.size()) next = 0;
+      }
+      return Formula::at(output, target, load(arguments.data()));
+    }
   }
 
   static void normalise(const LossTile& tile, TileRows& largest, TileRows& log_sums) {

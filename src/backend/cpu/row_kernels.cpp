@@ -48,10 +48,11 @@ class RowTask : public TaskRows {
   }
 
   void operator()(const op::LossGradient& loss) const {
-    const auto take_loss = routine_for<TakeLoss>(loss.loss, Losses());
+    const auto take_loss = routine_for<TakeLoss>(loss.loss.kind, Losses());
     const std::span<const float> weights = context_.samples->weights;
     for (int tile = 0; tile < tiles_; ++tile) {
-      LossTile work{.outputs = view(loss.outputs).from_row_tile(tile),
+      LossTile work{.loss = loss.loss,
+                    .outputs = view(loss.outputs).from_row_tile(tile),
                     .targets = view(loss.targets).from_row_tile(tile),
                     .delta = view(loss.delta).from_row_tile(tile),
                     .columns = columns(loss.outputs),

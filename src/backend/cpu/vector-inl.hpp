@@ -80,7 +80,8 @@ HWY_INLINE Condition inside(int column, int columns) {
 template <class... Formulas>
 struct FormulaList {};
 using BinaryFunctions = FormulaList<Add, Subtract, Multiply, Divide, Minimum, Maximum, Greater>;
-using Losses = FormulaList<CrossEntropy, CrossEntropy, BinaryCrossEntropy, Squared, Absolute, Huber>;
+using Losses = FormulaList<CrossEntropy, CrossEntropy, BinaryCrossEntropy, Squared, Absolute, Huber, Poisson,
+                           Gamma, Tweedie, Quantile>;
 using Optimizers = FormulaList<Sgd, Adam, Adamw>;
 
 /// `Routine<Formula>::run` for the formula of `option`.

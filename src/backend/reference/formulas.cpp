@@ -38,23 +38,14 @@ double softmax_cross_entropy(std::span<const double> outputs, std::span<const do
   return loss;
 }
 
-Sloped output_loss(Loss loss, double output, double target) {
-  const double error = output - target;
-  const double sign = sign_of(error);
-  switch (loss) {
-    case Loss::binary_cross_entropy:
-      return {target * softplus(-output) + (1 - target) * softplus(output), sigmoid(output) - target};
-    case Loss::squared:
-      return {error * error, 2 * error};
-    case Loss::absolute:
-      return {std::abs(error), sign};
-    case Loss::huber:
-      return std::abs(error) <= 1 ? Sloped{error * error / 2, error} : Sloped{std::abs(error) - 0.5, sign};
-    case Loss::automatic:
-    case Loss::cross_entropy:
-      break;
-  }
-  throw std::logic_error("not a loss of one output");
+Sloped tweedie_deviance(double power, double log_mean, double target) {
+  const double mean = std::exp(log_mean);
+  const double slope = 2 * (mean - target) * std::pow(mean, 1 - power);
+  if (power == 1) return {2 * ((target == 0 ? 0 : target * std::log(target / mean)) - target + mean), slope};
+  if (power == 2) return {2 * (std::log(mean / target) + target / mean - 1), slope};
+  return {2 * (std::pow(target, 2 - power) / ((1 - power) * (2 - power)) -
+               target * std::pow(mean, 1 - power) / (1 - power) + std::pow(mean, 2 - power) / (2 - power)),
+          slope};
 }
 
 }  // namespace
@@ -142,13 +133,42 @@ double combine(BinaryFunction function, double left, double right) {
   throw std::logic_error("unknown function");
 }
 
-double row_loss(Loss loss, std::span<const double> outputs, std::span<const double> targets,
+Sloped output_loss(const LossFunction& loss, std::size_t column, double output, double target) {
+  const double error = output - target;
+  const double sign = sign_of(error);
+  switch (loss.kind) {
+    case Loss::binary_cross_entropy:
+      return {target * softplus(-output) + (1 - target) * softplus(output), sigmoid(output) - target};
+    case Loss::squared:
+      return {error * error, 2 * error};
+    case Loss::absolute:
+      return {std::abs(error), sign};
+    case Loss::huber:
+      return std::abs(error) <= 1 ? Sloped{error * error / 2, error} : Sloped{std::abs(error) - 0.5, sign};
+    case Loss::poisson:
+      return tweedie_deviance(1, output, target);
+    case Loss::gamma:
+      return tweedie_deviance(2, output, target);
+    case Loss::tweedie:
+      return tweedie_deviance(loss.argument(column), output, target);
+    case Loss::quantile: {
+      const double share = error < 0 ? loss.argument(column) : 1 - loss.argument(column);
+      return {share * std::abs(error), share * sign};
+    }
+    case Loss::automatic:
+    case Loss::cross_entropy:
+      break;
+  }
+  throw std::logic_error("not a loss of one output");
+}
+
+double row_loss(const LossFunction& loss, std::span<const double> outputs, std::span<const double> targets,
                 std::span<double> slopes) {
   if (loss == Loss::cross_entropy) return softmax_cross_entropy(outputs, targets, slopes);
   const auto count = static_cast<double>(outputs.size());
   double sum = 0;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Sloped term = output_loss(loss, outputs[i], targets[i]);
+    const Sloped term = output_loss(loss, i, outputs[i], targets[i]);
     sum += term.value;
     slopes[i] = term.slope / count;
   }

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "expr/functions.hpp"
+#include "expr/loss_function.hpp"
 #include "sprintnn/options.hpp"
 #include "step/step_values.hpp"
 
@@ -17,8 +18,11 @@ struct Sloped {
 Sloped activate(const UnaryFunction& function, double z);
 double combine(BinaryFunction function, double left, double right);
 
+/// The term of the output in this `column`, for any loss but the cross-entropy.
+Sloped output_loss(const LossFunction& loss, std::size_t column, double output, double target);
+
 /// Returns one row's loss, and writes its derivative by each output.
-double row_loss(Loss loss, std::span<const double> outputs, std::span<const double> targets,
+double row_loss(const LossFunction& loss, std::span<const double> outputs, std::span<const double> targets,
                 std::span<double> slopes);
 
 struct Parameter {

@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/finite.hpp"
 #include "core/json.hpp"
+#include "expr/loss_function.hpp"
 #include "formats/model/reading_json.hpp"
 #include "formats/model/safetensors.hpp"
 #include "net/network_json.hpp"
@@ -19,7 +20,7 @@ using nlohmann::json;
 
 constexpr int kFormat = 2;
 constexpr const char* kMetadataKey = "sprintnn";
-constexpr std::array<std::string_view, 4> kLinkNames{"identity", "softmax", "sigmoid", "log-softmax"};
+constexpr std::array<std::string_view, 5> kLinkNames{"identity", "softmax", "sigmoid", "log-softmax", "exp"};
 constexpr std::array<std::string_view, 6> kShapeNames{"linear", "soft-clip", "ramp",
                                                       "equals", "sine",      "missing"};
 
@@ -135,9 +136,26 @@ json describe_outputs(const TargetEncoding& targets) {
                {"classes", targets.classes},
                {"spreads", spreads}};
   if (!targets.offsets.empty()) outputs["offsets"] = targets.offsets;
+  if (targets.power) outputs["power"] = *targets.power;
+  if (!targets.quantiles.empty()) outputs["quantiles"] = targets.quantiles;
   if (targets.groups.size > 0)
     outputs["groups"] = {{"size", targets.groups.size}, {"stride", targets.groups.stride}};
   return outputs;
+}
+
+void parse_power_and_quantiles(const json& outputs, TargetEncoding& targets) {
+  require(targets.link != Link::exp || (targets.classes.empty() && !outputs.contains("offsets")),
+          "the link does not fit the targets");
+  if (outputs.contains("power")) {
+    targets.power = outputs["power"].get<double>();
+    require(targets.link == Link::exp && targets.power >= 1 && targets.power <= 2, "the power is wrong");
+  }
+  if (!outputs.contains("quantiles")) return;
+  require(targets.classes.empty() && !targets.power &&
+              (targets.link == Link::identity || targets.link == Link::exp),
+          "the quantiles do not fit the link");
+  targets.set_quantiles(
+      loss_with_arguments({.loss = Loss::quantile, .quantiles = outputs["quantiles"]}).arguments);
 }
 
 TargetEncoding parse_outputs(const json& outputs) {
@@ -147,10 +165,11 @@ TargetEncoding parse_outputs(const json& outputs) {
                          {}};
   for (const json& spread : outputs.at("spreads"))
     targets.spreads.push_back({spread.at("mean"), spread.at("deviation")});
-  require(targets.classes.empty() ? targets.spreads.size() == targets.names.size()
+  parse_power_and_quantiles(outputs, targets);
+  require(targets.classes.empty() ? targets.spreads.size() == targets.columns().size()
                                   : targets.classes.size() > 1 && targets.names.size() == 1,
           "the targets are inconsistent");
-  targets.offsets = parse_offsets(outputs, targets.classes.empty() ? targets.names.size() : 0);
+  targets.offsets = parse_offsets(outputs, targets.classes.empty() ? targets.spreads.size() : 0);
   if (outputs.contains("groups")) {
     const auto [size, stride] =
         targets.groups = {outputs["groups"].at("size"), outputs["groups"].at("stride")};

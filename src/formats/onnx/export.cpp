@@ -175,9 +175,10 @@ class Exporter : public GraphWriter {
       means.push_back(static_cast<float>(spread.mean - added_later));
       deviations.push_back(static_cast<float>(spread.deviation));
     }
-    const Name values = scaled(targets.link == Link::sigmoid ? node("Sigmoid", {z}) : z, {}, deviations);
-    return std::ranges::count(means, 0.0F) < std::ssize(means) ? node("Add", {values, floats(means)})
-                                                               : values;
+    Name values = scaled(targets.link == Link::sigmoid ? node("Sigmoid", {z}) : z, {}, deviations);
+    if (std::ranges::count(means, 0.0F) < std::ssize(means)) values = node("Add", {values, floats(means)});
+    if (targets.link == Link::exp) values = node("Exp", {values});
+    return targets.quantiles.size() > 1 ? sorted_in_runs(values, std::ssize(targets.quantiles)) : values;
   }
 
   const FittedModel& model_;

@@ -104,6 +104,13 @@ std::string GraphWriter::columns(const std::string& matrix, const std::vector<In
   return node("Gather", {matrix, integers(chosen)}, {{"axis", 1}});
 }
 
+std::string GraphWriter::sorted_in_runs(const std::string& matrix, Index count) {
+  const std::string runs = node("Reshape", {matrix, integers({-1, count})});
+  const std::string sorted = node("TopK", {runs, integers({count})}, {{"largest", Index{0}}});
+  graph_.mutable_node(graph_.node_size() - 1)->add_output(sorted + "_places");
+  return node("Reshape", {sorted, node("Shape", {matrix})});
+}
+
 void GraphWriter::drop_unused() {
   std::set<std::string> needed;
   for (const proto::ValueInfoProto& given : graph_.output()) needed.insert(given.name());

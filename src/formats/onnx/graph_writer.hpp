@@ -44,6 +44,8 @@ class GraphWriter {
   /// The columns of `parts`, side by side.
   std::string joined(const std::vector<std::string>& parts);
   std::string columns(const std::string& matrix, const std::vector<Index>& chosen);
+  /// Sorts each run of `count` columns in rising order.
+  std::string sorted_in_runs(const std::string& matrix, Index count);
 
   /// Removes the nodes and tensors that no output needs.
   void drop_unused();

@@ -34,6 +34,24 @@ struct WithArguments {
   }
 };
 
+/// A loss as a function of the output's column too. The columns take its arguments, if it has any, in turn.
+/// Those are given as the bits of floats.
+template <class Formula, unsigned... Arguments>
+struct LossByColumn {
+  static constexpr bool kSoftmax = Formula::kSoftmax;
+  static __forceinline__ formula::Sloped at(float output, float target, [[maybe_unused]] int column) {
+    if constexpr (sizeof...(Arguments) == 0) {
+      return Formula::at(output, target);
+    } else {
+      // An array would be indexed at run time, and so need a stack frame.
+      int left = column % static_cast<int>(sizeof...(Arguments));
+      unsigned bits = 0;
+      ((bits = left-- == 0 ? Arguments : bits), ...);
+      return Formula::at(output, target, __uint_as_float(bits));
+    }
+  }
+};
+
 constexpr float kLowest = -3.4e38F;
 
 }  // namespace sprintnn::cuda

@@ -253,7 +253,8 @@ class RowLoss {
   __forceinline__ Fragment delta(int tile, const Fragment& outputs, const Fragment& targets,
                                  float& sum) const {
     return changed(outputs, [&](float z, int i) {
-      const formula::Sloped term = Loss::at(Loss::kSoftmax ? z - largest_(i) - log_sums_(i) : z, targets[i]);
+      const formula::Sloped term = Loss::at(Loss::kSoftmax ? z - largest_(i) - log_sums_(i) : z, targets[i],
+                                            tile * kTile + Fragment::column(i));
       sum += is_real_column(tile, i, columns_) ? weights_(i) * term.value : 0;
       return weights_(i) * per_row_ * term.slope;
     });

@@ -29,7 +29,7 @@ class SourceText {
   std::string text;
 };
 
-/// The device's type for a loss, an optimiser or a function of two values.
+/// The device's type for an optimiser or a function of two values.
 template <class Enum>
 std::string formula_type(Enum option) {
   return "formula::" + formula_name(name_of(option));
@@ -42,6 +42,13 @@ inline std::string formula_type(const UnaryFunction& function, std::string_view 
   return fmt::format("WithArguments<{}::{}, {:#x}U, {:#x}U>", space, function.formula(),
                      std::bit_cast<unsigned>(function.arguments[0]),
                      std::bit_cast<unsigned>(function.arguments[1]));
+}
+
+inline std::string formula_type(const LossFunction& loss) {
+  std::string type = "LossByColumn<" + formula_type(loss.kind);
+  for (const double argument : loss.arguments)
+    type += fmt::format(", {:#x}U", std::bit_cast<unsigned>(static_cast<float>(argument)));
+  return type + ">";
 }
 
 /// A run of `op::CopyColumns`, as a template's argument.

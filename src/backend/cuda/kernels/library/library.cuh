@@ -168,7 +168,7 @@ __global__ void loss_gradient(Batch batch, Matrix outputs, Matrix delta, double*
       const float target =
           numeric ? targets[i]
                   : class_target(label, cursor.column + i, outputs.columns, batch.job.label_smoothing);
-      const formula::Sloped term = Loss::at(z[i] - largest - log_sum, target);
+      const formula::Sloped term = Loss::at(z[i] - largest - log_sum, target, cursor.column + i);
       loss += weight * term.value;
       return weight * per_row * term.slope;
     });

@@ -1,0 +1,55 @@
+"""What the estimators predict besides a class or a mean."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+import sprintnn
+from sprintnn import MLPRegressor
+
+SMALL = {
+    "hidden_layer_sizes": 16,
+    "max_iter": 20,
+    "learning_rate_init": 0.02,
+    "random_state": 0,
+    "threads": 1,
+}
+
+
+@pytest.fixture
+def amounts():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, size=(1500, 2))
+    return X, rng.gamma(20, np.exp(2 * X[:, 0]))
+
+
+@pytest.mark.parametrize(
+    "settings", [{"loss": "poisson"}, {"loss": "gamma"}, {"loss": "tweedie:1.7"}, {"target_transform": "log"}]
+)
+def test_positive_targets_are_learnt_at_once_or_in_parts(amounts, settings):
+    X, y = amounts
+    whole = MLPRegressor(**SMALL, **settings).fit(X, y).partial_fit(X, y)
+    in_parts = MLPRegressor(**SMALL | {"batch_size": 50, "learning_rate_init": 0.005}, **settings)
+    for _ in range(10):
+        in_parts = pickle.loads(pickle.dumps(in_parts.partial_fit(X, y)))
+    for fitted in (whole, in_parts):
+        assert np.abs(fitted.predict(X) / (20 * np.exp(2 * X[:, 0])) - 1).mean() < 0.1
+        assert fitted.predict(5 * X).min() > 0
+        with pytest.raises(sprintnn.DataError, match="correct it, or use loss='squared_error'"):
+            fitted.partial_fit(X, -y)
+
+
+def test_quantiles_are_columns(amounts):
+    X, y = amounts
+    fitted = MLPRegressor(loss="quantile:0.1,0.9", members=5, **SMALL).fit(X, y)
+    assert fitted.model_.quantiles == [0.1, 0.9]
+    assert (fitted.oof_predictions_ > y[:, None]).mean(axis=0) == pytest.approx([0.1, 0.9], abs=0.04)
+    values = fitted.partial_fit(X, y).predict(X)
+    assert (values > y[:, None]).mean(axis=0) == pytest.approx([0.1, 0.9], abs=0.04)
+    assert fitted.predict(X[:3]) == pytest.approx(values[:3], rel=1e-5)
+    assert fitted.gradients(X[:3]).shape == (3, 2, 2)
+    shares = [metrics.d2_pinball_score(y, values[:, i], alpha=q) for i, q in enumerate([0.1, 0.9])]
+    assert fitted.score(X, y) == pytest.approx(np.mean(shares))
+    assert MLPRegressor(loss="quantile:0.9", **SMALL).fit(X, y).predict(X).shape == y.shape
