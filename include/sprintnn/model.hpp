@@ -23,7 +23,8 @@ struct Predictions {
   std::vector<std::string> columns;
   /// Row after row: each class's probability, or each target in its original units.
   std::vector<float> values;
-  /// For classification, each row's likeliest class, as an index into `columns`.
+  /// For classification, each row's likeliest class or that which the model's threshold picks, as an index
+  /// into `columns`.
   std::vector<int> classes;
   /// For a regression with several members, their sample standard deviation for each of `values`.
   std::vector<float> spreads = {};
@@ -35,6 +36,9 @@ struct Predictions {
   /// The columns of `StreamOptions::keep`, and their cells, row after row.
   std::vector<std::string> kept_columns = {};
   std::vector<std::string> kept = {};
+  /// From a model `with_interval`: the ends of the interval around each of `values_float64`.
+  std::vector<double> lows = {};
+  std::vector<double> highs = {};
 };
 
 struct ReadOptions {
@@ -84,6 +88,13 @@ class Model {
   /// The derivative of each of `Predictions::values` by each feature, both in their original units, as
   /// [row][column][feature]. It is 0 for a category and for a missing value.
   [[nodiscard]] std::vector<float> gradients(const Dataset& data, const Execution& execution = {}) const;
+
+  /// The same model, which predicts the second of its two classes wherever that has at least this
+  /// probability. Predictions, metrics and saved files follow it.
+  [[nodiscard]] Model with_threshold(double probability) const;
+  /// The same regression, whose predictions come with intervals that hold this share of the targets. They are
+  /// calibrated on the rows that its training held out; without enough of those, this throws `OptionError`.
+  [[nodiscard]] Model with_interval(double share) const;
 
   [[nodiscard]] Task task() const;
   /// The names of the columns that the model predicts.

@@ -83,7 +83,7 @@ struct Metrics {
   std::optional<double> deviance = {};
   /// For quantiles, its mean over them. The RMSE, R² and MAE are then those of the median, if that is one.
   std::optional<double> pinball_loss = {};
-  /// The share of the targets that lie from the lowest predicted quantile to the highest.
+  /// The share of the targets that lie within their intervals, or from the lowest quantile to the highest.
   std::optional<double> coverage = {};
 };
 

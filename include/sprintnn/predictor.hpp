@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "sprintnn/model.hpp"
 
@@ -32,6 +33,10 @@ class Predictor {
 
   /// The same, for features or targets that lie so far from 0 that float32 would lose their digits.
   std::span<const double> predict_float64(std::span<const double> row);
+
+  /// For a model `with_interval`: the low and the high end around a prediction of the `target`th target, from
+  /// 0. It allocates nothing.
+  [[nodiscard]] std::pair<double, double> interval(double prediction, std::size_t target = 0) const;
 
  private:
   struct Workspace;

@@ -88,6 +88,15 @@ nb::object spreads_of_rows(const BoundModel& bound, const Dataset& data, const n
   return to_numpy(std::move(result.spreads), {result.rows, result.columns.size()});
 }
 
+nb::tuple intervals_of_rows(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
+  const Execution execution = execution_of(options);
+  Predictions result = without_gil(
+      [&] { return predict_dataset(Internals::fitted(bound.model), data, execution, signal_check()); });
+  if (result.lows.empty()) fail<OptionError>("give the interval's share, such as 0.9");
+  return nb::make_tuple(to_numpy(std::move(result.lows), {result.rows, result.columns.size()}),
+                        to_numpy(std::move(result.highs), {result.rows, result.columns.size()}));
+}
+
 nb::object gradients_of_rows(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
   const Execution execution = execution_of(options);
   std::vector<float> values = without_gil(
@@ -131,6 +140,13 @@ void bind_model(nb::module_& module) {
       .def("predict_few", predict_few)
       .def("predict", predict_rows)
       .def("spreads", spreads_of_rows)
+      .def("intervals", intervals_of_rows)
+      .def("with_threshold",
+           [](const BoundModel& bound, double probability) {
+             return BoundModel{bound.model.with_threshold(probability)};
+           })
+      .def("with_interval",
+           [](const BoundModel& bound, double share) { return BoundModel{bound.model.with_interval(share)}; })
       .def("gradients", gradients_of_rows);
 }
 

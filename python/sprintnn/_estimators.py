@@ -289,6 +289,13 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         ]
         return float(np.mean(shares))
 
+    def predict_interval(self, X: Any, share: float = 0.9) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The low and the high ends that hold this share of the targets; see `Model.predict_interval`."""
+        features = self._features_to_predict(X)
+        return self.model_.predict_interval(
+            features, share, device=self.device, precision=self.precision, threads=self.threads
+        )
+
     def spread(self, X: Any) -> NDArray[np.float32]:
         """The members' standard deviation for each value of `predict`, as `Model.spread` gives it."""
         features = self._features_to_predict(X)

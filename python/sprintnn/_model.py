@@ -54,6 +54,8 @@ class Model:
         self.n_features: int = description["features"]
         self.feature_names: list[str] = description["feature_names"]
         self._core = core
+        self._threshold: float | None = description.get("threshold")
+        self._predicts_likeliest = classes is not None and self._threshold is None
         self._takes_numbers = core.takes_numbers()
         self._few_rows = core.few_rows() if self._takes_numbers else 0
         self._one_value = classes is None and len(self.targets) == 1 and len(self.quantiles) < 2
@@ -93,6 +95,36 @@ class Model:
             if values is not None:
                 return values
         return self._values(X, {"device": device, "precision": precision, "threads": threads}, reading)
+
+    def with_threshold(self, probability: float) -> "Model":
+        """The same model, which predicts the second of two classes wherever that has at least this probability."""
+        return Model(self._core.with_threshold(probability), self.classes)
+
+    def with_interval(self, share: float) -> "Model":
+        """The same regression, whose ONNX export and `predict_interval` give intervals for this share."""
+        return Model(self._core.with_interval(share))
+
+    def predict_interval(
+        self,
+        X: Any,
+        share: float | None = None,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        threads: int | None = None,
+        **reading: Any,
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The low and the high ends, each shaped as `predict`'s values, that hold this share of the targets.
+
+        They are calibrated on the rows that the training held out. After `with_interval`, no share is needed.
+        """
+        core = self._core if share is None else self._core.with_interval(share)
+        data = self._source(X)
+        if isinstance(data, Features):
+            data, device = data.placed(device)
+        execution = {"device": device, "precision": precision, "threads": threads}
+        lows, highs = core.intervals(self._dataset(data, reading), execution)
+        return self._decide(lows), self._decide(highs)
 
     def spread(
         self,
@@ -142,19 +174,22 @@ class Model:
     def _predict_few(self, rows: NDArray[Any]) -> NDArray[Any] | None:
         """None unless `rows` are few and need no conversion."""
         classes = self.classes
-        found = self._core.predict_few(rows, self._few_rows, classes is not None)
+        found = self._core.predict_few(rows, self._few_rows, self._predicts_likeliest)
         if found is None:
             return None
-        if classes is None:
+        if classes is None or not self._predicts_likeliest:
             return self._decide(found)
         # For one row a slice takes a third of the time.
         indices: list[int] = found
         return classes[indices[0] : indices[0] + 1].copy() if len(indices) == 1 else classes.take(indices)
 
     def _decide(self, values: NDArray[Any]) -> NDArray[Any]:
-        if self.classes is not None:
-            return np.asarray(self.classes.take(values.argmax(axis=1)))
-        return values.ravel() if self._one_value else values
+        if self.classes is None:
+            return values.ravel() if self._one_value else values
+        chosen = (
+            values.argmax(axis=1) if self._threshold is None else values[:, 1] >= np.float32(self._threshold)
+        )
+        return np.asarray(self.classes.take(chosen))
 
     def _source(self, data: Any) -> Features | str | os.PathLike[str]:
         if isinstance(data, str | os.PathLike):

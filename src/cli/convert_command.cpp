@@ -2,8 +2,10 @@
 #include <numeric>
 
 #include "cli/common.hpp"
+#include "cli/decision_flags.hpp"
 #include "formats/model/ispass_weights.hpp"
 #include "formats/onnx/onnx_file.hpp"
+#include "model/internals.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -11,6 +13,7 @@ namespace {
 struct ConvertArguments {
   std::filesystem::path input;
   std::filesystem::path output;
+  DecisionFlags decisions;
   OutputStyle style;
 };
 
@@ -34,8 +37,9 @@ FittedModel digit_model(const std::filesystem::path& folder) {
 
 void run(const ConvertArguments& arguments) {
   check_output(arguments.output, {arguments.input});
-  write_any_model(arguments.output, is_directory(arguments.input) ? digit_model(arguments.input)
-                                                                  : read_any_model(arguments.input));
+  const Model model = is_directory(arguments.input) ? Internals::model(digit_model(arguments.input))
+                                                    : Model::load(arguments.input);
+  arguments.decisions.applied_to(model).save(arguments.output);
   warn_of_misleading_name(arguments.output);
   if (arguments.style.json) print_json({{"output", arguments.output.string()}});
   if (!arguments.style.quiet) print_err("Saved {}\n", arguments.output.string());
@@ -57,6 +61,7 @@ Command convert_command() {
                 required(option("OUT", "FILE", "The model to write; ONNX if its name ends in .onnx",
                                 arguments->output))},
       .run = [arguments] { run(*arguments); }};
+  arguments->decisions.add_to(command);
   add_style_flags(command, arguments->style);
   return command;
 }

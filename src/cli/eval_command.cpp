@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/common.hpp"
+#include "cli/decision_flags.hpp"
 #include "formats/html/class_figures.hpp"
 #include "sprintnn/model.hpp"
 
@@ -10,12 +11,13 @@ namespace {
 struct EvalArguments {
   std::filesystem::path model;
   std::filesystem::path data;
+  DecisionFlags decisions;
   StreamOptions stream;
   OutputStyle style;
 };
 
 void run(const EvalArguments& arguments) {
-  const Model model = Model::load(arguments.model);
+  const Model model = arguments.decisions.applied_to(Model::load(arguments.model));
   StreamOptions options = arguments.stream;
   options.read.text.threads = options.execution.threads;
   options.on_note = [&](const std::string& note) { print_note(note, arguments.style); };
@@ -56,6 +58,7 @@ Command eval_command() {
                             option("--labels", "FILE", "Take the targets from this file instead",
                                    arguments->stream.read.labels)},
                   .run = [arguments] { run(*arguments); }};
+  arguments->decisions.add_to(command);
   add_read_flags(command, arguments->stream.read);
   add_execution_flags(command, arguments->stream.execution);
   add_style_flags(command, arguments->style);

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/common.hpp"
+#include "cli/decision_flags.hpp"
 #include "cli/prediction_writer.hpp"
 #include "core/atomic_file.hpp"
 
@@ -12,6 +13,7 @@ struct PredictArguments {
   std::filesystem::path data;
   std::filesystem::path output;
   bool scores = false;
+  DecisionFlags decisions;
   StreamOptions stream;
   OutputStyle style;
 };
@@ -28,7 +30,7 @@ void run(const PredictArguments& arguments) {
   // Rows are written while others are still read, so a file that grew by its own predictions would never end.
   if (arguments.output.empty()) check_not_input("/dev/stdout", {arguments.data});
   if (!arguments.output.empty()) check_output(arguments.output, {arguments.model, arguments.data});
-  const Model model = Model::load(arguments.model);
+  const Model model = arguments.decisions.applied_to(Model::load(arguments.model));
   std::optional<AtomicFile> file;
   const auto writer =
       make_prediction_writer(format_of(arguments), model, arguments.scores, [&](std::string_view bytes) {
@@ -76,6 +78,7 @@ Command predict_command() {
            option("--keep", "COLUMNS", "Copy these columns of the data, such as an id, after the predictions",
                   arguments->stream.keep)},
       .run = [arguments] { run(*arguments); }};
+  arguments->decisions.add_to(command);
   add_read_flags(command, arguments->stream.read);
   add_execution_flags(command, arguments->stream.execution);
   add_style_flags(command, arguments->style);

@@ -48,6 +48,13 @@ class CsvWriter final : public PredictionWriter {
           fmt::format_to(out, "{},", predictions.values[at]);
         }
       }
+      for (std::size_t i = 0; targets.interval && i < names_.size(); ++i) {
+        for (const auto* ends : {&predictions.lows, &predictions.highs}) {
+          const double end = (*ends)[row * names_.size() + i];
+          text_ +=
+              targets.offset(i) != 0 ? fmt::format("{},", end) : fmt::format("{},", static_cast<float>(end));
+        }
+      }
       if (scores_ && !predictions.spreads.empty())
         fmt::format_to(out, "{},", fmt::join(row_of(predictions.spreads, predictions, row), ","));
       for (const auto* cells : {&predictions.files, &predictions.kept}) {
@@ -71,6 +78,9 @@ class CsvWriter final : public PredictionWriter {
     std::vector<std::string> header;
     if (classes) header.push_back(csv_cell(model_.targets().front()));
     if (!classes || scores_) header.insert(header.end(), names_.begin(), names_.end());
+    for (std::size_t i = 0; !predictions.lows.empty() && i < names_.size(); ++i) {
+      for (const char* end : {"_low", "_high"}) header.push_back(csv_cell(predictions.columns[i] + end));
+    }
     for (std::size_t i = 0; scores_ && !predictions.spreads.empty() && i < names_.size(); ++i)
       header.push_back(csv_cell(predictions.columns[i] + "_spread"));
     if (!predictions.files.empty()) header.emplace_back("file");
@@ -91,7 +101,8 @@ class NpyWriter final : public PredictionWriter {
   NpyWriter(const Model& model, bool scores, Sink sink)
       : sink_(std::move(sink)), type_(needs_float64(model) ? "<f8" : "<f4") {
     const bool classes = model.task() == Task::classify;
-    const Index columns = std::ssize(Internals::fitted(model).targets.columns());
+    const TargetEncoding& targets = Internals::fitted(model).targets;
+    const Index columns = std::ssize(targets.columns()) * (targets.interval ? 3 : 1);
     if (scores || (!classes && columns > 1)) shape_.push_back(columns);
     if (!classes || scores) return;
     for (const std::string& name : model.classes()) {
@@ -107,6 +118,8 @@ class NpyWriter final : public PredictionWriter {
   }
 
   void add(const Predictions& predictions) override {
+    if (!predictions.lows.empty())
+      return type_ == "<f4" ? add_intervals<float>(predictions) : add_intervals<double>(predictions);
     if (type_ == "<f4") return values_.write(std::span(predictions.values));
     if (labels_.empty()) return values_.write(std::span(predictions.values_float64));
     for (const int index : predictions.classes) {
@@ -127,6 +140,21 @@ class NpyWriter final : public PredictionWriter {
   }
 
  private:
+  /// The columns are in the order of the CSV's.
+  template <class Value>
+  void add_intervals(const Predictions& predictions) {
+    const std::size_t width = predictions.columns.size();
+    std::vector<Value> cells;
+    for (std::size_t first = 0; first < predictions.lows.size(); first += width) {
+      for (std::size_t at = first; at < first + width; ++at)
+        cells.push_back(static_cast<Value>(predictions.values_float64[at]));
+      for (std::size_t at = first; at < first + width; ++at)
+        cells.insert(cells.end(),
+                     {static_cast<Value>(predictions.lows[at]), static_cast<Value>(predictions.highs[at])});
+    }
+    values_.write(std::span(std::as_const(cells)));
+  }
+
   Sink sink_;
   std::string_view type_;
   std::vector<Index> shape_{0};
@@ -159,6 +187,10 @@ class JsonWriter final : public PredictionWriter {
     } else {
       add_list("predictions", [&](std::size_t row) { return predictions.columns[predictions.classes[row]]; });
       if (scores_) add_list("scores", rows_of(predictions.values));
+    }
+    if (!predictions.lows.empty()) {
+      add_list("lows", rows_of(predictions.lows));
+      add_list("highs", rows_of(predictions.highs));
     }
     if (scores_ && !predictions.spreads.empty()) add_list("spreads", rows_of(predictions.spreads));
     if (!predictions.files.empty())

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "data/error_profile.hpp"
 #include "data/scaling.hpp"
 #include "sprintnn/options.hpp"
 
@@ -30,6 +31,9 @@ struct EncodedTargets {
   std::vector<std::string> unseen = {};
 };
 
+/// A model of more targets keeps no errors, which would take more room than a small network.
+constexpr std::size_t kMostCalibratedTargets = 64;
+
 struct TargetEncoding {
   std::vector<std::string> names;
   Link link = Link::identity;
@@ -46,11 +50,25 @@ struct TargetEncoding {
   /// If there are any, each target has a column for each of them.
   std::vector<double> quantiles = {};
   std::vector<std::string> quantile_columns = {};
+  /// One for each target, without its offset, if the training held rows out and they still describe the
+  /// weights.
+  std::vector<ErrorProfile> errors = {};
+  /// What `Model::with_threshold` and `Model::with_interval` were given.
+  std::optional<double> threshold = {};
+  std::optional<double> interval = {};
 
   /// Neither `task` nor `loss` is `automatic`. The options give the loss's arguments and the transform.
   static TargetEncoding fit(const Table& table, Task task, Loss loss, const TrainOptions& options);
 
   void set_quantiles(std::vector<double> wanted);
+  /// These two throw `OptionError` if the value, or the kind of model, does not allow it.
+  void set_threshold(double probability);
+  void set_interval(double share);
+  /// Whatever changes the weights must call this.
+  void forget_errors() {
+    errors.clear();
+    interval.reset();
+  }
   /// Gives a column this spread, and an offset if it lies far from 0.
   void scale(std::size_t column, Spread spread);
 
@@ -92,6 +110,13 @@ struct TargetEncoding {
   void order_quantiles(std::span<float> values) const;
   /// The output that `decode` makes this column from.
   [[nodiscard]] std::size_t source_of(std::size_t column, std::span<const float> outputs) const;
+
+  /// The class to predict from a row of decoded values.
+  [[nodiscard]] int choose_class(std::span<const float> values) const;
+  /// The range that the link keeps a regression's values in, and so their intervals too.
+  [[nodiscard]] std::pair<double, double> range() const;
+  /// The ends of the `interval` around a prediction. All three include the offset.
+  [[nodiscard]] std::pair<double, double> interval_around(std::size_t target, double prediction) const;
 };
 
 /// In the order of their values. Numbers that are equal are one class however they are spelt.

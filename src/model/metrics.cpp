@@ -55,7 +55,7 @@ void Scorer::add_classes(const EncodedTargets& encoded, const ScoredRows& scored
       continue;
     }
     const std::span<const float> probabilities = values_of(scored, i);
-    ++pairs_[{label, static_cast<int>(std::ranges::max_element(probabilities) - probabilities.begin())}];
+    ++pairs_[{label, encoding_.choose_class(probabilities)}];
     surprise_ += surprise(are_scores ? softmax_share(probabilities, label) : probabilities[label]);
     if (probabilities_)
       probabilities_->add(are_scores ? probabilities[1] - probabilities[0] : probabilities[1], label == 1);

@@ -66,6 +66,10 @@ void NumberScores::add(double truth, std::span<const float> values) {
   const double error = values[centre_] - wanted;
   squared_errors_ += error * error;
   absolute_errors_ += std::abs(error);
+  if (encoding_.interval) {
+    const auto [low, high] = encoding_.interval_around(target_, values[centre_] + encoding_.offset(centre_));
+    covered_ += low <= truth && truth <= high ? 1 : 0;
+  }
   if (encoding_.power) {
     losses_ += deviance(truth, std::log(std::max<double>(values[centre_], FLT_MIN)));
     if (truths_) constant_deviances_ += deviance(truth, encoding_.spreads[centre_].mean);
@@ -119,7 +123,7 @@ Metrics NumberScores::figures() {
     metrics.r2 = share_explained(squared_errors_ / rows_, variance);
   }
   if (loss_) (encoding_.power ? metrics.deviance : metrics.pinball_loss) = losses_ / rows_;
-  if (encoding_.quantiles.size() > 1) metrics.coverage = covered_ / rows_;
+  if (encoding_.interval || encoding_.quantiles.size() > 1) metrics.coverage = covered_ / rows_;
   if (truths_) metrics.baseline = baseline(variance);
   return metrics;
 }

@@ -113,11 +113,15 @@ Predictions to_predictions(const FittedModel& model, const Table& table, RowRang
     for (std::size_t at = 0; at < result.values.size(); ++at) {
       result.values_float64[at] = result.values[at] + targets.offset(at % columns);
       result.values[at] = static_cast<float>(result.values_float64[at]);
+      if (!targets.interval) continue;
+      const auto [low, high] = targets.interval_around(at % columns, result.values_float64[at]);
+      result.lows.push_back(low);
+      result.highs.push_back(high);
     }
   }
   for (std::size_t row = 0; targets.task() == Task::classify && row < result.rows; ++row) {
     const std::span<const float> values = std::span(result.values).subspan(row * columns, columns);
-    result.classes.push_back(static_cast<int>(std::ranges::max_element(values) - values.begin()));
+    result.classes.push_back(targets.choose_class(values));
   }
   const auto rows_of = [&](const std::vector<std::string>& cells) {
     const Index width = std::ssize(cells) / table.rows;
@@ -163,6 +167,18 @@ Metrics Evaluation::metrics() {
         list_in_quotes(metrics.unseen_labels), list_in_quotes(targets_->classes));
   }
   return metrics;
+}
+
+Model Model::with_threshold(double probability) const {
+  FittedModel changed = *fitted_;
+  changed.targets.set_threshold(probability);
+  return Internals::model(std::move(changed));
+}
+
+Model Model::with_interval(double share) const {
+  FittedModel changed = *fitted_;
+  changed.targets.set_interval(share);
+  return Internals::model(std::move(changed));
 }
 
 Predictions Model::predict(const Dataset& data, const Execution& execution) const {

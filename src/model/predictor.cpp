@@ -89,6 +89,16 @@ float Predictor::code(std::size_t feature, std::string_view category) const {
   return static_cast<float>(CategoryMatcher(schema.types[feature].categories, rule).find(category));
 }
 
+std::pair<double, double> Predictor::interval(double prediction, std::size_t target) const {
+  const TargetEncoding& targets = workspace_->targets;
+  if (!targets.interval)
+    fail<OptionError>("the predictor's model has no intervals; make it with Model::with_interval");
+  if (target >= targets.names.size())
+    fail<OptionError>("target {}, counted from 0, is not one of the model's {}", target,
+                      targets.names.size());
+  return targets.interval_around(target, prediction);
+}
+
 std::span<const float> Predictor::predict(std::span<const float> row) {
   Workspace& work = *workspace_;
   work.run(work.as_stored(row));

@@ -74,7 +74,10 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
       data, options,
       JobList{contest_jobs() * (refits() ? 2 : 1),
               [this, members](int id) { return job_of(settings_of_(id % contest_jobs() / members), id); }},
-      [this](const MemberStates& states) { return model_of(std::array{leader(states)}); });
+      [this](const MemberStates& states) {
+        const std::array best{leader(states)};
+        return model_of(best, held_out(best));
+      });
   device_ = choose_device(options.execution, estimated_size());
   divide_among_ranks(data, entrants_.front().jobs.front(), options, device_);
 }
@@ -264,10 +267,12 @@ Entrant Contest::leader(const MemberStates& states) const {
   return chosen;
 }
 
-FittedModel Contest::model_of(std::span<const Entrant> entrants) const {
+FittedModel Contest::model_of(std::span<const Entrant> entrants, const ScoredRows& scored) const {
   std::vector<Member> members;
   for (const auto& [job, result] : members_of(entrants)) members.push_back({job.network, result.parameters});
-  return data_.model_of(std::move(members));
+  FittedModel model = data_.model_of(std::move(members));
+  model.targets.errors = error_profiles(data_, scored);
+  return model;
 }
 
 ScoredRows Contest::held_out(std::span<const Entrant> entrants) {
@@ -304,7 +309,7 @@ TrainResult Contest::finish(std::size_t winners) {
   const ScoredRows scored = held_out(validated);
   const auto& [job, trained] = members.front();
   const bool folded = job.rows.training.first > 0;
-  TrainResult result{.model = Internals::model(model_of(saved)),
+  TrainResult result{.model = Internals::model(model_of(saved, scored)),
                      .device = device_.name(),
                      .precision = device_.precision,
                      .schedule = trained.schedule,

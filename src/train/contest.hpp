@@ -76,7 +76,8 @@ class Contest {
   /// The entrant that leads so far, with its finished members, or with its unfinished ones if it has no
   /// others.
   [[nodiscard]] Entrant leader(const MemberStates& states) const;
-  [[nodiscard]] FittedModel model_of(std::span<const Entrant> entrants) const;
+  /// Its intervals are calibrated on the `scored` rows.
+  [[nodiscard]] FittedModel model_of(std::span<const Entrant> entrants, const ScoredRows& scored) const;
 
   const TrainingData& data_;
   const TrainOptions& options_;

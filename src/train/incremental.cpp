@@ -154,6 +154,7 @@ IncrementResult train_further(const Model& model, OptimizerMemory memory, const 
   const Dataset conforming = conformed(fitted, data);
   const Table& table = Internals::table(conforming);
   if (!memory.follows_training) scale_new_features(fitted.input_map, table);
+  fitted.targets.forget_errors();
   fitted.targets.require_learnable(table);
   scale_new_targets(fitted.targets, table);
   const InputMap map = input_map_for(fitted, table);

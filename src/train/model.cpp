@@ -40,6 +40,8 @@ std::string Model::describe() const {
   if (!first.picture().empty()) description["picture"] = first.picture().text();
   if (task() == Task::classify) description["classes"] = fitted_->targets.classes;
   if (!fitted_->targets.quantiles.empty()) description["quantiles"] = fitted_->targets.quantiles;
+  if (fitted_->targets.threshold) description["threshold"] = *fitted_->targets.threshold;
+  if (fitted_->targets.interval) description["interval"] = *fitted_->targets.interval;
   return description.dump();
 }
 

@@ -5,6 +5,7 @@
 
 #include "backend/reference/formulas.hpp"
 #include "core/fail.hpp"
+#include "core/finite.hpp"
 #include "core/names.hpp"
 #include "data/scaling.hpp"
 #include "model/row_errors.hpp"
@@ -68,6 +69,27 @@ double score_for_ranking(const TrainingData& data, const ScoredRows& scored) {
   return data.metric == Metric::automatic
              ? ranking_loss(data.loss.kind, data.targets, data.encoded, data.weights, scored)
              : spread_of(errors_by_metric(data, scored)).mean;
+}
+
+std::vector<ErrorProfile> error_profiles(const TrainingData& data, const ScoredRows& scored) {
+  const TargetEncoding& targets = data.targets;
+  const std::size_t count = targets.names.size();
+  if (targets.task() != Task::regress || !targets.quantiles.empty() || count > kMostCalibratedTargets ||
+      scored.rows.size() < 2)
+    return {};
+  std::vector<ErrorProfile> profiles;
+  std::vector<float> predicted(scored.rows.size());
+  std::vector<double> truths(scored.rows.size());
+  for (std::size_t target = 0; target < count; ++target) {
+    for (std::size_t i = 0; i < scored.rows.size(); ++i) {
+      predicted[i] = scored.values[i * count + target];
+      truths[i] = data.table.targets[target].numbers[scored.rows[i]] - targets.offset(target);
+    }
+    profiles.push_back(ErrorProfile::fit(predicted, truths));
+    // The model's file could not hold errors that overflow float32.
+    if (!all_finite(profiles.back().quantiles)) return {};
+  }
+  return profiles;
 }
 
 ValidationScore score_validation(const TrainingData& data, const ScoredRows& scored,

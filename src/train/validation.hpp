@@ -28,6 +28,9 @@ void check_metric(Metric metric, const TargetEncoding& targets);
 /// Compares settings, or blends of them, that were scored on the same rows.
 double score_for_ranking(const TrainingData& data, const ScoredRows& scored);
 
+/// As `TargetEncoding::errors`. Empty for a model that can have no intervals.
+std::vector<ErrorProfile> error_profiles(const TrainingData& data, const ScoredRows& scored);
+
 /// `outputs` are the network's for the rows that were `scored`.
 ValidationScore score_validation(const TrainingData& data, const ScoredRows& scored,
                                  std::span<const float> outputs);

@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 import sprintnn
-from sprintnn import MLPRegressor
+from sprintnn import MLPClassifier, MLPRegressor
 
 SMALL = {
     "hidden_layer_sizes": 16,
@@ -53,3 +53,24 @@ def test_quantiles_are_columns(amounts):
     shares = [metrics.d2_pinball_score(y, values[:, i], alpha=q) for i, q in enumerate([0.1, 0.9])]
     assert fitted.score(X, y) == pytest.approx(np.mean(shares))
     assert MLPRegressor(loss="quantile:0.9", **SMALL).fit(X, y).predict(X).shape == y.shape
+
+
+def test_a_threshold_holds_for_few_rows_and_for_many(amounts):
+    X, y = amounts
+    model = MLPClassifier(**SMALL).fit(X, np.where(y > 30, "yes", "no")).model_
+    eager = pickle.loads(pickle.dumps(model.with_threshold(0.1)))
+    assert np.array_equal(eager.predict(X) == "yes", model.predict_proba(X)[:, 1] >= 0.1)
+    doubtful = X[eager.predict(X) != model.predict(X)][:3]
+    assert eager.predict(doubtful).tolist() == ["yes"] * 3
+
+
+def test_intervals_last_until_the_weights_change(amounts):
+    X, y = amounts
+    fitted = MLPRegressor(loss="gamma", members=5, **SMALL).fit(X[:1000], y[:1000])
+    low, high = fitted.predict_interval(X[1000:], 0.8)
+    assert np.mean((low <= y[1000:]) & (y[1000:] <= high)) == pytest.approx(0.8, abs=0.05)
+    assert np.array_equal(fitted.model_.with_interval(0.8).predict_interval(X[1000:]), (low, high))
+    with pytest.raises(sprintnn.OptionError, match="give the interval's share"):
+        fitted.model_.predict_interval(X)
+    with pytest.raises(sprintnn.OptionError, match="trained further"):
+        fitted.partial_fit(X, y).predict_interval(X)

@@ -100,6 +100,23 @@ TEST_P(Served, PredictorAgreesWithTheModelAndAllocatesNothing) {
   if (before == at_start) GTEST_SKIP() << "this build cannot count allocations";
 }
 
+TEST_P(Served, PredictorGivesTheModelsIntervals) {
+  EXPECT_THROW(std::ignore = Predictor(model_).interval(0), OptionError);
+  if (model_.task() != Task::regress || !GetParam().options.quantiles.empty()) {
+    EXPECT_THROW(std::ignore = model_.with_interval(0.8), OptionError);
+    return;
+  }
+  const Model model = model_.with_interval(0.8);
+  const Predictions expected = model.predict(Dataset({rows_, kServedFeatures}), kOneThread);
+  const Predictor predictor(model);
+  ASSERT_EQ(expected.lows.size(), 2 * expected.rows);
+  for (std::size_t i = 0; i < expected.lows.size(); ++i) {
+    EXPECT_LT(expected.lows[i], expected.highs[i]);
+    EXPECT_EQ(predictor.interval(expected.values_float64[i], i % 2),
+              std::pair(expected.lows[i], expected.highs[i]));
+  }
+}
+
 TEST_P(Served, GradientsMatchFiniteDifferences) {
   const std::vector<float> gradients = model_.gradients(Dataset({rows_, kServedFeatures}), kOneThread);
   std::vector<float> expected(gradients.size());

@@ -138,6 +138,11 @@ json describe_outputs(const TargetEncoding& targets) {
   if (!targets.offsets.empty()) outputs["offsets"] = targets.offsets;
   if (targets.power) outputs["power"] = *targets.power;
   if (!targets.quantiles.empty()) outputs["quantiles"] = targets.quantiles;
+  for (const auto& [rows, predictions, sizes, quantiles] : targets.errors)
+    outputs["errors"].push_back(
+        {{"rows", rows}, {"predictions", predictions}, {"sizes", sizes}, {"quantiles", quantiles}});
+  if (targets.threshold) outputs["threshold"] = *targets.threshold;
+  if (targets.interval) outputs["interval"] = *targets.interval;
   if (targets.groups.size > 0)
     outputs["groups"] = {{"size", targets.groups.size}, {"stride", targets.groups.stride}};
   return outputs;
@@ -156,6 +161,27 @@ void parse_power_and_quantiles(const json& outputs, TargetEncoding& targets) {
           "the quantiles do not fit the link");
   targets.set_quantiles(
       loss_with_arguments({.loss = Loss::quantile, .quantiles = outputs["quantiles"]}).arguments);
+}
+
+ErrorProfile parse_error_profile(const json& errors) {
+  ErrorProfile profile{errors.at("rows"), errors.at("predictions"), errors.at("sizes"),
+                       errors.at("quantiles")};
+  const auto& [rows, predictions, sizes, quantiles] = profile;
+  require(rows > 1 && !sizes.empty() && sizes.size() == predictions.size() && quantiles.size() > 1 &&
+              all_finite(predictions) && all_finite(sizes) && all_finite(quantiles) &&
+              std::ranges::min(sizes) > 0 &&
+              std::ranges::adjacent_find(predictions, std::greater_equal()) == predictions.end(),
+          "the held-out errors are wrong");
+  return profile;
+}
+
+void parse_decisions(const json& outputs, TargetEncoding& targets) {
+  for (const json& errors : outputs.value("errors", json::array()))
+    targets.errors.push_back(parse_error_profile(errors));
+  require(targets.errors.empty() || targets.errors.size() == targets.names.size(),
+          "the held-out errors do not fit the targets");
+  if (outputs.contains("threshold")) targets.set_threshold(outputs["threshold"]);
+  if (outputs.contains("interval")) targets.set_interval(outputs["interval"]);
 }
 
 TargetEncoding parse_outputs(const json& outputs) {
@@ -177,6 +203,7 @@ TargetEncoding parse_outputs(const json& outputs) {
                 (targets.link == Link::softmax || targets.link == Link::log_softmax),
             "the softmax's groups do not fit the outputs");
   }
+  parse_decisions(outputs, targets);
   return targets;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
 
 #include "core/fail.hpp"
 #include "formats/onnx/export_network.hpp"
@@ -65,14 +66,72 @@ class Exporter : public GraphWriter {
       prefix_ = predictions.size() == 1 ? "" : fmt::format("members.{}.", index);
       predictions[index] = decoded(outputs(model_.members[index], rows, encoded));
     }
-    Name mean = predictions.size() == 1 ? predictions.front() : node("Mean", predictions);
-    if (output_type_ == kDouble)
-      mean = node("Add", {cast(mean, kDouble), numbers(model_.targets.offsets, kDouble)});
-    output("predictions", mean, {std::ssize(model_.targets.columns())}, output_type_);
+    const Name mean = predictions.size() == 1 ? predictions.front() : node("Mean", predictions);
+    output_values("predictions", mean);
+    if (model_.targets.threshold) output_classes(mean);
+    if (model_.targets.interval) output_intervals(mean);
     drop_unused();
   }
 
  private:
+  void output_values(const char* name, Name values) {
+    if (output_type_ == kDouble)
+      values = node("Add", {cast(values, kDouble), numbers(model_.targets.offsets, kDouble)});
+    output(name, values, {std::ssize(model_.targets.columns())}, output_type_);
+  }
+
+  void output_classes(const Name& probabilities) {
+    const Name reached =
+        node("GreaterOrEqual",
+             {columns(probabilities, {1}), number(static_cast<float>(model_.targets.threshold.value()))});
+    output("classes", cast(reached, proto::TensorProto::INT64), {1}, proto::TensorProto::INT64);
+  }
+
+  /// As `ErrorProfile::size_at`, as a weighted sum of the sizes. A size's weight is how far the prediction
+  /// has come towards its place, less how far towards the next.
+  Name error_size(const Name& mean, std::size_t target) {
+    const ErrorProfile& errors = model_.targets.errors[target];
+    const double offset = output_type_ == kDouble ? 0 : model_.targets.offset(target);
+    std::vector<double> starts;
+    std::vector<double> widths;
+    for (std::size_t i = 1; i < errors.predictions.size(); ++i) {
+      starts.push_back(errors.predictions[i - 1] + offset);
+      widths.push_back(double{errors.predictions[i]} - errors.predictions[i - 1]);
+    }
+    const Name prediction = columns(mean, {static_cast<Index>(target)});
+    const Name zero = node("Sub", {prediction, prediction});
+    std::vector<Name> passed{node("Add", {zero, number(1)})};
+    if (!starts.empty()) {
+      const Name shares =
+          node("Div", {node("Sub", {prediction, numbers(starts, kFloat)}), numbers(widths, kFloat)});
+      passed.push_back(node("Clip", {shares, number(0), number(1)}));
+    }
+    std::vector<Name> next(passed.begin() + 1, passed.end());
+    next.push_back(zero);
+    const Name weights = node("Sub", {joined(passed), joined(next)});
+    return node("ReduceSum", {node("Mul", {weights, floats(errors.sizes)}), integers({1})});
+  }
+
+  /// As `TargetEncoding::interval_around`.
+  void output_intervals(const Name& mean) {
+    const TargetEncoding& targets = model_.targets;
+    std::vector<Name> sizes;
+    std::vector<double> below;
+    std::vector<double> above;
+    for (std::size_t target = 0; target < targets.names.size(); ++target) {
+      sizes.push_back(error_size(mean, target));
+      std::tie(below.emplace_back(), above.emplace_back()) =
+          targets.errors[target].multiples(*targets.interval);
+    }
+    const Name size = joined(sizes);
+    const auto [least, most] = targets.range();
+    const auto end_at = [&](const std::vector<double>& multiples) {
+      return node("Add", {mean, node("Mul", {size, numbers(multiples, kFloat)})});
+    };
+    output_values("lows", node("Max", {end_at(below), number(static_cast<float>(least))}));
+    output_values("highs", node("Min", {end_at(above), number(static_cast<float>(most))}));
+  }
+
   Name scaled(Name values, std::span<const float> shifts, std::span<const float> scales) {
     if (std::ranges::count(shifts, 0.0F) < std::ssize(shifts)) values = node("Sub", {values, floats(shifts)});
     if (std::ranges::count(scales, 1.0F) < std::ssize(scales)) values = node("Mul", {values, floats(scales)});
