@@ -21,10 +21,10 @@ struct Predictions {
   /// What the columns of `values` are: the classes, the regression's targets, or each target's quantiles
   /// under names such as "price_q0.1".
   std::vector<std::string> columns;
-  /// Row after row: each class's probability, or each target in its original units.
+  /// Row after row: each class's or label's probability, or each target in its original units.
   std::vector<float> values;
   /// For classification, each row's likeliest class or that which the model's threshold picks, as an index
-  /// into `columns`.
+  /// into `columns`. For `Task::multilabel`, 1 or 0 for each of `values`.
   std::vector<int> classes;
   /// For a regression with several members, their sample standard deviation for each of `values`.
   std::vector<float> spreads = {};
@@ -90,7 +90,8 @@ class Model {
   [[nodiscard]] std::vector<float> gradients(const Dataset& data, const Execution& execution = {}) const;
 
   /// The same model, which predicts the second of its two classes wherever that has at least this
-  /// probability. Predictions, metrics and saved files follow it.
+  /// probability. Predictions, metrics and saved files follow it. For `Task::multilabel` it holds for each
+  /// label.
   [[nodiscard]] Model with_threshold(double probability) const;
   /// The same regression, whose predictions come with intervals that hold this share of the targets. They are
   /// calibrated on the rows that its training held out; without enough of those, this throws `OptionError`.
@@ -99,7 +100,7 @@ class Model {
   [[nodiscard]] Task task() const;
   /// The names of the columns that the model predicts.
   [[nodiscard]] const std::vector<std::string>& targets() const;
-  /// Empty for regression.
+  /// Empty unless the task is `Task::classify`.
   [[nodiscard]] const std::vector<std::string>& classes() const;
 
   /// The networks whose predictions are averaged.

@@ -19,7 +19,8 @@ namespace sprintnn {
 class Dataset;
 class Model;
 
-enum class Task { automatic, classify, regress };
+/// `multilabel` answers yes or no for each target. It is also what `classify` does with several targets.
+enum class Task { automatic, classify, regress, multilabel };
 /// `poisson`, `gamma` and `tweedie` predict the mean of a target that is never negative, and so never predict
 /// below zero. `quantile` predicts several quantiles of each target, which never cross.
 enum class Loss {
@@ -62,7 +63,7 @@ struct Baseline {
 };
 
 /// How well a model fits some rows. Classification sets accuracy and log loss, and regression RMSE, R² and
-/// MAE.
+/// MAE. For several labels, each figure is the mean of theirs.
 struct Metrics {
   std::size_t rows = 0;
   std::optional<double> accuracy = {};

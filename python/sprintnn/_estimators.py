@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from . import _core
 from ._base import BaseMLP, Examples, checked_weights, target_names
 from ._errors import DataError, OptionError
+from ._features import Features
 from ._model import HOST_DEVICES
 from ._options import SHARED_DOCUMENTATION
 from ._splits import Split
@@ -23,11 +24,12 @@ Estimator = TypeVar("Estimator", bound=BaseMLP)
 
 class MLPClassifier(ClassifierMixin, BaseMLP):
     __doc__ = SHARED_DOCUMENTATION.format(
-        summary="A neural network, or an ensemble of them, that predicts a class.",
+        summary="A neural network, or an ensemble of them, that predicts a class or several labels.",
         parameter="""class_weight : dict, "balanced" or None
         Multiplies the loss of each row of a class. "balanced" gives every class the same weight in all.""",
         attribute="""classes_ : ndarray
-        The labels, in the order of `predict_proba`'s columns.""",
+        The labels, in the order of `predict_proba`'s columns. If y has several columns of 0 and 1, each is a
+        label of its own, and these count them.""",
     )
 
     def __init__(
@@ -141,8 +143,29 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _label_examples(self, features: Features, y: Any, sample_weight: Any) -> Examples:
+        table = check_array(on_host(y), accept_sparse=True, dtype=None, input_name="y")
+        answers = table.toarray() if hasattr(table, "toarray") else table
+        if not np.isin(answers, (0, 1)).all():
+            raise DataError(
+                "a y of several columns must hold only 0 and 1; otherwise fit a model to each column"
+            )
+        if self.class_weight is not None:
+            raise OptionError("class_weight is for one class a row; for several labels, use sample_weight")
+        weights = checked_weights(features, answers, sample_weight)
+        names = target_names(y, answers.shape[1])
+        return Examples(features, answers.astype(np.float64), names, weights, np.arange(2))
+
     def _examples(self, X: Any, y: Any, sample_weight: Any, reset: bool, classes: Any = None) -> Examples:
         features = self._features(X, reset, y)
+        shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+        if len(shape) == 2 and shape[1] > 1:
+            return self._label_examples(features, y, sample_weight)
         labels = check_array(column_or_1d(on_host(y), warn=True), ensure_2d=False, dtype=None, input_name="y")
         weights = checked_weights(features, labels, sample_weight)
         check_classification_targets(labels)

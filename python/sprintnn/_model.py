@@ -33,7 +33,8 @@ class Model:
     Attributes
     ----------
     classes : ndarray or None
-        The labels, in the order of `predict_proba`'s columns. None for a regression.
+        The labels, in the order of `predict_proba`'s columns. None for a regression. For a multilabel model
+        they count the `targets`, and `predict` gives 0 or 1 for each.
     targets : list of str
         The names of what it predicts.
     quantiles : list of float
@@ -48,6 +49,9 @@ class Model:
         description = json.loads(core.describe())
         if classes is None and "classes" in description:
             classes = _typed_labels(description["classes"])
+        self._multilabel = description["task"] == "multilabel"
+        if self._multilabel:
+            classes = np.arange(len(description["targets"]))
         self.classes = classes
         self.targets: list[str] = description["targets"]
         self.quantiles: list[float] = description.get("quantiles", [])
@@ -55,7 +59,7 @@ class Model:
         self.feature_names: list[str] = description["feature_names"]
         self._core = core
         self._threshold: float | None = description.get("threshold")
-        self._predicts_likeliest = classes is not None and self._threshold is None
+        self._predicts_likeliest = description["task"] == "classify" and self._threshold is None
         self._takes_numbers = core.takes_numbers()
         self._few_rows = core.few_rows() if self._takes_numbers else 0
         self._one_value = classes is None and len(self.targets) == 1 and len(self.quantiles) < 2
@@ -97,7 +101,7 @@ class Model:
         return self._values(X, {"device": device, "precision": precision, "threads": threads}, reading)
 
     def with_threshold(self, probability: float) -> "Model":
-        """The same model, which predicts the second of two classes wherever that has at least this probability."""
+        """The same model, which predicts the second of two classes, or a label, from this probability up."""
         return Model(self._core.with_threshold(probability), self.classes)
 
     def with_interval(self, share: float) -> "Model":
@@ -186,6 +190,10 @@ class Model:
     def _decide(self, values: NDArray[Any]) -> NDArray[Any]:
         if self.classes is None:
             return values.ravel() if self._one_value else values
+        if self._multilabel:
+            return (values >= np.float32(0.5 if self._threshold is None else self._threshold)).astype(
+                np.int64
+            )
         chosen = (
             values.argmax(axis=1) if self._threshold is None else values[:, 1] >= np.float32(self._threshold)
         )

@@ -14,7 +14,8 @@ struct DecisionFlags {
 
   void add_to(Command& command) {
     command.add(
-        {option("--threshold", "P", "Predict the second of two classes from this probability up", threshold),
+        {option("--threshold", "P",
+                "Predict the second of two classes, or each label, from this probability up", threshold),
          option("--interval", "SHARE",
                 "Give each number an interval that holds this share of the targets, such as 0.9", interval)});
   }

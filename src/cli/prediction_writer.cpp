@@ -40,8 +40,10 @@ class CsvWriter final : public PredictionWriter {
     const auto out = std::back_inserter(text_);
     for (std::size_t row = 0; row < predictions.rows; ++row) {
       if (classes) text_.append(names_[predictions.classes[row]]).push_back(',');
-      for (std::size_t i = 0, at = row * names_.size(); (!classes || scores_) && i < names_.size();
-           ++i, ++at) {
+      for (std::size_t i = 0; i < answers_.size() / 2; ++i)
+        text_.append(answers_[2 * i + row_of(predictions.classes, predictions, row)[i]]).push_back(',');
+      for (std::size_t i = 0, at = row * names_.size();
+           (model_.task() == Task::regress || scores_) && i < names_.size(); ++i, ++at) {
         if (targets.offset(i) != 0) {
           fmt::format_to(out, "{},", predictions.values_float64[at]);
         } else {
@@ -78,6 +80,9 @@ class CsvWriter final : public PredictionWriter {
     std::vector<std::string> header;
     if (classes) header.push_back(csv_cell(model_.targets().front()));
     if (!classes || scores_) header.insert(header.end(), names_.begin(), names_.end());
+    std::ranges::transform(Internals::fitted(model_).targets.answers, std::back_inserter(answers_), csv_cell);
+    for (std::size_t i = 0; scores_ && i < answers_.size() / 2; ++i)
+      header.push_back(csv_cell(predictions.columns[i] + "_probability"));
     for (std::size_t i = 0; !predictions.lows.empty() && i < names_.size(); ++i) {
       for (const char* end : {"_low", "_high"}) header.push_back(csv_cell(predictions.columns[i] + end));
     }
@@ -92,6 +97,7 @@ class CsvWriter final : public PredictionWriter {
   bool scores_;
   Sink sink_;
   std::vector<std::string> names_;
+  std::vector<std::string> answers_;
   std::string text_;
 };
 
@@ -104,7 +110,8 @@ class NpyWriter final : public PredictionWriter {
     const TargetEncoding& targets = Internals::fitted(model).targets;
     const Index columns = std::ssize(targets.columns()) * (targets.interval ? 3 : 1);
     if (scores || (!classes && columns > 1)) shape_.push_back(columns);
-    if (!classes || scores) return;
+    if (model.task() == Task::regress || scores) return;
+    if (!classes) labels_ = {0, 1};
     for (const std::string& name : model.classes()) {
       const std::optional<double> number = parse_number(name);
       if (!number)
@@ -165,7 +172,8 @@ class NpyWriter final : public PredictionWriter {
 /// Each of the object's lists has an item for each row, so each waits apart until the end.
 class JsonWriter final : public PredictionWriter {
  public:
-  JsonWriter(bool scores, Sink sink) : scores_(scores), sink_(std::move(sink)) {}
+  JsonWriter(const Model& model, bool scores, Sink sink)
+      : answers_(Internals::fitted(model).targets.answers), scores_(scores), sink_(std::move(sink)) {}
 
   void add(const Predictions& predictions) override {
     columns_ = predictions.columns;
@@ -184,10 +192,17 @@ class JsonWriter final : public PredictionWriter {
     };
     if (predictions.classes.empty()) {
       add_list("predictions", rows_of(predictions.values_float64));
-    } else {
+    } else if (answers_.empty()) {
       add_list("predictions", [&](std::size_t row) { return predictions.columns[predictions.classes[row]]; });
-      if (scores_) add_list("scores", rows_of(predictions.values));
+    } else {
+      add_list("predictions", [&](std::size_t row) {
+        std::vector<std::string> words;
+        for (const int yes : row_of(predictions.classes, predictions, row))
+          words.push_back(answers_[2 * words.size() + yes]);
+        return words;
+      });
     }
+    if (scores_ && !predictions.classes.empty()) add_list("scores", rows_of(predictions.values));
     if (!predictions.lows.empty()) {
       add_list("lows", rows_of(predictions.lows));
       add_list("highs", rows_of(predictions.highs));
@@ -226,6 +241,7 @@ class JsonWriter final : public PredictionWriter {
     return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   }
 
+  std::vector<std::string> answers_;
   bool scores_;
   Sink sink_;
   std::vector<std::string> columns_;
@@ -238,7 +254,7 @@ class JsonWriter final : public PredictionWriter {
 std::unique_ptr<PredictionWriter> make_prediction_writer(PredictionFormat format, const Model& model,
                                                          bool scores, PredictionWriter::Sink sink) {
   if (format == PredictionFormat::npy) return std::make_unique<NpyWriter>(model, scores, std::move(sink));
-  if (format == PredictionFormat::json) return std::make_unique<JsonWriter>(scores, std::move(sink));
+  if (format == PredictionFormat::json) return std::make_unique<JsonWriter>(model, scores, std::move(sink));
   return std::make_unique<CsvWriter>(model, scores, std::move(sink));
 }
 

@@ -36,8 +36,17 @@ std::string describe_task(const Table& table, const TrainOptions& options) {
   names.reserve(table.targets.size());
   for (const TargetColumn& target : table.targets) names.push_back(target.name);
   const bool guessed = options.task == Task::automatic && table.targets.size() == 1;
-  if (choose_task(options, table) == Task::regress)
-    return fmt::format("Target: {}, by regression", list_in_quotes(names));
+  const Task task = choose_task(options, table);
+  if (task == Task::multilabel) return fmt::format("Target: {}, each yes or no", list_in_quotes(names));
+  if (task == Task::regress) {
+    const auto is_binary = [](const TargetColumn& target) {
+      return std::ranges::all_of(target.numbers, [](double value) { return value == 0 || value == 1; });
+    };
+    const bool may_be_labels =
+        options.task == Task::automatic && names.size() > 1 && std::ranges::all_of(table.targets, is_binary);
+    return fmt::format("Target: {}, by regression{}", list_in_quotes(names),
+                       may_be_labels ? "; for yes-or-no labels, add --task multilabel" : "");
+  }
   const std::vector<std::string> classes = classes_of(table.targets.front());
   return fmt::format("Target: {}, with the classes {}{}", list_in_quotes(names), list_in_quotes(classes),
                      guessed && classes.size() > 2 && !table.targets.front().numbers.empty()

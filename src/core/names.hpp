@@ -31,7 +31,7 @@ template <> inline constexpr auto kNames<Optimizer> = std::to_array<std::string_
 template <> inline constexpr auto kNames<RateSchedule> = std::to_array<std::string_view>(
     {"constant", "cosine", "one-cycle"});
 template <> inline constexpr auto kNames<Task> = std::to_array<std::string_view>(
-    {"auto", "classify", "regress"});
+    {"auto", "classify", "regress", "multilabel"});
 template <> inline constexpr auto kNames<Precision> = std::to_array<std::string_view>(
     {"auto", "fp32", "bf16"});
 template <> inline constexpr auto kNames<Schedule> = std::to_array<std::string_view>(

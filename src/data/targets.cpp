@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "data/categories.hpp"
+#include "data/multilabel.hpp"
 
 namespace sprintnn {
 namespace {
@@ -24,21 +25,6 @@ const std::vector<double>& numbers_of(const Table& table, const TargetColumn& ta
       "{}, row {}: the target {} is {}, but regression needs a number; correct it, or use --task classify",
       table.source, text - target.codes.begin() + 1, in_quotes(target.name),
       in_quotes(target.spellings[*text]));
-}
-
-/// The same target with its distinct values spelt out.
-TargetColumn with_spellings(const TargetColumn& target) {
-  if (!target.codes.empty()) return {target.name, target.spellings, target.codes};
-  std::map<double, int> codes;
-  for (const double value : target.numbers) codes.emplace(value, 0);
-  TargetColumn spelt{target.name};
-  for (auto& [value, code] : codes) {
-    code = static_cast<int>(spelt.spellings.size());
-    spelt.spellings.push_back(fmt::format("{}", value));
-  }
-  spelt.codes.reserve(target.numbers.size());
-  for (const double value : target.numbers) spelt.codes.push_back(codes.at(value));
-  return spelt;
 }
 
 EncodedTargets encode_classes(const Table& table, const std::vector<std::string>& classes) {
@@ -109,12 +95,26 @@ void log_softmax(std::span<const float> outputs, SoftmaxGroups groups, std::span
 
 }  // namespace
 
+TargetColumn with_spellings(const TargetColumn& target) {
+  if (!target.codes.empty()) return {target.name, target.spellings, target.codes};
+  std::map<double, int> codes;
+  for (const double value : target.numbers) codes.emplace(value, 0);
+  TargetColumn spelt{target.name};
+  for (auto& [value, code] : codes) {
+    code = static_cast<int>(spelt.spellings.size());
+    spelt.spellings.push_back(fmt::format("{}", value));
+  }
+  spelt.codes.reserve(target.numbers.size());
+  for (const double value : target.numbers) spelt.codes.push_back(codes.at(value));
+  return spelt;
+}
+
 std::vector<std::string> classes_of(const TargetColumn& target) {
   return target.codes.empty() ? with_spellings(target).spellings : target.spellings;
 }
 
 Task guess_task(const Table& table) {
-  if (table.targets.size() != 1) return Task::regress;
+  if (table.targets.size() != 1) return has_worded_labels(table) ? Task::multilabel : Task::regress;
   const TargetColumn& target = table.targets.front();
   if (target.kind == TargetKind::classes) return Task::classify;
   if (target.kind == TargetKind::numbers) return Task::regress;
@@ -152,11 +152,11 @@ TargetEncoding TargetEncoding::fit(const Table& table, Task task, Loss loss, con
       encoding.spreads.push_back(first_spread(encoding, table, column));
     return encoding;
   }
-  if (table.targets.size() != 1) {
-    fail<DataError>(
-        "{}: classification takes one target, not {}; for several yes-or-no targets use --loss "
-        "binary-cross-entropy alone",
-        table.source, table.targets.size());
+  if (task == Task::multilabel) {
+    for (const TargetColumn& target : table.targets)
+      std::ranges::copy(answers_of(table, target), std::back_inserter(encoding.answers));
+    encoding.spreads.assign(table.targets.size(), {0, 1});
+    return encoding;
   }
   encoding.classes = classes_of(table.targets.front());
   if (encoding.classes.size() < 2 || encoding.classes.size() > kMostClasses) {
@@ -243,6 +243,7 @@ EncodedTargets TargetEncoding::encode(const Table& table) const {
         table.source, table.targets.size(), names.size());
   }
   if (task() == Task::classify) return encode_classes(table, classes);
+  if (task() == Task::multilabel) return {.numbers = encode_labels(table, answers)};
   const std::size_t width = columns().size();
   std::vector<float> numbers(table.rows * width);
   for (std::size_t column = 0; column < width; ++column) {
@@ -259,7 +260,7 @@ void TargetEncoding::decode(std::span<const float> outputs, std::span<float> val
     if (link == Link::softmax) std::ranges::for_each(values, [](float& value) { value = std::exp(value); });
     return;
   }
-  if (task() == Task::regress) {
+  if (task() != Task::classify) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const double value = link == Link::sigmoid ? sigmoid(outputs[i]) : outputs[i];
       const double scaled = (spreads[i].mean - offset(i)) + spreads[i].deviation * value;

@@ -39,7 +39,7 @@ struct TargetEncoding {
   Link link = Link::identity;
   /// For classification, as first spelt in the data.
   std::vector<std::string> classes;
-  /// For regression, one for each column.
+  /// One for each column, except for classes. Those of labels change nothing.
   std::vector<Spread> spreads;
   SoftmaxGroups groups = {};
   /// What `decode` leaves out of each column, so that float32 keeps its digits; empty if that is 0 for all.
@@ -50,6 +50,8 @@ struct TargetEncoding {
   /// If there are any, each target has a column for each of them.
   std::vector<double> quantiles = {};
   std::vector<std::string> quantile_columns = {};
+  /// For `Task::multilabel`, how each target spells no and then yes.
+  std::vector<std::string> answers = {};
   /// One for each target, without its offset, if the training held rows out and they still describe the
   /// weights.
   std::vector<ErrorProfile> errors = {};
@@ -73,7 +75,9 @@ struct TargetEncoding {
   void scale(std::size_t column, Spread spread);
 
   [[nodiscard]] double offset(std::size_t column) const { return offsets.empty() ? 0 : offsets[column]; }
-  [[nodiscard]] Task task() const { return classes.empty() ? Task::regress : Task::classify; }
+  [[nodiscard]] Task task() const {
+    return !classes.empty() ? Task::classify : answers.empty() ? Task::regress : Task::multilabel;
+  }
   /// The network's outputs. Two classes under a sigmoid need only one.
   [[nodiscard]] int outputs() const;
   /// What `decode` gives for each row.
@@ -113,11 +117,15 @@ struct TargetEncoding {
 
   /// The class to predict from a row of decoded values.
   [[nodiscard]] int choose_class(std::span<const float> values) const;
+  [[nodiscard]] float label_threshold() const { return static_cast<float>(threshold.value_or(0.5)); }
   /// The range that the link keeps a regression's values in, and so their intervals too.
   [[nodiscard]] std::pair<double, double> range() const;
   /// The ends of the `interval` around a prediction. All three include the offset.
   [[nodiscard]] std::pair<double, double> interval_around(std::size_t target, double prediction) const;
 };
+
+/// The same target with its distinct values spelt out.
+TargetColumn with_spellings(const TargetColumn& target);
 
 /// In the order of their values. Numbers that are equal are one class however they are spelt.
 std::vector<std::string> classes_of(const TargetColumn& target);

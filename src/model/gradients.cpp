@@ -56,7 +56,7 @@ void decoding_slopes(const TargetEncoding& encoding, std::span<const float> outp
   std::ranges::fill(slopes, 0.0F);
   if (encoding.link == Link::log_softmax || encoding.groups.size > 0) {
     group_slopes(encoding, values, static_cast<Index>(column), slopes);
-  } else if (encoding.task() == Task::regress) {
+  } else if (encoding.task() != Task::classify) {
     const float z = outputs[column];
     const float of_link = encoding.link == Link::sigmoid ? logistic(z) * logistic(-z)
                           : encoding.link == Link::exp   ? values[column]

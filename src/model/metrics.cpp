@@ -1,10 +1,12 @@
 #include "model/metrics.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cfloat>
 #include <cmath>
 
 #include "backend/reference/formulas.hpp"
+#include "model/mean_figures.hpp"
 
 namespace sprintnn {
 namespace {
@@ -28,16 +30,27 @@ float softmax_share(std::span<const float> scores, int label) {
 
 double surprise(float probability) { return -std::log(std::max<double>(probability, kLeastProbability)); }
 
-Scorer::Scorer(const TargetEncoding& encoding, Figures figures) : encoding_(encoding), figures_(figures) {
+Scorer::Scorer(const TargetEncoding& encoding, Figures figures)
+    : Scorer(encoding, figures, encoding.names.size()) {}
+
+Scorer::Scorer(const TargetEncoding& encoding, Figures figures, std::size_t targets)
+    : encoding_(encoding), figures_(figures) {
   constexpr std::size_t kTalliedValues = 1 << 17;
   constexpr std::size_t kFewestForTarget = 64;
   const auto tally = [&] {
-    const std::size_t limit = std::max(kTalliedValues / encoding.names.size(), kFewestForTarget);
+    const std::size_t limit = std::max(kTalliedValues / targets, kFewestForTarget);
     return figures == Figures::all ? std::optional(ValueTally(limit)) : std::nullopt;
   };
   if (encoding.classes.size() == 2) probabilities_ = tally();
   for (std::size_t target = 0; encoding.task() == Task::regress && target < encoding.names.size(); ++target)
     numbers_.emplace_back(encoding, target, tally());
+  if (encoding.task() != Task::multilabel) return;
+  two_classes_ = std::make_unique<TargetEncoding>(TargetEncoding{.names = {"label"},
+                                                                 .link = Link::sigmoid,
+                                                                 .classes = {"0", "1"},
+                                                                 .spreads = {},
+                                                                 .threshold = encoding.label_threshold()});
+  while (labels_.size() < targets) labels_.push_back(Scorer(*two_classes_, figures, targets));
 }
 
 void Scorer::add_classes(const EncodedTargets& encoded, const ScoredRows& scored) {
@@ -47,23 +60,36 @@ void Scorer::add_classes(const EncodedTargets& encoded, const ScoredRows& scored
     if (unseen.size() < kMostUnseenLabels && std::ranges::find(unseen, label) == unseen.end())
       unseen.push_back(label);
   }
+  for (std::size_t i = 0; i < scored.rows.size(); ++i)
+    add_class(encoded.classes[scored.rows[i]], values_of(scored, i));
+}
+
+void Scorer::add_class(int label, std::span<const float> probabilities) {
+  if (label < 0) {
+    ++counts_.unseen_rows;
+    return;
+  }
   const bool are_scores = encoding_.link == Link::identity || encoding_.link == Link::log_softmax;
-  for (std::size_t i = 0; i < scored.rows.size(); ++i) {
-    const int label = encoded.classes[scored.rows[i]];
-    if (label < 0) {
-      ++counts_.unseen_rows;
-      continue;
+  ++pairs_[{label, encoding_.choose_class(probabilities)}];
+  surprise_ += surprise(are_scores ? softmax_share(probabilities, label) : probabilities[label]);
+  if (probabilities_)
+    probabilities_->add(are_scores ? probabilities[1] - probabilities[0] : probabilities[1], label == 1);
+}
+
+void Scorer::add_labels(const EncodedTargets& encoded, const ScoredRows& scored) {
+  for (std::size_t label = 0; label < labels_.size(); ++label) {
+    for (std::size_t i = 0; i < scored.rows.size(); ++i) {
+      const float probability = values_of(scored, i)[label];
+      labels_[label].add_class(static_cast<int>(encoded.numbers[scored.rows[i] * labels_.size() + label]),
+                               std::array{1 - probability, probability});
     }
-    const std::span<const float> probabilities = values_of(scored, i);
-    ++pairs_[{label, encoding_.choose_class(probabilities)}];
-    surprise_ += surprise(are_scores ? softmax_share(probabilities, label) : probabilities[label]);
-    if (probabilities_)
-      probabilities_->add(are_scores ? probabilities[1] - probabilities[0] : probabilities[1], label == 1);
+    labels_[label].counts_.rows += scored.rows.size();
   }
 }
 
 void Scorer::add(const Table& table, const EncodedTargets& encoded, const ScoredRows& scored) {
   if (encoding_.task() == Task::classify) add_classes(encoded, scored);
+  add_labels(encoded, scored);
   for (std::size_t target = 0; target < numbers_.size(); ++target) {
     for (std::size_t i = 0; i < scored.rows.size(); ++i)
       numbers_[target].add(table.targets[target].numbers[scored.rows[i]], values_of(scored, i));
@@ -96,12 +122,19 @@ void Scorer::set_class_figures(Metrics& metrics) {
   metrics.baseline.average_precision = counts[1] / known;
 }
 
+std::vector<Metrics> Scorer::metrics_by_target() {
+  std::vector<Metrics> each;
+  std::ranges::transform(numbers_, std::back_inserter(each), &NumberScores::figures);
+  std::ranges::transform(labels_, std::back_inserter(each), &Scorer::metrics);
+  return each;
+}
+
 Metrics Scorer::metrics() {
   Metrics metrics = counts_;
   if (encoding_.task() == Task::classify) {
     set_class_figures(metrics);
   } else {
-    NumberScores::set_figures(numbers_, metrics);
+    set_mean_figures(metrics_by_target(), metrics);
   }
   return metrics;
 }

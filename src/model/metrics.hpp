@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -35,8 +36,15 @@ class Scorer {
 
   void add(const Table& table, const EncodedTargets& encoded, const ScoredRows& scored);
   [[nodiscard]] Metrics metrics();
+  /// For numbers and for labels: those of each target alone.
+  [[nodiscard]] std::vector<Metrics> metrics_by_target();
 
  private:
+  /// Scores one of `targets` targets, which share the memory for tallies.
+  Scorer(const TargetEncoding& encoding, Figures figures, std::size_t targets);
+
+  void add_class(int label, std::span<const float> probabilities);
+  void add_labels(const EncodedTargets& encoded, const ScoredRows& scored);
   void add_classes(const EncodedTargets& encoded, const ScoredRows& scored);
   void set_class_figures(Metrics& metrics);
 
@@ -45,6 +53,9 @@ class Scorer {
   /// Of the second of two classes' probability, if all the figures are wanted.
   std::optional<ValueTally> probabilities_;
   std::vector<NumberScores> numbers_;
+  /// Each label is scored as two classes.
+  std::unique_ptr<const TargetEncoding> two_classes_;
+  std::vector<Scorer> labels_;
   Metrics counts_;
   double surprise_ = 0;
   std::map<std::pair<int, int>, std::size_t> pairs_;

@@ -22,19 +22,6 @@ double share_explained(double squared_error, double variance) {
   return variance > 0 ? 1 - squared_error / variance : static_cast<double>(squared_error == 0);
 }
 
-/// The RMSE is pooled by its square. A figure that one target lacks is left out.
-template <class Scores>
-void set_means_over_targets(const std::vector<Scores>& targets, Scores& mean,
-                            std::initializer_list<std::optional<double> Scores::*> figures) {
-  for (const auto figure : figures) {
-    const bool squared = figure == &Scores::rmse;
-    double sum = 0;
-    for (const Scores& scores : targets) sum += std::pow((scores.*figure).value_or(NAN), squared ? 2 : 1);
-    sum /= static_cast<double>(targets.size());
-    if (!std::isnan(sum)) mean.*figure = squared ? std::sqrt(sum) : sum;
-  }
-}
-
 }  // namespace
 
 std::optional<LossFunction> defining_loss(const TargetEncoding& encoding) {
@@ -126,18 +113,6 @@ Metrics NumberScores::figures() {
   if (encoding_.interval || encoding_.quantiles.size() > 1) metrics.coverage = covered_ / rows_;
   if (truths_) metrics.baseline = baseline(variance);
   return metrics;
-}
-
-void NumberScores::set_figures(std::span<NumberScores> targets, Metrics& metrics) {
-  std::vector<Metrics> each;
-  std::vector<Baseline> baselines;
-  for (NumberScores& target : targets) baselines.push_back(each.emplace_back(target.figures()).baseline);
-  set_means_over_targets(each, metrics,
-                         {&Metrics::rmse, &Metrics::mae, &Metrics::r2, &Metrics::deviance,
-                          &Metrics::pinball_loss, &Metrics::coverage});
-  set_means_over_targets(
-      baselines, metrics.baseline,
-      {&Baseline::rmse, &Baseline::mae, &Baseline::r2, &Baseline::deviance, &Baseline::pinball_loss});
 }
 
 }  // namespace sprintnn

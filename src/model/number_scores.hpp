@@ -22,11 +22,9 @@ class NumberScores {
   /// `values` are a row's, of all the targets, as `TargetEncoding::decode` gives them.
   void add(double truth, std::span<const float> values);
 
-  /// Sets each figure to its mean over the targets.
-  static void set_figures(std::span<NumberScores> targets, Metrics& metrics);
+  [[nodiscard]] Metrics figures();
 
  private:
-  [[nodiscard]] Metrics figures();
   [[nodiscard]] Baseline baseline(double variance);
   [[nodiscard]] double deviance(double truth, double log_prediction) const;
 

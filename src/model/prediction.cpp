@@ -123,6 +123,8 @@ Predictions to_predictions(const FittedModel& model, const Table& table, RowRang
     const std::span<const float> values = std::span(result.values).subspan(row * columns, columns);
     result.classes.push_back(targets.choose_class(values));
   }
+  for (std::size_t at = 0; targets.task() == Task::multilabel && at < result.values.size(); ++at)
+    result.classes.push_back(result.values[at] >= targets.label_threshold() ? 1 : 0);
   const auto rows_of = [&](const std::vector<std::string>& cells) {
     const Index width = std::ssize(cells) / table.rows;
     return std::vector(cells.begin() + rows.first * width, cells.begin() + (rows.first + rows.count) * width);

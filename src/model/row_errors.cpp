@@ -14,18 +14,24 @@ struct RankedRow {
   double weight = 0;
 };
 
+/// The log loss, or the mistakes.
+std::vector<double> binary_errors(Metric metric, const std::vector<RankedRow>& rows) {
+  std::vector<double> errors(rows.size());
+  std::ranges::transform(rows, errors.begin(), [=](const RankedRow& row) {
+    const bool positive = row.positive == 1;
+    if (metric == Metric::accuracy) return (row.probability >= 0.5F) == positive ? 0 : row.weight;
+    return row.weight * surprise(positive ? row.probability : 1 - row.probability);
+  });
+  return errors;
+}
+
 /// DeLong's method. A row's error starts from the share of the other class that is on the wrong side of it,
 /// with ties as half. It is then scaled about the mean of all, by how much the row counts within its class.
 std::vector<double> ranking_errors(const std::vector<RankedRow>& rows) {
   std::array<double, 2> totals{};
   for (const RankedRow& row : rows) totals.at(row.positive) += row.weight;
+  if (std::ranges::min(totals) == 0) return binary_errors(Metric::log_loss, rows);
   std::vector<double> errors(rows.size());
-  if (std::ranges::min(totals) == 0) {
-    std::ranges::transform(rows, errors.begin(), [](const RankedRow& row) {
-      return row.weight * surprise(row.positive == 1 ? row.probability : 1 - row.probability);
-    });
-    return errors;
-  }
   std::vector<std::size_t> order(rows.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](std::size_t i) { return rows[i].probability; });
@@ -46,12 +52,29 @@ std::vector<double> ranking_errors(const std::vector<RankedRow>& rows) {
   return errors;
 }
 
+std::vector<double> label_errors(Metric metric, std::size_t labels, const EncodedTargets& encoded,
+                                 std::span<const float> weights, const ScoredRows& scored) {
+  std::vector<double> errors(scored.rows.size());
+  std::vector<RankedRow> rows(scored.rows.size());
+  for (std::size_t label = 0; label < labels; ++label) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const Index row = scored.rows[i];
+      rows[i] = {scored.values[i * labels + label], static_cast<int>(encoded.numbers[row * labels + label]),
+                 weights.empty() ? 1 : weights[row]};
+    }
+    std::ranges::transform(errors, metric == Metric::auc ? ranking_errors(rows) : binary_errors(metric, rows),
+                           errors.begin(), std::plus());
+  }
+  return errors;
+}
+
 }  // namespace
 
 std::vector<double> row_errors(Metric metric, const TargetEncoding& encoding, const Table& table,
                                const EncodedTargets& encoded, std::span<const float> weights,
                                const ScoredRows& scored) {
   const std::size_t width = encoding.columns().size();
+  if (encoding.task() == Task::multilabel) return label_errors(metric, width, encoded, weights, scored);
   const auto weight_of = [&](std::size_t i) { return weights.empty() ? 1.0 : weights[scored.rows[i]]; };
   if (metric == Metric::auc) {
     std::vector<RankedRow> rows(scored.rows.size());

@@ -79,7 +79,7 @@ void check_ensemble_options(const TrainOptions& options) {
 void check_loss_and_transform(const TrainOptions& options) {
   const Loss loss = loss_with_arguments(options).kind;
   if (options.target_transform == TargetTransform::none) return;
-  if (options.task == Task::classify || is_for_classes(loss))
+  if (options.task == Task::classify || options.task == Task::multilabel || is_for_classes(loss))
     fail<OptionError>("--target-transform is for quantities, and not for classes or probabilities; drop it");
   if (loss == Loss::poisson || loss == Loss::gamma || loss == Loss::tweedie)
     fail<OptionError>("the {} loss already learns a logarithm; drop --target-transform", name_of(loss));
@@ -139,10 +139,11 @@ void check_options(const SearchOptions& options) {
 }
 
 Task choose_task(const TrainOptions& options, const Table& table) {
-  if (options.task != Task::automatic) return options.task;
+  const Task classify = table.targets.size() > 1 ? Task::multilabel : Task::classify;
+  if (options.task != Task::automatic) return options.task == Task::classify ? classify : options.task;
   if (options.target_transform != TargetTransform::none) return Task::regress;
   if (options.loss == Loss::automatic || options.loss == Loss::binary_cross_entropy) return guess_task(table);
-  return is_for_classes(options.loss) ? Task::classify : Task::regress;
+  return is_for_classes(options.loss) ? classify : Task::regress;
 }
 
 MemberJob make_job(const TrainingData& data, const TrainOptions& settings, const RowSplit& rows, int member) {

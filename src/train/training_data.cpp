@@ -65,6 +65,20 @@ std::vector<float> relative_weights(const Table& table, const EncodedTargets& en
   return weights;
 }
 
+LossFunction loss_for_task(Task task, const TrainOptions& options) {
+  if (task != Task::multilabel) {
+    if (options.loss != Loss::automatic) return loss_with_arguments(options);
+    return task == Task::classify ? Loss::cross_entropy : Loss::squared;
+  }
+  if (options.loss != Loss::automatic && options.loss != Loss::binary_cross_entropy)
+    fail<OptionError>("several yes-or-no targets are learnt by binary-cross-entropy; drop --loss");
+  if (options.label_smoothing > 0 || options.balance_classes || !options.class_weights.empty())
+    fail<OptionError>(
+        "--class-weight and --label-smoothing are for one class a row, and not for several labels; drop "
+        "them");
+  return Loss::binary_cross_entropy;
+}
+
 std::shared_ptr<const Table> arranged_for_network(const Table& table, const TrainOptions& options) {
   const MapShape& given = table.header.picture;
   if (options.network.empty() || given.size() != table.features()) return nullptr;
@@ -148,9 +162,7 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options, Tra
     fail<OptionError>(
         "--label-smoothing is for classes, and the target is a number; drop it, or use --task classify");
   }
-  loss = options.loss != Loss::automatic ? loss_with_arguments(options)
-         : task == Task::classify        ? Loss::cross_entropy
-                                         : Loss::squared;
+  loss = loss_for_task(task, options);
   targets = TargetEncoding::fit(table, task, loss.kind, options);
   metric = options.metric;
   check_metric(metric, targets);
@@ -207,6 +219,12 @@ TrainingData TrainingData::with_validation(const Table& more, const TrainOptions
       column.spellings = targets.classes;
       column.codes = encoded.classes;
       std::ranges::copy(added.classes, std::back_inserter(column.codes));
+    } else if (targets.task() == Task::multilabel) {
+      column.spellings = {targets.answers[2 * i], targets.answers[2 * i + 1]};
+      for (const EncodedTargets* part : {&encoded, &added}) {
+        for (std::size_t at = i; at < part->numbers.size(); at += both.targets.size())
+          column.codes.push_back(static_cast<int>(part->numbers[at]));
+      }
     } else {
       column.numbers = table.targets[i].numbers;
       std::ranges::copy(more.targets[i].numbers, std::back_inserter(column.numbers));

@@ -136,6 +136,20 @@ std::string confusion_matrix(const std::vector<std::string>& classes, const std:
   return html + "</table>\n";
 }
 
+std::string label_table(const TrainingData& data, const ScoredRows& scored) {
+  Scorer scorer(data.targets);
+  scorer.add(data.table, data.encoded, scored);
+  const auto share = [](std::optional<double> value) { return value ? fmt::format("{:.4f}", *value) : ""; };
+  report::TextTable rows{
+      {"Label", "Accuracy", "Baseline's accuracy", "Log loss", "AUC", "Average precision"}};
+  for (const Metrics& label : scorer.metrics_by_target()) {
+    rows.push_back({printable(data.targets.names[rows.size() - 1]), share(label.accuracy),
+                    share(label.baseline.accuracy), share(label.log_loss), share(label.auc),
+                    share(label.average_precision)});
+  }
+  return "<h2>Each label</h2>\n" + report::html_table(rows);
+}
+
 std::string residual_plots(const TrainingData& data, const ScoredRows& scored) {
   const Table& table = data.table;
   constexpr std::size_t kMostDots = 1500;
@@ -202,6 +216,8 @@ std::string training_report(const TrainingData& data, std::span<const TrainedMem
     body += confusion_matrix(data.targets.classes, metrics->confusion);
     if (metrics->auc) body += roc_plot(data, held_out);
     body += calibration_plot(data, held_out);
+  } else if (data.targets.task() == Task::multilabel) {
+    body += label_table(data, held_out);
   } else {
     body += residual_plots(data, held_out);
   }

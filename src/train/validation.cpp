@@ -42,7 +42,8 @@ std::vector<double> losses_of_rows(const TrainingData& data, const ScoredRows& s
 }
 
 std::vector<double> errors_by_metric(const TrainingData& data, const ScoredRows& scored) {
-  return row_errors(data.metric, data.targets, data.table, data.encoded, data.weights, scored);
+  return row_errors(data.metric == Metric::automatic ? Metric::log_loss : data.metric, data.targets,
+                    data.table, data.encoded, data.weights, scored);
 }
 
 }  // namespace
@@ -66,7 +67,7 @@ void check_metric(Metric metric, const TargetEncoding& targets) {
 }
 
 double score_for_ranking(const TrainingData& data, const ScoredRows& scored) {
-  return data.metric == Metric::automatic
+  return data.metric == Metric::automatic && data.targets.task() != Task::multilabel
              ? ranking_loss(data.loss.kind, data.targets, data.encoded, data.weights, scored)
              : spread_of(errors_by_metric(data, scored)).mean;
 }

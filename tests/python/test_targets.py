@@ -74,3 +74,18 @@ def test_intervals_last_until_the_weights_change(amounts):
         fitted.model_.predict_interval(X)
     with pytest.raises(sprintnn.OptionError, match="trained further"):
         fitted.partial_fit(X, y).predict_interval(X)
+
+
+def test_columns_of_zeros_and_ones_are_labels(amounts, tmp_path):
+    X, _ = amounts
+    Y = np.column_stack([X > 0.3, X.sum(axis=1) > 0, np.zeros(len(X), bool)])
+    fitted = MLPClassifier(**SMALL).fit(X[:1000], Y[:1000], X_val=X[1000:], y_val=Y[1000:])
+    assert fitted.classes_.tolist() == [0, 1, 2, 3]
+    assert fitted.validation_["accuracy"] == pytest.approx(np.mean(fitted.predict(X[1000:]) == Y[1000:]))
+    assert fitted.partial_fit(X, Y).score(X, Y) > 0.95
+    fitted.save(tmp_path / "model")
+    model = sprintnn.load(tmp_path / "model")
+    assert np.array_equal(model.predict(X[:2]), fitted.predict(X)[:2])
+    assert np.array_equal(model.with_threshold(0.1).predict(X), fitted.predict_proba(X) >= 0.1)
+    with pytest.raises(sprintnn.DataError, match="only 0 and 1"):
+        MLPClassifier().fit(X, 2 * Y)

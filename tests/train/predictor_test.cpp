@@ -62,7 +62,9 @@ class Served : public testing::TestWithParam<ServedCase> {
       if (classes > 0) {
         labels.push_back(std::to_string(static_cast<int>(features[i] / 2 * static_cast<float>(classes))));
       } else {
-        targets.insert(targets.end(), {scale * features[i], scale * features[i + 1]});
+        for (const float feature : {features[i], features[i + 1]})
+          targets.push_back(options.task == Task::multilabel ? static_cast<float>(feature > 1)
+                                                             : scale * feature);
       }
     }
     if (options.network.empty()) {
@@ -147,6 +149,7 @@ INSTANTIATE_TEST_SUITE_P(
         ServedCase{"poisson", 0, {.loss = Loss::poisson, .members = 2}},
         ServedCase{"logarithms", 0, {.target_transform = TargetTransform::log}},
         ServedCase{"quantiles", 0, {.loss = Loss::quantile, .members = 2, .quantiles = {0.2, 0.5, 0.8}}},
+        ServedCase{"labels", 0, {.task = Task::multilabel, .members = 2}},
         ServedCase{"residual", 3, {.residual = true, .layer_norm = true}},
         ServedCase{
             "blocks", 0, {.network = "skip(dense:9,mish,residual(layernorm,dense:20,elu,dense:9),tanh)"}},

@@ -136,6 +136,7 @@ json describe_outputs(const TargetEncoding& targets) {
                {"classes", targets.classes},
                {"spreads", spreads}};
   if (!targets.offsets.empty()) outputs["offsets"] = targets.offsets;
+  if (!targets.answers.empty()) outputs["answers"] = targets.answers;
   if (targets.power) outputs["power"] = *targets.power;
   if (!targets.quantiles.empty()) outputs["quantiles"] = targets.quantiles;
   for (const auto& [rows, predictions, sizes, quantiles] : targets.errors)
@@ -192,6 +193,10 @@ TargetEncoding parse_outputs(const json& outputs) {
   for (const json& spread : outputs.at("spreads"))
     targets.spreads.push_back({spread.at("mean"), spread.at("deviation")});
   parse_power_and_quantiles(outputs, targets);
+  targets.answers = outputs.value("answers", std::vector<std::string>());
+  require(targets.answers.empty() || (targets.answers.size() == 2 * targets.names.size() &&
+                                      targets.classes.empty() && targets.link == Link::sigmoid),
+          "the answers do not fit the targets");
   require(targets.classes.empty() ? targets.spreads.size() == targets.columns().size()
                                   : targets.classes.size() > 1 && targets.names.size() == 1,
           "the targets are inconsistent");

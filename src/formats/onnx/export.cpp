@@ -81,10 +81,11 @@ class Exporter : public GraphWriter {
   }
 
   void output_classes(const Name& probabilities) {
-    const Name reached =
-        node("GreaterOrEqual",
-             {columns(probabilities, {1}), number(static_cast<float>(model_.targets.threshold.value()))});
-    output("classes", cast(reached, proto::TensorProto::INT64), {1}, proto::TensorProto::INT64);
+    const TargetEncoding& targets = model_.targets;
+    const Name of_yes = targets.task() == Task::multilabel ? probabilities : columns(probabilities, {1});
+    const Name reached = node("GreaterOrEqual", {of_yes, number(targets.label_threshold())});
+    output("classes", cast(reached, proto::TensorProto::INT64), {std::ssize(targets.names)},
+           proto::TensorProto::INT64);
   }
 
   /// As `ErrorProfile::size_at`, as a weighted sum of the sizes. A size's weight is how far the prediction

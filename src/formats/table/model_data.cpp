@@ -101,7 +101,7 @@ TableRequest request_for(const FittedModel& model, const ReadOptions& options) {
               },
           .text = options.text,
           .schema = &model.schema,
-          .classes = model.targets.classes};
+          .classes = model.targets.answers.empty() ? model.targets.classes : model.targets.answers};
 }
 
 Dataset dataset_for(const FittedModel& model, Table table, const ReadOptions& options) {
