@@ -1,4 +1,5 @@
-// Learns a controller for a pendulum, and then runs it in a loop that allocates nothing.
+// Learns a controller for a pendulum, and then runs it in a loop that allocates nothing. It also saves the
+// controller under each name that it is given, such as controller.c.
 #include <array>
 #include <cmath>
 #include <cstdlib>
@@ -6,7 +7,7 @@
 #include <random>
 #include <sprintnn/sprintnn.hpp>
 
-int main() try {
+int main(int count, char** arguments) try {
   std::mt19937 random(1);
   std::uniform_real_distribution<float> within(-1.5F, 1.5F);
   std::vector<float> states;
@@ -18,8 +19,10 @@ int main() try {
     torques.push_back(-std::sin(angle) - 4 * angle - 3 * speed);
   }
   const sprintnn::Dataset data({.features = states, .columns = 2, .targets = torques});
-  sprintnn::Predictor controller(sprintnn::train(data, {.hidden = {32, 32}}).model);
+  const sprintnn::Model model = sprintnn::train(data, {.hidden = {32, 32}}).model;
+  for (int i = 1; i < count; ++i) model.save(arguments[i]);
 
+  sprintnn::Predictor controller(model);
   constexpr float kTick = 0.001F;
   float angle = 1;
   float speed = 0;

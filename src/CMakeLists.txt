@@ -16,7 +16,7 @@ add_custom_command(
 
 add_library(sprintnn STATIC ${embedded_source})
 add_sources_by_folder(sprintnn backend core data devices divergence expr matrix model net plan step train
-  formats/array formats/html formats/matrix formats/model formats/picture formats/table formats/trace)
+  formats/array formats/c formats/html formats/matrix formats/model formats/picture formats/table formats/trace)
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
 add_onnx_format(sprintnn)
 add_library(sprintnn::sprintnn ALIAS sprintnn)

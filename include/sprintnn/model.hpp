@@ -68,7 +68,8 @@ class Model {
   /// A name that ends in ".onnx" means ONNX, here and for `save`; any other is a safetensors file.
   static Model load(const std::filesystem::path& path);
 
-  /// An existing file is replaced whole or not at all.
+  /// An existing file is replaced whole or not at all. A name that ends in ".c", ".h" or ".cu" gives source
+  /// code, which `load` cannot read.
   void save(const std::filesystem::path& path) const;
 
   /// Reads data for this model. Named columns are matched by name, and others are ignored.

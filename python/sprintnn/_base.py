@@ -118,7 +118,7 @@ class BaseMLP(BaseEstimator):
         return self.model_.gradients(features, device=device, threads=self.threads)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes `model_` for `sprintnn.load`, the command and C++; as ONNX if the name ends in .onnx."""
+        """Writes `model_` for `sprintnn.load`, the command and C++; or as ONNX or C, as `Model.save` does."""
         check_is_fitted(self)
         self.model_.save(path)
 

@@ -163,9 +163,12 @@ class Model:
         return self._core.gradients(self._dataset(data, reading), {"device": device, "threads": threads})
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a safetensors file, or ONNX if the name ends in .onnx, whole or not at all."""
+        """Writes a safetensors file, whole or not at all.
+
+        A name that ends in .onnx gives ONNX, and one that ends in .c, .h or .cu gives source code.
+        """
         self._core.save(path)
-        if os.path.splitext(path)[1].lower() not in ("", ".safetensors", ".onnx"):
+        if os.path.splitext(path)[1].lower() not in ("", ".safetensors", ".onnx", ".c", ".h", ".cu"):
             warnings.warn(f"{path} is a safetensors file, despite its name", UserWarning, stacklevel=2)
 
     def describe(self) -> dict[str, Any]:

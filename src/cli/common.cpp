@@ -129,10 +129,10 @@ void check_output(const std::filesystem::path& output, std::initializer_list<std
 }
 
 void warn_of_misleading_name(const std::filesystem::path& model) {
-  if (!is_one_of(model.extension().string(), {"", ".safetensors", ".onnx"})) {
+  if (!is_one_of(model.extension().string(), {"", ".safetensors", ".onnx", ".c", ".h", ".cu"})) {
     print_err(
-        "Warning: {} is a safetensors file, despite its name; only a name that ends in .onnx gives another "
-        "format\n",
+        "Warning: {} is a safetensors file, despite its name; only a name that ends in .onnx, .c, .h or .cu "
+        "gives another format\n",
         model.string());
   }
 }

@@ -3,8 +3,8 @@
 
 #include "cli/common.hpp"
 #include "cli/decision_flags.hpp"
+#include "formats/c/c_file.hpp"
 #include "formats/model/ispass_weights.hpp"
-#include "formats/onnx/onnx_file.hpp"
 #include "model/internals.hpp"
 
 namespace sprintnn::cli {
@@ -37,6 +37,8 @@ FittedModel digit_model(const std::filesystem::path& folder) {
 
 void run(const ConvertArguments& arguments) {
   check_output(arguments.output, {arguments.input});
+  if (arguments.decisions.interval && has_c_name(arguments.output))
+    fail<OptionError>("source code has no intervals; drop --interval, or convert to .onnx");
   const Model model = is_directory(arguments.input) ? Internals::model(digit_model(arguments.input))
                                                     : Model::load(arguments.input);
   arguments.decisions.applied_to(model).save(arguments.output);
@@ -51,15 +53,18 @@ Command convert_command() {
   const auto arguments = std::make_shared<ConvertArguments>();
   Command command{
       .name = "convert",
-      .summary = "Convert a model to or from ONNX, or import the ISPASS digit recogniser",
+      .summary = "Convert a model to C, or to or from ONNX; import the ISPASS digit recogniser",
       .examples =
           "  sprintnn convert model.safetensors model.onnx\n"
           "  sprintnn convert model.onnx model.safetensors\n"
+          "  sprintnn convert model.safetensors model.c\n"
           "  sprintnn convert NN/data digits.safetensors",
       .flags = {required(option("IN", "PATH", "A model, a .onnx file, or a folder with lw1.wei to lw4.wei",
                                 arguments->input)),
-                required(option("OUT", "FILE", "The model to write; ONNX if its name ends in .onnx",
-                                arguments->output))},
+                required(
+                    option("OUT", "FILE",
+                           "The model to write; ONNX if it ends in .onnx, source code if in .c, .h or .cu",
+                           arguments->output))},
       .run = [arguments] { run(*arguments); }};
   arguments->decisions.add_to(command);
   add_style_flags(command, arguments->style);

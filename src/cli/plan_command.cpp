@@ -2,7 +2,7 @@
 
 #include "cli/common.hpp"
 #include "core/atomic_file.hpp"
-#include "formats/onnx/onnx_file.hpp"
+#include "formats/any_model.hpp"
 #include "tools/bench/network_benchmark.hpp"
 #include "tools/report/mapping_text.hpp"
 #include "tools/report/plan_report.hpp"

@@ -16,7 +16,8 @@ float input_slope(const InputMap& map, int input, float value) {
   if (map.is_plain()) return map.scale[input];
   if (std::isnan(value)) return 0;
   const double scale = map.scale[input];
-  const double z = (double{value} - map.shift[input]) * scale;
+  // In float32, as the prediction has it: far along a date's cycle, the rounding shifts the phase.
+  const double z = (value - map.shift[input]) * map.scale[input];
   switch (map.shape[input]) {
     case InputShape::linear:
       return map.scale[input];

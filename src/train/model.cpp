@@ -3,7 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/names.hpp"
-#include "formats/onnx/onnx_file.hpp"
+#include "core/text.hpp"
+#include "formats/any_model.hpp"
 #include "model/internals.hpp"
 #include "net/description.hpp"
 
