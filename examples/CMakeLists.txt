@@ -7,7 +7,7 @@ if(NOT TARGET sprintnn::sprintnn)
 endif()
 
 enable_testing()
-foreach(example train_and_predict real_time surrogate)
+foreach(example train_and_predict real_time surrogate keep_training)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE sprintnn::sprintnn)
   add_test(NAME example_${example} COMMAND ${example})

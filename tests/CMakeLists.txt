@@ -77,8 +77,8 @@ add_executable(one_row EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/one_row.cpp)
 target_link_libraries(one_row PRIVATE sprintnn)
 set_target_properties(one_row PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# The benchmarks of the mappings, which need a GPU.
-foreach(name mappings sectors)
+# The benchmarks of the mappings, which need a GPU, and that of what runs in a caller's own loop.
+foreach(name mappings sectors in_loops)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE sprintnn_tools)
   set_target_properties(bench_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -61,6 +62,12 @@ struct StreamOptions {
   std::function<void(const std::string&)> on_note = {};
 };
 
+/// One tensor of a model, with its last axis innermost.
+struct WeightArray {
+  std::vector<std::size_t> shape;
+  std::vector<float> values;
+};
+
 /// One or more trained networks with their input encoding and labels. Immutable, cheap to copy, and tied to
 /// no device.
 class Model {
@@ -106,6 +113,13 @@ class Model {
 
   /// The networks whose predictions are averaged.
   [[nodiscard]] std::size_t members() const;
+
+  /// Copies of the tensors, by their names in a model file, such as "layers.0.weight". They act on the
+  /// encoded inputs, and give the scaled targets.
+  [[nodiscard]] std::map<std::string, WeightArray> weights() const;
+  /// A model with these tensors in place of those of the same names. Throws `DataError` for another name,
+  /// another shape or a value that is not finite.
+  [[nodiscard]] Model with_weights(const std::map<std::string, WeightArray>& weights) const;
 
   /// The network, its inputs and its outputs, as a JSON object.
   [[nodiscard]] std::string describe() const;

@@ -10,7 +10,7 @@
 
 namespace sprintnn {
 
-/// Predicts one row at a time on the calling thread, for real-time callers. It holds its own copy of the
+/// Predicts on the calling thread, for real-time callers. It holds its own copy of the
 /// weights. Give each thread a predictor of its own.
 class Predictor {
  public:
@@ -21,6 +21,8 @@ class Predictor {
 
   /// The values in a row.
   [[nodiscard]] std::size_t features() const;
+  /// The values in a row's prediction.
+  [[nodiscard]] std::size_t outputs() const;
 
   /// What stands for `category` in a row, as the value of the `feature`th feature, from 0. Look it up ahead
   /// of time. A category that the model has never seen is allowed.
@@ -37,6 +39,14 @@ class Predictor {
   /// For a model `with_interval`: the low and the high end around a prediction of the `target`th target, from
   /// 0. It allocates nothing.
   [[nodiscard]] std::pair<double, double> interval(double prediction, std::size_t target = 0) const;
+
+  /// Predicts any number of rows, which lie one after another, into `outputs`. It allocates nothing after the
+  /// first call of a size.
+  void predict(std::span<const float> rows, std::span<float> outputs);
+
+  /// Writes one row of `Model::gradients`, as [output][feature], and returns what `predict` does. It
+  /// allocates nothing after the first call.
+  std::span<const float> jacobian(std::span<const float> row, std::span<float> derivatives);
 
  private:
   struct Workspace;

@@ -9,3 +9,4 @@
 #include "sprintnn/options.hpp"
 #include "sprintnn/predictor.hpp"
 #include "sprintnn/train.hpp"
+#include "sprintnn/trainer.hpp"

@@ -79,11 +79,14 @@ void read_option(const nb::dict& options, const char* key, T& value) {
 
 /// From the keys "device", "precision" and "threads".
 Execution execution_of(const nb::dict& options);
+/// From the keyword arguments of `Trainer`.
+TrainerOptions trainer_options_of(const nb::dict& given);
 
 void bind_data(nb::module_& module);
 void bind_gpu_tensor(nb::module_& module);
 void bind_matrices(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_trainer(nb::module_& module);
 void bind_training(nb::module_& module);
 
 }  // namespace sprintnn::python

@@ -110,6 +110,26 @@ Dataset read_path(const BoundModel& bound, const std::filesystem::path& path, co
   return without_gil([&] { return read_for(Internals::fitted(bound.model), path, options, signal_check()); });
 }
 
+/// Each tensor is flat, and comes after its shape.
+nb::dict weights_of(const BoundModel& bound) {
+  nb::dict weights;
+  for (auto& [name, array] : bound.model.weights()) {
+    const std::size_t count = array.values.size();
+    weights[name.c_str()] = nb::make_tuple(array.shape, to_numpy(std::move(array.values), {count}));
+  }
+  return weights;
+}
+
+BoundModel with_weights(const BoundModel& bound,
+                        const std::vector<std::pair<std::string, Contiguous<float>>>& given) {
+  std::map<std::string, WeightArray> weights;
+  for (const auto& [name, array] : given) {
+    weights[name] = {{array.shape_ptr(), array.shape_ptr() + array.ndim()},
+                     {array.data(), array.data() + array.size()}};
+  }
+  return {bound.model.with_weights(weights)};
+}
+
 nb::bytes to_bytes(const BoundModel& bound) {
   const std::string bytes = encode_safetensors(model_contents(Internals::fitted(bound.model)));
   return nb::bytes(bytes.data(), bytes.size());
@@ -135,6 +155,8 @@ void bind_model(nb::module_& module) {
       .def_static("from_bytes", from_bytes)
       .def("to_bytes", to_bytes)
       .def("describe", [](const BoundModel& bound) { return bound.model.describe(); })
+      .def("weights", weights_of)
+      .def("with_weights", with_weights)
       .def("takes_numbers", takes_numbers)
       .def("few_rows", few_rows)
       .def("predict_few", predict_few)

@@ -116,6 +116,7 @@ NB_MODULE(_core, module) {
   bind_model(module);
   bind_data(module);
   bind_gpu_tensor(module);
+  bind_trainer(module);
   bind_training(module);
   bind_matrices(module);
 }

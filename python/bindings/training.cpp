@@ -168,9 +168,8 @@ nb::tuple run_pass(const BoundModel& from, Index steps, const Contiguous<float>&
                    bool follows_training, const Dataset& data, const nb::dict& given) {
   const TrainOptions options = train_options(given, nb::none());
   IncrementResult result = without_gil([&] {
-    return train_further(from.model,
-                         {steps, {moments.data(), moments.data() + moments.size()}, follows_training}, data,
-                         options);
+    return train_further(from.model, {steps, {moments.data(), moments.data() + moments.size()}},
+                         follows_training, data, options);
   });
   const std::size_t count = result.memory.moments.size();
   return nb::make_tuple(BoundModel{result.model}, result.memory.steps,
@@ -185,6 +184,18 @@ Execution execution_of(const nb::dict& options) {
   read_choice<Precision>(options, "precision", execution.precision);
   read_option(options, "threads", execution.threads);
   return execution;
+}
+
+TrainerOptions trainer_options_of(const nb::dict& given) {
+  TrainerOptions options{.execution = execution_of(given)};
+  read_option(given, "learning_rate", options.learning_rate);
+  read_choice<Optimizer>(given, "optimizer", options.optimizer);
+  read_option(given, "momentum", options.momentum);
+  read_option(given, "weight_decay", options.weight_decay);
+  read_choice<Loss>(given, "loss", options.loss);
+  read_option(given, "label_smoothing", options.label_smoothing);
+  read_option(given, "seed", options.seed);
+  return options;
 }
 
 void bind_training(nb::module_& module) {

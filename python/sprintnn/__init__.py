@@ -14,6 +14,7 @@ from ._errors import (
 )
 from ._matrices import inv, matmul
 from ._model import Model, load
+from ._trainer import Trainer
 
 if TYPE_CHECKING:
     from ._estimators import MLPClassifier, MLPRegressor, search
@@ -29,6 +30,7 @@ __all__ = [
     "Model",
     "OptionError",
     "SingularMatrixError",
+    "Trainer",
     "__version__",
     "inv",
     "load",

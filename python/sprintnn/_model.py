@@ -3,6 +3,7 @@
 import json
 import os
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from . import _core
 from ._columns import read_columnar
 from ._errors import OptionError
 from ._features import Features, features_of
+from ._tensors import on_host
 
 HOST_DEVICES = ("auto", "cpu")
 _READING_OPTIONS = {"separator", "header", "decimal", "dates", "missing", "encoding", "gaps"}
@@ -161,6 +163,21 @@ class Model:
         if isinstance(data, Features):
             data, _ = data.placed("cpu")
         return self._core.gradients(self._dataset(data, reading), {"device": device, "threads": threads})
+
+    @property
+    def weights(self) -> dict[str, NDArray[np.float32]]:
+        """Copies of the tensors, by their names in a model file, such as "layers.0.weight".
+
+        They act on the encoded inputs, and give the scaled targets.
+        """
+        return {name: values.reshape(shape) for name, (shape, values) in self._core.weights().items()}
+
+    def with_weights(self, weights: Mapping[str, Any]) -> "Model":
+        """A model with these arrays or tensors in place of its `weights` of the same names."""
+        arrays = [
+            (name, np.array(on_host(values), np.float32, order="C")) for name, values in weights.items()
+        ]
+        return Model(self._core.with_weights(arrays), self.classes)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a safetensors file, whole or not at all.

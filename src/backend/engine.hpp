@@ -111,7 +111,7 @@ class Engine {
   // The same calls, for an engine of one member.
   void write(State part, std::span<const float> values) { write_member(0, part, values); }
   [[nodiscard]] std::vector<float> read(State part) { return read_member(0, part); }
-  double train(const Steps& steps) { return train_members({&steps, 1}, {}).front(); }
+  virtual double train(const Steps& steps) { return train_members({&steps, 1}, {}).front(); }
   void predict(const RowOrder& rows) { predict_members({&rows, 1}); }
   [[nodiscard]] std::span<const float> outputs() { return member_outputs(0); }
 
@@ -136,8 +136,10 @@ class SingleEngine : public Engine {
   std::vector<float> read_member(std::size_t /*member*/, State part) final { return read_state(part); }
   std::vector<double> train_members(std::span<const Steps> steps,
                                     const std::function<void()>& /*meanwhile*/) final {
-    return {steps.front().values.empty() ? 0 : train_steps(steps.front())};
+    return {train(steps.front())};
   }
+  /// It makes no list of losses, so that a `Trainer`'s step allocates nothing.
+  double train(const Steps& steps) final { return steps.values.empty() ? 0 : train_steps(steps); }
   void predict_members(std::span<const RowOrder> rows) final {
     has_outputs_ = rows.front().count > 0;
     if (has_outputs_) start_prediction(rows.front());

@@ -233,7 +233,7 @@ float TargetEncoding::encode(std::size_t column, double value) const {
   const auto [mean, deviation] = spreads[column];
   if (power) return static_cast<float>(value * std::exp(-mean));
   if (link == Link::exp) value = std::log(value);
-  return deviation > 0 ? static_cast<float>((value - mean) / deviation) : 0;
+  return deviation != 0 ? static_cast<float>((value - mean) / deviation) : 0;
 }
 
 EncodedTargets TargetEncoding::encode(const Table& table) const {

@@ -7,11 +7,10 @@
 #include "model/conformity.hpp"
 #include "model/internals.hpp"
 #include "model/prediction.hpp"
+#include "model/slopes.hpp"
 
 namespace sprintnn {
-namespace {
 
-/// The derivative of `encode_input` by the value that it reads.
 float input_slope(const InputMap& map, int input, float value) {
   if (map.is_plain()) return map.scale[input];
   if (std::isnan(value)) return 0;
@@ -37,6 +36,8 @@ float input_slope(const InputMap& map, int input, float value) {
   return 0;
 }
 
+namespace {
+
 /// For an imported softmax along one axis, or its logarithm.
 void group_slopes(const TargetEncoding& encoding, std::span<const float> values, Index column,
                   std::span<float> slopes) {
@@ -50,7 +51,8 @@ void group_slopes(const TargetEncoding& encoding, std::span<const float> values,
   }
 }
 
-/// The derivatives of one of a row's decoded `values` by the network's `outputs`.
+}  // namespace
+
 void decoding_slopes(const TargetEncoding& encoding, std::span<const float> outputs,
                      std::span<const float> values, std::size_t column, std::span<float> slopes) {
   const auto logistic = [](float z) { return 1 / (1 + std::exp(-z)); };
@@ -75,6 +77,8 @@ void decoding_slopes(const TargetEncoding& encoding, std::span<const float> outp
     }
   }
 }
+
+namespace {
 
 /// Adds one member's share to `gradients`.
 void add_gradients(const FittedModel& model, const Member& member, const InputMap& map, const Table& table,

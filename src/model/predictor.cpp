@@ -3,87 +3,125 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backend/cpu/cpu_engine.hpp"
 #include "backend/cpu/row_predictor.hpp"
 #include "core/fail.hpp"
 #include "core/finite.hpp"
 #include "core/float_mode.hpp"
 #include "data/categories.hpp"
-#include "data/offsets.hpp"
+#include "model/caller_rows.hpp"
 #include "model/internals.hpp"
+#include "model/slopes.hpp"
 
 namespace sprintnn {
 
 struct Predictor::Workspace {
-  Schema schema;
-  TargetEncoding targets;
-  /// For a plain map, which knows no missing values: the value of each feature that it takes to 0.
-  std::vector<float> stand_ins;
+  /// Bounds the memory of an engine's rows and results.
+  static constexpr Index kRowsAtOnce = 256;
+
+  Model model;
+  const FittedModel& fitted = Internals::fitted(model);
+  const TargetEncoding& targets = fitted.targets;
+  RowStore store{fitted};
   std::vector<cpu::RowPredictor> members = {};
-  std::vector<double> missing = schema.reading ? schema.reading->missing_numbers() : std::vector<double>();
-  /// Whether a finite row goes to the networks as it is.
-  bool takes_rows_as_given = missing.empty() && schema.offsets.empty();
-  std::vector<float> stored = std::vector<float>(schema.types.size());
   std::vector<float> decoded = std::vector<float>(targets.columns().size());
   std::vector<float> mean = decoded;
   std::vector<double> mean_float64 = std::vector<double>(mean.size());
+  // Each member's engines take as much memory as its weights, so they are made when they are first needed.
+  std::vector<std::unique_ptr<Engine>> forward = {};
+  std::vector<std::unique_ptr<Engine>> backward = {};
+  /// For a Jacobian: the row once for each output, and the gradient that each copy starts back with.
+  std::vector<float> copies = {};
+  std::vector<float> seeds = {};
 
-  template <class Value>
-  const float* as_stored(std::span<const Value> row) {
-    if (row.size() != stored.size())
-      fail<DataError>("the row has {} values, but the model takes {} features", row.size(), stored.size());
-    if constexpr (std::is_same_v<Value, float>) {
-      if (takes_rows_as_given && all_finite(row)) return row.data();
-    } else if (takes_rows_as_given) {
-      std::ranges::copy(row, stored.begin());
-      if (all_finite(stored)) return stored.data();
+  [[nodiscard]] std::vector<std::unique_ptr<Engine>> make_engines(Prediction prediction) const {
+    std::vector<std::unique_ptr<Engine>> engines;
+    for (const Member& member : fitted.members) {
+      engines.push_back(cpu::make_cpu_engine(
+          {.network = member.network, .input_map = fitted.input_map, .prediction = prediction}));
+      engines.back()->write(State::weights, member.parameters);
     }
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const ColumnKind kind = schema.types[i].kind;
-      const bool absent = kind == ColumnKind::number && is_missing_number(row[i], missing);
-      stored[i] = absent ? NAN : stored_value(kind, row[i], schema.offsets.empty() ? 0 : schema.offsets[i]);
-      if (std::isinf(stored[i]))
-        fail<DataError>("value {} of the row is infinite in float32; use NaN for a missing value", i + 1);
-      if (std::isnan(stored[i]) && !stand_ins.empty()) stored[i] = stand_ins[i];
-    }
-    return stored.data();
+    return engines;
   }
 
-  /// Fills `mean`, without the targets' offsets.
-  void run(const float* row) {
+  template <class Value>
+  std::span<const float> stored_row(std::span<const Value> row) {
+    if (std::ssize(row) != store.features())
+      fail<DataError>("the row has {} values, but the model takes {} features", row.size(), store.features());
+    return store.store(row).floats;
+  }
+
+  /// Fills `mean`, without the targets' offsets. Calls `visit(member, outputs)` while `decoded` is theirs.
+  template <class Visit>
+  void run(std::span<const float> row, Visit visit) {
     const ScopedFloatMode float_mode;
     std::ranges::fill(mean, 0.0F);
-    float count = 0;
-    for (cpu::RowPredictor& member : members) {
-      const std::span<const float> outputs = member.run(row);
-      targets.decode(outputs, decoded);
-      if (!all_finite(outputs) || !all_finite(decoded))
-        fail<DataError>("the prediction overflows; check the row for values far outside the training data");
-      ++count;
+    for (std::size_t member = 0; member < members.size(); ++member) {
+      const std::span<const float> outputs = members[member].run(row.data());
+      decode_checked(targets, outputs, decoded, 0);
+      const auto count = static_cast<float>(member + 1);
       for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += (decoded[i] - mean[i]) / count;
+      visit(member, outputs);
     }
     targets.order_quantiles(mean);
   }
+
+  void run(std::span<const float> row) {
+    run(row, [](std::size_t /*member*/, std::span<const float> /*outputs*/) {});
+  }
+
+  std::span<const float> mean_with_offsets() {
+    for (std::size_t i = 0; i < targets.offsets.size(); ++i)
+      mean[i] = static_cast<float>(mean[i] + targets.offsets[i]);
+    return mean;
+  }
+
+  void add_derivatives(std::size_t member, std::span<const float> row, std::span<const float> outputs,
+                       std::span<float> derivatives) {
+    const Network& network = fitted.members[member].network;
+    const InputMap& map = fitted.input_map;
+    const Index columns = std::ssize(decoded);
+    const Index width = std::ssize(outputs);
+    const float share = 1 / static_cast<float>(members.size());
+    for (Index first = 0; first < columns; first += kRowsAtOnce) {
+      const Index count = std::min(kRowsAtOnce, columns - first);
+      copies.resize(count * row.size());
+      seeds.resize(count * width);
+      for (Index i = 0; i < count; ++i) {
+        std::ranges::copy(row, &copies[i * row.size()]);
+        decoding_slopes(targets, outputs, decoded, first + i, std::span(seeds).subspan(i * width, width));
+      }
+      backward[member]->bind({.rows = count, .floats = copies, .targets = seeds});
+      backward[member]->predict({.count = count});
+      const std::span<const float> by_inputs = backward[member]->outputs().subspan(network.embedded_inputs());
+      for (int input = 0; input < map.inputs(); ++input) {
+        const int feature = map.is_plain() ? input : map.source[input];
+        const float slope = share * input_slope(map, input, row[feature]);
+        for (Index i = 0; i < count; ++i)
+          derivatives[(first + i) * row.size() + feature] += slope * by_inputs[i * network.inputs() + input];
+      }
+    }
+  }
 };
 
-Predictor::Predictor(const Model& model) {
-  const FittedModel& fitted = Internals::fitted(model);
-  const InputMap& map = fitted.input_map;
-  workspace_ = std::make_unique<Workspace>(
-      Workspace{fitted.schema, fitted.targets, map.is_plain() ? map.shift : std::vector<float>()});
+Predictor::Predictor(const Model& model) : workspace_(new Workspace{model}) {
+  const FittedModel& fitted = workspace_->fitted;
   for (const Member& member : fitted.members)
-    workspace_->members.emplace_back(member.network, map, member.parameters);
+    workspace_->members.emplace_back(member.network, fitted.input_map, member.parameters);
 }
 
 Predictor::Predictor(Predictor&& other) noexcept = default;
 Predictor& Predictor::operator=(Predictor&& other) noexcept = default;
 Predictor::~Predictor() = default;
 
-std::size_t Predictor::features() const { return workspace_->schema.types.size(); }
+std::size_t Predictor::features() const { return workspace_->store.features(); }
+
+std::size_t Predictor::outputs() const { return workspace_->mean.size(); }
 
 float Predictor::code(std::size_t feature, std::string_view category) const {
-  if (feature >= features() || workspace_->schema.types[feature].kind != ColumnKind::category)
+  const Schema& schema = workspace_->fitted.schema;
+  if (feature >= features() || schema.types[feature].kind != ColumnKind::category)
     fail<DataError>("feature {}, counted from 0, is not one of the model's categories", feature);
-  const Schema& schema = workspace_->schema;
   const Spelling rule = schema.reading ? schema.reading->features[feature].spelling : Spelling::any_number;
   if (schema.reading && std::ranges::count(schema.reading->missing, category) > 0) return NAN;
   return static_cast<float>(CategoryMatcher(schema.types[feature].categories, rule).find(category));
@@ -101,18 +139,56 @@ std::pair<double, double> Predictor::interval(double prediction, std::size_t tar
 
 std::span<const float> Predictor::predict(std::span<const float> row) {
   Workspace& work = *workspace_;
-  work.run(work.as_stored(row));
-  for (std::size_t i = 0; i < work.targets.offsets.size(); ++i)
-    work.mean[i] = static_cast<float>(work.mean[i] + work.targets.offsets[i]);
-  return work.mean;
+  work.run(work.stored_row(row));
+  return work.mean_with_offsets();
 }
 
 std::span<const double> Predictor::predict_float64(std::span<const double> row) {
   Workspace& work = *workspace_;
-  work.run(work.as_stored(row));
+  work.run(work.stored_row(row));
   for (std::size_t i = 0; i < work.mean.size(); ++i)
     work.mean_float64[i] = work.mean[i] + work.targets.offset(i);
   return work.mean_float64;
+}
+
+void Predictor::predict(std::span<const float> rows, std::span<float> outputs) {
+  Workspace& work = *workspace_;
+  const Index count = work.store.rows_in(rows.size());
+  const Index columns = std::ssize(work.mean);
+  require_room("outputs", outputs.size(), count, columns);
+  if (count == 1) {
+    std::ranges::copy(predict(rows), outputs.begin());
+    return;
+  }
+  if (work.forward.empty()) work.forward = work.make_engines(Prediction::outputs);
+  for (Index first = 0; first < count; first += Workspace::kRowsAtOnce) {
+    const Index taken = std::min(Workspace::kRowsAtOnce, count - first);
+    const Samples samples = work.store.store(rows.subspan(first * features(), taken * features()), first);
+    predict_mean(work.forward, work.targets, samples, first, work.decoded,
+                 outputs.subspan(first * columns, taken * columns));
+  }
+}
+
+std::span<const float> Predictor::jacobian(std::span<const float> row, std::span<float> derivatives) {
+  Workspace& work = *workspace_;
+  const std::span<const float> stored = work.stored_row(row);
+  if (derivatives.size() != outputs() * features()) {
+    fail<DataError>("derivatives must have {} values, for {} outputs by {} features, not {}",
+                    outputs() * features(), outputs(), features(), derivatives.size());
+  }
+  if (work.backward.empty()) work.backward = work.make_engines(Prediction::input_gradient);
+  std::ranges::fill(derivatives, 0.0F);
+  work.run(stored, [&](std::size_t member, std::span<const float> own) {
+    work.add_derivatives(member, stored, own, derivatives);
+  });
+  // The number that stood in for a missing value has a slope.
+  for (Index feature = 0; feature < std::ssize(row); ++feature) {
+    if (!work.store.is_missing(feature, row[feature])) continue;
+    for (std::size_t at = feature; at < derivatives.size(); at += row.size()) derivatives[at] = 0;
+  }
+  if (!all_finite(derivatives))
+    fail<DataError>("the gradient overflows; check the row for values far outside the training data");
+  return work.mean_with_offsets();
 }
 
 }  // namespace sprintnn

@@ -1,7 +1,11 @@
 #include "sprintnn/model.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
+#include "core/fail.hpp"
+#include "core/finite.hpp"
 #include "core/names.hpp"
 #include "core/text.hpp"
 #include "formats/any_model.hpp"
@@ -23,6 +27,36 @@ Task Model::task() const { return fitted_->targets.task(); }
 const std::vector<std::string>& Model::targets() const { return fitted_->targets.names; }
 
 const std::vector<std::string>& Model::classes() const { return fitted_->targets.classes; }
+
+std::map<std::string, WeightArray> Model::weights() const {
+  std::map<std::string, WeightArray> weights;
+  for (auto& [name, tensor] : model_contents(*fitted_).tensors)
+    weights[name] = {{tensor.shape.begin(), tensor.shape.end()}, std::move(tensor.values)};
+  return weights;
+}
+
+Model Model::with_weights(const std::map<std::string, WeightArray>& weights) const {
+  Safetensors contents = model_contents(*fitted_);
+  for (const auto& [name, given] : weights) {
+    const auto found = contents.tensors.find(name);
+    if (found == contents.tensors.end())
+      fail<DataError>("the model has no tensor {}; use the names that its weights have", in_quotes(name));
+    StoredTensor& tensor = found->second;
+    if (given.shape != std::vector<std::size_t>(tensor.shape.begin(), tensor.shape.end())) {
+      fail<DataError>("{} must have the shape ({}), not ({})", in_quotes(name), fmt::join(tensor.shape, ", "),
+                      fmt::join(given.shape, ", "));
+    }
+    if (given.values.size() != tensor.values.size())
+      fail<DataError>("{} must have {} values, not {}", in_quotes(name), tensor.values.size(),
+                      given.values.size());
+    if (!all_finite(given.values))
+      fail<DataError>("{} has a value that is not finite in float32", in_quotes(name));
+    tensor.values = given.values;
+  }
+  FittedModel changed = model_from_contents(contents, "the new weights");
+  changed.targets.forget_errors();
+  return Internals::model(std::move(changed));
+}
 
 std::string Model::describe() const {
   using nlohmann::ordered_json;

@@ -1,32 +1,7 @@
-// The one-row predictor and the gradients, for each kind of encoding, network and link.
-#include <cstdlib>
-#include <new>
-
+// The predictor, the gradients and the trainer, for each kind of encoding, network and link.
+#include "support/allocations.hpp"
 #include "support/compare.hpp"
 #include "support/toy_data.hpp"
-
-namespace {
-thread_local std::size_t allocations_so_far = 0;
-
-void* count_allocation(void* memory) {
-  ++allocations_so_far;
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-}  // namespace
-
-// The address sanitizer brings its own, and checks that they are paired.
-#ifndef __SANITIZE_ADDRESS__
-void* operator new(std::size_t size) { return count_allocation(std::malloc(std::max<std::size_t>(size, 1))); }
-void* operator new(std::size_t size, std::align_val_t alignment) {
-  const auto unit = static_cast<std::size_t>(alignment);
-  return count_allocation(std::aligned_alloc(unit, (size / unit + 1) * unit));
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
-#endif
 
 namespace sprintnn::test {
 namespace {
@@ -88,16 +63,16 @@ class Served : public testing::TestWithParam<ServedCase> {
 TEST_P(Served, PredictorAgreesWithTheModelAndAllocatesNothing) {
   if (GetParam().options.network.empty()) rows_[3] = NAN;
   const std::vector<float> expected = predicted(rows_);
-  const std::size_t at_start = allocations_so_far;
+  const std::size_t at_start = allocations();
   Predictor predictor(model_);
   std::vector<float> actual;
   actual.reserve(expected.size());
-  const std::size_t before = allocations_so_far;
+  const std::size_t before = allocations();
   for (std::size_t i = 0; i < rows_.size(); i += kServedFeatures) {
     const std::span<const float> values = predictor.predict(std::span(rows_).subspan(i, kServedFeatures));
     actual.insert(actual.end(), values.begin(), values.end());
   }
-  EXPECT_EQ(allocations_so_far, before);
+  EXPECT_EQ(allocations(), before);
   EXPECT_LT(relative_error(actual, expected), 1e-5);
   if (before == at_start) GTEST_SKIP() << "this build cannot count allocations";
 }
@@ -117,6 +92,76 @@ TEST_P(Served, PredictorGivesTheModelsIntervals) {
     EXPECT_EQ(predictor.interval(expected.values_float64[i], i % 2),
               std::pair(expected.lows[i], expected.highs[i]));
   }
+}
+
+TEST_P(Served, ManyRowsAgreeWithTheModelAndAllocateOnlyAtFirst) {
+  std::vector<float> rows = served_rows(300, 3);
+  Predictor predictor(model_);
+  std::vector<float> actual(300 * predictor.outputs());
+  predictor.predict(rows, actual);
+  rows[4500] = NAN;
+  const std::size_t before = allocations();
+  predictor.predict(rows, actual);
+  EXPECT_EQ(allocations(), before);
+  EXPECT_LT(relative_error(actual, predicted(rows)), 1e-5);
+}
+
+TEST_P(Served, JacobiansAgreeWithTheGradientsAndAllocateOnlyAtFirst) {
+  rows_[35] = NAN;
+  Predictor predictor(model_);
+  const std::size_t size = predictor.outputs() * kServedFeatures;
+  std::vector<float> actual(19 * size, NAN);
+  std::vector<float> values(19 * predictor.outputs());
+  std::size_t after_first = 0;
+  for (std::size_t row = 0; row < 19; ++row) {
+    std::ranges::copy(predictor.jacobian(std::span(rows_).subspan(row * kServedFeatures, kServedFeatures),
+                                         std::span(actual).subspan(row * size, size)),
+                      &values[row * predictor.outputs()]);
+    if (row == 0) after_first = allocations();
+  }
+  EXPECT_EQ(allocations(), after_first);
+  EXPECT_LT(relative_error(actual, model_.gradients(Dataset({rows_, kServedFeatures}), kOneThread)), 1e-5);
+  EXPECT_LT(relative_error(values, predicted(rows_)), 1e-5);
+}
+
+TEST_P(Served, ATrainerLearnsAndAllocatesOnlyAtFirst) {
+  // These rows are to be predicted as others are now.
+  constexpr std::size_t kRows = 9;
+  const std::span<float> rows = std::span(rows_).last(kRows * kServedFeatures);
+  const Predictions others = model_.predict(Dataset({std::span(rows_).first(rows.size()), kServedFeatures}));
+  std::vector<float> targets(others.classes.begin(), others.classes.end());
+  const std::size_t per_target = others.columns.size() / model_.targets().size();
+  for (std::size_t i = per_target / 2; model_.task() == Task::regress && i < others.values.size();
+       i += per_target)
+    targets.push_back(others.values[i]);
+  Trainer trainer(model_, {.learning_rate = 0.005, .execution = kOneThread});
+  std::vector<float> actual(others.values.size());
+  trainer.predict(rows, actual);
+  EXPECT_LT(relative_error(actual, predicted(rows)), 1e-5);
+
+  const double first_loss = trainer.step(rows, targets);
+  trainer.predict(rows, actual);
+  const std::vector<float> weights(kRows, 3);
+  rows[5] = NAN;
+  const std::size_t before = allocations();
+  for (int step = 0; step < 200; ++step) trainer.step(rows, targets);
+  const double last_loss = trainer.step(rows, targets, weights);
+  trainer.predict(rows, actual);
+  EXPECT_EQ(allocations(), before);
+  EXPECT_LT(last_loss, first_loss);
+  const Predictions tuned = trainer.model().predict(Dataset({rows, kServedFeatures}), kOneThread);
+  EXPECT_LT(relative_error(actual, tuned.values), 1e-5);
+  EXPECT_EQ(tuned.classes, others.classes);
+  for (std::size_t i = 0; model_.task() == Task::regress && i < targets.size(); ++i)
+    EXPECT_NEAR(actual[i * per_target + per_target / 2], targets[i], 0.03 * std::ranges::max(targets));
+  // The errors on the rows that the first training held out no longer describe it.
+  EXPECT_THROW(std::ignore = trainer.model().with_interval(0.8), OptionError);
+}
+
+TEST_P(Served, ItsOwnWeightsGiveTheSameModel) {
+  EXPECT_EQ(
+      model_.with_weights(model_.weights()).predict(Dataset({rows_, kServedFeatures}), kOneThread).values,
+      predicted(rows_));
 }
 
 TEST_P(Served, GradientsMatchFiniteDifferences) {
@@ -177,6 +222,40 @@ TEST(PredictorRows, TakeCategoriesByTheirCodesAndRefuseBadValues) {
   EXPECT_THAT([&] { return predictor.code(1, "red"); }, fails_with<DataError>("not one of the model's"));
   EXPECT_THAT([&] { predictor.predict(std::array{1.0F}); }, fails_with<DataError>("takes 2 features"));
   EXPECT_THAT([&] { predictor.predict(std::array{0.0F, INFINITY}); }, fails_with<DataError>("value 2"));
+
+  std::vector<float> rows(600);
+  std::vector<float> outputs(300);
+  rows.back() = INFINITY;
+  EXPECT_THAT([&] { predictor.predict(rows, outputs); }, fails_with<DataError>("value 2 of row 300"));
+  EXPECT_THAT([&] { predictor.predict(rows, rows); }, fails_with<DataError>("outputs must have 300 values"));
+  EXPECT_THAT([&] { predictor.predict(std::array{1.0F}, outputs); }, fails_with<DataError>("not whole rows"));
+  EXPECT_THAT([&] { predictor.jacobian(std::array{0.0F, 1.0F}, rows); },
+              fails_with<DataError>("must have 2"));
+}
+
+TEST(PredictorRows, HaveJacobiansOfManyOutputsThroughAnEmbedding) {
+  constexpr int kRows = 900;
+  std::vector<std::string> words(300);
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] = "word " + std::to_string(i);
+  std::vector<double> codes(kRows);
+  std::vector<double> sizes(kRows);
+  for (int row = 0; row < kRows; ++row) {
+    codes[row] = row % 300;
+    sizes[row] = random_symmetric(1, row);
+  }
+  std::vector<double> towns(kRows);
+  std::ranges::transform(codes, towns.begin(), [](double code) { return std::fmod(code, 75); });
+  const std::vector<Column> columns{{"town", ColumnKind::category, towns, words},
+                                    {"size", ColumnKind::number, sizes},
+                                    {"label", ColumnKind::category, codes, words}};
+  const Model model = train(Dataset::load(columns), {.hidden = {4}, .epochs = 1}).model;
+  ASSERT_TRUE(model.weights().contains("embeddings.0.weight"));
+  Predictor predictor(model);
+  ASSERT_GT(predictor.outputs(), 256);
+  std::vector<float> actual(2 * predictor.outputs());
+  predictor.jacobian(std::array{predictor.code(0, "word 0"), static_cast<float>(sizes[0])}, actual);
+  const std::vector<float> expected = model.gradients(model.read(columns));
+  EXPECT_LT(relative_error(actual, std::span(expected).first(actual.size())), 1e-5);
 }
 
 }  // namespace
