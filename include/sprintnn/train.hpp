@@ -51,6 +51,11 @@ struct TrainResult {
 /// The same data, options and device give a bit-identical model.
 TrainResult train(const Dataset& data, const TrainOptions& options = {});
 
+/// As `train`, but from the model's weights, on data that `Model::read` gave or that has the same columns.
+/// The model decides the networks and the encodings, so the options may not. The peak rate is 0.001 unless
+/// given.
+TrainResult fine_tune(const Model& model, const Dataset& data, const TrainOptions& options = {});
+
 struct SearchOptions {
   int trials = 20;
   /// Trials that would end later are given up, though one is always finished. The model then depends on the

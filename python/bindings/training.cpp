@@ -158,6 +158,11 @@ nb::dict run_search(const Dataset& data, const nb::dict& given, nb::handle on_ep
   return outcome;
 }
 
+BoundModel run_fine_tuning(const BoundModel& from, const Dataset& data, const nb::dict& given) {
+  const TrainOptions options = train_options(given, nb::none());
+  return {without_gil([&] { return fine_tune(from.model, data, options).model; })};
+}
+
 BoundModel start_model(const Dataset& data, const nb::dict& given) {
   const TrainOptions options = train_options(given, nb::none());
   return {without_gil([&] { return untrained_model(data, options); })};
@@ -201,6 +206,7 @@ TrainerOptions trainer_options_of(const nb::dict& given) {
 void bind_training(nb::module_& module) {
   module.def("train", run_training, nb::arg(), nb::arg(), nb::arg().none());
   module.def("search", run_search, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("fine_tune", run_fine_tuning);
   module.def("untrained_model", start_model);
   module.def("train_further", run_pass);
 }

@@ -14,7 +14,7 @@ from ._errors import (
 )
 from ._matrices import inv, matmul
 from ._model import Model, load
-from ._trainer import Trainer
+from ._trainer import Trainer, fine_tune
 
 if TYPE_CHECKING:
     from ._estimators import MLPClassifier, MLPRegressor, search
@@ -32,6 +32,7 @@ __all__ = [
     "SingularMatrixError",
     "Trainer",
     "__version__",
+    "fine_tune",
     "inv",
     "load",
     "matmul",

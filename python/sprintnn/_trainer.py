@@ -1,4 +1,4 @@
-"""Training a step at a time, inside the caller's own loop."""
+"""Further training of a model: a step at a time in the caller's own loop, or for whole epochs."""
 
 from typing import Any
 
@@ -10,7 +10,14 @@ from ._columns import frame_columns, is_frame
 from ._errors import DataError, OptionError
 from ._features import Features
 from ._model import Model
+from ._splits import Split
 from ._tensors import on_host
+
+_FINE_TUNING_PARAMETERS = {
+    *("solver", "learning_rate", "learning_rate_init", "momentum", "weight_decay", "loss", "metric"),
+    *("max_iter", "batch_size", "validation_fraction", "shuffle", "random_state"),
+    *("device", "precision", "threads"),
+}
 
 
 class Trainer:
@@ -56,10 +63,7 @@ class Trainer:
         precision: str = "auto",
         threads: int | None = None,
     ) -> None:
-        if not isinstance(model, Model):
-            raise TypeError(
-                f"model must be a Model, from load or an estimator's model_, not {type(model).__name__}"
-            )
+        _require_model(model)
         device = "cuda:0" if device == "cuda" else device
         self._core = _core.Trainer(
             model._core,
@@ -79,9 +83,7 @@ class Trainer:
         self._start = model
         # Rows that are on a GPU stay there only if the steps are sure to run on it.
         self._home = "cpu" if device == "auto" else device
-        labels = [] if model.classes is None or model._multilabel else model.classes.tolist()
-        # A file holds its labels as text, so "1" and 1 may be one class.
-        self._codes = {key: code for code, label in enumerate(labels) for key in (str(label), label)}
+        self._codes = _codes_of(model)
 
     @property
     def learning_rate(self) -> float:
@@ -100,7 +102,7 @@ class Trainer:
         """
         data = self._dataset(X)
         weights = None if sample_weight is None else np.array(on_host(sample_weight), np.float32, ndmin=1)
-        return self._core.step(data, self._targets(y), weights)
+        return self._core.step(data, _targets_for(self._start, self._codes, y), weights)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """As `Model.predict`, under the present weights."""
@@ -122,23 +124,81 @@ class Trainer:
             data, _ = data.placed(self._home)
         return self._start._dataset(data, {})
 
-    def _targets(self, y: Any) -> NDArray[np.float64]:
-        values = np.asarray(on_host(y))
-        if self._codes:
-            try:
-                return np.array([self._codes[label] for label in values.ravel().tolist()], np.float64)
-            except KeyError as error:
-                known = self._start.classes
-                raise DataError(f"y has the label {error}, but the model's classes are {known}") from None
-        wanted = self._start.targets
-        names = frame_columns(y)[0] if is_frame(y) else []
-        if sorted(map(str, names)) == sorted(wanted):
-            values = values[:, [[*map(str, names)].index(name) for name in wanted]]
-        if values.ndim > 1 and values[:1].size not in (1, len(wanted)):
-            raise DataError(
-                f"y has the shape {values.shape}, but the model has {len(wanted)} targets in a row"
-            )
+
+def fine_tune(
+    model: Model,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    X_val: Any = None,
+    y_val: Any = None,
+    groups: Any = None,
+    times: Any = None,
+    **parameters: Any,
+) -> Model:
+    """Trains a copy of `model` for whole epochs, and keeps the best, as the command's `train --init` does.
+
+    `X` and `y` are as for `Trainer.step`, and the arguments after them as for an estimator's `fit`. The
+    `parameters` have the estimators' names: `solver`, `learning_rate` (the schedule), `learning_rate_init`
+    (0.001 unless given), `momentum`, `weight_decay`, `metric`, `max_iter`, `batch_size`,
+    `validation_fraction` (0 keeps the last epoch), `shuffle`, `random_state` (a number), `device`,
+    `precision` and `threads`. `loss` is as for `Trainer`.
+    """
+    _require_model(model)
+    if unknown := parameters.keys() - _FINE_TUNING_PARAMETERS:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    split = Split(X_val, y_val, groups, times)
+    codes = _codes_of(model)
+    classes = [str(label) for label in model.describe().get("classes", [])]
+
+    def with_targets(X: Any, y: Any, weights: Any = None) -> _core.Dataset:
+        features = model._source(X)
+        if isinstance(features, Features):
+            features, _ = features.placed("cpu")
+        targets = _targets_for(model, codes, y)
+        columns = np.ascontiguousarray(targets.reshape(len(targets), -1).T)
+        # Logits have a class for each row, and not a target for each output.
+        names = model.targets if len(columns) == len(model.targets) else ["y"] * len(columns)
+        shares = None if weights is None else np.array(on_host(weights), np.float32, ndmin=1)
+        return _core.with_targets(model._dataset(features, {}), columns, names, classes, shares)
+
+    data = with_targets(X, y, sample_weight)
+    if (keys := split.keys(len(y))) is not None:
+        data = _core.with_split_keys(data, keys, times is not None)
+    if X_val is not None:
+        parameters["read_validation"] = lambda _: with_targets(X_val, y_val)
+    return Model(_core.fine_tune(model._core, data, parameters), model.classes)
+
+
+def _require_model(model: Any) -> None:
+    if not isinstance(model, Model):
+        kind = type(model).__name__
+        raise TypeError(f"model must be a Model, from load or an estimator's model_, not {kind}")
+
+
+def _codes_of(model: Model) -> dict[Any, int]:
+    """Each class's index. A file holds its labels as text, so "1" and 1 may be one class."""
+    labels = [] if model.classes is None or model._multilabel else model.classes.tolist()
+    return {key: code for code, label in enumerate(labels) for key in (str(label), label)}
+
+
+def _targets_for(model: Model, codes: dict[Any, int], y: Any) -> NDArray[np.float64]:
+    """Each row's code, or its numbers in the order of the model's targets."""
+    values = np.asarray(on_host(y))
+    if codes:
         try:
-            return np.ascontiguousarray(values, np.float64)
-        except (TypeError, ValueError) as error:
-            raise DataError(f"y must be numbers for this model: {error}") from None
+            return np.array([codes[label] for label in values.ravel().tolist()], np.float64)
+        except KeyError as error:
+            known = model.classes
+            raise DataError(f"y has the label {error}, but the model's classes are {known}") from None
+    wanted = model.targets
+    names = frame_columns(y)[0] if is_frame(y) else []
+    if sorted(map(str, names)) == sorted(wanted):
+        values = values[:, [[*map(str, names)].index(name) for name in wanted]]
+    if values.ndim > 1 and values[:1].size not in (1, len(wanted)):
+        raise DataError(f"y has the shape {values.shape}, but the model has {len(wanted)} targets in a row")
+    try:
+        return np.ascontiguousarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"y must be numbers for this model: {error}") from None

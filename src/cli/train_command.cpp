@@ -8,7 +8,9 @@ namespace {
 void run(TrainArguments& arguments) {
   const Dataset data = load_training_data(arguments);
   std::optional<ProgressDisplay> display;
-  const TrainResult result = train(data, options_with_progress(arguments, display));
+  const TrainOptions options = options_with_progress(arguments, display);
+  const TrainResult result =
+      arguments.start ? fine_tune(*arguments.start, data, options) : train(data, options);
   if (display) display->show_winner(result.setting);
   display.reset();
   if (!is_first_rank()) return;
@@ -32,6 +34,9 @@ Command train_command() {
                       "model.safetensors",
                   .run = [arguments] { run(*arguments); }};
   add_training_flags(command, *arguments);
+  command.add(
+      {option("--init", "MODEL", "Fine-tune this model, with its layers and encoding (default --lr: 0.001)",
+              arguments->init)});
   return command;
 }
 

@@ -11,6 +11,7 @@
 #include "core/names.hpp"
 #include "data/summary.hpp"
 #include "model/internals.hpp"
+#include "train/fine_tuning.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn::cli {
@@ -28,7 +29,8 @@ Dataset load_while_starting_device(const TrainArguments& arguments) {
       std::async(std::launch::async, start_device, device == "auto" && large ? "cuda" : device);
   LoadOptions load = arguments.load;
   load.text.threads = arguments.train.execution.threads;
-  return Dataset::load(arguments.data, load);
+  return arguments.start ? read_to_fine_tune(*arguments.start, arguments.data, load)
+                         : Dataset::load(arguments.data, load);
 }
 
 std::string describe_task(const Table& table, const TrainOptions& options) {
@@ -89,12 +91,16 @@ Dataset load_training_data(TrainArguments& arguments) {
     const std::string& network = arguments.train.network;
     check_outputs({arguments.output, arguments.report, arguments.train.checkpoint},
                   {arguments.data, arguments.load.labels, arguments.valid, arguments.valid_labels,
-                   network != "digits" ? network : ""});
+                   arguments.init, network != "digits" ? network : ""});
   }
+  if (!arguments.init.empty()) arguments.start = Model::load(arguments.init);
   Dataset data = load_while_starting_device(arguments);
   const Table& table = Internals::table(data);
   if (!arguments.style.quiet) print_err("{}\n", fmt::join(summarize(table), "\n"));
-  if (!arguments.style.quiet && !table.targets.empty()) {
+  if (!arguments.style.quiet && arguments.start) {
+    print_err("Fine-tuning {}, which predicts {}\n", arguments.init.string(),
+              list_in_quotes(arguments.start->targets()));
+  } else if (!arguments.style.quiet && !table.targets.empty()) {
     const std::optional<Table> weighty = table.without_weightless_rows();
     print_err("{}\n", describe_task(weighty ? *weighty : table, arguments.train));
   }

@@ -14,6 +14,9 @@ struct TrainArguments {
   std::filesystem::path report;
   std::filesystem::path valid;
   std::filesystem::path valid_labels;
+  std::filesystem::path init;
+  /// Read from `init` along with the data.
+  std::optional<Model> start;
   LoadOptions load;
   TrainOptions train;
   OutputStyle style;

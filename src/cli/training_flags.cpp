@@ -122,6 +122,10 @@ void add_training_flags(Command& command, TrainArguments& arguments) {
 }
 
 std::string settings_as_flags(const TrainOptions& settings) {
+  std::string learning = fmt::format("--lr {} --weight-decay {} --epochs {}", settings.learning_rate.value(),
+                                     settings.weight_decay.value(), settings.epochs.value());
+  // A model that was fine-tuned brought its own layers.
+  if (settings.network.empty() && settings.hidden.empty()) return learning;
   const std::string layers =
       settings.network.empty() ? fmt::format("--hidden {} --activation {} --dropout {}",
                                              settings.hidden == kNoHiddenLayers
@@ -130,9 +134,8 @@ std::string settings_as_flags(const TrainOptions& settings) {
                                              activation_of(settings).text(), settings.dropout.value())
       : settings.network.find('(') == std::string::npos ? "--network " + settings.network
                                                         : fmt::format("--network '{}'", settings.network);
-  return fmt::format("{}{} --lr {} --weight-decay {} --epochs {}", layers,
-                     settings.bins ? fmt::format(" --bins {}", *settings.bins) : "",
-                     settings.learning_rate.value(), settings.weight_decay.value(), settings.epochs.value());
+  return fmt::format("{}{} {}", layers, settings.bins ? fmt::format(" --bins {}", *settings.bins) : "",
+                     learning);
 }
 
 }  // namespace sprintnn::cli

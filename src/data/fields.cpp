@@ -55,7 +55,7 @@ void Fields::add_field(int column, Field::Role role, std::size_t index) {
     field.kind = ColumnKind::category;
     field.notation.spelling = Spelling::exact;
   }
-  if (request_.schema != nullptr) {
+  if (request_.schema != nullptr && (is_feature || role == Field::Role::target)) {
     const Reading* const reading = trained_reading(request_);
     if (reading != nullptr && index < (is_feature ? reading->features : reading->targets).size())
       field.trained = &(is_feature ? reading->features : reading->targets)[index];

@@ -51,6 +51,7 @@ std::string settings_fingerprint(const TrainingData& data, const JobList& jobs) 
                                   rows.held_out.count,
                                   rows.chooses_epoch};
     text += checksum(settings.dump());
+    if (!job.first_weights.empty()) text += checksum_of(job.first_weights);
   }
   return checksum(text);
 }

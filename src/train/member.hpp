@@ -35,6 +35,8 @@ struct MemberJob {
   int id = 0;
   /// The epoch to keep unless held-out rows choose one; 0 for the last.
   int epoch_to_keep = 0;
+  /// Those of a model that is fine-tuned, in place of random ones.
+  std::span<const float> first_weights = {};
 
   /// Of the whole training.
   [[nodiscard]] double multiply_adds() const;

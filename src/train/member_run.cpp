@@ -30,6 +30,8 @@ class MemberRun {
       cursor.resume(from->steps_done, from->epoch_loss);
       result_ = std::move(from->result);
       lowest_ = from->lowest;
+    } else if (!job_.first_weights.empty()) {
+      engine.write_member(place, State::weights, job_.first_weights);
     } else {
       engine.write_member(place, State::weights, initial_parameters(job_.network, job_.schedule.seed));
     }

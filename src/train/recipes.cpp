@@ -58,7 +58,7 @@ TrainOptions fill_in(TrainOptions options, const TrainingData& data, Index rows,
   options.on_progress = {};
   options.read_validation = {};
   options.bins = data.bins;
-  if (options.network.empty()) {
+  if (options.network.empty() && data.start == nullptr) {
     if (options.hidden.empty()) options.hidden = recipe.hidden;
     options.activation = options.activation.value_or(recipe.activation);
     options.dropout = options.dropout.value_or(recipe.dropout);
@@ -84,10 +84,12 @@ TrainOptions fill_in(TrainOptions options, const TrainingData& data, Index rows,
 }  // namespace
 
 int usual_members(const TrainingData& data) {
+  if (data.start != nullptr) return static_cast<int>(data.start->members.size());
   return data.table_defaults && data.own_rows() < kLargeTableRows ? 5 : 1;
 }
 
 std::vector<TrainOptions> usual_settings(const TrainOptions& options, const TrainingData& data, Index rows) {
+  if (data.start != nullptr) return {fill_in(options, data, rows, {.rate = 1e-3})};
   if (!data.table_defaults) return {fill_in(options, data, rows, {})};
   const TrainOptions sharp = fill_in(options, data, rows, table_recipe(data, false));
   if (options.activation && options.dropout && options.weight_decay) return {sharp};

@@ -30,13 +30,15 @@ void require_positive(const char* name, std::optional<double> value) {
 
 bool is_for_classes(Loss loss) { return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy; }
 
-Network network_for(const TrainOptions& options, const TrainingData& data) {
+Network network_for(const TrainOptions& options, const TrainingData& data, int member) {
   const Table& table = data.table;
   Network network = data.inputs.empty_network();
   const MapShape picture =
       table.header.picture.size() == network.inputs() ? table.header.picture : MapShape();
   network.set_picture(picture);
-  if (options.network.empty()) {
+  if (data.start != nullptr) {
+    network = data.start->members[member].network;
+  } else if (options.network.empty()) {
     const auto hidden = options.hidden == kNoHiddenLayers ? std::span<const int>() : options.hidden;
     network = make_mlp(network, hidden, data.targets.outputs(),
                        {.activation = activation_of(options),
@@ -148,7 +150,7 @@ Task choose_task(const TrainOptions& options, const Table& table) {
 
 MemberJob make_job(const TrainingData& data, const TrainOptions& settings, const RowSplit& rows, int member) {
   const Index batch = std::min<Index>(settings.batch.value(), rows.training.count);
-  return {.network = network_for(settings, data),
+  return {.network = network_for(settings, data, member),
           .training = {.loss = data.loss,
                        .optimizer = settings.optimizer,
                        .label_smoothing = static_cast<float>(settings.label_smoothing),
@@ -163,7 +165,9 @@ MemberJob make_job(const TrainingData& data, const TrainOptions& settings, const
                        .seed = settings.seed + member},
           .epochs = settings.epochs.value(),
           .shuffle = settings.shuffle,
-          .rows = rows};
+          .rows = rows,
+          .first_weights = data.start != nullptr ? std::span(data.start->members[member].parameters)
+                                                 : std::span<const float>()};
 }
 
 MemberJob first_job(const TrainingData& data, const TrainOptions& options) {

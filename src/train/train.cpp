@@ -31,11 +31,7 @@ std::size_t count_winners(const Contest& contest) {
   return best;
 }
 
-}  // namespace
-
-TrainResult train(const Dataset& data, const TrainOptions& options) {
-  const Stopwatch stopwatch;
-  TrainingData encoded(Internals::table(data), options, rules_to_follow(options));
+TrainResult train_encoded(TrainingData encoded, const TrainOptions& options, const Stopwatch& stopwatch) {
   const int members = options.members.value_or(usual_members(encoded));
   const SplitData split = split_data(std::move(encoded), options, members);
   const TrainingData& prepared = split.data;
@@ -49,6 +45,18 @@ TrainResult train(const Dataset& data, const TrainOptions& options) {
   TrainResult result = contest.finish(1);
   result.seconds = stopwatch.seconds();
   return result;
+}
+
+}  // namespace
+
+TrainResult train(const Dataset& data, const TrainOptions& options) {
+  const Stopwatch stopwatch;
+  return train_encoded({Internals::table(data), options, rules_to_follow(options)}, options, stopwatch);
+}
+
+TrainResult fine_tune(const Model& model, const Dataset& data, const TrainOptions& options) {
+  const Stopwatch stopwatch;
+  return train_encoded({model, data, options}, options, stopwatch);
 }
 
 SearchResult search(const Dataset& data, const SearchOptions& search_options, const TrainOptions& options) {

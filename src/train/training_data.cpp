@@ -168,7 +168,7 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options, Tra
   check_metric(metric, targets);
   if (rules != TrainingRules::format_1) refine_scaling(*this, options);
   encoded = targets.encode(table);
-  weights = relative_weights(table, encoded, weights_of_classes(*this, options));
+  weigh_rows(options);
   for (Index row = 0; table.rows < source.rows && row < source.rows; ++row) {
     if (source.weights.empty() || source.weights[row] > 0) origins.push_back(row);
   }
@@ -194,7 +194,12 @@ TrainingData::TrainingData(const TrainingData& fitted, Table rows)
       bins(fitted.bins),
       inputs(fitted.inputs),
       targets(fitted.targets),
-      encoded(targets.encode(table)) {}
+      encoded(targets.encode(table)),
+      start(fitted.start) {}
+
+void TrainingData::weigh_rows(const TrainOptions& options) {
+  weights = relative_weights(table, encoded, weights_of_classes(*this, options));
+}
 
 TrainingData TrainingData::reordered(std::span<const Index> order) const {
   TrainingData result(*this, table.with_rows(order));
@@ -253,6 +258,8 @@ double TrainingData::largest_target() const {
 }
 
 FittedModel TrainingData::model_of(std::vector<Member> members) const {
+  if (start != nullptr)
+    return {start->schema, start->input_map, std::move(members), targets, start->pictures};
   FittedModel model{
       {table.header, table.roles, table.types, table.offsets}, inputs.map, std::move(members), targets};
   if (rules != TrainingRules::format_1) {

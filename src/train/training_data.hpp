@@ -23,6 +23,8 @@ struct TrainingData {
   /// Throws for options that are wrong, or do not suit the table.
   TrainingData(const Table& source, const TrainOptions& options,
                TrainingRules wanted = TrainingRules::current);
+  /// With the encodings of a model to fine-tune, which must outlive it. fine_tuning.cpp has this one.
+  TrainingData(const Model& model, const Dataset& data, const TrainOptions& options);
 
   /// The same encodings, with the rows in this order.
   [[nodiscard]] TrainingData reordered(std::span<const Index> order) const;
@@ -48,6 +50,8 @@ struct TrainingData {
   std::vector<Index> origins;
   /// How many of the last rows came from the caller's validation data.
   Index validation_rows = 0;
+  /// The model that is fine-tuned, if any.
+  const FittedModel* start = nullptr;
 
   [[nodiscard]] Index origin(Index row) const { return origins.empty() ? row : origins[row]; }
   [[nodiscard]] Index own_rows() const { return table.rows - validation_rows; }
@@ -59,6 +63,7 @@ struct TrainingData {
  private:
   /// Takes the encodings of `fitted`, and leaves the weights and the origins empty.
   TrainingData(const TrainingData& fitted, Table rows);
+  void weigh_rows(const TrainOptions& options);
 };
 
 }  // namespace sprintnn

@@ -14,6 +14,8 @@ import sprintnn
 from sprintnn import MLPClassifier, MLPRegressor, Trainer
 
 SMALL = {"hidden_layer_sizes": 16, "max_iter": 2, "random_state": 0, "threads": 1, "device": "cpu"}
+# The models that the tests start from have hardly been trained.
+pytestmark = pytest.mark.filterwarnings("ignore:Warning. (the model does not beat|.* looks like an id)")
 
 
 @pytest.fixture
@@ -126,6 +128,37 @@ def test_targets_in_a_frame_are_matched_by_name(rng):
     y = pd.DataFrame({"a": X[:, 0], "b": 100 + X[:, 1]})
     model = MLPRegressor(**SMALL).fit(X, y).model_
     assert Trainer(model).step(X, y[["b", "a"]]) == Trainer(model).step(X, y.to_numpy()) < 10
+
+
+def test_labels_and_counts_must_be_in_their_range(rng):
+    X = rng.normal(size=(100, 2))
+    labels = Trainer(MLPClassifier(**SMALL).fit(X, X > 0).model_, 0.05)
+    for _ in range(60):
+        labels.step(X, X < 0)
+    assert np.mean(labels.predict(X) == (X < 0)) > 0.95
+    counts = Trainer(MLPRegressor(**SMALL, loss="poisson").fit(X, rng.poisson(3, 100)).model_)
+    for trainer, y, message in [(labels, [[0, 2]], "from 0 to 1"), (counts, [-1], "0 or more")]:
+        with pytest.raises(sprintnn.DataError, match=message):
+            trainer.step(X[:1], y)
+
+
+def test_fine_tuning_gives_the_commands_model(blobs, command, tmp_path):
+    X, labels = blobs
+    MLPClassifier(**SMALL).fit(X, labels).save(tmp_path / "model")
+    model, swapped = sprintnn.load(tmp_path / "model"), np.where(labels == "iris", "rose", labels)
+    pd.DataFrame(X.astype(float)).add_prefix("f").assign(kind=swapped).to_csv(
+        tmp_path / "new.csv", index=False
+    )
+    files = [tmp_path / "new.csv", "--init", tmp_path / "model", "-o", tmp_path / "tuned"]
+    command("train", *files, "--epochs", 10, "--lr", 0.02, "--device", "cpu")
+    options = {"max_iter": 10, "learning_rate_init": 0.02, "device": "cpu"}
+    tuned = sprintnn.fine_tune(model, X, swapped, **options)
+    np.testing.assert_equal(tuned.weights, sprintnn.load(tmp_path / "tuned").weights)
+    for split in ({}, {"groups": np.arange(300) % 9}, {"X_val": X[:50], "y_val": swapped[:50]}):
+        tuned = sprintnn.fine_tune(model, X, swapped, np.ones(300), **split, **options)
+        assert np.mean(tuned.predict(X) == swapped) > 0.98
+    with pytest.raises(TypeError, match="hidden_layer_sizes"):
+        sprintnn.fine_tune(model, X, swapped, hidden_layer_sizes=4)
 
 
 def test_bad_arguments_are_named(blobs):

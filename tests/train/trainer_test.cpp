@@ -149,6 +149,17 @@ TEST(Trainer, FollowsItsRateAndTellsOfDivergence) {
   EXPECT_THAT([&] { return trainer.model(); }, fails_with<DivergenceError>("learning_rate"));
 }
 
+TEST(FineTuning, GoesOnFromTheModelOnArrays) {
+  const Slope slope;
+  const Model model = slope.model();
+  const Dataset data({.features = slope.rows.features, .columns = 2, .targets = slope.targets});
+  const double first = model.evaluate(data).rmse.value();
+  EXPECT_NEAR(fine_tune(model, data, {.learning_rate = 1e-9, .epochs = 1}).model.evaluate(data).rmse.value(),
+              first, 1e-4);
+  EXPECT_LT(fine_tune(model, data, {.learning_rate = 0.03, .epochs = 20}).validation->rmse.value(),
+            first / 4);
+}
+
 TEST(Weights, AreReplacedByNameAndChecked) {
   const Model model = Slope().model();
   const WeightArray last = model.weights().at("layers.1.weight");
