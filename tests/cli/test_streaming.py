@@ -34,10 +34,12 @@ def test_a_million_rows_stream(sprintnn, form):
         np.save(many, np.tile(np.float32(values), (1000, 1))) if form == "npy" else many.write(
             block.encode() * 1000
         )
-    few = sprintnn("predict", "model", "few").stdout.split()[1:]
-    assert under_cap(sprintnn, "predict", "model", "many").split()[1:] == few * 1000
+    few = sprintnn("predict", "model", "few").stdout.splitlines()[1:]
+    assert under_cap(sprintnn, "predict", "model", "many").splitlines()[1:] == few * 1000
     expected = sprintnn.json("eval", "model", "few") | {"rows": 1_000_000}
-    assert json.loads(under_cap(sprintnn, "eval", "model", "many", "--json")) == pytest.approx(expected)
+    scores = json.loads(under_cap(sprintnn, "eval", "model", "many", "--json"))
+    assert scores.pop("baseline") == pytest.approx(expected.pop("baseline"))
+    assert scores == pytest.approx(expected)
 
 
 def test_thousands_of_classes_stream(sprintnn):
