@@ -26,7 +26,7 @@ void scale_to_mean_one(std::span<const float> weights, std::vector<float>& scale
 /// Whether a number varies, and if so its root-mean-square distance from `constant` in the rows where it
 /// does.
 template <class Values>
-std::optional<double> distance_from(double constant, Values values) {
+std::optional<double> distance_from(double constant, const Values& values) {
   double squares = 0;
   Index count = 0;
   for (const double value : values) {
