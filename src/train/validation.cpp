@@ -41,6 +41,21 @@ std::vector<double> losses_of_rows(const TrainingData& data, const ScoredRows& s
   return scores;
 }
 
+/// After a split by time the networks learn the newest rows too, and so lose the bias that they had on those.
+/// Only the errors' sizes carry over, so each counts with both signs.
+ErrorProfile symmetric_profile(std::vector<float> predicted, std::vector<double> truths) {
+  const std::size_t rows = predicted.size();
+  predicted.resize(2 * rows);
+  truths.resize(2 * rows);
+  for (std::size_t i = 0; i < rows; ++i) {
+    predicted[rows + i] = predicted[i];
+    truths[rows + i] = 2.0 * predicted[i] - truths[i];
+  }
+  ErrorProfile profile = ErrorProfile::fit(predicted, truths);
+  profile.rows = static_cast<Index>(rows);
+  return profile;
+}
+
 std::vector<double> errors_by_metric(const TrainingData& data, const ScoredRows& scored) {
   return row_errors(data.metric == Metric::automatic ? Metric::log_loss : data.metric, data.targets,
                     data.table, data.encoded, data.weights, scored);
@@ -86,7 +101,8 @@ std::vector<ErrorProfile> error_profiles(const TrainingData& data, const ScoredR
       predicted[i] = scored.values[i * count + target];
       truths[i] = data.table.targets[target].numbers[scored.rows[i]] - targets.offset(target);
     }
-    profiles.push_back(ErrorProfile::fit(predicted, truths));
+    profiles.push_back(data.table.roles.split_by == SplitBy::time ? symmetric_profile(predicted, truths)
+                                                                  : ErrorProfile::fit(predicted, truths));
     // The model's file could not hold errors that overflow float32.
     if (!all_finite(profiles.back().quantiles)) return {};
   }

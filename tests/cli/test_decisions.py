@@ -26,6 +26,9 @@ def write_sales(name, rows):
 
 def train(sprintnn, targets, *flags):
     others = {"sales", "far", "near", "big"} - set(targets.split(","))
+    if "--split-by-time" in flags:
+        # As a feature, the time would add an error of extrapolation that the test's rows do not have.
+        others.add("b")
     sprintnn(
         "train", "train.csv", "--target", targets, "--drop", ",".join(others), *SMALL, *flags, "-o", "model"
     )
@@ -126,6 +129,16 @@ def test_what_a_model_cannot_give_is_refused(sprintnn, training, flags, message)
         message in sprintnn("predict", "model", "train.csv", *flags.split(), "-o", "out.csv", status=2).stderr
     )
     assert not Path("out.csv").exists()
+
+
+def test_a_drift_that_the_refit_learns_does_not_tilt_the_intervals(sprintnn):
+    day = np.arange(500)
+    sales = 10 * (day >= 400) + np.random.default_rng(0).normal(size=500)
+    frame = pd.DataFrame({"day": day, "sales": sales})
+    frame.to_csv("train.csv", index=False)
+    frame[400:].to_csv("newest.csv", index=False)
+    sprintnn("train", "train.csv", "--split-by-time", "day", *SMALL, "-o", "model")
+    assert sprintnn.json("eval", "model", "newest.csv", "--interval", 0.9)["coverage"] >= 0.9
 
 
 def test_a_threshold_needs_two_classes(sprintnn, flowers):
