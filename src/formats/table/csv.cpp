@@ -121,10 +121,11 @@ class CsvReader {
     return hints_.knows(word);
   }
 
-  /// Gathers the cells of the fields that are open. Returns the line after the text.
-  Index sample(std::string_view text, Index line, CellSamples& samples) const {
+  /// Gathers the cells of the fields that are open. They last until the next call. Returns the line after the
+  /// text.
+  Index sample(std::string_view text, Index line, CellSamples& samples) {
     samples.assign(fields_.size(), {});
-    CsvSplitter splitter(text, layout_.separator);
+    CsvSplitter& splitter = sampler_.emplace(text, layout_.separator);
     while (splitter.next()) {
       if (rules_.skips(splitter) || !layout_.fits(splitter.cells())) continue;
       for (std::size_t i = 0; i < fields_.size(); ++i) {
@@ -239,6 +240,8 @@ class CsvReader {
   CsvRowRules rules_;
   std::size_t wave_bytes_;
   int threads_;
+  /// Owns the sampled cells whose doubled quotes it has undone.
+  std::optional<CsvSplitter> sampler_;
   /// Where the next piece starts.
   Index line_;
   bool has_rows_above_ = false;
