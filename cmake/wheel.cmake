@@ -1,7 +1,10 @@
 # What a wheel holds besides Python files: the module, the command, and the libraries that the two load.
-# The `cuda` extra puts NVIDIA's libraries beside the package, and `dlopen` follows these paths too.
-set_target_properties(sprintnn_python PROPERTIES INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/../nvidia/cu13/lib")
-set_target_properties(sprintnn_command PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN/../../nvidia/cu13/lib")
+# The `cuda` and `cuda12` extras put NVIDIA's libraries beside the package, and `dlopen` follows these paths too.
+set(folders lib ../nvidia/cu13/lib ../nvidia/cuda_nvrtc/lib ../nvidia/cublas/lib)
+list(TRANSFORM folders PREPEND $ORIGIN/ OUTPUT_VARIABLE from_module)
+list(TRANSFORM folders PREPEND $ORIGIN/../ OUTPUT_VARIABLE from_command)
+set_target_properties(sprintnn_python PROPERTIES INSTALL_RPATH "${from_module}")
+set_target_properties(sprintnn_command PROPERTIES INSTALL_RPATH "${from_command}")
 # Unlike a RUNPATH, an RPATH also finds what those libraries load in turn.
 foreach(target sprintnn_python sprintnn_command)
   set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS LINKER:--disable-new-dtags)

@@ -1,6 +1,8 @@
 """Other libraries' tensors, through DLPack."""
 
 import math
+import sys
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -37,9 +39,13 @@ def on_gpu(data: Any) -> _core.GpuTensor | None:
     """None unless `data` is a tensor on a CUDA device."""
     if isinstance(data, np.ndarray) or not hasattr(data, "__dlpack_device__"):
         return None
-    if data.__dlpack_device__()[0] != _CUDA:
+    kind, ordinal = data.__dlpack_device__()
+    if kind != _CUDA:
         return None
-    return _core.GpuTensor(data.__dlpack__(stream=_DEFAULT_STREAM))
+    # PyTorch exports a tensor only while its GPU is the current one.
+    torch = sys.modules.get("torch")
+    with torch.cuda.device(ordinal) if torch and isinstance(data, torch.Tensor) else nullcontext():
+        return _core.GpuTensor(data.__dlpack__(stream=_DEFAULT_STREAM))
 
 
 def on_host(data: Any) -> Any:

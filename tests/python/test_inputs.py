@@ -1,4 +1,7 @@
+import contextlib
+import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -89,6 +92,33 @@ def test_float32_is_not_copied(wrap):
 def test_a_tensor_on_another_kind_of_device_is_refused(blobs):
     with pytest.raises(sprintnn.DeviceError, match=r"\.cpu\(\)"):
         MLPClassifier().fit(Tensor(blobs[0], device_type=8), blobs[1])
+
+
+def test_a_pytorch_tensor_is_exported_while_its_own_gpu_is_current(monkeypatch):
+    current = [0]
+
+    class OnSecondGpu:
+        """As PyTorch's tensors, it refuses to be exported from another GPU."""
+
+        def __dlpack_device__(self):
+            return 2, 1
+
+        def __dlpack__(self, stream):
+            if current != [1]:
+                raise BufferError("Can't export tensors on a different CUDA device index")
+            return "capsule"
+
+    @contextlib.contextmanager
+    def device(ordinal):
+        current[0] = ordinal
+        yield
+        current[0] = 0
+
+    torch = SimpleNamespace(Tensor=OnSecondGpu, cuda=SimpleNamespace(device=device))
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    monkeypatch.setattr(sprintnn._core, "GpuTensor", lambda capsule: capsule)
+    assert sprintnn._tensors.on_gpu(OnSecondGpu()) == "capsule"
+    assert current == [0]
 
 
 def test_bad_files_raise_fitting_errors(blobs, tmp_path):
