@@ -24,6 +24,7 @@ namespace {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): if even the report fails, `report_and_exit` takes over.
 int main(int count, char** arguments) {
   namespace cli = sprintnn::cli;
   std::set_terminate(report_and_exit);

@@ -26,6 +26,7 @@ inline double parse_plain_number(std::string_view cell, char decimal_mark) {
   double value = 0;
   const char* const end = cell.data() + cell.size();
   const auto result = fast_float::from_chars_advanced(
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the end goes with it.
       cell.data(), end, value, fast_float::parse_options(fast_float::chars_format::general, decimal_mark));
   return result.ec == std::errc{} && result.ptr == end ? value : NAN;
 }

@@ -15,6 +15,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <istream>
@@ -209,7 +210,7 @@ std::optional<std::chrono::microseconds> take_seconds(std::string_view& text) {
   text.remove_prefix(end);
   const double seconds = digits.size() < 2 ? 0 : parse_plain_number(digits, mark) * (whole ? 1 : 60);
   if (!(seconds < 61)) return std::nullopt;
-  return std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e9 + 0.5) / 1000);
+  return std::chrono::microseconds(std::llround(seconds * 1e9) / 1000);
 }
 
 }  // namespace

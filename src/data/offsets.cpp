@@ -84,6 +84,7 @@ double OffsetFitter::finish(const StridedColumn& column, ColumnKind kind) {
   if (!decided_) decide(column, kind);
   if (offset_ == 0) return 0;
   std::vector<double> sample;
+  sample.reserve(sample_.size() + kRowsSampled);
   // These go through storage too, so that they equal the same values further down.
   for (const double value : sample_) sample.push_back(stored_value(kind, value, offset_) + offset_);
   for (Index row = 0; row < column.rows(); row += ceil_div(column.rows(), kRowsSampled)) {

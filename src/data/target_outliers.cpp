@@ -13,8 +13,7 @@ namespace {
 /// Reorders the values. 0 if there are none.
 double quantile_of(std::vector<double>& values, double share) {
   if (values.empty()) return 0;
-  const auto place =
-      values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1) + 0.5);
+  const auto place = values.begin() + std::llround(share * static_cast<double>(values.size() - 1));
   std::ranges::nth_element(values, place);
   return *place;
 }

@@ -160,8 +160,10 @@ void parse_power_and_quantiles(const json& outputs, TargetEncoding& targets) {
   require(targets.classes.empty() && !targets.power &&
               (targets.link == Link::identity || targets.link == Link::exp),
           "the quantiles do not fit the link");
-  targets.set_quantiles(
-      loss_with_arguments({.loss = Loss::quantile, .quantiles = outputs["quantiles"]}).arguments);
+  TrainOptions stored;
+  stored.loss = Loss::quantile;
+  outputs["quantiles"].get_to(stored.quantiles);
+  targets.set_quantiles(loss_with_arguments(stored).arguments);
 }
 
 ErrorProfile parse_error_profile(const json& errors) {
