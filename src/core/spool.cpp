@@ -17,8 +17,8 @@ namespace {
 constexpr std::size_t kSpoolBytes = 1U << 20U;
 
 std::string temporary_folder() {
-  const std::string_view folder = environment("TMPDIR");
-  return std::string(folder.empty() ? "/tmp" : folder);
+  const std::string folder = environment("TMPDIR");
+  return folder.empty() ? "/tmp" : folder;
 }
 
 [[noreturn]] void fail_spool() {

@@ -82,8 +82,8 @@ void CsvPiece::parse_row(const Cells& cells, const CsvRowRules& rules) {
   for (const int column : rules.kept_columns) kept.push_back(cells[column]);
   // A row without its target will be left out, so nothing else in it can be wrong.
   const Field* absent = nullptr;
-  for (std::size_t i = width; i-- > 0 && fields[i].role != Field::Role::feature;) {
-    if (fields.is_missing(fields[i], cells[fields[i].column])) absent = &fields[i];
+  for (std::size_t end = width; end > 0 && fields[end - 1].role != Field::Role::feature; --end) {
+    if (const Field& field = fields[end - 1]; fields.is_missing(field, cells[field.column])) absent = &field;
   }
   if (absent != nullptr && absent->role != Field::Role::target)
     fault = {{line, line}, absent, "the value is missing; fill it in, or remove the row"};
