@@ -14,7 +14,14 @@ add_custom_command(
   COMMENT "Embedding the device headers"
   VERBATIM)
 
-add_library(sprintnn STATIC ${embedded_source})
+include(${PROJECT_SOURCE_DIR}/cmake/precompile.cmake)
+precompile_kernels(precompiled_source ${embedded_source})
+# A target of its own, so that the library's other sources need not wait for NVRTC.
+add_library(sprintnn_precompiled OBJECT ${precompiled_source})
+target_include_directories(sprintnn_precompiled PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+set_target_properties(sprintnn_precompiled PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_library(sprintnn STATIC ${embedded_source} $<TARGET_OBJECTS:sprintnn_precompiled>)
 add_sources_by_folder(sprintnn backend core data devices divergence expr matrix model net plan step train
   formats/array formats/c formats/html formats/matrix formats/model formats/picture formats/table formats/trace)
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)

@@ -59,7 +59,7 @@ endif()
 # One process for each core: a process for each test would start CUDA hundreds of times.
 cmake_host_system_information(RESULT shards QUERY NUMBER_OF_LOGICAL_CORES)
 math(EXPR last_shard "${shards} - 1")
-set(compiling CudaCompile.*:CudaPaths.*)
+set(compiling CudaCompile.*:CudaPaths.*:CudaWithoutHopper.*)
 foreach(shard RANGE ${last_shard})
   add_test(NAME library_${shard} COMMAND sprintnn_tests --gtest_brief=1 --gtest_filter=-${compiling})
   add_test(NAME nvrtc_${shard} COMMAND sprintnn_tests --gtest_brief=1 --gtest_filter=${compiling})
@@ -72,13 +72,20 @@ foreach(shard RANGE ${last_shard})
   endif()
 endforeach()
 
+# NVRTC 12.0 comes from NVIDIA's wheel, which tests/requirements.txt lists.
+file(GLOB oldest_nvrtc ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cuda_nvrtc/lib)
+if(oldest_nvrtc)
+  add_test(NAME nvrtc_12_0 COMMAND sprintnn_tests --gtest_brief=1 --gtest_filter=CudaWithoutHopper.*)
+  set_tests_properties(nvrtc_12_0 PROPERTIES ENVIRONMENT "SPRINTNN_CUDA_LIBS=${oldest_nvrtc};SPRINTNN_TEST_NVRTC=12.0")
+endif()
+
 # For bench/python_speed.py.
 add_executable(one_row EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/one_row.cpp)
 target_link_libraries(one_row PRIVATE sprintnn)
 set_target_properties(one_row PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# The benchmarks of the mappings, which need a GPU, and that of what runs in a caller's own loop.
-foreach(name mappings sectors in_loops)
+# The benchmarks of the mappings and of the paths, which need a GPU, and that of what runs in a caller's own loop.
+foreach(name mappings paths sectors in_loops)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE sprintnn_tools)
   set_target_properties(bench_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

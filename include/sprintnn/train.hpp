@@ -46,6 +46,8 @@ struct TrainResult {
   std::vector<double> importances = {};
   /// Which of the settings that competed gave the first member, as `Progress::setting` counts them.
   int setting = 1;
+  /// Why `auto` took the CPU although there is an NVIDIA driver, as the end of a sentence. Otherwise empty.
+  std::string gpu_passed_over = {};
 };
 
 /// The same data, options and device give a bit-identical model.

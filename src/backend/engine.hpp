@@ -25,10 +25,11 @@ enum class Mapping;
 
 struct TableShards;
 
-/// Lets a benchmark measure what each of the planner's choices is worth.
+/// Lets a benchmark measure what each of the planner's choices is worth. By default each is made only
+/// where it pays: affinity on the CPU, and write policies nowhere.
 struct Ablation {
-  bool affinity = true;
-  bool write_policies = true;
+  std::optional<bool> affinity = {};
+  bool write_policies = false;
   /// Taken wherever it is possible, and the plain mapping elsewhere.
   std::optional<divergence::Mapping> mapping = {};
 };
@@ -51,7 +52,7 @@ struct EngineSpec {
   /// The tables that the ranks divide among them, if any. Each holds all other weights.
   std::shared_ptr<TableShards> shards = {};
 
-  /// If not empty, the engine trains all of these at once. They differ from `network` only in their dropout.
+  /// If not empty, the engine trains all of these at once. They have the inputs and outputs of `network`.
   std::vector<StepGraphs> members = {};
 
   /// The values that `predict` gives for each row.

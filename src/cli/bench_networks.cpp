@@ -126,9 +126,13 @@ Command workload_command(std::string name, std::string summary, std::string exam
                          "table-x128 is 128 members",
                  .set = add_workload,
                  .repeats = true},
-                toggle("--no-affinity", "Keep each task away from the worker that holds its input",
+                toggle("--affinity", "Give each task to the worker that holds its input (default on the CPU)",
+                       arguments->ablation.affinity),
+                toggle("--no-affinity", "Keep each task away from that worker (default on a GPU)",
                        arguments->ablation.affinity, false),
-                toggle("--no-write-policies", "Store every tensor the ordinary way",
+                toggle("--write-policies", "On a GPU, tell the cache which tensors not to keep",
+                       arguments->ablation.write_policies),
+                toggle("--no-write-policies", "Store every tensor the ordinary way (default)",
                        arguments->ablation.write_policies, false)},
       .run = [arguments, list_variants] { run(*arguments, list_variants); }};
   add_execution_flags(command, arguments->execution);

@@ -74,7 +74,8 @@ Flag option(std::string names, std::string value, std::string help, T& target) {
           [&target](const std::string& text) { parse_into(text, target); }};
 }
 
-inline Flag toggle(std::string names, std::string help, bool& target, bool when_given = true) {
+/// `target` is a bool, or an optional one.
+Flag toggle(std::string names, std::string help, auto& target, bool when_given = true) {
   return {std::move(names), "", std::move(help),
           [&target, when_given](const std::string&) { target = when_given; }};
 }

@@ -148,6 +148,7 @@ Json training_as_json(const TrainResult& result) {
               {"best_epoch", result.best_epoch},
               {"loss", result.loss}};
   if (result.stopped) object["stopped"] = true;
+  if (!result.gpu_passed_over.empty()) object["gpu_passed_over"] = result.gpu_passed_over;
   if (result.validation) add_metrics(object["validation"], *result.validation);
   return object;
 }
@@ -157,6 +158,7 @@ void print_training(const TrainResult& result, const TrainArguments& arguments) 
   print_out("Trained {} in {:.2f} s: {} steps on {} in {}.\n",
             count_of(static_cast<Index>(members), "network"), result.seconds, result.steps, result.device,
             name_of(result.precision));
+  if (!result.gpu_passed_over.empty()) print_out("The GPU was not used: {}.\n", result.gpu_passed_over);
   if (result.validation) {
     const bool by_time = !arguments.load.split_by_time.empty();
     const bool folded =

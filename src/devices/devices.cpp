@@ -62,21 +62,52 @@ int own_gpu() {
   return ranks == nullptr || ranks->local_rank == 0 ? 0 : ranks->local_rank % std::max(1, cuda::gpu_count());
 }
 
-bool own_gpu_starts() {
+Precision precision_on_gpu(Precision wanted, const JobSize& job) {
+  if (wanted != Precision::automatic) return wanted;
+  return job.training ? Precision::bf16 : Precision::fp32;
+}
+
+bool fuses(Schedule schedule) { return schedule == Schedule::automatic || schedule == Schedule::fused; }
+
+bool has_kernels_for(const JobSize& job, const Execution& execution) {
+  if (!job.first_engine) return false;
+  const cuda::GpuProperties gpu = cuda::gpu_properties(own_gpu());
+  EngineSpec spec = job.first_engine();
+  spec.precision = precision_on_gpu(execution.precision, job);
+  spec.schedule = execution.schedule;
+  std::erase_if(spec.members, [&](const StepGraphs& member) {
+    return !fuses(spec.schedule) ||
+           !cuda::ensemble::objection_to(member.training(spec.training.value()), spec.precision, gpu).empty();
+  });
+  return cuda::is_compiled(spec, gpu);
+}
+
+/// Empty if this process should take its GPU, which is then started.
+std::string objection_to_own_gpu(const JobSize& job, const Execution& execution, int threads) {
+  const auto [cpu, gpu, compiling] = estimate(job, threads);
   try {
+    if (!(gpu < cpu))
+      return fmt::format("this job should take {:.2f} s on the CPU, and {:.2f} s with the GPU's start", cpu,
+                         gpu);
+    if (!(gpu + compiling < cpu) && !has_kernels_for(job, execution)) {
+      return fmt::format(
+          "this job should take {:.1f} s on the CPU, and {:.1f} s with the GPU's kernels still to compile",
+          cpu, gpu + compiling);
+    }
     start_gpu(own_gpu());
-    return true;
-  } catch (const DeviceError&) {
-    return false;
+    return {};
+  } catch (const DeviceError& error) {
+    return error.what();
   }
 }
 
 /// Ranks that share each batch must all take the same kind of device. `auto` leaves alone a GPU at which they
 /// would take turns.
-bool auto_takes_gpu(const JobSize& job, int threads) {
-  const bool wanted = gpu_pays(job, threads) && own_gpu_starts();
-  if (job.ranks == nullptr) return wanted;
-  return !on_any_rank(job.ranks, !wanted) && !cuda::ranks_share_a_gpu(*job.ranks, own_gpu());
+std::string objection_to_gpu(const JobSize& job, const Execution& execution, int threads) {
+  std::string own = objection_to_own_gpu(job, execution, threads);
+  if (job.ranks == nullptr) return own;
+  if (on_any_rank(job.ranks, !own.empty())) return own.empty() ? "another rank has no use for its GPU" : own;
+  return cuda::ranks_share_a_gpu(*job.ranks, own_gpu()) ? "the ranks would take turns on one GPU" : "";
 }
 
 std::string processor_name() {
@@ -106,17 +137,18 @@ std::string ChosenDevice::name() const {
   return kind == Kind::cpu ? "cpu" : "reference";
 }
 
-bool gpu_pays(const JobSize& job, int threads) {
+Estimate estimate(const JobSize& job, int threads) {
   // Round figures from docs/performance.md. Beyond a few threads, small batches scale poorly.
   constexpr double kThreadMultiplyAdds = 4e10;
   constexpr double kGpuMultiplyAdds = 4e12;
   constexpr double kGpuStartSeconds = 0.6;
+  constexpr double kCompileSeconds = 2;
   constexpr double kGpuStepSeconds = 4e-6;
   constexpr double kBytesPerSecond = 7e9;
   const double cpu = job.multiply_adds / (kThreadMultiplyAdds * std::min(threads, 4 + threads / 4));
   const double gpu = kGpuStartSeconds + job.steps * kGpuStepSeconds + job.multiply_adds / kGpuMultiplyAdds +
                      job.bytes / kBytesPerSecond;
-  return gpu < cpu;
+  return {cpu, gpu, kCompileSeconds};
 }
 
 ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
@@ -136,17 +168,17 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
   }
   const bool needs_gpu = execution.precision == Precision::bf16;
   const std::optional<ChosenDevice> named = parse_device(execution.device);
-  const bool prefers_gpu = !named && (needs_gpu || auto_takes_gpu(job, threads));
-  ChosenDevice device = named.value_or(ChosenDevice{.kind = prefers_gpu ? Kind::cuda : Kind::cpu});
+  const std::string objection = named || needs_gpu ? "" : objection_to_gpu(job, execution, threads);
+  ChosenDevice device = named.value_or(ChosenDevice{.kind = objection.empty() ? Kind::cuda : Kind::cpu});
+  // Asking for the driver opens it, which a small prediction should not wait for.
+  if (job.training && !objection.empty() && cuda::driver_version() > 0) device.passed_over = objection;
   if (device.kind == Kind::cuda) {
     if (execution.device.find(':') == std::string::npos) device.ordinal = own_gpu();
     start_gpu(device.ordinal);
   } else if (needs_gpu) {
     fail<OptionError>("bf16 needs a GPU; use --precision fp32 with --device {}", device.name());
   }
-  const bool automatic = execution.precision == Precision::automatic;
-  device.precision = needs_gpu || (automatic && job.training && device.kind == Kind::cuda) ? Precision::bf16
-                                                                                           : Precision::fp32;
+  device.precision = device.kind == Kind::cuda ? precision_on_gpu(execution.precision, job) : Precision::fp32;
   if (shared && device.kind == Kind::reference)
     fail<OptionError>("the reference trains in one process; use --device cpu, or one rank");
   device.ranks = job.ranks;
@@ -170,16 +202,14 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
 }
 
 bool trains_together(const StepGraphs& network, const Training& training, const ChosenDevice& device) {
-  const bool fused = device.schedule == Schedule::automatic || device.schedule == Schedule::fused;
-  if (device.kind != Kind::cuda || !fused || device.ranks != nullptr) return false;
-  return cuda::ensemble::lay_out(network.training(training), 1, device.precision,
-                                 cuda::Gpu::get(device.ordinal).properties())
-      .has_value();
+  if (device.kind != Kind::cuda || !fuses(device.schedule) || device.ranks != nullptr) return false;
+  return cuda::ensemble::objection_to(network.training(training), device.precision,
+                                      cuda::Gpu::get(device.ordinal).properties())
+      .empty();
 }
 
 bool share_an_engine(const StepGraphs& left, const StepGraphs& right, const Training& training) {
-  return left.shapes() == right.shapes() &&
-         cuda::ensemble::can_share_a_launch(left.training(training), right.training(training));
+  return cuda::ensemble::can_share_a_launch(left.training(training), right.training(training));
 }
 
 void start_device(const std::string& device) {

@@ -1,6 +1,7 @@
 // Turns a user's `Execution` into a back end.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -20,6 +21,8 @@ struct ChosenDevice {
   /// Those that share each batch, if any do.
   Ranks* ranks = nullptr;
   std::shared_ptr<TableShards> shards = {};
+  /// Why `auto` passed over a GPU, as the end of a sentence. Empty if it did not, or if there is no driver.
+  std::string passed_over = {};
 
   [[nodiscard]] std::string name() const;
 };
@@ -32,14 +35,22 @@ struct JobSize {
   double bytes = 0;  ///< To and from the device.
   /// Those that share each batch, if any do.
   Ranks* ranks = nullptr;
+  /// Gives its first engine, with the `members` that would train together if they could. It is called only if
+  /// the choice depends on whether that engine's kernels are compiled. Without it, they are taken not to be.
+  std::function<EngineSpec()> first_engine = {};
 };
 
 /// A job so long that `auto` takes the fastest device, whatever its start costs.
-constexpr JobSize kLongTraining{.training = true, .multiply_adds = 1e18};
+inline const JobSize kLongTraining{.training = true, .multiply_adds = 1e18};
 
-/// Whether a GPU should finish the job before `threads` CPU threads. Its start always counts, so that
-/// the choice, and with it the model, does not depend on what ran before.
-bool gpu_pays(const JobSize& job, int threads);
+/// Rough times for a job.
+struct Estimate {
+  double cpu_seconds;
+  /// Its start always counts, so that the choice does not depend on what the process has run before.
+  double gpu_seconds;
+  double compile_seconds;  ///< More for the GPU, unless the job's kernels are built in or cached.
+};
+Estimate estimate(const JobSize& job, int threads);
 
 ChosenDevice choose_device(const Execution& execution, const JobSize& job);
 
@@ -49,7 +60,7 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
 /// Whether one engine on the device can train many networks like this one, as a spec's `members`.
 bool trains_together(const StepGraphs& network, const Training& training, const ChosenDevice& device);
 
-/// Whether two such networks can be members of one engine: they differ in nothing but their dropout.
+/// Whether two such networks can be members of one engine: they have the same inputs and outputs.
 bool share_an_engine(const StepGraphs& left, const StepGraphs& right, const Training& training);
 
 }  // namespace sprintnn

@@ -65,6 +65,7 @@ ChosenDevice prediction_device(const FittedModel& model, const Table& table, Ind
     size.bytes +=
         count * (table.feature_bytes() / static_cast<double>(table.rows) + member.network.outputs() * 4.0);
   }
+  size.first_engine = [&] { return EngineSpec{model.members.front().network, model.input_map, {}, rows}; };
   return choose_device(execution, size);
 }
 

@@ -53,8 +53,8 @@ void cut_chain(const Plan& plan, Group& chain, const Machine& machine) {
     chain.cuts[0] = even_parts(all, parts);
     return;
   }
-  const auto product =
-      std::ranges::find_if(chain.kernels, [&](KernelId id) { return !plan.graph.kernels[id].reads.empty(); });
+  const auto product = std::ranges::find_if(
+      chain.kernels, [&](KernelId id) { return plan.graph.kernels[id].reads_a_tensor(); });
   if (product != chain.kernels.end())
     chain.team = team_size(machine, all.count, tiles_in(plan.graph.kernels[*product].columns));
   const Index teams = std::min<Index>(machine.workers / chain.team, all.count);

@@ -25,7 +25,7 @@ class KernelCursor {
 };
 
 /// Matches the loss and all that follows it, and notes the loss and the optimiser in `chain`.
-bool match_training(KernelCursor& cursor, std::span<const op::Dense> layers, TensorId targets,
+bool match_training(KernelCursor& cursor, std::span<const op::Dense> layers, TensorId targets, int tables,
                     DenseChain& chain) {
   const op::Dense& last = layers.back();
   const auto* loss = cursor.take<op::LossGradient>();
@@ -41,6 +41,16 @@ bool match_training(KernelCursor& cursor, std::span<const op::Dense> layers, Ten
         back->slope != layers[layer - 1].slope)
       return false;
     deltas[layer - 1] = back->input_delta;
+  }
+  if (tables > 0) {
+    const auto* back = cursor.take<op::DenseBackward>();
+    if (back == nullptr || back->layer != 0 || back->delta != deltas.front() || back->slope != kNoTensor)
+      return false;
+    for (int table = 0; table < tables; ++table) {
+      const auto* update = cursor.take<op::UpdateEmbedding>();
+      if (update == nullptr || update->embedding != table || update->input_delta != back->input_delta)
+        return false;
+    }
   }
   for (int layer = last.layer; layer >= 0; --layer) {
     const auto* update = cursor.take<op::Update>();
@@ -64,10 +74,11 @@ int DenseChain::widest() const {
 std::optional<DenseChain> match_dense_chain(const KernelGraph& graph) {
   KernelCursor cursor(graph);
   const auto* gather = cursor.take<op::GatherInputs>();
-  if (gather == nullptr || !graph.shapes.embeddings.empty()) return std::nullopt;
+  if (gather == nullptr) return std::nullopt;
   const auto* targets = cursor.take<op::GatherTargets>();
 
   DenseChain chain;
+  chain.embedded_inputs = graph.shapes.embedded_inputs;
   std::vector<op::Dense> layers;
   TensorId latest = gather->inputs;
   while (const auto* dense = cursor.take<op::Dense>()) {
@@ -79,7 +90,9 @@ std::optional<DenseChain> match_dense_chain(const KernelGraph& graph) {
   if (layers.empty()) return std::nullopt;
 
   if (targets != nullptr) {
-    if (!match_training(cursor, layers, targets->targets, chain)) return std::nullopt;
+    if (!match_training(cursor, layers, targets->targets, static_cast<int>(graph.shapes.embeddings.size()),
+                        chain))
+      return std::nullopt;
   } else if (const auto* store = cursor.take<op::StoreOutputs>();
              store == nullptr || store->outputs != latest) {
     return std::nullopt;

@@ -17,6 +17,8 @@ struct DenseChain {
 
   /// Link i is the graph's layer i, and reads only the link before it. There is at least one.
   std::vector<Link> links;
+  /// The first inputs, which the gather looks up in embeddings. Training goes back as far as their tables.
+  int embedded_inputs = 0;
   /// These three are for a training step, whose last link has no activation and no dropout.
   bool trains = false;
   LossFunction loss = Loss::squared;
@@ -30,8 +32,8 @@ struct DenseChain {
 };
 
 /// Empty unless the chain accounts for every kernel of the graph and for every tensor that they pass on: the
-/// gather, the layers, and then either the outputs' store or the loss, the backward pass and an `op::Update`
-/// for each layer.
+/// gather, the layers, and then either the outputs' store or the loss, the backward pass and an update
+/// for each embedding and layer.
 std::optional<DenseChain> match_dense_chain(const KernelGraph& graph);
 
 }  // namespace sprintnn

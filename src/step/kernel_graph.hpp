@@ -67,6 +67,11 @@ struct Kernel {
   /// Together, a kernel's tasks write each of these once and whole.
   std::vector<Access> writes = {};
 
+  /// Other than to look rows up in it, as the gather does in an embedding's table.
+  [[nodiscard]] bool reads_a_tensor() const {
+    return !reads.empty() && !std::holds_alternative<op::GatherInputs>(operation);
+  }
+
   [[nodiscard]] double multiply_adds() const {
     return static_cast<double>(rows) * static_cast<double>(columns) * static_cast<double>(depth * repeats);
   }

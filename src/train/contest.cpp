@@ -112,6 +112,16 @@ JobSize Contest::estimated_size() const {
       size.bytes += waves * data_.table.feature_bytes();
     }
   }
+  size.first_engine = [this] {
+    const MemberJob& first = entrants_.front().jobs.front();
+    EngineSpec spec{first.network, data_.inputs.map, first.training};
+    spec.planned_steps = first.schedule.steps;
+    for (const Entrant& entrant : entrants_) {
+      for (const MemberJob& job : std::span(entrant.jobs).first(several_jobs_ ? screened_members_ : 0))
+        spec.members.emplace_back(job.network);
+    }
+    return spec;
+  };
   return size;
 }
 
@@ -324,7 +334,8 @@ TrainResult Contest::finish(std::size_t winners) {
                      .report = {},
                      .stopped = stopped_,
                      .held_out = in_callers_order(data_, scored),
-                     .setting = validated.front().number + 1};
+                     .setting = validated.front().number + 1,
+                     .gpu_passed_over = device_.passed_over};
   if (stopped_) return result;
   if (result.validation && options_.on_note) {
     if (const auto warning = baseline_warning(*result.validation, data_.targets.classes))

@@ -26,7 +26,7 @@ struct PoolOptions {
   std::function<void(std::size_t, const Progress&)> observer = {};
 };
 
-/// CPU threads each take whole jobs, which wastes less than sharing a step; a GPU takes those of one shape
+/// CPU threads each take whole jobs, which wastes less than sharing a step; a GPU takes small ones
 /// together. A result does not depend on the other jobs or on the threads. Several ranks deal the jobs out,
 /// unless the device shares each batch among them. Each job starts from its state in the journal and ends
 /// there, on every rank. Returns false if it was stopped.

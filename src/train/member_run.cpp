@@ -153,7 +153,9 @@ std::unique_ptr<Engine> engine_for(const TrainingData& data, std::span<const Mem
   // At least the weights that are read and the best so far, and the whole state where the host holds it.
   const std::size_t copies =
       device.kind == ChosenDevice::Kind::cuda || device.ranks != nullptr ? 2 : 2 + kStateParts;
-  require_memory(tasks.size() * copies * job.network.parameter_count() * sizeof(float));
+  std::size_t parameters = 0;
+  for (const MemberTask& task : tasks) parameters += task.job.network.parameter_count();
+  require_memory(copies * parameters * sizeof(float));
   EngineSpec spec{job.network, data.inputs.map, job.training, job.rows.held_out.count};
   const std::optional<MemberState>& from = tasks.front().from;
   spec.planned_steps = job.schedule.steps - (from ? from->steps_done : 0);

@@ -194,7 +194,7 @@ TEST_P(EveryBackend, AMomentThatDecaysNeverBecomesDenormal) {
   EXPECT_EQ(std::fpclassify(smallest / 4), FP_SUBNORMAL) << "the caller's mode was not restored";
 }
 
-/// The fused chains take only pictures, and only Hopper streams.
+/// The fused chains take only pictures.
 std::vector<Backend> backends_for_dense_layers() {
   std::vector<Backend> backends = every_backend();
   const Problem problem({.name = "", .widths = {2, 8, 2}, .batch = 200});

@@ -10,7 +10,9 @@
 #include "backend/cuda/feed/sample_feed.hpp"
 #include "backend/cuda/path_choice.hpp"
 #include "backend/cuda/paths/ensemble/source.hpp"
+#include "backend/cuda/paths/tiled/gradient_sums.hpp"
 #include "backend/cuda/runtime/kernel_cache.hpp"
+#include "core/environment.hpp"
 #include "plan/checker.hpp"
 #include "sprintnn/error.hpp"
 #include "support/compare.hpp"
@@ -43,7 +45,7 @@ cuda::PlannedStep compile_case(const Case& c, bool training, Precision precision
   const Problem problem(c);
   cuda::PlannedStep planned = cuda::plan_step(
       training ? cuda::training_step(problem.spec) : cuda::prediction_step(problem.spec, c.batch),
-      facts_of(gpu, precision), request);
+      cuda::usual_facts(gpu, precision), request);
   check_plan(planned.plan);
   expect_compiles_cleanly(planned.source, gpu.target);
   return planned;
@@ -94,39 +96,68 @@ TEST(CudaPaths, ANarrowNetworkStreamsInFloat32Too) {
   }
 }
 
-TEST(CudaPaths, BranchingNetworksCompileWithoutHopper) {
-  Case c = case_named("ResidualBlocks");
-  c.widths = {7, 40, 40, 3};  // Small enough to fuse in this card's shared memory.
-  EXPECT_EQ(compile_case(c, true, Precision::bf16, {Schedule::fused}, kRtx3090).path, PathKind::resident);
-  EXPECT_EQ(compile_case(c, true, Precision::fp32, {Schedule::graph}, kRtx3090).path, PathKind::tiled);
-}
-
-TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToTiles) {
+TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToAGraph) {
   EXPECT_EQ(
       compile_case(case_named("TooWideForOneBlock"), false, Precision::bf16, {Schedule::fused}).plan.schedule,
-      Schedule::tiles);
+      Schedule::graph);
 }
 
-TEST(CudaPaths, TheFeedAndTheTablesCompileWithoutHopper) {
-  expect_compiles_cleanly(cuda::SampleFeed::source(), kRtx3090.target);
-  expect_compiles_cleanly(cuda::EmbeddingTables::source(), kRtx3090.target);
-  expect_compiles_cleanly(cuda::ForeignMemory::source(), kRtx3090.target);
+/// Returns the layout that was compiled.
+cuda::ensemble::Layout compile_members(const Case& c, int count, Precision precision,
+                                       const cuda::GpuProperties& gpu) {
+  const Problem problem(c);
+  const std::vector graphs(count, problem.spec.network.training(problem.training));
+  cuda::ensemble::Layout layout = cuda::ensemble::lay_out(graphs, precision, gpu);
+  expect_compiles_cleanly(kernels_for(layout, 0).training, gpu.target);
+  return layout;
 }
 
-TEST(CudaPaths, ManyMembersCompileWithAndWithoutHopper) {
-  const Case larger{.name = "Larger", .widths = {64, 256, 256, 256, 10}, .rows = 300, .batch = 256};
-  for (const auto& [c, precision, gpu] :
-       {std::tuple(larger, Precision::bf16, kH100), std::tuple(case_named("Table"), Precision::fp32, kH100),
-        std::tuple(case_named("Dropout"), Precision::fp32, kRtx3090)}) {
-    const Problem problem(c);
-    const KernelGraph graph = problem.spec.network.training(problem.training);
-    const std::optional<cuda::ensemble::Layout> layout = cuda::ensemble::lay_out(graph, 128, precision, gpu);
-    if (!layout) FAIL() << c.name;
-    EXPECT_TRUE(layout->outgrows_cache || c.name != larger.name);
-    EXPECT_LE(layout->wave * layout->blocks, gpu.multiprocessors);
-    EXPECT_LE(layout->training_bytes(), gpu.shared_bytes);
-    expect_compiles_cleanly(cuda::ensemble::source_for(*layout, true), gpu.target);
-  }
+TEST(CudaPaths, ManyMembersCompile) {
+  const Case larger{.name = "", .widths = {64, 256, 256, 256, 10}, .rows = 300, .batch = 256};
+  EXPECT_TRUE(compile_members(larger, 128, Precision::bf16, kH100).outgrows_cache);
+  EXPECT_EQ(compile_members(case_named("Table"), 128, Precision::fp32, kH100).row_tiles_each, 4);
+}
+
+// These also run with NVRTC 12.0, the oldest that we support. It cannot compile the kernels for Hopper.
+TEST(CudaWithoutHopper, TheCompilerIsTheOneAskedFor) {
+  EXPECT_THAT(cuda::compiler_version(), testing::StartsWith(environment("SPRINTNN_TEST_NVRTC")));
+  EXPECT_EQ(cuda::target_for(90).hopper, cuda::compiler_version() != "12.0");
+}
+
+TEST(CudaWithoutHopper, BranchesAndEmbeddingsCompile) {
+  const Case& c = case_named("SkipOverEmbeddings");
+  EXPECT_EQ(compile_case(c, true, Precision::bf16, {Schedule::fused}, kRtx3090).path, PathKind::resident);
+  EXPECT_EQ(compile_case(c, true, Precision::fp32, {Schedule::tiles}, kRtx3090).path, PathKind::tiled);
+  const cuda::ensemble::Layout members = compile_members(c, 40, Precision::fp32, kRtx3090);
+  expect_compiles_cleanly(kernels_for(members, 0).prediction, kRtx3090.target);
+}
+
+TEST(CudaWithoutHopper, TheStandardKernelsCompile) {
+  expect_compiles_cleanly(cuda::ensemble::standard_kernels(2).training, kRtx3090.target);
+}
+
+TEST(CudaWithoutHopper, ChainsStreamWithTheirWeightsKeptOrQueued) {
+  const auto source_of = [](const char* name, bool training, Precision precision) {
+    return compile_case(case_named(name), training, precision, {.required = PathKind::streaming}, kRtx3090)
+        .source.text;
+  };
+  EXPECT_THAT(source_of("CrowdedEmbeddings", true, Precision::bf16), HasSubstr("kQueued = false"));
+  EXPECT_THAT(source_of("Field", true, Precision::bf16), HasSubstr("kQueued = true"));
+  EXPECT_THAT(source_of("NarrowField", false, Precision::fp32), HasSubstr("kPasses = 0"));
+}
+
+TEST(CudaWithoutHopper, PicturesAndWideLayersCompile) {
+  const Case& pictures = case_named("GlobalMaximum");
+  EXPECT_EQ(compile_case(pictures, true, Precision::bf16, {Schedule::fused}, kRtx3090).plan.schedule,
+            Schedule::fused);
+  compile_case(case_named("Table"), true, Precision::bf16, {.required = PathKind::library}, kRtx3090);
+}
+
+TEST(CudaWithoutHopper, TheFeedAndTheTablesCompile) {
+  for (const cuda::Source& source :
+       {cuda::SampleFeed::source(), cuda::EmbeddingTables::source(), cuda::ForeignMemory::source(),
+        cuda::ensemble::lists_source(), cuda::gradient_sums_source()})
+    expect_compiles_cleanly(source, kRtx3090.target);
 }
 
 TEST(CudaCompiler, RefusesAGpuThatItDoesNotKnow) {

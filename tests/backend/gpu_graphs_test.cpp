@@ -36,7 +36,7 @@ TEST(GraphPlans, DenseBranchesAndEveryActivationStayInTheResidentKernel) {
       for (const KernelGraph& graph :
            {steps.training({.batch = kBranchingBatch}), steps.prediction(kBranchingBatch),
             steps.prediction(kBranchingBatch, Prediction::input_gradient)}) {
-        EXPECT_EQ(cuda::best_offer(graph, facts_of(kH100, precision), {}).value().path,
+        EXPECT_EQ(cuda::best_offer(graph, cuda::usual_facts(kH100, precision), {}).value().path,
                   cuda::PathKind::resident)
             << network;
       }
@@ -53,7 +53,8 @@ TEST(GraphPlans, TheTiledPathTakesEveryRandomNetwork) {
                           .prediction = Prediction::input_gradient};
     for (const cuda::GraphInParts& step : {cuda::training_step(spec), cuda::prediction_step(spec, 40)}) {
       const cuda::PathRequest request{kUnfused.at(seed % kUnfused.size()), cuda::PathKind::tiled};
-      EXPECT_NO_THROW(check_plan(cuda::plan_step(step, facts_of(kH100, Precision::fp32), request).plan))
+      EXPECT_NO_THROW(
+          check_plan(cuda::plan_step(step, cuda::usual_facts(kH100, Precision::fp32), request).plan))
           << seed;
     }
   }
@@ -117,7 +118,7 @@ TEST_F(OnGpuGraphs, EveryActivationRunsOnFeatureMaps) {
     expect_as_on_cpu(problem, problem.spec, schedule, "tiled");
 }
 
-/// At this size the plan discards tensors from the cache after their last read, which for a slice or a
+/// At this size write policies discard tensors from the cache after their last read, which for a slice or a
 /// concatenation is not tile for tile with the result.
 TEST_F(OnGpuGraphs, SkipsSurviveALargeBatch) {
   const Problem problem({.name = "",
@@ -125,8 +126,10 @@ TEST_F(OnGpuGraphs, SkipsSurviveALargeBatch) {
                          .rows = 100'000,
                          .batch = 100'000,
                          .network = "skip(dense:30,tanh),skip(dense:9,tanh),dense:3"});
+  EngineSpec spec = problem.spec;
+  spec.ablation = {.affinity = true, .write_policies = true};
   for (const Schedule schedule : {Schedule::graph, Schedule::tiles})
-    expect_as_on_cpu(problem, problem.spec, schedule, "tiled");
+    expect_as_on_cpu(problem, spec, schedule, "tiled");
 }
 
 }  // namespace

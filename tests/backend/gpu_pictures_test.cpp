@@ -12,7 +12,7 @@ namespace {
 
 Plan picture_plan(const std::string& workload, Precision precision, Schedule schedule,
                   int shared_bytes = kH100.shared_bytes) {
-  cuda::DeviceFacts device = facts_of(kH100, precision);
+  cuda::DeviceFacts device = cuda::usual_facts(kH100, precision);
   device.gpu.shared_bytes = shared_bytes;
   const EngineSpec spec{bench::find_workload(workload).network, {}, Training{.batch = 128}};
   Plan plan = cuda::plan_step(cuda::training_step(spec), device, {schedule}).plan;
@@ -30,7 +30,7 @@ TEST(PicturePlans, SmallMapsStayOnTheChip) {
 }
 
 TEST(PicturePlans, MapsThatDoNotFitAreSharedOutByPosition) {
-  EXPECT_EQ(picture_plan("digits", Precision::fp32, Schedule::fused, 48 << 10).schedule, Schedule::tiles);
+  EXPECT_EQ(picture_plan("digits", Precision::fp32, Schedule::fused, 48 << 10).schedule, Schedule::graph);
   const Plan plan = picture_plan("colour", Precision::bf16, Schedule::automatic);
   EXPECT_EQ(plan.schedule, Schedule::graph);
   for (const Group& group : plan.groups) {

@@ -158,7 +158,8 @@ INSTANTIATE_TEST_SUITE_P(, MappedRows,
                                                          "cuda_bf16_graph"})),
                          testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(, MappedTables,
-                         testing::ValuesIn(gpu_backends({"cuda_fp32_graph", "cuda_bf16_tiles"})),
+                         testing::ValuesIn(gpu_backends({"cuda_fp32_graph", "cuda_bf16_tiles",
+                                                         "cuda_bf16_resident"})),
                          testing::PrintToStringParamName());
 
 /// The choice for four million rows, of which it reads only the shape.

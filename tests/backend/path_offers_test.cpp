@@ -1,8 +1,7 @@
 // Which paths of an H100 bid for which steps. None of this needs a GPU.
 #include <set>
 
-#include "backend/cuda/paths/ensemble/plan.hpp"
-#include "plan/checker.hpp"
+#include "backend/cuda/paths/ensemble/layout.hpp"
 #include "step/dense_chain.hpp"
 #include "support/compare.hpp"
 #include "support/path_cases.hpp"
@@ -24,11 +23,11 @@ std::set<std::string> bidders_for(const KernelGraph& graph) {
   std::set<std::string> names;
   for (const Backend& backend : every_backend()) {
     if (!backend.path || backend.precision != Precision::fp32) continue;
-    const bool bids =
-        backend.path == PathKind::ensemble
-            ? cuda::ensemble::lay_out(graph, 1, backend.precision, kH100).has_value()
-            : cuda::best_offer(graph, facts_of(kH100, backend.precision), {backend.schedule, backend.path})
-                  .has_value();
+    const bool bids = backend.path == PathKind::ensemble
+                          ? cuda::ensemble::objection_to(graph, backend.precision, kH100).empty()
+                          : cuda::best_offer(graph, cuda::usual_facts(kH100, backend.precision),
+                                             {backend.schedule, backend.path})
+                                .has_value();
     if (bids) names.insert(backend.name.substr(backend.name.rfind('_') + 1));
   }
   return names;
@@ -49,7 +48,11 @@ TEST(DenseChains, AreMatchedWithTheirLayersLossAndOptimizer) {
 }
 
 TEST(DenseChains, AreNotMatchedWithAKernelMissingOrRepeated) {
-  const KernelGraph whole = training_graph_of(plain_chain());
+  Case c = plain_chain();
+  c.encoded = true;
+  c.embeddings = {{0, 5, 3}, {1, 4, 2}};
+  const KernelGraph whole = training_graph_of(c);
+  ASSERT_EQ(match_dense_chain(whole).value().embedded_inputs, 5);
   for (int id = 0; id < std::ssize(whole.kernels); ++id) {
     KernelGraph changed = whole;
     changed.kernels.insert(changed.kernels.begin() + id, whole.kernels[id]);
@@ -77,7 +80,13 @@ TEST(PathOffers, ComeOnlyFromPathsThatKnowEveryKernel) {
             (Names{"sequential", "graph", "tiles", "resident", "streaming", "library", "ensemble"}));
   for (const char* network :
        {"dense:20,relu,dense:3,tanh", "dense:20,layernorm,dense:3", "dense:36:residual=true,dense:3"})
-    EXPECT_EQ(bidders_with(network), (Names{"sequential", "graph", "tiles", "resident"})) << network;
+    EXPECT_EQ(bidders_with(network), (Names{"sequential", "graph", "tiles", "resident", "ensemble"}))
+        << network;
+  Case embedded = plain_chain();
+  embedded.encoded = true;
+  embedded.embeddings = {{0, 5, 3}};
+  EXPECT_EQ(bidders_for(training_graph_of(embedded)),
+            (Names{"sequential", "graph", "tiles", "resident", "streaming", "ensemble"}));
   EXPECT_EQ(bidders_with("conv:4:3,relu,dense:3"), (Names{"sequential", "graph", "tiles", "chains"}));
 }
 
@@ -85,15 +94,16 @@ TEST(PathOffers, AnOperationThatNoPathKnowsIsAnError) {
   KernelGraph graph = training_graph_of(plain_chain());
   graph.kernels.back().operation = op::FetchRows{0};
   EXPECT_THAT(bidders_for(graph), testing::IsEmpty());
-  EXPECT_THAT([&] { cuda::plan_step([&](int) { return graph; }, facts_of(kH100, Precision::fp32), {}); },
-              fails_with<std::logic_error>("no path"));
+  EXPECT_THAT(
+      [&] { cuda::plan_step([&](int) { return graph; }, cuda::usual_facts(kH100, Precision::fp32), {}); },
+      fails_with<std::logic_error>("no path"));
 }
 
 TEST(PathOffers, ARequiredPathThatDeclinesIsAnError) {
   const Problem problem({.name = "", .widths = {7, 19, 3}});
   EXPECT_THAT(
       [&] {
-        cuda::plan_step(cuda::training_step(problem.spec), facts_of(kH100, Precision::bf16),
+        cuda::plan_step(cuda::training_step(problem.spec), cuda::usual_facts(kH100, Precision::bf16),
                         {.required = PathKind::streaming});
       },
       fails_with<std::logic_error>("streaming path does not take"));
@@ -121,24 +131,6 @@ TEST(PathOffers, TheCasesTryEveryActivationLossAndOptimizerOnEveryPath) {
     }
     EXPECT_THAT(untried, testing::IsEmpty()) << backend.name;
   }
-}
-
-TEST(EnsemblePlans, PassTheCheckerHoweverTheGpuIsDivided) {
-  const KernelGraph graph =
-      training_graph_of({.name = "", .widths = {70, 200, 100, 5}, .rows = 1, .batch = 150});
-  for (const int members : {1, 7, 26, 44, 133}) {
-    const cuda::ensemble::Layout layout =
-        cuda::ensemble::lay_out(graph, members, Precision::bf16, kH100).value();
-    EXPECT_EQ(cuda::ensemble::checked_plan(graph, layout).workers(), layout.blocks) << members;
-  }
-}
-
-TEST(EnsemblePlans, AWrongTableOfPatchesIsCaught) {
-  const KernelGraph graph =
-      training_graph_of({.name = "", .widths = {70, 200, 100, 5}, .rows = 1, .batch = 150});
-  cuda::ensemble::Layout layout = cuda::ensemble::lay_out(graph, 7, Precision::bf16, kH100).value();
-  --layout.patches.front().inputs;
-  EXPECT_THROW(cuda::ensemble::checked_plan(graph, layout), InvalidPlan);
 }
 
 }  // namespace

@@ -7,8 +7,7 @@
 #define __global__
 #define __grid_constant__
 #define __launch_bounds__(...)
-#define __shared__
-#define SPRINTNN_HOPPER 1
+#define __shared__ __attribute__((shared))
 
 #pragma clang force_cuda_host_device begin
 
@@ -41,7 +40,6 @@ void __stcs(T* address, T value);
 [[gnu::const]] bool __isGlobal(const void* pointer);
 unsigned __ballot_sync(unsigned lanes, bool vote);
 int __popc(unsigned bits);
-void __threadfence_block();
 void __syncwarp();
 void __trap();
 long long clock64();
@@ -64,6 +62,7 @@ Function floorf, fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, 
 #include "backend/cuda/kernels/conv/conv.cuh"
 #include "backend/cuda/kernels/embedding/embedding.cuh"
 #include "backend/cuda/kernels/ensemble/ensemble.cuh"
+#include "backend/cuda/kernels/ensemble/lists.cuh"
 #include "backend/cuda/kernels/library/library.cuh"
 #include "backend/cuda/kernels/matrix/inverse_steps.cuh"
 #include "backend/cuda/kernels/matrix/panel.cuh"

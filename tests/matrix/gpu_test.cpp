@@ -24,18 +24,24 @@ void expect_stays_in_registers(const cuda::Source& source, const cuda::GpuProper
       << source.text;
 }
 
-TEST(MatrixKernels, CompileWithAndWithoutHopper) {
+TEST(MatrixKernels, CompileForHopper) {
   using enum on_gpu::Reading;
   expect_stays_in_registers(
       on_gpu::ProductKernel<float>{on_gpu::tilings<float>().front(), along_depth, in_packs, true}.source(),
       kLargeCard);
+  expect_stays_in_registers(on_gpu::panel_source<float>(on_gpu::choose_panel<float>(1400, 1, kLargeCard)),
+                            kLargeCard);
+}
+
+TEST(CudaWithoutHopper, TheMatricesKernelsCompile) {
+  using enum on_gpu::Reading;
   expect_stays_in_registers(
       on_gpu::ProductKernel<double>{on_gpu::tilings<double>().back(), in_packs, across, false, true}.source(),
       kSmallCard);
   expect_stays_in_registers(on_gpu::small_inverse_source<double>(11), kSmallCard);
   expect_stays_in_registers(on_gpu::steps_source<float>(), kSmallCard);
-  expect_stays_in_registers(on_gpu::panel_source<float>(on_gpu::choose_panel<float>(1400, 1, kLargeCard)),
-                            kLargeCard);
+  expect_stays_in_registers(on_gpu::panel_source<float>(on_gpu::choose_panel<float>(300, 1, kSmallCard)),
+                            kSmallCard);
 }
 
 TEST(MatrixKernels, APanelCoversItsRowsWithBlocksThatRunAtOnce) {

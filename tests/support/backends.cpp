@@ -13,11 +13,6 @@
 
 namespace sprintnn::test {
 
-cuda::DeviceFacts facts_of(const cuda::GpuProperties& gpu, Precision precision) {
-  return {gpu, precision,
-          [blocks = gpu.multiprocessors](int team) { return team > 2 ? blocks / 8 * 8 : blocks / 2 * 2; }};
-}
-
 const std::optional<cuda::GpuProperties>& local_gpu() {
   static const auto known = []() -> std::optional<cuda::GpuProperties> {
     try {
@@ -47,8 +42,8 @@ bool Backend::takes(const EngineSpec& spec, const cuda::GpuProperties& gpu, Inde
   if (!path) return true;
   const KernelGraph graph =
       (spec.training ? cuda::training_step(spec) : cuda::prediction_step(spec, rows))(1);
-  if (path == cuda::PathKind::ensemble) return cuda::ensemble::lay_out(graph, 1, precision, gpu).has_value();
-  return cuda::best_offer(graph, facts_of(gpu, precision), {schedule, path}).has_value();
+  if (path == cuda::PathKind::ensemble) return cuda::ensemble::objection_to(graph, precision, gpu).empty();
+  return cuda::best_offer(graph, cuda::usual_facts(gpu, precision), {schedule, path}).has_value();
 }
 
 bool Backend::takes(const EngineSpec& spec, Index rows) const {

@@ -18,9 +18,6 @@ namespace sprintnn::test {
 inline const cuda::GpuProperties kH100{"H100", {90, true}, 132, 232448, 50 << 20};
 inline const cuda::GpuProperties kRtx3090{"RTX 3090", {86, false}, 82, 101376, 6 << 20};
 
-/// With the H100's answer, near enough, for how many blocks fit in clusters.
-cuda::DeviceFacts facts_of(const cuda::GpuProperties& gpu, Precision precision);
-
 struct Backend {
   std::string name;
   std::string device;

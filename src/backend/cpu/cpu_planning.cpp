@@ -26,7 +26,7 @@ Machine machine_for(const EngineSpec& spec, int threads) {
           .max_patch_tiles = 48,
           .recomputes = true,
           .reuses_buffers = true,
-          .affinity = spec.ablation.affinity,
+          .affinity = spec.ablation.affinity.value_or(true),
           .costs = {.tile_product = 0.08, .tile_move = tile_move, .task = 0.1, .hand_over = 0.3}};
 }
 

@@ -7,12 +7,18 @@
 #include "backend/cuda/feed/mappings.hpp"
 #include "backend/cuda/feed/sample_feed.hpp"
 #include "backend/cuda/paths/ensemble/engine.hpp"
+#include "backend/cuda/paths/ensemble/layout.hpp"
+#include "backend/cuda/paths/library/cublas.hpp"
+#include "backend/cuda/runtime/kernel_cache.hpp"
 
 namespace sprintnn::cuda {
 namespace {
 
 /// Bounds the memory of a prediction's activations, and the time of its launch.
-constexpr Index kMostPredictionValues = Index{1} << 25U;
+Index prediction_batch(const Shapes& shapes, Index rows) {
+  constexpr Index kMostValues = Index{1} << 25U;
+  return std::min(rows, round_up(kMostValues / round_up(shapes.widest, kTile), kTile));
+}
 
 class CudaEngine final : public SingleEngine {
  public:
@@ -94,7 +100,21 @@ class CudaEngine final : public SingleEngine {
 
   [[nodiscard]] const Plan& plan() const override { return main_program().program->plan(); }
   [[nodiscard]] std::string_view path() const override { return name_of(main_program().path); }
-  [[nodiscard]] std::vector<std::string> notes() const override { return main_program().program->notes(); }
+  [[nodiscard]] std::vector<std::string> notes() const override {
+    std::vector<std::string> notes = main_program().program->notes();
+    if (!spec_.training || spec_.ranks != nullptr) return notes;
+    const KernelGraph graph = training_step(spec_)(1);
+    const bool asks_for_speed = spec_.schedule == Schedule::automatic || spec_.schedule == Schedule::fused;
+    if (asks_for_speed && plan().schedule != Schedule::fused) {
+      const Offer taken = best_offer(graph, facts(), {spec_.schedule, required_}).value();
+      std::ranges::move(why_not_fused(graph, facts(), taken), std::back_inserter(notes));
+    }
+    if (const std::string why = ensemble::objection_to(graph, spec_.precision, gpu_.properties());
+        !why.empty())
+      notes.push_back(fmt::format(
+          "Several members would train one after another, and not in the ensemble kernel: {}.", why));
+    return notes;
+  }
   [[nodiscard]] std::vector<divergence::Mapping> mappings() const override { return mappings_; }
 
  private:
@@ -144,23 +164,25 @@ class CudaEngine final : public SingleEngine {
   }
 
   void prepare_prediction(Index rows) {
-    const Index widest = shapes().widest;
-    rows = std::min(rows, round_up(kMostPredictionValues / round_up(widest, kTile), kTile));
+    rows = prediction_batch(shapes(), rows);
     if (rows == prediction_batch_) return;
     predictor_ = load(prediction_step(spec_, rows));
     prediction_batch_ = rows;
   }
 
-  [[nodiscard]] LoadedProgram load(const GraphInParts& step) const {
-    const auto blocks_in_teams = [&](int team) {
+  [[nodiscard]] DeviceFacts facts() const {
+    const auto blocks_in_teams = [this](int team) {
       // A block that takes all the shared memory has a multiprocessor to itself, whichever kernel it runs.
       return gpu_.resident_blocks(
           feed_.any_kernel(),
           {.blocks = team, .shared_bytes = gpu_.properties().shared_bytes, .cluster = team});
     };
-    const DeviceFacts device{gpu_.properties(), spec_.precision, blocks_in_teams,
-                             spec_.training ? spec_.training->ranks : 0, spec_.ablation};
-    PlannedStep planned = plan_step(step, device, {spec_.schedule, required_});
+    return {gpu_.properties(), spec_.precision, blocks_in_teams, spec_.training ? spec_.training->ranks : 0,
+            spec_.ablation,    cublas_loads};
+  }
+
+  [[nodiscard]] LoadedProgram load(const GraphInParts& step) const {
+    PlannedStep planned = plan_step(step, facts(), {spec_.schedule, required_});
     return {planned.make_program(workspace_, std::move(planned.plan), planned.source), planned.path};
   }
 
@@ -182,6 +204,15 @@ class CudaEngine final : public SingleEngine {
 };
 
 }  // namespace
+
+bool is_compiled(const EngineSpec& spec, const GpuProperties& gpu) {
+  const auto found = [&](const Source& source) { return find_compiled(source, gpu.target).has_value(); };
+  if (!spec.members.empty()) return found(ensemble::training_source(spec, gpu));
+  const GraphInParts step =
+      spec.training ? training_step(spec)
+                    : prediction_step(spec, prediction_batch(spec.network.shapes(), spec.prediction_rows));
+  return found(plan_step(step, usual_facts(gpu, spec.precision), {spec.schedule}).source);
+}
 
 std::unique_ptr<Engine> make_cuda_engine(EngineSpec spec, int ordinal, std::optional<PathKind> required) {
   if (!spec.members.empty()) return ensemble::make_engine(std::move(spec), Gpu::get(ordinal));

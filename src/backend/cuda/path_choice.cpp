@@ -31,13 +31,14 @@ std::optional<Bid> best_bid(const KernelGraph& graph, const DeviceFacts& device,
     return request.schedule == Schedule::automatic || offer.schedule == request.schedule;
   };
   const auto order = [&](const Offer& offer) {
-    return std::pair(has_schedule(offer) ? 0 : offer.schedule == Schedule::tiles ? 1 : 2, offer.microseconds);
+    return std::pair(has_schedule(offer) ? 0 : offer.schedule == Schedule::graph ? 1 : 2, offer.microseconds);
   };
   std::optional<Bid> best;
   for (std::unique_ptr<Path>& path : paths_for_one_network()) {
     const std::optional<Offer> offer = path->offer(graph, device);
     if (!offer || (request.required && (offer->path != request.required || !has_schedule(*offer)))) continue;
-    if (!best || order(*offer) < order(best->offer)) best = Bid{*offer, std::move(path)};
+    if ((!best || order(*offer) < order(best->offer)) && path->can_load(device))
+      best = Bid{*offer, std::move(path)};
   }
   return best;
 }
@@ -55,6 +56,21 @@ PlannedStep plan_step(const GraphInParts& step, const DeviceFacts& device, const
   if (!request.required) fail<std::logic_error>("no path of the GPU recognises every kernel of this step");
   fail<std::logic_error>("the GPU's {} path does not take this step under the schedule {}",
                          name_of(*request.required), name_of(request.schedule));
+}
+
+std::vector<std::string> why_not_fused(const KernelGraph& graph, const DeviceFacts& device,
+                                       const Offer& taken) {
+  std::vector<std::string> reasons;
+  const auto explain = [&](PathKind kind, const Path& path) {
+    const std::optional<Offer> offer = path.offer(graph, device);
+    reasons.push_back(fmt::format("The {} kernel does not run it: {}.", name_of(kind),
+                                  offer ? fmt::format("it would take an estimated {:.0f} µs, against {:.0f}",
+                                                      offer->microseconds, taken.microseconds)
+                                        : path.objection(graph, device)));
+  };
+  explain(PathKind::resident, *resident::make_path());
+  explain(PathKind::streaming, *streaming::make_path());
+  return reasons;
 }
 
 GraphInParts training_step(const EngineSpec& spec) {

@@ -13,13 +13,17 @@ struct PathRequest {
   std::optional<PathKind> required = {};
 };
 
-/// The quickest offer that has the schedule. If none has, it is that of the `tiles` schedule, or else of any.
+/// The quickest offer that has the schedule. If none has, it is that of the `graph` schedule, or else of any.
 /// Empty if no path, or not the required one, bids for the graph.
 std::optional<Offer> best_offer(const KernelGraph& graph, const DeviceFacts& device,
                                 const PathRequest& request);
 
 /// Plans the step on the path of `best_offer`. Throws `std::logic_error` if there is none.
 PlannedStep plan_step(const GraphInParts& step, const DeviceFacts& device, const PathRequest& request);
+
+/// A sentence on each fused kernel for one network, for a step that has `taken` another path's offer.
+std::vector<std::string> why_not_fused(const KernelGraph& graph, const DeviceFacts& device,
+                                       const Offer& taken);
 
 /// These two give the steps of an engine with this spec.
 GraphInParts training_step(const EngineSpec& spec);

@@ -24,8 +24,11 @@ InputMap plain_inputs(const Network& network) {
   return map;
 }
 
-EngineSpec spec_for(const Workload& workload) {
-  return {.network = workload.network, .input_map = plain_inputs(workload.network)};
+EngineSpec for_both_jobs(const Workload& workload, const Ablation& ablation) {
+  EngineSpec spec = training_spec(workload);
+  spec.prediction_rows = workload.prediction_batch;
+  spec.ablation = ablation;
+  return spec;
 }
 
 template <class Block>
@@ -41,10 +44,6 @@ double median_microseconds(Index units, Block block) {
   return times[kBlocks / 2];
 }
 
-Training training_for(const Workload& workload) {
-  return {.loss = workload.classify ? Loss::cross_entropy : Loss::squared, .batch = workload.batch};
-}
-
 void check_fall(const Workload& workload, double first_loss, double last_loss) {
   if (!(last_loss < first_loss))
     fail<Error>("{}: the loss went from {} to {}, so no time is given", workload.name, first_loss, last_loss);
@@ -53,7 +52,7 @@ void check_fall(const Workload& workload, double first_loss, double last_loss) {
 /// The last rows of the batch, as many as the reference can do in a moment.
 void check_outputs(const Workload& workload, const Samples& samples, std::span<const float> weights,
                    std::span<const float> outputs, Precision precision) {
-  const auto reference = make_engine(spec_for(workload), {.kind = ChosenDevice::Kind::reference});
+  const auto reference = make_engine(prediction_spec(workload), {.kind = ChosenDevice::Kind::reference});
   reference->write(State::weights, weights);
   reference->bind(samples);
   const Index rows =
@@ -94,15 +93,28 @@ SyntheticData::SyntheticData(const Workload& workload)
   }
 }
 
+EngineSpec prediction_spec(const Workload& workload) {
+  return {.network = workload.network,
+          .input_map = plain_inputs(workload.network),
+          .prediction_rows = workload.prediction_batch};
+}
+
+EngineSpec training_spec(const Workload& workload) {
+  return {.network = workload.network,
+          .input_map = plain_inputs(workload.network),
+          .training = Training{.loss = workload.classify ? Loss::cross_entropy : Loss::squared,
+                               .batch = workload.batch},
+          .planned_steps = (kBlocks + 1) * workload.steps};
+}
+
 NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData& data,
                                    const ChosenDevice& device, const Ablation& ablation)
-    : workload_(workload), samples_(data.samples()), precision_(device.precision) {
-  EngineSpec spec = spec_for(workload);
-  spec.training = training_for(workload);
-  spec.prediction_rows = workload.prediction_batch;
-  spec.ablation = ablation;
-  spec.planned_steps = (kBlocks + 1) * workload.steps;
-  engine_ = make_engine(std::move(spec), device);
+    : NetworkBenchmark(workload, data, make_engine(for_both_jobs(workload, ablation), device),
+                       device.precision) {}
+
+NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData& data,
+                                   std::unique_ptr<Engine> engine, Precision precision)
+    : workload_(workload), samples_(data.samples()), precision_(precision), engine_(std::move(engine)) {
   engine_->write(State::weights, initial_parameters(workload.network, 0));
   engine_->bind(samples_);
 }
@@ -137,9 +149,8 @@ Timeline NetworkBenchmark::trace() {
 }
 
 double time_members(const Workload& workload, const SyntheticData& data, const ChosenDevice& device) {
-  EngineSpec spec = spec_for(workload);
-  spec.training = training_for(workload);
-  if (!trains_together(spec.network, *spec.training, device))
+  EngineSpec spec = for_both_jobs(workload, {});
+  if (!trains_together(spec.network, spec.training.value(), device))
     fail<OptionError>("{}: only a GPU trains members together, and only small ones; time one member instead",
                       workload.name);
   const std::size_t members = workload.members;

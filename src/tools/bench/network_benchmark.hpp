@@ -24,12 +24,18 @@ class SyntheticData {
   std::vector<float> targets_;
 };
 
+EngineSpec training_spec(const Workload& workload);
+EngineSpec prediction_spec(const Workload& workload);
+
 /// One workload on one device, with its data already there. Times are in microseconds, and are medians of
 /// five blocks after a warm-up.
 class NetworkBenchmark {
  public:
   NetworkBenchmark(const Workload& workload, const SyntheticData& data, const ChosenDevice& device,
                    const Ablation& ablation = {});
+  /// On an engine that was made from one of the two specs above.
+  NetworkBenchmark(const Workload& workload, const SyntheticData& data, std::unique_ptr<Engine> engine,
+                   Precision precision);
 
   /// One step: shuffled gather, forward, loss, backward and Adam. Throws unless the loss falls.
   double time_training();

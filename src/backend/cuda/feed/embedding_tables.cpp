@@ -3,20 +3,6 @@
 #include <algorithm>
 
 namespace sprintnn::cuda {
-namespace {
-
-constexpr const char* kMoveTable = "sprintnn::cuda::move_table";
-constexpr int kFewSortWarps = 8;
-constexpr int kManySortWarps = 32;
-
-std::string sort_kernel(int warps) { return "sprintnn::cuda::sort_uses<" + std::to_string(warps) + ">"; }
-
-}  // namespace
-
-Source EmbeddingTables::source() {
-  return {"#include \"backend/cuda/kernels/embedding/embedding.cuh\"\n",
-          {kMoveTable, sort_kernel(kFewSortWarps), sort_kernel(kManySortWarps)}};
-}
 
 EmbeddingTables::EmbeddingTables(const Gpu& gpu, const Shapes& shapes, bool training)
     : gpu_(gpu), shapes_(shapes), parts_(training ? kStateParts : 1), module_(gpu, source()) {
@@ -69,10 +55,8 @@ Lookups EmbeddingTables::lookups_for_training(Job job) {
   job.lookups.uses = uses_[0].as<CodeUse>();
   const int warps = job.batch < 2048 ? kFewSortWarps : kManySortWarps;
   gpu_.launch(module_[sort_kernel(warps)],
-              {.blocks = blocks,
-               .threads = warps * kLanes,
-               .shared_bytes = (warps + 1) * kSortDigits * static_cast<int>(sizeof(int))},
-              job, uses_[0].as<CodeUse>(), uses_[1].as<CodeUse>());
+              {.blocks = blocks, .threads = warps * kLanes, .shared_bytes = sort_bytes(warps)}, job,
+              uses_[0].as<CodeUse>(), uses_[1].as<CodeUse>());
   return job.lookups;
 }
 
@@ -124,7 +108,7 @@ void EmbeddingTables::publish() {
   lookups_.inputs = shapes_.embedded_inputs;
 }
 
-KernelGraph spread_embedding_updates(KernelGraph graph, const GpuProperties& gpu) {
+KernelGraph spread_embedding_updates(KernelGraph graph, int workers) {
   constexpr Index kBlocksEach = 4;
   std::vector<Access>& tables = graph.kernels.front().reads;
   for (Access& table : tables) {
@@ -134,9 +118,8 @@ KernelGraph spread_embedding_updates(KernelGraph graph, const GpuProperties& gpu
   for (Kernel& kernel : graph.kernels) {
     const auto* update = std::get_if<op::UpdateEmbedding>(&kernel.operation);
     if (update == nullptr) continue;
-    kernel.depth_parts =
-        static_cast<int>(std::min(ceil_div(graph.batch(), kUseWindow),
-                                  ceil_div(kBlocksEach * gpu.multiprocessors, std::ssize(tables))));
+    kernel.depth_parts = static_cast<int>(
+        std::min(ceil_div(graph.batch(), kUseWindow), ceil_div(kBlocksEach * workers, std::ssize(tables))));
     kernel.writes = {{tables[update->embedding].tensor, Axis::depth, Axis::all}};
     kernel.reads = {
         kernel.writes.front(),

@@ -23,7 +23,10 @@ class EmbeddingTables {
  public:
   EmbeddingTables(const Gpu& gpu, const Shapes& shapes, bool training);
 
-  static Source source();
+  static Source source() {
+    return {"#include \"backend/cuda/kernels/embedding/embedding.cuh\"\n",
+            {kMoveTable, sort_kernel(kFewSortWarps), sort_kernel(kManySortWarps)}};
+  }
 
   /// `values` are all the tables, in the flat layout.
   void write(State part, std::span<const float> values);
@@ -41,6 +44,14 @@ class EmbeddingTables {
   [[nodiscard]] Index most_rows() const;
 
  private:
+  static constexpr const char* kMoveTable = "sprintnn::cuda::move_table";
+  static constexpr int kFewSortWarps = 8;
+  static constexpr int kManySortWarps = 32;
+
+  static std::string sort_kernel(int warps) {
+    return "sprintnn::cuda::sort_uses<" + std::to_string(warps) + ">";
+  }
+
   struct Table {
     TableLayout layout;
     EmbeddingTable on_device;
@@ -67,6 +78,6 @@ class EmbeddingTables {
 };
 
 /// Cuts each `UpdateEmbedding` along the batch's sorted uses, whose runs no two tasks share.
-KernelGraph spread_embedding_updates(KernelGraph graph, const GpuProperties& gpu);
+KernelGraph spread_embedding_updates(KernelGraph graph, int workers);
 
 }  // namespace sprintnn::cuda

@@ -12,8 +12,6 @@
 namespace sprintnn::cuda {
 namespace {
 
-constexpr const char* kListRows = "sprintnn::cuda::list_rows";
-constexpr const char* kCopyRows = "sprintnn::cuda::copy_rows";
 constexpr std::size_t kPieceBytes = 16U << 20U;
 constexpr std::size_t kRecordPieceBytes = 256U << 20U;
 /// An encoding can make a row thirty times longer, so the records of a large table are not kept.
@@ -49,10 +47,6 @@ std::size_t data_limit(const Gpu& gpu, std::size_t held_bytes) {
 }
 
 }  // namespace
-
-Source SampleFeed::source() {
-  return {"#include \"backend/cuda/kernels/records.cuh\"\n", {kListRows, kCopyRows}};
-}
 
 SampleFeed::SampleFeed(const Gpu& gpu, InputMap map, std::vector<Embedding> embeddings)
     : gpu_(gpu),

@@ -40,12 +40,17 @@ class SampleFeed {
   void feed(const RowOrder& order, Index first, Index count, Index piece, const Consumer& consume);
 
   /// The kernels that list and copy rows.
-  static Source source();
+  static Source source() {
+    return {"#include \"backend/cuda/kernels/records.cuh\"\n", {kListRows, kCopyRows}};
+  }
 
   /// A kernel that needs no resources, for asking how many blocks fit.
   [[nodiscard]] Handle any_kernel() const { return list_rows_; }
 
  private:
+  static constexpr const char* kListRows = "sprintnn::cuda::list_rows";
+  static constexpr const char* kCopyRows = "sprintnn::cuda::copy_rows";
+
   struct Stage {
     Owned host;
     Buffer device;

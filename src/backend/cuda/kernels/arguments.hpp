@@ -104,6 +104,13 @@ struct LayerLayout {
   UpdateRule bias_rule = {};
 };
 
+/// Where a block's ring of slots lies in its shared memory; see ring.cuh.
+struct RingPlace {
+  int offset;
+  int slots;
+  int slot_bytes;
+};
+
 /// A rectangle of weight tiles that one block updates.
 struct WeightPatch {
   LayerLayout layer;

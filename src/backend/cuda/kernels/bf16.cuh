@@ -1,7 +1,8 @@
 // Tile products on the tensor cores. Bf16 and Fp32 have one interface:
 //   an operand tile holds 16 vectors of length 16, which `rows_of` or `columns_of` takes from a fragment;
 //   `Sum::add(a, b)` adds to element (i, j) the dot product of a's vector i and b's vector j;
-//   `store` and `load` use a form that serves for both rows and columns, which halves the traffic to memory;
+//   `store` and `load` use a form that serves for both rows and columns, which halves the traffic to memory,
+//   and `element` reads one value of it;
 //   `multiply_add` sums every pair of several tiles, each read `offset` bytes on: the rows of stored tiles
 //   with operands, or if OverRows the columns of stored tiles on both sides.
 #pragma once
@@ -15,6 +16,8 @@ inline unsigned round_to_bf16_pair(float low, float high) {
   asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   return pair;
 }
+
+constexpr unsigned kTwoOnes = 0x3f803f80;
 
 struct Bf16 {
   using Operand = Packed<1>;
@@ -48,6 +51,11 @@ struct Bf16 {
     return widen({place[0], place[kLanes], place[2 * kLanes], place[3 * kLanes]});
   }
 
+  static float element(const char* tile, int row, int column) {
+    const int place = (row / 8 + column / 8 * 2) * 64 + row % 8 * 8 + column % 8;
+    return __uint_as_float(unsigned{reinterpret_cast<const unsigned short*>(tile)[place]} << 16U);
+  }
+
   static Fragment widen(uint4 bits) {
     const auto low = [](unsigned pair) { return __uint_as_float(pair << 16U); };
     const auto high = [](unsigned pair) { return __uint_as_float(pair & 0xffff0000U); };
@@ -78,23 +86,9 @@ struct Bf16 {
         : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
   }
 
-  class Sum {
-   public:
-    void add(const char* a_tile, const char* b_tile) {
-      multiply_tiles(sum_, load_operand(a_tile), load_operand(b_tile));
-    }
-    [[nodiscard]] Fragment finish() const { return sum_; }
-
-   private:
-    Fragment sum_{};
-  };
-
- private:
-  static uint4 load_operand(const char* tile) { return reinterpret_cast<const uint4*>(tile)[lane()]; }
-
+  /// Each lane gives the address of one line of the four blocks in shared memory.
   template <bool Columns>
-  static uint4 load_stored(const char* tile) {
-    const unsigned line = shared_address(tile) + 16 * lane();
+  static uint4 load_lines(unsigned line) {
     uint4 r{};
     if constexpr (Columns) {
       asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -113,6 +107,25 @@ struct Bf16 {
   static void multiply_tiles(Fragment& sum, uint4 a, uint4 b) {
     multiply_half(&sum[0], a, b.x, b.z);
     multiply_half(&sum[4], a, b.y, b.w);
+  }
+
+  class Sum {
+   public:
+    void add(const char* a_tile, const char* b_tile) {
+      multiply_tiles(sum_, load_operand(a_tile), load_operand(b_tile));
+    }
+    [[nodiscard]] Fragment finish() const { return sum_; }
+
+   private:
+    Fragment sum_{};
+  };
+
+ private:
+  static uint4 load_operand(const char* tile) { return reinterpret_cast<const uint4*>(tile)[lane()]; }
+
+  template <bool Columns>
+  static uint4 load_stored(const char* tile) {
+    return load_lines<Columns>(shared_address(tile) + 16 * lane());
   }
 };
 

@@ -40,6 +40,11 @@ struct Fp32 {
     return f;
   }
 
+  static float element(const char* tile, int row, int column) {
+    const int piece = 4 * column + (row % 8 / 2 ^ column % 8 / 2);
+    return reinterpret_cast<const float*>(tile)[4 * piece + row % 2 * 2 + row / 8];
+  }
+
   /// With several tiles each way, a lane has enough results of its own to sum.
   template <bool OverRows, int Down, int Across>
   static __forceinline__ void multiply_add(Fragment (&sums)[Down][Across], const char* const (&a)[Down],

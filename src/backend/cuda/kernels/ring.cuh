@@ -9,22 +9,35 @@
 
 namespace sprintnn::cuda {
 
+/// A `RingPlace` that is known when the kernel is compiled.
 template <class Config>
+struct FixedRingPlace {
+  // NOLINTBEGIN(readability-identifier-naming): the names are those of `RingPlace`.
+  static constexpr int offset = Config::kRingOffset;
+  static constexpr int slots = Config::kSlots;
+  static constexpr int slot_bytes = Config::kSlotBytes;
+  // NOLINTEND(readability-identifier-naming)
+};
+
+template <class Config, class Place = FixedRingPlace<Config>>
 class Ring {
  public:
   static constexpr int kTileBytes = Config::Math::Operand::kBytes;
-  static constexpr int kBarriers = 2 * Config::kSlots;
 
-  static void initialise() {
-    if (threadIdx.x < Config::kSlots) {
+  Ring() = default;
+  explicit Ring(const Place& place) : place_(place) {}
+
+  /// Takes the first two barriers of shared memory for each slot.
+  static void initialise(const Place& place = {}) {
+    if (threadIdx.x < place.slots) {
       Barrier::at(threadIdx.x).initialise(kLanes);
-      Barrier::at(Config::kSlots + threadIdx.x).initialise(Config::kWarps * kLanes);
+      Barrier::at(place.slots + threadIdx.x).initialise(Config::kWarps * kLanes);
     }
   }
 
   /// How many tiles of each panel one slot takes. The depth is cut into as few even chunks as fit.
   static constexpr int chunk(int panels, int depth) {
-    return ceil_div(depth, ceil_div(depth, Config::kSlotBytes / kTileBytes / panels));
+    return ceil_div(depth, ceil_div(depth, Place::slot_bytes / kTileBytes / panels));
   }
 
   /// For the fetching warp. Lane i passes the start of panel i.
@@ -33,6 +46,31 @@ class Ring {
     for (int done = 0; done < depth; done += chunk) {
       const int bytes = min(chunk, depth - done) * kTileBytes;
       fetch_slot({panel + static_cast<Index>(done) * kTileBytes, lane() * chunk * kTileBytes, bytes}, panels);
+    }
+  }
+
+  /// The same for up to `Panels` panels of `Depth` tiles that start `Stride` tiles apart. Without bulk copies
+  /// one warp must issue a copy for every 512 bytes, and constant sizes spare it all the other instructions.
+  template <int Panels, int Depth, int Stride>
+  __forceinline__ void fetch_evenly(const char* first, int panels) {
+    constexpr int kChunk = chunk(Panels, Depth);
+    if constexpr (SPRINTNN_HOPPER) return fetch(first + lane() * Stride * kTileBytes, panels, Depth, kChunk);
+    first += 16 * lane();
+#pragma unroll 1
+    for (int done = 0; done < Depth; done += kChunk, first += kChunk * kTileBytes) {
+      emptied().await(parity_ ^ 1U);
+      const unsigned to = shared_address(slot()) + 16 * lane();
+#pragma unroll
+      for (int offset = 0; offset < kChunk * kTileBytes; offset += kWarpCopyBytes) {
+        if (Depth % kChunk != 0 && offset == Depth % kChunk * kTileBytes && done + kChunk > Depth) break;
+#pragma unroll
+        for (int i = 0; i < Panels; ++i) {
+          if (i < panels)
+            copy_async(to + i * kChunk * kTileBytes + offset, first + i * Stride * kTileBytes + offset);
+        }
+      }
+      filled().arrive_after_copies();
+      advance();
     }
   }
 
@@ -78,14 +116,14 @@ class Ring {
   }
 
  private:
+  static constexpr int kWarpCopyBytes = 16 * kLanes;
+
   [[nodiscard]] Barrier filled() const { return Barrier::at(slot_); }
-  [[nodiscard]] Barrier emptied() const { return Barrier::at(Config::kSlots + slot_); }
-  [[nodiscard]] char* slot() const {
-    return shared_memory() + Config::kRingOffset + slot_ * Config::kSlotBytes;
-  }
+  [[nodiscard]] Barrier emptied() const { return Barrier::at(place_.slots + slot_); }
+  [[nodiscard]] char* slot() const { return shared_memory() + place_.offset + slot_ * place_.slot_bytes; }
 
   void advance() {
-    if (++slot_ == Config::kSlots) {
+    if (++slot_ == place_.slots) {
       slot_ = 0;
       parity_ ^= 1U;
     }
@@ -110,23 +148,35 @@ class Ring {
     }
 #undef SPRINTNN_BULK_COPY
 #else
-    // This kind of arrival does not release the warp's ordinary stores.
-    __threadfence_block();
+    constexpr int kAtOnce = 8;
+    const auto of_lane = [&](int i) {
+      const auto source = __shfl_sync(kAllLanes, reinterpret_cast<unsigned long long>(own.source), i);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a shuffle takes only numbers.
+      return Copy{reinterpret_cast<const char*>(source), __shfl_sync(kAllLanes, own.place, i),
+                  __shfl_sync(kAllLanes, own.bytes, i)};
+    };
+    Copy next = of_lane(0);
 #pragma unroll 1
     for (int i = 0; i < copies; ++i) {
-      const unsigned long long from =
-          __shfl_sync(kAllLanes, reinterpret_cast<unsigned long long>(own.source), i);
-      const unsigned to = shared_address(slot()) + __shfl_sync(kAllLanes, own.place, i);
-      const int bytes = __shfl_sync(kAllLanes, own.bytes, i);
+      const char* from = next.source + 16 * lane();
+      unsigned to = shared_address(slot()) + next.place + 16 * lane();
+      int bytes = next.bytes - 16 * lane();
+      next = of_lane((i + 1) % kLanes);
 #pragma unroll 1
-      for (int offset = 16 * lane(); offset < bytes; offset += 16 * kLanes) {
-        copy_async(to + offset, reinterpret_cast<const char*>(from) + offset);
+      for (; bytes > 0; bytes -= kAtOnce * kWarpCopyBytes) {
+#pragma unroll
+        for (int offset = 0; offset < kAtOnce * kWarpCopyBytes; offset += kWarpCopyBytes) {
+          if (offset < bytes) copy_async(to + offset, from + offset);
+        }
+        from += kAtOnce * kWarpCopyBytes;
+        to += kAtOnce * kWarpCopyBytes;
       }
     }
-    asm volatile("cp.async.mbarrier.arrive.noinc.shared.b64 [%0];" ::"r"(filled().address) : "memory");
+    filled().arrive_after_copies();
 #endif
   }
 
+  Place place_;
   unsigned slot_ = 0;
   unsigned parity_ = 0;
 };

@@ -121,6 +121,12 @@ struct Barrier {
     asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}" ::"r"(address) : "memory");
   }
 
+  /// Also holds the phase open until the thread's `copy_async`s have landed.
+  void arrive_after_copies() const {
+    asm volatile("cp.async.mbarrier.arrive.shared.b64 [%0];" ::"r"(address) : "memory");
+    arrive();
+  }
+
   void arrive_expecting(unsigned bytes) const {
 #if SPRINTNN_HOPPER
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(address), "r"(bytes) : "memory");

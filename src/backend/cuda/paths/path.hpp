@@ -2,6 +2,7 @@
 // kernel. All of this is host code, which needs no GPU until a planned step is loaded.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -38,10 +39,20 @@ struct DeviceFacts {
   /// The processes that share each batch, or 0.
   int ranks = 0;
   Ablation ablation = {};
+  std::function<bool()> has_cublas = [] { return true; };
 };
+
+/// The facts of a GPU that has not been started. Its clusters are taken to leave the fewest blocks idle.
+inline DeviceFacts usual_facts(const GpuProperties& gpu, Precision precision) {
+  return {gpu, precision,
+          [blocks = gpu.multiprocessors](int team) { return team > 2 ? blocks / 8 * 8 : blocks / 2 * 2; }};
+}
 
 /// Gives a step's graph, with each dense layer's gradient summed in this many parts of the batch.
 using GraphInParts = std::function<KernelGraph(int gradient_parts)>;
+
+/// The counts of work that a path's time is modelled by; see cost_model.hpp.
+using CostTerms = std::array<double, 6>;
 
 struct Offer {
   PathKind path;
@@ -49,6 +60,7 @@ struct Offer {
   /// By the path's cost model. The paths round differently, so choosing by a timer would make the trained
   /// model depend on the moment.
   double microseconds;
+  CostTerms terms;
 };
 
 struct PlannedStep {
@@ -66,6 +78,16 @@ class Path {
   Path& operator=(const Path&) = delete;
   virtual ~Path() = default;
 
+  /// Why a fused path does not bid, as the end of a sentence for the user. Empty if it bids.
+  [[nodiscard]] virtual std::string objection(const KernelGraph& /*graph*/,
+                                              const DeviceFacts& /*device*/) const {
+    return {};
+  }
+
+  /// Whether the libraries that it calls are installed. That may be slow to find out, so only the best bidder
+  /// is asked.
+  [[nodiscard]] virtual bool can_load(const DeviceFacts& /*device*/) const { return true; }
+
   /// Empty unless the path recognises every kernel of the graph, whose gradients are in one part, and has
   /// room for it.
   [[nodiscard]] virtual std::optional<Offer> offer(const KernelGraph& graph,
@@ -78,6 +100,11 @@ class Path {
 template <class... Operations>
 bool is_one_of(const Kernel& kernel) {
   return (std::holds_alternative<Operations>(kernel.operation) || ...);
+}
+
+/// The end of a sentence that says why a path does not bid.
+inline std::string no_routine_for(const Kernel& kernel) {
+  return fmt::format("it has no routine for '{}'", kernel.name);
 }
 
 /// Reports a kernel that has reached a path although the path cannot have bid for it.

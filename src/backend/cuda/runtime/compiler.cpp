@@ -80,6 +80,12 @@ void require_compiler_for(int capability) {
       nvrtc().release, capability / 10.0);
 }
 
+Target target_for(int capability) {
+  constexpr int kHopperCapability = 90;
+  // The kernels for Hopper use st.async, which came with CUDA 12.1.
+  return {capability, capability == kHopperCapability && compiler_version() != "12.0"};
+}
+
 std::vector<std::string> compiler_options(const Source& source, const Target& target) {
   // Division and square roots to 2 units in the last place keep the optimiser off its slow paths.
   return {fmt::format("--gpu-architecture=sm_{}{}", target.capability, target.hopper ? "a" : ""),

@@ -43,6 +43,9 @@ std::string compiler_version();
 /// Throws `DeviceError` if NVRTC is not installed, or does not know such a GPU.
 void require_compiler_for(int capability);
 
+/// The most that the installed NVRTC can make of such a GPU.
+Target target_for(int capability);
+
 std::vector<std::string> compiler_options(const Source& source, const Target& target);
 
 Binary compile(const Source& source, const Target& target);

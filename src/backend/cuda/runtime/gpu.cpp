@@ -1,6 +1,7 @@
 #include "backend/cuda/runtime/gpu.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <stdexcept>
@@ -15,13 +16,25 @@ namespace sprintnn::cuda {
 namespace {
 
 constexpr int kOldestCapability = 80;
-constexpr int kHopperCapability = 90;
 constexpr int kUrgentPriority = -1;
 
 int device_of(int ordinal) {
   int device = 0;
   check(driver().device(&device, ordinal), "open the GPU");
   return device;
+}
+
+/// Keeps to what an RTX card with that many multiprocessors has, so that its kernels can be tried anywhere.
+void act_as_rtx(const std::string& multiprocessors, GpuProperties& gpu) {
+  constexpr int kRtxSharedBytes = 99 * 1024;
+  const std::optional<double> count = parse_number(multiprocessors);
+  if (!count || !(*count >= 1 && *count <= gpu.multiprocessors) || *count != std::floor(*count)) {
+    fail<OptionError>("SPRINTNN_CUDA_RTX is {}; give a number of multiprocessors from 1 to {}",
+                      in_quotes(multiprocessors), gpu.multiprocessors);
+  }
+  gpu.target.hopper = false;
+  gpu.multiprocessors = static_cast<int>(*count);
+  gpu.shared_bytes = std::min(gpu.shared_bytes, kRtxSharedBytes);
 }
 
 class Launch {
@@ -81,15 +94,15 @@ GpuProperties gpu_properties(int ordinal) {
                       name.data(), capability / 10.0);
   }
   require_compiler_for(capability);
-  // The kernels for Hopper use st.async, which came with CUDA 12.1.
-  const bool hopper = capability == kHopperCapability && environment("SPRINTNN_CUDA_PORTABLE").empty() &&
-                      compiler_version() != "12.0";
   GpuProperties properties{.name = name.data(),
-                           .target = {capability, hopper},
+                           .target = target_for(capability),
                            .multiprocessors = attribute(DeviceAttribute::multiprocessors),
                            .shared_bytes = attribute(DeviceAttribute::shared_bytes_per_block),
                            .cache_bytes = attribute(DeviceAttribute::cache_bytes)};
   check(driver().device_memory(&properties.memory_bytes, device), "describe the GPU");
+  if (!environment("SPRINTNN_CUDA_PORTABLE").empty()) properties.target.hopper = false;
+  if (const std::string limit = environment("SPRINTNN_CUDA_RTX"); !limit.empty())
+    act_as_rtx(limit, properties);
   return properties;
 }
 

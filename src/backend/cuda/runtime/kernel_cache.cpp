@@ -7,6 +7,8 @@
 #include <optional>
 #include <sstream>
 
+#include "backend/cuda/runtime/driver.hpp"
+#include "backend/cuda/runtime/precompiled.hpp"
 #include "core/atomic_file.hpp"
 #include "core/checksum.hpp"
 #include "core/environment.hpp"
@@ -60,6 +62,10 @@ std::optional<Binary> read_entry(const fs::path& path, const std::string& key, s
   return binary;
 }
 
+fs::path path_of(const std::string& key, const fs::path& folder) {
+  return folder / fmt::format("{:016x}.kernel", std::hash<std::string>{}(key));
+}
+
 void write_entry(const fs::path& path, const std::string& key, const Binary& binary) {
   const std::string body = fmt::format("{}{}\n", key, fmt::join(binary.symbols, "\n")) + binary.cubin;
   std::error_code ignored;
@@ -79,13 +85,19 @@ fs::path default_cache_folder() {
   return home.empty() ? home : home / ".cache/sprintnn";
 }
 
-Binary compile_cached(const Source& source, const Target& target, const fs::path& folder) {
-  if (folder.empty()) return compile(source, target);
+std::optional<Binary> find_compiled(const Source& source, const Target& target, const fs::path& folder) {
+  if (std::optional<Binary> built_in = find_precompiled(source, target, driver_version())) return built_in;
+  if (folder.empty()) return std::nullopt;
   const std::string key = key_of(source, target);
-  const fs::path path = folder / fmt::format("{:016x}.kernel", std::hash<std::string>{}(key));
-  if (std::optional<Binary> cached = read_entry(path, key, source.kernels.size())) return std::move(*cached);
+  return read_entry(path_of(key, folder), key, source.kernels.size());
+}
+
+Binary compile_cached(const Source& source, const Target& target, const fs::path& folder) {
+  if (std::optional<Binary> found = find_compiled(source, target, folder)) return std::move(*found);
   Binary binary = compile(source, target);
-  write_entry(path, key, binary);
+  if (folder.empty()) return binary;
+  const std::string key = key_of(source, target);
+  write_entry(path_of(key, folder), key, binary);
   return binary;
 }
 

@@ -34,4 +34,11 @@ struct alignas(8) CodeUse {
 constexpr int kUseWindow = 64;
 constexpr int kSortDigits = 256;
 
+/// The shared memory of a sort: each warp's counts of the digits, and their totals.
+constexpr int sort_bytes(int warps) { return (warps + 1) * kSortDigits * static_cast<int>(sizeof(int)); }
+
+/// Four lanes take each use of a window, and exchange a tile's width of its gradient, and its code.
+constexpr int kTableWarps = 4 * kUseWindow / kLanes;
+constexpr int kTableScratchBytes = round_up((kUseWindow + kTableWarps) * (kTile + 1) * 4, 128);
+
 }  // namespace sprintnn::cuda

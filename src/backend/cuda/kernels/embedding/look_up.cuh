@@ -19,14 +19,17 @@ __forceinline__ void for_tables_in(const Lookups& lookups, int first, int end, a
 /// those of `TileRows::load`, but not through the read-only cache, as training changes the table.
 __forceinline__ void look_up(Fragment& inputs, int tile, const EmbeddingTable& table, const int (&codes)[2],
                              const float* hot) {
-  const bool pairs = (table.first_input | table.width) % 2 == 0;
+  // An ensemble's tables lie in the flat state, where they may start at any float.
+  const bool pairs = (table.first_input | table.width) % 2 == 0 &&
+                     reinterpret_cast<Index>(table.state.weights) % sizeof(float2) == 0;
 #pragma unroll
   for (int i = 0; i < Fragment::kValues; i += 2) {
     const int code = codes[Fragment::half(i)];
     const int column = tile * kTile + Fragment::column(i) - table.first_input;
     const auto is_real = [&](int at) { return code >= 0 && at >= 0 && at < table.width; };
-    const float* const pair = (code < table.hot_rows ? hot + table.hot_start : table.state.weights) +
-                              static_cast<Index>(code) * table.pitch + column;
+    const float* const pair =
+        (hot != nullptr && code < table.hot_rows ? hot + table.hot_start : table.state.weights) +
+        static_cast<Index>(code) * table.pitch + column;
     if (pairs && is_real(column)) {
       const float2 both = *reinterpret_cast<const float2*>(pair);
       inputs[i] = both.x;
@@ -37,9 +40,18 @@ __forceinline__ void look_up(Fragment& inputs, int tile, const EmbeddingTable& t
   }
 }
 
-/// A tile of a network's inputs: its embeddings' rows, and then the encoded features.
+/// Starts what `gather_embedded` reads of the rows' records on its way to the cache.
+__forceinline__ void prefetch_embedded(const Job& job, const TileRows& rows, int tile, int columns) {
+  const int skipped = job.lookups.inputs / kTile;
+  if (tile >= skipped)
+    rows.prefetch(job.samples, job.samples.floats, tile - skipped, columns - skipped * kTile);
+  if (tile == 0) rows.prefetch(job.samples, job.samples.codes, 0, job.lookups.count);
+}
+
+/// A tile of a network's inputs: its embeddings' rows, and then the encoded features. `hot` is a copy of
+/// the tables' hot rows, if the caller keeps one.
 __forceinline__ Fragment gather_embedded(const Job& job, const TileRows& rows, int tile, int columns,
-                                         const float* hot) {
+                                         const float* hot = nullptr) {
   const int skipped = job.lookups.inputs / kTile;
   Fragment inputs{};
   if (tile >= skipped)

@@ -2,17 +2,18 @@
 #pragma once
 
 #include "backend/cuda/kernels/arguments.hpp"
-#include "backend/cuda/kernels/warp_cover.hpp"
+#include "backend/cuda/kernels/ensemble/instruction.hpp"
 
 namespace sprintnn::cuda::ensemble {
 
 constexpr int kThreads = (kPatchWarps + 1) * kLanes;
-constexpr int kMostDepth = 16;
+constexpr int kListThreads = 256;
 
-/// Shared memory starts with the ring's barriers, the block's member, a tile of ones, and its patches.
+/// Shared memory starts with the ring's barriers, the block's member, a tile of ones, and the member's
+/// instructions.
 constexpr int kMemberOffset = 256;
 constexpr int kOnesOffset = 1024;
-constexpr int kPatchOffset = 1536;
+constexpr int kInstructionOffset = 1536;
 
 /// A warp updates one tile of a patch, or 2 × 2. A quarter is the weights and moments of a tile for every
 /// warp.
@@ -27,7 +28,8 @@ constexpr int kMostPatchPanels = kQuarterBytes / kChunkBytes;
 /// Its layer's packed tiles go term after term, so that a slot takes one copy. The biases end where the
 /// forward tiles start.
 struct Patch : WeightPatch {
-  int side;  ///< Of each warp's square of tiles.
+  int backward_columns;  ///< The tiles of inputs that the backward product gives, which are the first.
+  int side;              ///< Of each warp's square of tiles.
   int warps_across;
   int warps;
   int first_quarter;  ///< Among the block's.
@@ -40,27 +42,65 @@ struct PhaseCounters {
   alignas(128) unsigned patches;
 };
 
+/// What one block does once the rows are done.
+struct BlockUpdates {
+  int first_patch;
+  int patches;
+  /// Windows of sorted uses, counted table after table.
+  int first_window;
+  int windows;
+};
+
+struct GatheredInputs {
+  int offset;
+  int columns;
+  int panel;
+};
+
+/// The sizes of a member's step, and its offsets in shared memory.
+struct MemberPlan {
+  GatheredInputs inputs;
+  int embedded_inputs;
+  int outputs;
+  int input_delta_tiles;  ///< In a tile of rows.
+  int instruction_count;
+  int loss_instruction;
+  int blocks;
+  int patch_offset;
+  int tensor_offset;
+  RingPlace ring;
+  int state_offset;
+  int kept_quarters;
+  int spilled_quarters;
+};
+
 struct Member {
   Job job;
   /// What `job.list` holds: the positions of `order` from `first_position` on.
   RowOrder order;
   Index first_position;
+  MemberPlan plan;
+  const Instruction* instructions;
+  const Patch* patches;
+  const BlockUpdates* updates;
   DeviceState state;
   char* packed_weights;
+  char* input_deltas;  ///< As fragments, for the embeddings.
   PhaseCounters* counters;
-  double* losses;             ///< One for each computing warp.
-  float dropout[kMostDepth];  // NOLINT(modernize-avoid-c-arrays): device code has no std::array.
+  double* losses;  ///< One for each computing warp.
 };
 static_assert(kMemberOffset + sizeof(Member) <= kOnesOffset);
 
 struct Arguments {
   const Member* members;
-  int blocks;  ///< For each member.
+  int blocks;  ///< For each member, which may not need them all.
   // The rest is for training.
-  const Patch* patches;
-  const int* first_patches;  ///< For each block of a member, and one more.
-  char* published;           ///< For each member, `Config::kChunks` chunks of `Config::kPanels` panels.
-  char* spilled;             ///< For each block, the `spilled_quarters` that its shared memory cannot hold.
+  int row_blocks;
+  int chunks;
+  int panels;
+  /// For each member, `chunks` chunks of `panels` panels. What lies past the blocks' rows stays zero.
+  char* published;
+  char* spilled;  ///< For each block, the `spilled_quarters` that its shared memory cannot hold.
   int spilled_quarters;
 };
 

@@ -1,30 +1,26 @@
-// The ensemble kernel: many networks of one shape in one launch, each on a few blocks of its own. A step has
-// the resident kernel's two phases, but that kernel shortens one network's step, and this one does the most
-// work for each byte that it moves through the cache. No result depends on how many blocks a member has.
+// The ensemble kernel: many networks in one launch, each on a few blocks of its own. A step has the resident
+// kernel's two phases, but that kernel shortens one network's step, and this one does the most work for each
+// byte that it moves through the cache. No result depends on how many blocks a member has.
 //
-// `Config` is generated. It names the Math, Loss and Optimizer types and the layers, and lays out shared
-// memory.
+// A member's network is a list of instructions, and its patches of weights. The generated `Config` may just
+// list what the instructions can name: then members may differ, and one binary serves every table. Or it may
+// fix the instructions of one network, which runs quicker and gives the same bits.
 #pragma once
 
 #include "backend/cuda/kernels/bf16.cuh"
 #include "backend/cuda/kernels/ensemble/patches.cuh"
+#include "backend/cuda/kernels/ensemble/rows.cuh"
 #include "backend/cuda/kernels/fp32.cuh"
 
 namespace sprintnn::cuda::ensemble {
 
-/// Each member has `arguments.blocks` blocks of 256 threads.
-extern "C" __global__ void list_member_rows(Arguments arguments) {
-  const Member& own = arguments.members[blockIdx.x / arguments.blocks];
-  const Index i = Index{blockIdx.x % arguments.blocks} * blockDim.x + threadIdx.x;
-  if (i < own.job.list.count)
-    const_cast<unsigned*>(own.job.list.rows)[i] = static_cast<unsigned>(own.order[own.first_position + i]);
-}
-
-/// Returns the block's place among its member's.
+/// Brings the member and its instructions to shared memory, and returns the block's place among the member's.
 template <class Config>
 __forceinline__ int start_block(const Arguments& arguments) {
-  Ring<Config>::initialise();
-  copy_to_shared(kMemberOffset, arguments.members + blockIdx.x / arguments.blocks, 1);
+  const Member* const own = arguments.members + blockIdx.x / arguments.blocks;
+  MemberRing<Config>::initialise(own->plan.ring);
+  copy_to_shared(kMemberOffset, own, 1);
+  copy_to_shared(kInstructionOffset, own->instructions, own->plan.instruction_count);
   __syncthreads();
   return static_cast<int>(blockIdx.x % arguments.blocks);
 }
@@ -32,15 +28,17 @@ __forceinline__ int start_block(const Arguments& arguments) {
 /// With no steps, it only packs the weights.
 template <class Config>
 __global__ void __launch_bounds__(kThreads, 1) train_members(const __grid_constant__ Arguments arguments) {
-  using RowPass = typename Config::template RowPass<true>;
+  using RowPass = Rows<Config, true>;
   const int block = start_block<Config>(arguments);
+  const int blocks = plan_of<Config>().blocks;
+  if (block >= blocks) return;
   const int role = warp();
   const int steps = member().job.steps;
-  const bool has_rows = block < Config::kRowBlocks;
+  const bool has_rows = block < arguments.row_blocks;
   PhaseCounters* const counters = member().counters;
-  char* const published = arguments.published + Index{blockIdx.x / arguments.blocks} * Config::kChunks *
-                                                    Config::kPanels * kChunkBytes;
-  Ring<Config> ring;
+  char* const published = arguments.published + Index{blockIdx.x / arguments.blocks} * arguments.chunks *
+                                                    arguments.panels * kChunkBytes;
+  MemberRing<Config> ring(plan_of<Config>().ring);
   const Patches<Config> patches(arguments, ring, role, block, published);
   __syncthreads();
 
@@ -48,7 +46,7 @@ __global__ void __launch_bounds__(kThreads, 1) train_members(const __grid_consta
 #pragma unroll 1
     for (int step = 0; step < steps; ++step) {
       if (has_rows) {
-        await_counter(&counters->patches, (step + 1) * arguments.blocks);
+        await_counter(&counters->patches, (step + 1) * blocks);
         RowPass::fetch(ring);
       }
       patches.fetch(step);
@@ -56,16 +54,16 @@ __global__ void __launch_bounds__(kThreads, 1) train_members(const __grid_consta
     return;
   }
 
-  RowPass rows(ring, role, block, published);
+  const Publisher<Config> publisher(published, arguments.panels, block);
+  RowPass rows(ring, role, block, publisher);
   double loss = 0;
   patches.bring_state();
-  // Each wait for the other blocks hides a stage of the next gather. Slower owners may then still be reading
-  // the last inputs, which are therefore published to two places in turn.
+  // Each wait for the other blocks hides a stage of the next gather.
 #pragma unroll 1
   for (int step = -1; step < steps; ++step) {
     if (has_rows && step >= 0) {
-      loss += rows.propagate();
-      rows.signal(&counters->rows);
+      loss += rows.propagate(step);
+      publisher.signal(&counters->rows);
     }
     const bool gathers = has_rows && step + 1 < steps;
     if (gathers) rows.locate(step + 1);
@@ -81,15 +79,15 @@ __global__ void __launch_bounds__(kThreads, 1) train_members(const __grid_consta
 
 template <class Config>
 __global__ void __launch_bounds__(kThreads, 1) predict_members(const __grid_constant__ Arguments arguments) {
-  using RowPass = typename Config::template RowPass<false>;
+  using RowPass = Rows<Config, false>;
   const int block = start_block<Config>(arguments);
   if (block * Config::kRowTiles * kTile >= member().job.rows(0)) return;
-  Ring<Config> ring;
+  MemberRing<Config> ring(plan_of<Config>().ring);
   if (warp() == kPatchWarps) return RowPass::fetch(ring);
-  RowPass rows(ring, warp(), block, nullptr);
+  RowPass rows(ring, warp(), block, {nullptr, 0, 0});
   rows.locate(0);
   rows.gather(0);
-  rows.propagate();
+  rows.propagate(0);
 }
 
 }  // namespace sprintnn::cuda::ensemble

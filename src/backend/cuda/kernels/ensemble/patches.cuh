@@ -1,9 +1,12 @@
 // A block sums its patches' gradients over the batch, always in the same order, applies the optimiser and
-// publishes the new weights. The first `Config::kQuarters` of their state stay in shared memory for the whole
-// launch. The rest lies in global memory in the same form, and comes through the ring.
+// publishes the new weights. The first quarters of their state stay in shared memory for the whole
+// launch. The rest lies in global memory in the same form, and comes through the ring. The block's
+// share of the embeddings' updates goes first, while the patches' panels arrive.
 #pragma once
 
-#include "backend/cuda/kernels/ensemble/rows.cuh"
+#include "backend/cuda/kernels/bf16.cuh"
+#include "backend/cuda/kernels/embedding/table_update.cuh"
+#include "backend/cuda/kernels/ensemble/product.cuh"
 #include "backend/cuda/kernels/weight_tile.cuh"
 
 namespace sprintnn::cuda::ensemble {
@@ -71,39 +74,48 @@ template <class Config>
 class Patches {
  public:
   /// Copies the block's patches to shared memory. A barrier of all its threads must follow.
-  __forceinline__ Patches(const Arguments& arguments, Ring<Config>& ring, int warp, int block,
+  __forceinline__ Patches(const Arguments& arguments, MemberRing<Config>& ring, int warp, int block,
                           const char* published)
       : arguments_(arguments),
         ring_(ring),
         warp_(warp),
-        count_(arguments.first_patches[block + 1] - arguments.first_patches[block]),
+        updates_(member().updates[block]),
+        patches_(reinterpret_cast<const Patch*>(shared_memory() + plan_of<Config>().patch_offset)),
+        kept_quarters_(plan_of<Config>().kept_quarters),
+        kept_(shared_memory() + plan_of<Config>().state_offset),
         published_(published) {
-    constexpr unsigned kTwoOnes = 0x3f803f80;
-    copy_to_shared(kPatchOffset, arguments.patches + arguments.first_patches[block], count_);
+    copy_to_shared(plan_of<Config>().patch_offset, member().patches + updates_.first_patch, updates_.patches);
     if (threadIdx.x < kTileArea / 2)
       reinterpret_cast<unsigned*>(shared_memory() + kOnesOffset)[threadIdx.x] = kTwoOnes;
   }
 
   /// For the fetching warp: each patch's panels of deltas and of inputs, and then its spilled state.
   __forceinline__ void fetch(int step) const {
+    const auto await_rows = [&] {
+      await_counter(&member().counters->rows, (step + 1) * arguments_.row_blocks);
+    };
+    if (has_windows()) {
+      await_rows();
+      ring_.pass();
+    }
 #pragma unroll 1
-    for (int index = 0; index < count_; ++index) {
+    for (int index = 0; index < updates_.patches; ++index) {
       const Patch patch = at(index);
       const bool deltas = lane() == 0;
       const int panel = deltas ? patch.delta_panel + patch.first_output
                                : patch.input_panel + step % 2 * patch.odd_shift + patch.first_input;
-      typename Ring<Config>::Copy copy{published_ + panel * kChunkBytes,
-                                       deltas ? 0 : patch.outputs * kChunkBytes,
-                                       (deltas ? patch.outputs : patch.inputs) * kChunkBytes};
+      typename MemberRing<Config>::Copy copy{published_ + panel * kChunkBytes,
+                                             deltas ? 0 : patch.outputs * kChunkBytes,
+                                             (deltas ? patch.outputs : patch.inputs) * kChunkBytes};
       if constexpr (Config::kOutgrowsCache && !kOnTensorCores) prefetch_state(patch);
-      if (index == 0) await_counter(&member().counters->rows, (step + 1) * Config::kRowBlocks);
+      if (index == 0 && !has_windows()) await_rows();
 #pragma unroll 1
-      for (int done = 0; done < Config::kBatchTiles; done += kChunk) {
+      for (int chunk = 0; chunk < arguments_.chunks; ++chunk) {
         ring_.template fetch_slot<Config::kOutgrowsCache>(copy, 2);
-        copy.source += Config::kPanels * kChunkBytes;
+        copy.source += arguments_.panels * kChunkBytes;
       }
 #pragma unroll 1
-      for (int quarter = max(patch.first_quarter, Config::kQuarters);
+      for (int quarter = max(patch.first_quarter, kept_quarters_);
            quarter < patch.first_quarter + patch.quarters; ++quarter)
         ring_.template fetch_slot<Config::kOutgrowsCache>(
             {spilled(quarter), 0, patch.warps * kTileStateBytes}, 1);
@@ -111,6 +123,7 @@ class Patches {
   }
 
   __forceinline__ void update(int step) const {
+    if (has_windows()) update_tables(step);
     const StepValues values = member().job.values[step];
     for_each_square([&]<int Side>(const Square<Side>& square) {
       const Bias<Config> bias(square);
@@ -120,14 +133,15 @@ class Patches {
       bias.store(
           Config::Optimizer::advance(old_bias, bias_gradient, values.under(square.patch.layer.bias_rule)));
       for_each_quarter(square, [&](int quarter, int m, int n) {
-        const bool on_chip = !Config::kSpills || quarter < Config::kQuarters;
+        const bool on_chip =
+            (Config::kFixed && plan_of<Config>().spilled_quarters == 0) || quarter < kept_quarters_;
         const char* const slot = on_chip ? kept(quarter) : ring_.acquire();
         TileState state = square.has(m, n) ? TileState::load(slot + warp_ * kTileStateBytes) : TileState{};
         if (!on_chip) ring_.release();
         if (!square.has(m, n)) return;
         state.advance<typename Config::Optimizer>(pick(gradients, m, n),
                                                   values.under(square.patch.layer.weight_rule));
-        publish(square.tile(m, n), state.weights);
+        publish(square.patch, square.tile(m, n), state.weights);
         // Two branches, so that each store knows its kind of memory.
         if (on_chip) state.store(kept(quarter) + warp_ * kTileStateBytes);
         if (!on_chip) spill(state, spilled(quarter) + warp_ * kTileStateBytes);
@@ -138,10 +152,10 @@ class Patches {
   /// Loads the block's weights and moments from the flat state at the start of a launch, and packs the
   /// weights.
   __forceinline__ void bring_state() const {
-    for_own_tiles([&](const WeightTile& tile, char* place) {
+    for_own_tiles([&](const Patch& patch, const WeightTile& tile, char* place) {
       const TileState state = TileState::load(tile, member().state);
       state.store(place);
-      publish(tile, state.weights);
+      publish(patch, tile, state.weights);
     });
     for_each_square([](const auto& square) {
       const Bias<Config> bias(square);
@@ -150,8 +164,9 @@ class Patches {
   }
 
   __forceinline__ void return_state() const {
-    for_own_tiles(
-        [&](const WeightTile& tile, char* place) { TileState::load(place).store(tile, member().state); });
+    for_own_tiles([&](const Patch&, const WeightTile& tile, char* place) {
+      TileState::load(place).store(tile, member().state);
+    });
   }
 
  private:
@@ -160,13 +175,26 @@ class Patches {
   static constexpr int kChunk = kChunkBytes / kTileBytes;
   static constexpr bool kOnTensorCores = kTileBytes < Fragment::kBytes;
 
-  static const Patch& at(int index) {
-    return reinterpret_cast<const Patch*>(shared_memory() + kPatchOffset)[index];
+  [[nodiscard]] const Patch& at(int index) const { return patches_[index]; }
+  [[nodiscard]] char* kept(int quarter) const { return kept_ + quarter * kQuarterBytes; }
+  [[nodiscard]] bool has_windows() const { return Config::kEmbeds && updates_.windows > 0; }
+
+  /// The rows' tensors are dead by now, and lend their room.
+  __forceinline__ void update_tables(int step) const {
+    ring_.skip(1);
+    const Job& job = member().job;
+    const int each = ceil_div(job.batch, kUseWindow);
+#pragma unroll 1
+    for (int window = updates_.first_window; window < updates_.first_window + updates_.windows; ++window) {
+      const TableUpdate<typename Config::Optimizer> update(job, step, window / each, member().input_deltas,
+                                                           plan_of<Config>().input_delta_tiles,
+                                                           shared_memory() + plan_of<Config>().tensor_offset);
+      update.run(window % each * kUseWindow, window % each * kUseWindow + 1);
+    }
   }
-  static char* kept(int quarter) { return shared_memory() + Config::kStateOffset + quarter * kQuarterBytes; }
 
   [[nodiscard]] char* spilled(int quarter) const {
-    const Index index = Index{blockIdx.x} * arguments_.spilled_quarters + quarter - Config::kQuarters;
+    const Index index = Index{blockIdx.x} * arguments_.spilled_quarters + quarter - kept_quarters_;
     return arguments_.spilled + index * kQuarterBytes;
   }
 
@@ -174,7 +202,7 @@ class Patches {
   __forceinline__ void prefetch_state(const Patch& patch) const {
     if (lane() != 0) return;
 #pragma unroll 1
-    for (int quarter = max(patch.first_quarter, Config::kQuarters);
+    for (int quarter = max(patch.first_quarter, kept_quarters_);
          quarter < patch.first_quarter + patch.quarters; ++quarter)
       prefetch_evicting_first(spilled(quarter), patch.warps * kTileStateBytes);
   }
@@ -190,7 +218,7 @@ class Patches {
 
   __forceinline__ void for_each_square(auto visit) const {
 #pragma unroll 1
-    for (int index = 0; index < count_; ++index) {
+    for (int index = 0; index < updates_.patches; ++index) {
       if (at(index).side == 1) {
         visit(Square<1>(at(index), warp_));
       } else {
@@ -244,8 +272,8 @@ class Patches {
       for (int i = 0; i < square.patch.quarters; ++i) {
         const int quarter = square.patch.first_quarter + i;
         if (!square.has(i / columns, i % columns)) continue;
-        visit(square.tile(i / columns, i % columns),
-              (quarter < Config::kQuarters ? kept(quarter) : spilled(quarter)) + warp_ * kTileStateBytes);
+        visit(square.patch, square.tile(i / columns, i % columns),
+              (quarter < kept_quarters_ ? kept(quarter) : spilled(quarter)) + warp_ * kTileStateBytes);
       }
     });
   }
@@ -265,16 +293,14 @@ class Patches {
     }
     Fragment delta_sums[Side][1]{};
 #pragma unroll 1
-    for (int done = 0; done < Config::kBatchTiles; done += kChunk) {
+    for (int chunk = 0; chunk < arguments_.chunks; ++chunk) {
       const char* const slot = ring_.acquire();
       const char* panels[2][Side];
 #pragma unroll
       for (int i = 0; i < 2 * Side; ++i) panels[i / Side][i % Side] = slot + places[i / Side][i % Side];
       const auto for_each_tile = [&](auto visit) {
 #pragma unroll kUnroll
-        for (int i = 0; i < kChunk; ++i) {
-          if (Config::kBatchTiles % kChunk == 0 || done + i < Config::kBatchTiles) visit(i * kTileBytes);
-        }
+        for (int i = 0; i < kChunk; ++i) visit(i * kTileBytes);
       };
       if (works) for_each_tile([&](int offset) { add_tile(sums, panels, offset); });
       if (biases) for_each_tile([&](int offset) { add_rows(delta_sums, panels[0], offset); });
@@ -321,21 +347,24 @@ class Patches {
     }
   }
 
-  static __forceinline__ void publish(const WeightTile& tile, const Fragment& weights) {
+  static __forceinline__ void publish(const Patch& patch, const WeightTile& tile, const Fragment& weights) {
     char* const packed = member().packed_weights;
     __builtin_assume(__isGlobal(packed));
     const LayerLayout layer = tile.layer;
     const Index forward = layer.forward_tiles + (tile.input * tiles_in(layer.outputs) + tile.output);
     Math::rows_of(weights).store(packed + forward * kTileBytes);
-    if (layer.backward_tiles < 0) return;
-    const Index backward = layer.backward_tiles + (tile.output * tiles_in(layer.inputs) + tile.input);
+    if (tile.input >= patch.backward_columns) return;
+    const Index backward = layer.backward_tiles + (tile.output * patch.backward_columns + tile.input);
     Math::columns_of(weights).store(packed + backward * kTileBytes);
   }
 
   const Arguments& arguments_;
-  Ring<Config>& ring_;
+  MemberRing<Config>& ring_;
   int warp_;
-  int count_;
+  BlockUpdates updates_;
+  const Patch* patches_;
+  int kept_quarters_;
+  char* kept_;
   const char* published_;
 };
 

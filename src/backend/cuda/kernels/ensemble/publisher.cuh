@@ -5,7 +5,7 @@
 // instead. In bf16 a layer is too short to hide those, and each tile is stored as it is made.
 #pragma once
 
-#include "backend/cuda/kernels/ensemble/arguments.hpp"
+#include "backend/cuda/kernels/ensemble/member.cuh"
 #include "backend/cuda/kernels/fragment.cuh"
 
 namespace sprintnn::cuda::ensemble {
@@ -27,18 +27,21 @@ class Publisher {
   }
 
   /// `published` is where this member's blocks leave their tensors for each other.
-  __forceinline__ Publisher(char* published, unsigned block)
-      : published_(published + published_place(block * Config::kRowTiles, 0)),
+  __forceinline__ Publisher(char* published, int panels, unsigned block)
+      : panels_(panels),
+        published_(published + published_place(block * Config::kRowTiles, 0)),
         leads_(threadIdx.x == (kPatchWarps - 1) * kLanes) {}
 
   /// Must be called for each tile that is put in shared memory.
   __forceinline__ void add_tile(const Fragment& values, int row, int panel) const {
+    __builtin_assume(unsigned(row) < Config::kRowTiles);
     if constexpr (!kInBulk)
       Config::Math::store(values, published_ + published_place(row, panel),
                           [](auto* to, auto value) { *to = value; });
   }
 
-  /// A barrier of the computing warps, after which they may overwrite any tensor but this one.
+  /// A barrier of the computing warps, after which they may overwrite any tensor but this one. With no
+  /// columns, nothing is published.
   __forceinline__ void end_tensor(int offset, int columns, int panel) const {
     if constexpr (kInBulk) {
       asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -72,11 +75,11 @@ class Publisher {
   static constexpr bool kInBulk = SPRINTNN_HOPPER && kTileBytes == Fragment::kBytes;
 
   /// A block's first tile and a tile within the block may be placed apart, and added.
-  static int published_place(unsigned row, int panel) {
-    return static_cast<int>((row / kChunk * Config::kPanels + panel) * kChunkBytes +
-                            row % kChunk * kTileBytes);
+  [[nodiscard]] int published_place(unsigned row, int panel) const {
+    return static_cast<int>((row / kChunk * panels_ + panel) * kChunkBytes + row % kChunk * kTileBytes);
   }
 
+  int panels_;
   char* published_;
   bool leads_;
 };

@@ -3,6 +3,7 @@
 // registers, and the optimiser's state stays in shared memory for the whole launch if it fits.
 #pragma once
 
+#include "backend/cuda/kernels/embedding/table_update.cuh"
 #include "backend/cuda/kernels/resident/arguments.hpp"
 #include "backend/cuda/kernels/ring.cuh"
 #include "backend/cuda/kernels/weight_tile.cuh"
@@ -22,6 +23,13 @@ struct Owner {
 
   /// For the fetching warp: each patch's panels of deltas, then of inputs, once the rows have published them.
   void fetch(int step) const {
+    const auto await_rows = [&] {
+      await_counter(&arguments.counters->rows, (step + 1) * arguments.row_blocks);
+    };
+    if (has_spans()) {
+      await_rows();
+      ring.pass();
+    }
 #pragma unroll 1
     for (int index = 0; index < tasks.patches; ++index) {
       const Patch patch = arguments.patches[tasks.first_patch + index];
@@ -31,13 +39,14 @@ struct Owner {
                               ? patch.input_panel + step % 2 * patch.odd_shift + input
                               : kOnesPanel;
       const int each = chunk(patch);
-      if (index == 0) await_counter(&arguments.counters->rows, (step + 1) * arguments.row_blocks);
+      if (index == 0 && !has_spans()) await_rows();
       ring.fetch(arguments.published + panel * arguments.row_tiles * kTileBytes, patch.outputs + patch.inputs,
                  arguments.row_tiles, each);
     }
   }
 
   void update(int step) const {
+    if (has_spans()) update_tables(step);
 #pragma unroll 1
     for (int index = 0; index < tasks.patches; ++index) {
       const Patch patch = arguments.patches[tasks.first_patch + index];
@@ -70,6 +79,20 @@ struct Owner {
   }
 
  private:
+  [[nodiscard]] bool has_spans() const { return Config::kInputDeltaTiles > 0 && tasks.spans > 0; }
+
+  __forceinline__ void update_tables(int step) const {
+    ring.skip(1);
+#pragma unroll 1
+    for (int index = 0; index < tasks.spans && warp < kTableWarps; ++index) {
+      const UseSpan span = arguments.spans[tasks.first_span + index];
+      const TableUpdate<typename Config::Optimizer> update(arguments.job, step, span.table,
+                                                           arguments.input_deltas, Config::kInputDeltaTiles,
+                                                           shared_memory() + Config::kScratchOffset);
+      update.run(span.first, span.end);
+    }
+  }
+
   [[nodiscard]] bool has_tile(const Patch& patch) const { return warp < patch.outputs * patch.inputs; }
 
   [[nodiscard]] WeightTile own_tile(const Patch& patch) const {
@@ -81,7 +104,7 @@ struct Owner {
   }
 
   [[nodiscard]] char* place(int index) const {
-    return shared_memory() + Config::kStateOffset + (index * Config::kWarps + warp) * TileState::kBytes;
+    return shared_memory() + Config::kStateOffset + (index * Config::kPatchTiles + warp) * TileState::kBytes;
   }
 
   template <class Visit>

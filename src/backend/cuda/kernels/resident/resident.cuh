@@ -2,12 +2,12 @@
 //
 //   rows     A team takes 16 rows forward, through the loss and backward in shared memory. It publishes
 //            only what the weight gradients need.
-//   patches  Each block updates the weight tiles that it owns.
+//   patches  Each block updates the weight tiles that it owns, and its share of the embeddings' rows.
 //
 // Only the fetching warp polls the phases' counters. The computing warps learn of them by the arrival of
 // operands, and must store nothing that is still in use before the first of those arrives. A chain that
-// begins with a product gathers its inputs ahead of that, and publishes them to two places in turn. Any other
-// begins with `AwaitWeights`.
+// begins with a product gathers its inputs ahead of that, and publishes them to two places in turn. Any
+// other, and any that looks up embeddings, begins with `AwaitWeights`.
 //
 // `Config` is generated. It names the Math, Optimizer and Rows (a Chain) types, and lays out shared memory.
 #pragma once
@@ -27,7 +27,10 @@ __forceinline__ void fetch_steps(const Arguments& arguments, const WorkerTasks& 
     if (step > 0 && tasks.row_tiles > 0) await_counter(&arguments.counters->patches, step * arguments.owners);
 #pragma unroll 1
     for (int i = 0; i < tasks.row_tiles; ++i) Config::Rows::fetch(ring, arguments.packed_weights);
-    if constexpr (Config::kTraining) Owner<Config>{arguments, ring, tasks, 0}.fetch(step);
+    if constexpr (Config::kTraining) {
+      const Owner<Config> owner{arguments, ring, tasks, 0};
+      owner.fetch(step);
+    }
   }
 }
 
@@ -70,7 +73,7 @@ __forceinline__ void compute_steps(const Arguments& arguments, const WorkerTasks
           Config::Rows::prefetch(team);
         }
       }
-      if (tasks.patches > 0) {
+      if (tasks.patches + tasks.spans > 0) {
         timed(1, [&] {
           owner.update(step);
           sync_warps(Config::kWarps);
@@ -90,7 +93,7 @@ __forceinline__ void run_resident(const Arguments& arguments) {
   const WorkerTasks tasks = arguments.workers[blockIdx.x];
   Ring<Config>::initialise();
   for (int i = static_cast<int>(threadIdx.x); i < Config::kExchanges; i += static_cast<int>(blockDim.x)) {
-    Barrier::at(Ring<Config>::kBarriers + i).initialise(1);
+    Barrier::at(2 * Config::kSlots + i).initialise(1);
   }
 #if SPRINTNN_HOPPER
   asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");

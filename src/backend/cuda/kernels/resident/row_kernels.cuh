@@ -3,6 +3,7 @@
 // and its `prefetch` as soon as the next rows are known.
 #pragma once
 
+#include "backend/cuda/kernels/embedding/look_up.cuh"
 #include "backend/cuda/kernels/resident/row_team.cuh"
 
 namespace sprintnn::cuda::resident {
@@ -53,6 +54,19 @@ struct GatherInputs : TileByTile<GatherInputs<Inputs>, Inputs> {
     return [&](int tile) {
       return gather_inputs(team.arguments.job.samples, team.rows, tile, Inputs::kColumns);
     };
+  }
+};
+
+template <class Inputs>
+struct GatherEmbedded : TileByTile<GatherEmbedded<Inputs>, Inputs> {
+  template <class Config>
+  static void prefetch(const RowTeam<Config>& team) {
+    team.template for_own_tiles<Inputs>(
+        [&](int tile) { prefetch_embedded(team.arguments.job, team.rows, tile, Inputs::kColumns); });
+  }
+
+  static __forceinline__ auto tiles(const auto& team) {
+    return [&](int tile) { return gather_embedded(team.arguments.job, team.rows, tile, Inputs::kColumns); };
   }
 };
 
@@ -125,17 +139,18 @@ struct Product : RowKernel {
   static constexpr int kDepth = kTerms + (Biased ? 1 : 0);
 
   template <class Config>
-  static constexpr int kChunk = Ring<Config>::chunk(
-      Share<Config, Output>::kMost < Config::kWarps ? Share<Config, Output>::kMost : Config::kWarps, kDepth);
+  static constexpr int kPanels = Share<Config, Output>::kRound;
+  template <class Config>
+  static constexpr int kChunk = Ring<Config>::chunk(kPanels<Config>, kDepth);
 
   template <class Config>
   static __forceinline__ void fetch(Ring<Config>& ring, const char* packed_weights) {
     using Mine = Share<Config, Output>;
 #pragma unroll 1
-    for (int first = 0; first < Mine::count(); first += Config::kWarps) {
-      const Index tile = FirstTile + static_cast<Index>(Mine::tile(first + lane())) * kDepth;
-      ring.fetch(packed_weights + tile * Ring<Config>::kTileBytes, min(Config::kWarps, Mine::count() - first),
-                 kDepth, kChunk<Config>);
+    for (int first = 0; first < Mine::count(); first += kPanels<Config>) {
+      const Index tile = FirstTile + static_cast<Index>(Mine::tile(first)) * kDepth;
+      ring.template fetch_evenly<kPanels<Config>, kDepth, Mine::kWays * kDepth>(
+          packed_weights + tile * Ring<Config>::kTileBytes, min(kPanels<Config>, Mine::count() - first));
     }
   }
 
@@ -144,8 +159,8 @@ struct Product : RowKernel {
   static __forceinline__ void multiply(RowTeam<Config>& team, Finish finish) {
     using Mine = Share<Config, Output>;
 #pragma unroll 1
-    for (int first = 0; first < Mine::kMost; first += Config::kWarps) {
-      if (first + team.warp < Mine::count()) {
+    for (int first = 0; first < Mine::kMost; first += kPanels<Config>) {
+      if (Mine::takes_part(team.warp) && first + team.warp < Mine::count()) {
         finish(Mine::tile(first + team.warp), sum_panel(team));
       } else if (first < Mine::count()) {
         team.ring.skip(ceil_div(kDepth, kChunk<Config>));
@@ -183,6 +198,7 @@ struct Product : RowKernel {
 
 struct NoTensor {
   static constexpr int kColumns = 0;
+  static constexpr int kBits = -1;
 };
 
 /// Turns a tile of sums into outputs, and hands them over with their slopes, after `finish` has seen each.
@@ -218,13 +234,20 @@ struct Activate : RowKernel {
   }
 };
 
-template <class Delta, class Slope, class InputDelta, int FirstTile>
+/// `Gate` is the bits of the float that a ReLU's slope is, where it is not 0.
+template <class Delta, class Slope, class InputDelta, int FirstTile, unsigned Gate>
 struct DenseBackward : Product<Delta, InputDelta, FirstTile, false> {
   template <class Config>
   static __forceinline__ void run(RowTeam<Config>& team) {
     DenseBackward::multiply(team, [&](int tile, Fragment values) {
-      if constexpr (Slope::kColumns > 0)
+      if constexpr (Slope::kBits >= 0) {
+        const unsigned bits = team.template slope_bits<Slope>(tile);
+        values = changed(values, [&](float sum, unsigned i) {
+          return (bits >> i & 1U) != 0 ? sum * __uint_as_float(Gate) : 0;
+        });
+      } else if constexpr (Slope::kColumns > 0) {
         values = combine<formula::Multiply>(values, team.template get<Slope>(tile));
+      }
       team.template put<InputDelta>(tile, values);
     });
   }

@@ -5,6 +5,8 @@
 //   kColumns;
 //   kOperands: where it is in shared memory as a product's operand, or negative;
 //   kFragments: the same for its float32 form;
+//   kBits: the same for a ReLU's slopes, of which each lane has a byte for each tile;
+//   kForTables: it is the inputs' gradient, and goes to global memory for the embeddings' updates;
 //   kWhole: a reader of the fragments needs every column, not just the tiles that the same warp wrote;
 //   kBarrier: counts the bytes that the team exchanges, or negative if it exchanges none;
 //   kPanel, kOddShift: where it is published for the owners of the weights, or negative.
@@ -23,7 +25,10 @@ struct Share {
   static constexpr int kTiles = tiles_in(Tensor::kColumns);
   static constexpr int kWays = kTiles >= Config::kTeam ? Config::kTeam : 1;
   static constexpr int kMost = ceil_div(kTiles, kWays);
+  /// The warps take this many tiles at a time. Even rounds keep the ring's slots full.
+  static constexpr int kRound = ceil_div(kMost, ceil_div(kMost, Config::kWarps));
 
+  static bool takes_part(int warp) { return kMost == kRound || warp < kRound; }
   static int rank() { return static_cast<int>(blockIdx.x % kWays); }
   static int count() { return kTiles % kWays == 0 ? kMost : ceil_div(kTiles - rank(), kWays); }
   static int tile(int index) { return rank() + kWays * index; }
@@ -69,9 +74,9 @@ struct RowTeam {
     using Mine = Share<Config, Tensor>;
     if constexpr (Mine::kMost <= Config::kWarps) {
       if (warp < Mine::count()) visit(Mine::tile(warp));
-    } else {
+    } else if (Mine::takes_part(warp)) {
 #pragma unroll 1
-      for (int index = warp; index < Mine::count(); index += Config::kWarps) visit(Mine::tile(index));
+      for (int index = warp; index < Mine::count(); index += Mine::kRound) visit(Mine::tile(index));
     }
   }
 
@@ -86,6 +91,11 @@ struct RowTeam {
     return Fragment::load(fragment_place<Tensor>(tile));
   }
 
+  template <class Tensor>
+  static unsigned char& slope_bits(int tile) {
+    return reinterpret_cast<unsigned char*>(shared_memory() + Tensor::kBits)[tile * kLanes + lane()];
+  }
+
   /// Hands over one of the warp's tiles.
   template <class Tensor>
   __forceinline__ void put(int tile, Fragment fragment) const {
@@ -96,6 +106,15 @@ struct RowTeam {
       share<Tensor>(fragment.packed(), fragment_place<Tensor>(tile));
     } else if constexpr (Tensor::kFragments >= 0) {
       fragment.packed().store(fragment_place<Tensor>(tile));
+    }
+    if constexpr (Tensor::kBits >= 0) {
+      unsigned bits = 0;
+      for_each_value([&](unsigned i) { bits |= fragment[i] > 0 ? 1U << i : 0; });
+      slope_bits<Tensor>(tile) = static_cast<unsigned char>(bits);
+    }
+    if constexpr (Tensor::kForTables) {
+      const Index place = static_cast<Index>(row_tile) * Mine::kTiles + tile;
+      if (Mine::reports()) fragment.packed().store(arguments.input_deltas + place * Fragment::kBytes);
     }
     if constexpr (Tensor::kPanel >= 0) {
       const Index panel = Tensor::kPanel + step % 2 * Tensor::kOddShift + tile;
@@ -126,7 +145,7 @@ struct RowTeam {
  private:
   template <class Tensor>
   static Barrier barrier() {
-    return Barrier::at(Ring<Config>::kBarriers + Tensor::kBarrier);
+    return Barrier::at(2 * Config::kSlots + Tensor::kBarrier);
   }
 
   template <class Tensor, class Tile>

@@ -2,8 +2,8 @@
 // takes the network's outputs for them to the caller or through the loss.
 #pragma once
 
+#include "backend/cuda/kernels/embedding/look_up.cuh"
 #include "backend/cuda/kernels/streaming/arguments.hpp"
-#include "backend/cuda/kernels/tile_routines.cuh"
 
 namespace sprintnn::cuda::streaming {
 
@@ -42,6 +42,7 @@ class RowStream {
   using Last = LayerTiles<Config, Config::kLayers - 1>;
   static constexpr int kWarps = Config::kWarpgroups * kWarpgroupWarps;
   static constexpr bool kTraining = Config::kPasses > 0;
+  static constexpr int kEmbeddedTiles = tiles_in(Config::kEmbedded);
 
   __forceinline__ void begin() {
     prefetch(locate(first_));
@@ -55,11 +56,15 @@ class RowStream {
     for (int tile = first_; tile < end_tile_; tile += kWarps) {
       rows_ = next;
       Fragment inputs[First::kIn];
-      unrolled<First::kIn>([&](int i) { inputs[i] = load_inputs(job_.samples, rows_, i, First::kInputs); });
+      unrolled<First::kIn>([&](int i) {
+        inputs[i] = kEmbeddedTiles > 0 ? gather_embedded(job_, rows_, i, First::kInputs)
+                                       : load_inputs(job_.samples, rows_, i, First::kInputs);
+      });
       if constexpr (kTraining) rows_.load_labels(job_.samples);
       next = locate(tile + kWarps);
       prefetch(next);
-      unrolled<First::kIn>([&](int i) { inputs[i] = scale_inputs(inputs[i], job_.samples, rows_, i); });
+      if constexpr (kEmbeddedTiles == 0)
+        unrolled<First::kIn>([&](int i) { inputs[i] = scale_inputs(inputs[i], job_.samples, rows_, i); });
       visit(inputs);
     }
   }
@@ -90,6 +95,12 @@ class RowStream {
     }
   }
 
+  /// Leaves a tile of the embedded inputs' gradient for the updates of their tables.
+  __forceinline__ void store_input_delta(const Fragment& delta, int first_row, int tile) const {
+    const Index place = static_cast<Index>(first_row / kTile) * kEmbeddedTiles + tile;
+    if (first_row < end_) delta.packed().store(arguments_.input_deltas + place * Fragment::kBytes);
+  }
+
   void report_loss() const {
     const float loss = sum_lanes(loss_);
     // Only this warp adds to this place, so the order is fixed.
@@ -108,7 +119,13 @@ class RowStream {
   }
 
   __forceinline__ void prefetch(const TileRows& rows) const {
-    unrolled<First::kIn>([&](int tile) { prefetch_inputs(job_.samples, rows, tile, First::kInputs); });
+    unrolled<First::kIn>([&](int tile) {
+      if constexpr (kEmbeddedTiles > 0) {
+        prefetch_embedded(job_, rows, tile, First::kInputs);
+      } else {
+        prefetch_inputs(job_.samples, rows, tile, First::kInputs);
+      }
+    });
     if constexpr (kTraining)
       unrolled<Last::kOut>(
           [&](int tile) { rows.prefetch(job_.samples, job_.samples.targets, tile, Last::kOutputs); });

@@ -1,42 +1,9 @@
 // Hopper's warpgroup products: 64 rows at a time, with the right factor read straight from shared memory.
 #pragma once
 
-#include "backend/cuda/kernels/fragment.cuh"
+#include "backend/cuda/kernels/streaming/bf16_layer.cuh"
 
 namespace sprintnn::cuda::streaming {
-
-/// A bfloat16 matrix in shared memory, as the unswizzled 8 × 8 blocks that wgmma reads: each block is 128
-/// contiguous bytes, and the blocks of one column follow each other.
-template <int Offset, int RowTiles>
-struct SharedMatrix {
-  static constexpr int kDown = 128;
-  static constexpr int kAcross = 2 * RowTiles * kDown;
-
-  static unsigned address(int row, int column) {
-    return shared_address(shared_memory()) + Offset + 2 * (row * kDown + column * kAcross);
-  }
-
-  /// Takes a tile as `Bf16::rows_of` packs it.
-  static void store(int row, int column, uint4 tile) {
-    const unsigned line = address(row, column) + lane() % 16 * 16 + lane() / 16 * kAcross;
-    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(line), "r"(tile.x),
-                 "r"(tile.y), "r"(tile.z), "r"(tile.w)
-                 : "memory");
-  }
-
-  /// Describes the factor whose vectors are the matrix's rows, or its columns, from tile `vector` on, over
-  /// the 16 terms of tile `term`. Blocks are the "leading" offset apart along the terms, and the "stride"
-  /// across.
-  template <bool ByColumns>
-  static unsigned long long factor(int vector, int term) {
-    const unsigned start =
-        (address(0, 0) & 0x3ffffU) / 16 +
-        (ByColumns ? term * kDown + vector * kAcross : vector * kDown + term * kAcross) / 8;
-    constexpr unsigned kLeading = (ByColumns ? kDown : kAcross) / 16;
-    constexpr unsigned long long kStride = (ByColumns ? kAcross : kDown) / 16;
-    return kStride << 32U | (start + (kLeading << 16U));
-  }
-};
 
 #define SPRINTNN_SUMS(f)                                                                            \
   "+f"((f)[0]), "+f"((f)[1]), "+f"((f)[2]), "+f"((f)[3]), "+f"((f)[4]), "+f"((f)[5]), "+f"((f)[6]), \

@@ -1,10 +1,12 @@
 #include "backend/cuda/paths/ensemble/engine.hpp"
 
 #include <algorithm>
+#include <future>
 #include <numeric>
 #include <utility>
 
 #include "backend/cuda/feed/sample_feed.hpp"
+#include "backend/cuda/paths/ensemble/member_memory.hpp"
 #include "backend/cuda/paths/ensemble/plan.hpp"
 #include "backend/cuda/paths/ensemble/source.hpp"
 #include "backend/cuda/paths/path.hpp"
@@ -12,103 +14,85 @@
 namespace sprintnn::cuda::ensemble {
 namespace {
 
-std::vector<DenseChain> member_chains(const EngineSpec& spec) {
-  const KernelGraph common = spec.network.training(spec.training.value());
-  std::vector<DenseChain> chains;
-  for (const StepGraphs& member : spec.members) {
-    const KernelGraph graph = member.training(*spec.training);
-    if (!can_share_a_launch(common, graph))
-      throw std::logic_error("members of one engine differ in more than their dropout");
-    chains.push_back(match_dense_chain(graph).value());
-  }
-  return chains;
+/// Bounds the memory in which a launch's batches are sorted for the embeddings.
+constexpr Index kMostSortedUses = Index{1} << 25U;
+
+std::vector<KernelGraph> member_graphs(const EngineSpec& spec) {
+  std::vector<KernelGraph> graphs;
+  graphs.reserve(spec.members.size());
+  for (const StepGraphs& member : spec.members) graphs.push_back(member.training(spec.training.value()));
+  return graphs;
 }
 
-bool has_dropout(const DenseChain& chain) {
-  return std::ranges::any_of(chain.links, [](const DenseChain::Link& link) { return link.dropout > 0; });
+/// Returns the first member's plan. Those of the same sizes as the member before them are not checked again.
+Plan check_plans(std::span<const KernelGraph> graphs, const Layout& layout) {
+  for (std::size_t i = 1; i < graphs.size(); ++i) {
+    if (graphs[i].shapes != graphs[i - 1].shapes || graphs[i].kernels.size() != graphs[i - 1].kernels.size())
+      checked_plan(graphs[i], layout, layout.members[i].updates);
+  }
+  return checked_plan(graphs.front(), layout, layout.members.front().updates);
 }
 
 class EnsembleEngine final : public Engine {
  public:
-  EnsembleEngine(EngineSpec spec, std::span<const DenseChain> chains, Layout layout, const Gpu& gpu)
+  EnsembleEngine(EngineSpec spec, std::span<const KernelGraph> graphs, const Gpu& gpu)
       : spec_(std::move(spec)),
         training_(spec_.training.value()),
         gpu_(gpu),
-        layout_(std::move(layout)),
-        plan_(checked_plan(spec_.network.training(training_), layout_)),
-        module_(gpu, source_for(layout_, std::ranges::any_of(chains, has_dropout))),
-        feed_(gpu, spec_.input_map),
-        parameters_(spec_.network.shapes().parameter_count),
-        state_(gpu, chains.size() * kStateParts * parameters_ * sizeof(float)),
-        packed_weights_(gpu, chains.size() * layout_.packed_bytes),
-        counters_(gpu, chains.size() * sizeof(PhaseCounters)),
-        host_losses_(chains.size() * losses_each()),
-        losses_(gpu, std::span(host_losses_).size_bytes()),
-        unpacked_(chains.size(), true) {
-    for (const DenseChain& chain : chains) {
-      const std::size_t index = members_.size();
-      const auto part = [&](State which) { return state_.as<float>() + state_place(index, which); };
-      Member& member = members_.emplace_back();
-      member.state = {part(State::weights), part(State::first_moments), part(State::second_moments)};
-      member.packed_weights = packed_weights_.as<char>() + index * layout_.packed_bytes;
-      member.counters = counters_.as<PhaseCounters>() + index;
-      member.losses = losses_.as<double>() + index * losses_each();
-      std::ranges::transform(chain.links, std::begin(member.dropout), &DenseChain::Link::dropout);
-    }
-    published_.reserve(layout_.wave * layout_.published_bytes());
-    spilled_.reserve(layout_.wave * layout_.spilled_bytes());
-    arguments_ = {.members = nullptr,
-                  .blocks = layout_.blocks,
-                  .patches = patches_.upload<Patch>(layout_.patches),
-                  .first_patches = first_patches_.upload<int>(layout_.first_patches),
-                  .published = published_.as<char>(),
-                  .spilled = spilled_.as<char>(),
-                  .spilled_quarters = layout_.spilled_quarters};
-  }
+        layout_(lay_out(graphs, spec_.precision, gpu.properties())),
+        kernels_(kernels_for(layout_, spec_.planned_steps)),
+        trainer_(start_loading(kernels_.training, true)),
+        predictor_(start_loading(kernels_.prediction, spec_.prediction_rows > 0)),
+        lister_(start_loading(lists_source(), true)),
+        plan_(check_plans(graphs, layout_)),
+        feed_(gpu, spec_.input_map, shapes().embeddings),
+        members_(gpu, spec_.members, layout_),
+        unpacked_(graphs.size(), true),
+        published_(gpu, layout_.wave * layout_.published_bytes()),
+        spilled_(gpu, layout_.wave * layout_.spilled_bytes()),
+        arguments_{.members = nullptr,
+                   .blocks = layout_.blocks,
+                   .row_blocks = layout_.row_blocks,
+                   .chunks = layout_.chunks,
+                   .panels = layout_.panels,
+                   .published = published_.as<char>(),
+                   .spilled = spilled_.as<char>(),
+                   .spilled_quarters = layout_.spilled_quarters} {}
 
   void write_member(std::size_t member, State part, std::span<const float> values) override {
-    state_.upload_at(state_place(member, part), values);
+    members_.write(member, part, values);
     unpacked_[member] = true;
   }
 
   std::vector<float> read_member(std::size_t member, State part) override {
-    std::vector<float> values(parameters_);
-    state_.download<float>(values, state_place(member, part));
-    return values;
+    return members_.read(member, part);
   }
 
   void bind(const Samples& samples) override { feed_.bind(samples); }
 
   std::vector<double> train_members(std::span<const Steps> steps,
                                     const std::function<void()>& meanwhile) override {
-    const StepValues* values = upload_values(steps);
-    const Index batch = training_.batch;
-    std::vector<Member> active;
-    for (std::size_t index = 0; index < steps.size(); ++index) {
-      const Steps& own = steps[index];
-      if (own.values.empty()) continue;
-      const Index first = own.first_batch * batch;
-      Job& job = activate(index, own.order, first,
-                          std::min(std::ssize(own.values) * batch, own.order.count - first), active);
-      job.values = std::exchange(values, values + own.values.size());
-      job.steps = static_cast<int>(own.values.size());
-      job.batch = static_cast<int>(batch);
-      job.label_smoothing = training_.label_smoothing;
-      unpacked_[index] = false;
-    }
+    const StepValues* const values = upload_values(steps);
+    const Index longest =
+        std::ssize(std::ranges::max(steps, {}, [](const Steps& own) { return own.values.size(); }).values);
+    const Index uses_each = std::ssize(shapes().embeddings) * std::ssize(steps) * training_.batch;
+    const Index at_once = uses_each > 0 ? ceil_div(kMostSortedUses, uses_each) : longest;
     std::vector<double> sums(steps.size());
-    with_rows(active, round_up(feed_.piece_rows(), batch), [&](std::span<const Member> ready) {
-      launch_training(ready);
-      if (meanwhile) meanwhile();
-      losses_.download<double>(host_losses_);
-      for (std::size_t i = 0; i < host_losses_.size(); ++i) sums[i / losses_each()] += host_losses_[i];
-    });
+    for (Index done = 0; done < longest; done += at_once) {
+      std::vector<Member> active = activate_steps(steps, values, done, at_once);
+      with_rows(active, round_up(feed_.piece_rows(), training_.batch), [&](std::span<Member> ready) {
+        if (uses_each > 0) sort_uses(ready);
+        launch_training(ready);
+        if (meanwhile) meanwhile();
+        members_.add_losses(sums);
+      });
+    }
     return sums;
   }
 
   void predict_members(std::span<const RowOrder> rows) override {
     pack_written_weights();
-    const Index width = layout_.chain.outputs();
+    const Index width = shapes().outputs;
     host_outputs_.resize(width * std::transform_reduce(rows.begin(), rows.end(), Index{0}, std::plus(),
                                                        std::mem_fn(&RowOrder::count)));
     outputs_.reserve(std::span(host_outputs_).size_bytes());
@@ -123,9 +107,10 @@ class EnsembleEngine final : public Engine {
       job.outputs = outputs_.as<float>() + std::exchange(place, place + count * width);
       job.batch = static_cast<int>(count);
     }
-    with_rows(active, feed_.piece_rows(), [&](std::span<const Member> ready) {
-      launch_over_rows(kPredictKernel, ready, layout_.row_tiles_each * kTile,
-                       {.threads = kThreads, .shared_bytes = layout_.prediction_bytes()});
+    with_rows(active, feed_.piece_rows(), [&](std::span<Member> ready) {
+      launch_each(predictor_.get()[kPredictKernel], ready,
+                  ceil_div(most_rows(ready), layout_.row_tiles_each * kTile),
+                  {.threads = kThreads, .shared_bytes = layout_.prediction_bytes});
     });
     outputs_.download<float>(host_outputs_);
   }
@@ -140,9 +125,17 @@ class EnsembleEngine final : public Engine {
   }
 
  private:
-  [[nodiscard]] std::size_t losses_each() const { return std::size_t{kPatchWarps} * layout_.blocks; }
-  [[nodiscard]] std::size_t state_place(std::size_t member, State part) const {
-    return (member * kStateParts + static_cast<int>(part)) * parameters_;
+  [[nodiscard]] const Shapes& shapes() const { return spec_.network.shapes(); }
+
+  /// Kernels that are sure to be needed compile side by side, and others at their first use.
+  [[nodiscard]] std::shared_future<Module> start_loading(Source source, bool needed) const {
+    return std::async(needed ? std::launch::async : std::launch::deferred,
+                      [&gpu = gpu_, source = std::move(source)] { return Module(gpu, source); });
+  }
+
+  static Index most_rows(std::span<const Member> members) {
+    return std::ranges::max_element(members, {}, [](const Member& own) { return own.job.list.count; })
+        ->job.list.count;
   }
 
   /// Uploads the steps' values, member after member. Those of a large ensemble take a megabyte, so they go
@@ -169,17 +162,37 @@ class EnsembleEngine final : public Engine {
     return member.job;
   }
 
+  /// The members that have steps left after the first `done`, each with a job for up to `most` of them.
+  std::vector<Member> activate_steps(std::span<const Steps> steps, const StepValues* values, Index done,
+                                     Index most) {
+    const Index batch = training_.batch;
+    std::vector<Member> active;
+    for (std::size_t index = 0; index < steps.size(); values += steps[index++].values.size()) {
+      const Steps& own = steps[index];
+      const Index count = std::min(most, std::ssize(own.values) - done);
+      if (count <= 0) continue;
+      const Index first = own.order.count > batch ? (own.first_batch + done) * batch : 0;
+      Job& job = activate(index, own.order, first, std::min(count * batch, own.order.count - first), active);
+      job.values = values + done;
+      job.steps = static_cast<int>(count);
+      job.batch = static_cast<int>(batch);
+      job.label_smoothing = training_.label_smoothing;
+      unpacked_[index] = false;
+    }
+    return active;
+  }
+
   /// Gives the members their data and their lists of rows, and runs them: all together, or if the data does
   /// not stay on the GPU, each on one piece after another.
-  void with_rows(std::span<Member> active, Index piece,
-                 const std::function<void(std::span<const Member>)>& run) {
+  void with_rows(std::span<Member> active, Index piece, const std::function<void(std::span<Member>)>& run) {
     if (active.empty()) return;
     const DeviceSamples* const samples = feed_.all_rows();
     if (samples == nullptr) {
       for (const Member& whole : active) {
         feed_.feed(whole.order, whole.first_position, whole.job.list.count, piece,
                    [&](const DeviceSamples& part, const RowList& list, Index position) {
-                     run(std::array{piece_of(whole, part, list, position)});
+                     std::array alone{piece_of(whole, part, list, position)};
+                     run(alone);
                    });
       }
       return;
@@ -192,7 +205,8 @@ class EnsembleEngine final : public Engine {
       member.job.samples = *samples;
       member.job.list.rows = std::exchange(list, list + member.job.list.count);
     }
-    launch_over_rows(kListKernel, active, 256, {.threads = 256});
+    launch_each(lister_.get()[kListKernel], active, ceil_div(most_rows(active), kListThreads),
+                {.threads = kListThreads});
     run(active);
   }
 
@@ -200,7 +214,7 @@ class EnsembleEngine final : public Engine {
                                 Index position) const {
     Job& job = member.job;
     if (job.values == nullptr) {
-      job.outputs += position * layout_.chain.outputs();
+      job.outputs += position * shapes().outputs;
     } else if (member.order.count > job.batch) {
       job.values += position / job.batch;
       job.steps = static_cast<int>(ceil_div(list.count, job.batch));
@@ -210,28 +224,36 @@ class EnsembleEngine final : public Engine {
     return member;
   }
 
-  /// Launches a block for every `rows_each` of each member's rows.
-  void launch_over_rows(const char* kernel, std::span<const Member> members, int rows_each, Grid grid) {
-    Index most = 0;
-    for (const Member& member : members) most = std::max(most, member.job.list.count);
+  /// Launches `blocks` blocks for each member.
+  void launch_each(Handle kernel, std::span<const Member> members, Index blocks, Grid grid, auto... more) {
     Arguments arguments = arguments_;
     arguments.members = launched_.upload(members);
-    arguments.blocks = static_cast<int>(ceil_div(most, rows_each));
-    grid.blocks = std::ssize(members) * arguments.blocks;
-    gpu_.launch(module_[kernel], grid, arguments);
+    arguments.blocks = static_cast<int>(blocks);
+    grid.blocks = std::ssize(members) * blocks;
+    gpu_.launch(kernel, grid, arguments, more...);
+  }
+
+  void sort_uses(std::span<Member> members) {
+    const Index blocks = ceil_div(most_rows(members), training_.batch) * std::ssize(shapes().embeddings);
+    const Index each = blocks * training_.batch;
+    const Index all = each * std::ssize(members);
+    uses_.reserve(2 * all * sizeof(CodeUse));
+    for (Index i = 0; i < std::ssize(members); ++i)
+      members[i].job.lookups.uses = uses_.as<CodeUse>() + i * each;
+    launch_each(lister_.get()[kSortKernel], members, blocks,
+                {.threads = kListThreads, .shared_bytes = sort_bytes(kListThreads / kLanes)}, all);
   }
 
   void launch_training(std::span<const Member> members) {
-    counters_.fill(0);
-    losses_.fill(0);
+    members_.reset();
     Arguments arguments = arguments_;
     arguments.members = launched_.upload(members);
     for (Index left = std::ssize(members); left > 0; left -= layout_.wave) {
       const Index count = std::min<Index>(left, layout_.wave);
-      gpu_.launch(module_[kTrainKernel],
+      gpu_.launch(trainer_.get()[kTrainKernel],
                   {.blocks = count * layout_.blocks,
                    .threads = kThreads,
-                   .shared_bytes = layout_.training_bytes(),
+                   .shared_bytes = layout_.training_bytes,
                    .cooperative = true},
                   arguments);
       arguments.members += count;
@@ -251,23 +273,18 @@ class EnsembleEngine final : public Engine {
   Training training_;
   const Gpu& gpu_;
   Layout layout_;
+  Kernels kernels_;
+  std::shared_future<Module> trainer_;
+  std::shared_future<Module> predictor_;
+  std::shared_future<Module> lister_;
   Plan plan_;
-  Module module_;
   SampleFeed feed_;
-  std::size_t parameters_;
-  Buffer state_;
-  Buffer packed_weights_;
-  Buffer counters_;
-  std::vector<double> host_losses_;
-  Buffer losses_;
+  MemberMemory members_;
   std::vector<bool> unpacked_;
-  /// Their jobs are empty, and are filled in for each launch.
-  std::vector<Member> members_;
-  Arguments arguments_{};
-  Buffer patches_{gpu_};
-  Buffer first_patches_{gpu_};
-  Buffer published_{gpu_};
-  Buffer spilled_{gpu_};
+  Buffer published_;
+  Buffer spilled_;
+  Arguments arguments_;
+  Buffer uses_{gpu_};
   Buffer launched_{gpu_};
   Buffer lists_{gpu_};
   Buffer values_{gpu_};
@@ -281,11 +298,12 @@ class EnsembleEngine final : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> make_engine(EngineSpec spec, const Gpu& gpu) {
-  const std::vector<DenseChain> chains = member_chains(spec);
-  std::optional<Layout> layout = lay_out(spec.network.training(*spec.training),
-                                         static_cast<int>(chains.size()), spec.precision, gpu.properties());
-  if (!layout) throw std::logic_error("the GPU's ensemble path does not take this step");
-  return std::make_unique<EnsembleEngine>(std::move(spec), chains, std::move(*layout), gpu);
+  const std::vector<KernelGraph> graphs = member_graphs(spec);
+  return std::make_unique<EnsembleEngine>(std::move(spec), graphs, gpu);
+}
+
+Source training_source(const EngineSpec& spec, const GpuProperties& gpu) {
+  return kernels_for(lay_out(member_graphs(spec), spec.precision, gpu), spec.planned_steps).training;
 }
 
 }  // namespace sprintnn::cuda::ensemble

@@ -7,7 +7,10 @@
 
 namespace sprintnn::cuda::ensemble {
 
-/// Trains the spec's `members` in one launch. `lay_out` must accept the spec.
+/// Trains the spec's `members` in one launch. `lay_out` must accept them.
 std::unique_ptr<Engine> make_engine(EngineSpec spec, const Gpu& gpu);
+
+/// The kernel that would train them.
+Source training_source(const EngineSpec& spec, const GpuProperties& gpu);
 
 }  // namespace sprintnn::cuda::ensemble

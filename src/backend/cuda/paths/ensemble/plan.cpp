@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/cuda/feed/embedding_tables.hpp"
+#include "backend/cuda/paths/path.hpp"
 #include "plan/checker.hpp"
 #include "plan/fusion.hpp"
 #include "plan/placement.hpp"
@@ -19,13 +21,13 @@ void add_listed_task(Plan& plan, int group, const Box& box, int worker) {
 }
 
 /// The block with the first tile of a row of weights also updates that row's biases.
-void add_patch_tasks(Plan& plan, int group, const Layout& layout) {
+void add_patch_tasks(Plan& plan, int group, const Updates& updates) {
   const int layer = std::get<op::Update>(plan.first_kernel(plan.groups[group]).operation).layer;
   const Range batch{0, tiles_in(plan.graph.batch())};
-  for (int block = 0; block < layout.blocks; ++block) {
-    for (int index = layout.first_patches[block]; index < layout.first_patches[block + 1]; ++index) {
-      const Patch& patch = layout.patches[index];
-      if (patch.delta_panel != layout.layers[layer].delta_panel) continue;
+  for (int block = 0; block < std::ssize(updates.blocks); ++block) {
+    const BlockUpdates& own = updates.blocks[block];
+    for (const Patch& patch : std::span(updates.patches).subspan(own.first_patch, own.patches)) {
+      if (patch.layer.weights != plan.graph.shapes.layers[layer].weights) continue;
       const Range outputs{patch.first_output, patch.outputs};
       add_listed_task(plan, group, {outputs, {patch.first_input, patch.inputs}, batch}, block);
       if (patch.first_input == 0)
@@ -34,14 +36,28 @@ void add_patch_tasks(Plan& plan, int group, const Layout& layout) {
   }
 }
 
+void add_window_tasks(Plan& plan, int group, const Updates& updates) {
+  constexpr Index kWindowTiles = kUseWindow / kTile;
+  const int table = std::get<op::UpdateEmbedding>(plan.first_kernel(plan.groups[group]).operation).embedding;
+  const Index each = ceil_div(plan.graph.batch(), kUseWindow);
+  for (int block = 0; block < std::ssize(updates.blocks); ++block) {
+    const BlockUpdates& own = updates.blocks[block];
+    for (int window = own.first_window; window < own.first_window + own.windows; ++window) {
+      if (window / each == table)
+        add_listed_task(plan, group, {Range{0, 1}, {0, 1}, {window % each * kWindowTiles, kWindowTiles}},
+                        block);
+    }
+  }
+}
+
 /// Rows wait until every block has finished the step before, and patches until all rows of this one are done.
-void add_phase_waits(Plan& plan, const Layout& layout) {
-  for (int block = 0; block < layout.blocks; ++block) {
+void add_phase_waits(Plan& plan, int row_blocks) {
+  for (int block = 0; block < plan.workers(); ++block) {
     const std::vector<int>& list = plan.lists[block];
-    const std::size_t row_tasks = block < layout.row_blocks ? 1 : 0;
-    for (int other = 0; row_tasks > 0 && other < layout.blocks; ++other)
+    const std::size_t row_tasks = block < row_blocks ? 1 : 0;
+    for (int other = 0; row_tasks > 0 && other < plan.workers(); ++other)
       plan.tasks[list.front()].waits.push_back({other, 0});
-    for (int other = 0; row_tasks < list.size() && other < layout.row_blocks; ++other)
+    for (int other = 0; row_tasks < list.size() && other < row_blocks; ++other)
       plan.tasks[list[row_tasks]].waits.push_back({other, 1});
     if (row_tasks > 0) plan.tasks[list.front()].signals = true;
     plan.tasks[list.back()].signals = true;
@@ -50,12 +66,12 @@ void add_phase_waits(Plan& plan, const Layout& layout) {
 
 }  // namespace
 
-Plan checked_plan(KernelGraph graph, const Layout& layout) {
-  const Machine machine{.workers = layout.blocks};
+Plan checked_plan(KernelGraph graph, const Layout& layout, const Updates& updates) {
+  const Machine machine{.workers = static_cast<int>(updates.blocks.size())};
   Plan plan;
-  plan.graph = std::move(graph);
+  plan.graph = spread_embedding_updates(std::move(graph), machine.workers);
   plan.schedule = Schedule::fused;
-  plan.lists.resize(layout.blocks);
+  plan.lists.resize(machine.workers);
   choose_recomputation(plan, machine);
   form_groups(plan, machine);
   place_tensors(plan, machine);
@@ -65,8 +81,11 @@ Plan checked_plan(KernelGraph graph, const Layout& layout) {
     const Range rows{first, std::min<Index>(layout.row_tiles_each, row_tiles - first)};
     add_listed_task(plan, 0, {rows, {0, 1}, {0, 1}}, block);
   }
-  for (int group = 1; group < std::ssize(plan.groups); ++group) add_patch_tasks(plan, group, layout);
-  add_phase_waits(plan, layout);
+  for (int group = 1; group < std::ssize(plan.groups); ++group) {
+    const bool is_table = is_one_of<op::UpdateEmbedding>(plan.first_kernel(plan.groups[group]));
+    (is_table ? add_window_tasks : add_patch_tasks)(plan, group, updates);
+  }
+  add_phase_waits(plan, layout.row_blocks);
   check_plan(plan);
   return plan;
 }

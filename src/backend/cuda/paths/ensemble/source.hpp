@@ -1,15 +1,29 @@
+// Which instantiation of the ensemble kernel a launch needs. Pure host code.
 #pragma once
 
 #include "backend/cuda/paths/ensemble/layout.hpp"
 
 namespace sprintnn::cuda::ensemble {
 
-constexpr const char* kListKernel = "ensemble::list_member_rows";
+constexpr const char* kListKernel = "sprintnn::cuda::ensemble::list_member_rows";
+constexpr const char* kSortKernel = "sprintnn::cuda::ensemble::sort_member_uses";
 constexpr const char* kTrainKernel = "ensemble::train_members<Config>";
 constexpr const char* kPredictKernel = "ensemble::predict_members<Config>";
 
-/// Unless some member `drops`, the code for dropout is left out. The shares themselves are each member's
-/// data.
-Source source_for(const Layout& layout, bool drops);
+/// The two are apart so that they can compile side by side.
+struct Kernels {
+  Source training;
+  Source prediction;
+};
+
+/// Those for each of `kRowTileChoices` are compiled ahead of time. They cover the default settings for
+/// tables.
+Kernels standard_kernels(int row_tiles);
+
+/// The standard kernels, if they are enough and `steps` are too few to repay a compilation. Otherwise kernels
+/// for the members' one network, or if they differ for just their repertoire.
+Kernels kernels_for(const Layout& layout, Index steps);
+
+Source lists_source();
 
 }  // namespace sprintnn::cuda::ensemble

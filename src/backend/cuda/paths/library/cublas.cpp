@@ -15,8 +15,7 @@ constexpr std::uint64_t kWorkspaceBytes = 32U << 20U;
 struct Api {
   SharedLibrary library =
       toolkit_library("libcublasLt.so.13", "libcublasLt.so.12",
-                      "a network this large needs cuBLAS from CUDA 12 or later: install it, name its folder "
-                      "in SPRINTNN_CUDA_LIBS, or use --device cpu");
+                      "install cuBLAS from CUDA 12 or later, or name its folder in SPRINTNN_CUDA_LIBS");
 
   const char* (*status_string)(int) = library["cublasLtGetStatusString"];
   int (*create)(Handle*) = library["cublasLtCreate"];
@@ -83,6 +82,15 @@ Handle library_handle_for(const Gpu& gpu) {
 }
 
 }  // namespace
+
+bool cublas_loads() {
+  try {
+    api();
+    return true;
+  } catch (const DeviceError&) {
+    return false;
+  }
+}
 
 Cublas::Cublas(const Gpu& gpu)
     : gpu_(gpu), handle_(library_handle_for(gpu)), workspace_(gpu, kWorkspaceBytes) {}

@@ -62,6 +62,9 @@ class Cublas {
   Buffer workspace_;
 };
 
+/// Opens cuBLASLt, if it is installed.
+bool cublas_loads();
+
 /// result = left × right, summed in float32. The algorithm is chosen once.
 class MatrixProduct {
  public:

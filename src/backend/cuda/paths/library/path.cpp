@@ -1,28 +1,22 @@
 #include "backend/cuda/paths/library/path.hpp"
 
-#include <cmath>
-
+#include "backend/cuda/paths/cost_model.hpp"
 #include "backend/cuda/paths/library/program.hpp"
 #include "backend/cuda/paths/library/source.hpp"
-#include "backend/cuda/paths/step_size.hpp"
 #include "step/dense_chain.hpp"
 
 namespace sprintnn::cuda::library {
 namespace {
 
-constexpr CostsByJob<UnfusedCosts> kLibraryCosts{
-    {{36, 0, 0.24, 0.0036}, {39, 3.3, 0.65, 0.052}, {9.4, 0, 0.048, 0.0014}, {13, 0, 0.12, 0.022}}};
-
 class LibraryPath final : public Path {
  public:
+  [[nodiscard]] bool can_load(const DeviceFacts& device) const override { return device.has_cublas(); }
+
   [[nodiscard]] std::optional<Offer> offer(const KernelGraph& graph,
                                            const DeviceFacts& device) const override {
-    if (!match_dense_chain(graph)) return std::nullopt;
+    if (!graph.shapes.embeddings.empty() || !match_dense_chain(graph)) return std::nullopt;
     const StepSize size(graph, device);
-    const UnfusedCosts& costs = size.pick(kLibraryCosts);
-    // The host's launches and the device's work overlap.
-    return Offer{PathKind::library, Schedule::sequential,
-                 std::hypot(costs.layer * size.layers, size.work(costs))};
+    return size.offer(PathKind::library, Schedule::sequential, size.unfused_terms());
   }
 
   /// A sequential plan with each kernel whole, since cuBLASLt does the tiling.

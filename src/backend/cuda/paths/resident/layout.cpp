@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/cuda/kernels/embedding/arguments.hpp"
 #include "backend/cuda/kernels/resident/arguments.hpp"
 #include "backend/cuda/paths/path.hpp"
+#include "backend/cuda/paths/shared_arena.hpp"
 #include "backend/cuda/paths/tensor_forms.hpp"
 
 namespace sprintnn::cuda::resident {
@@ -18,24 +20,57 @@ constexpr int kMostExchanges = kBarrierBytes / 8 - 2 * kMostSlots;
 constexpr int kFewestSlots = 2;
 constexpr int kSlotsBeforeState = 3;
 
+/// Notes where the warps wait for each other, and returns for each tensor the stages between those waits in
+/// which it is in use. The blocks of a team write to each other's memory, and so keep every tensor apart.
+std::vector<Reservation> find_lifetimes(const KernelGraph& graph, std::span<const TensorForms> forms,
+                                        int team, Layout& layout) {
+  std::vector<Reservation> lifetimes(graph.tensors.size());
+  int stage = 0;
+  for (KernelId id = 0; id < std::ssize(graph.kernels); ++id) {
+    const Kernel& kernel = graph.kernels[id];
+    if (kernel.domain != Domain::rows) continue;
+    for (const Access& read : kernel.reads) {
+      KernelId& awaited_by = layout.tensors[read.tensor].awaited_by;
+      if (awaited_by >= 0 || !(forms[read.tensor].rows || forms[read.tensor].across)) continue;
+      awaited_by = id;
+      stage += team == 1 ? 1 : 0;
+    }
+    for (const Access& read : kernel.reads) lifetimes[read.tensor].last = stage;
+    for (const Access& write : kernel.writes) lifetimes[write.tensor] = {.first = stage, .last = stage};
+  }
+  return lifetimes;
+}
+
 /// Fills in the layout's tensors, panels and exchanges, and returns the end of the tensors in shared memory.
 Index place_tensors(const KernelGraph& graph, int team, Layout& layout) {
   const std::vector<TensorForms> forms = forms_of_tensors(graph);
-  Index end = kBarrierBytes;
-  const auto take = [&](Index bytes) { return static_cast<int>(std::exchange(end, end + bytes)); };
   layout.tensors.resize(graph.tensors.size());
+  const std::vector<Reservation> lifetimes = find_lifetimes(graph, forms, team, layout);
+  std::vector<Reservation> rooms;
+  std::vector<int*> offsets;
   layout.panels = kOnesPanel + 1;
   for (const Kernel& kernel : graph.kernels) {
+    if (const auto* update = std::get_if<op::UpdateEmbedding>(&kernel.operation)) {
+      layout.tensors[update->input_delta].for_tables = true;
+      layout.input_delta_tiles = static_cast<int>(tiles_in(graph.tensors[update->input_delta].columns));
+    }
     if (kernel.domain != Domain::rows) continue;
     for (const Access& write : kernel.writes) {
       const TensorForms& form = forms[write.tensor];
       TensorLayout& tensor = layout.tensors[write.tensor];
+      const auto reserve = [&](int& offset, Index bytes) {
+        rooms.emplace_back(lifetimes[write.tensor]).bytes = bytes;
+        offsets.push_back(&offset);
+      };
       const Index tiles = tiles_in(kernel.columns);
       const int ways = tiles >= team ? team : 1;
       tensor.whole = form.across;
-      if (form.rows) tensor.operands = take(tiles * operand_bytes(layout.precision));
-      if (form.fragments)
-        tensor.fragments = take((tensor.whole ? tiles : ceil_div(tiles, ways)) * kFragmentBytes);
+      if (form.rows) reserve(tensor.operands, tiles * operand_bytes(layout.precision));
+      if (graph.tensors[write.tensor].derivable_from != kNoTensor) {
+        reserve(tensor.bits, tiles * kLanes);
+      } else if (form.fragments) {
+        reserve(tensor.fragments, (tensor.whole ? tiles : ceil_div(tiles, ways)) * kFragmentBytes);
+      }
       if ((form.rows || tensor.whole) && ways > 1) tensor.barrier = layout.exchanges++;
       if (form.columns) {
         // The gather may run ahead of the phase's wait, while the owners still read the last step's inputs.
@@ -45,6 +80,10 @@ Index place_tensors(const KernelGraph& graph, int team, Layout& layout) {
       }
     }
   }
+  layout.scratch_offset = kBarrierBytes;
+  const Index end =
+      place_reservations(rooms, kBarrierBytes + (layout.input_delta_tiles > 0 ? kTableScratchBytes : 0));
+  for (std::size_t i = 0; i < rooms.size(); ++i) *offsets[i] = static_cast<int>(rooms[i].offset);
   return end;
 }
 
@@ -76,10 +115,16 @@ Layout lay_out(const Plan& plan, Precision precision, int shared_bytes) {
 
   Index most_patches = 0;
   for (const std::vector<int>& list : plan.lists) {
-    most_patches = std::max<Index>(
-        most_patches, std::ranges::count_if(list, [&](int task) { return plan.tasks[task].group > 0; }));
+    Index patches = 0;
+    for (const int index : list) {
+      const TileTask& task = plan.tasks[index];
+      if (!is_one_of<op::Update>(plan.first_kernel(plan.groups[task.group]))) continue;
+      most_patches = std::max(most_patches, ++patches);
+      layout.patch_tiles =
+          std::max(layout.patch_tiles, static_cast<int>(task.box[0].count * task.box[1].count));
+    }
   }
-  const Index state_bytes = most_patches * kComputeWarps * kStateParts * kFragmentBytes;
+  const Index state_bytes = most_patches * layout.patch_tiles * kStateParts * kFragmentBytes;
   if (training && slots_after(end + state_bytes) >= kSlotsBeforeState)
     layout.state_offset = static_cast<int>(std::exchange(end, end + state_bytes));
   layout.ring_offset = static_cast<int>(end);

@@ -17,10 +17,13 @@ constexpr int kThreads = (kComputeWarps + 1) * kLanes;
 struct TensorLayout {
   int operands = -1;
   int fragments = -1;
+  int bits = -1;
+  bool for_tables = false;
   bool whole = false;
   int barrier = -1;
   int panel = -1;
   int odd_shift = 0;
+  KernelId awaited_by = -1;  ///< The first kernel to read tiles that other warps have written.
 };
 
 struct Layout {
@@ -29,6 +32,9 @@ struct Layout {
   std::vector<TensorLayout> tensors = {};
   int panels = 0;
   int exchanges = 0;
+  int input_delta_tiles = 0;  ///< In a tile of rows; 0 unless embeddings are trained.
+  int scratch_offset = 0;
+  int patch_tiles = 0;    ///< Of the largest patch.
   int state_offset = -1;  ///< Negative if the optimiser's state stays in global memory.
   int ring_offset = 0;
   int slots = 0;

@@ -36,6 +36,8 @@ class ResidentProgram final : public Program {
     arguments_.row_tiles = static_cast<int>(tiles_in(plan_.graph.batch()));
     published_.reserve(Index{layout_.panels} * arguments_.row_tiles * operand_bytes(layout_.precision));
     published_.fill(layout_.precision == Precision::bf16 ? kTwoBf16Ones : kFloatOne);
+    input_deltas_.reserve(Index{arguments_.row_tiles} * layout_.input_delta_tiles * kFragmentBytes);
+    arguments_.input_deltas = input_deltas_.as<char>();
     counters_.reserve(sizeof(PhaseCounters));
     arguments_.published = published_.as<char>();
     arguments_.counters = counters_.as<PhaseCounters>();
@@ -65,10 +67,19 @@ class ResidentProgram final : public Program {
   void upload_tasks() {
     std::vector<WorkerTasks> workers(plan_.workers());
     std::vector<Patch> patches;
+    std::vector<UseSpan> spans;
     for (int worker = 0; worker < plan_.workers(); ++worker) {
       workers[worker].first_patch = static_cast<int>(patches.size());
+      workers[worker].first_span = static_cast<int>(spans.size());
       for (const int index : plan_.lists[worker]) {
         const TileTask& task = plan_.tasks[index];
+        const Kernel& kernel = plan_.first_kernel(plan_.groups[task.group]);
+        if (const auto* table = std::get_if<op::UpdateEmbedding>(&kernel.operation)) {
+          spans.push_back({table->embedding, static_cast<int>(task.box[2].first * kTile),
+                           static_cast<int>(task.box[2].end() * kTile)});
+          ++workers[worker].spans;
+          continue;
+        }
         if (task.group > 0) {
           patches.push_back(describe(task));
           ++workers[worker].patches;
@@ -79,10 +90,11 @@ class ResidentProgram final : public Program {
         }
       }
       arguments_.row_blocks += workers[worker].row_tiles > 0 ? 1 : 0;
-      arguments_.owners += workers[worker].patches > 0 ? 1 : 0;
+      arguments_.owners += workers[worker].patches + workers[worker].spans > 0 ? 1 : 0;
     }
     arguments_.workers = workers_.upload<WorkerTasks>(workers);
     arguments_.patches = patches_.upload<Patch>(patches);
+    arguments_.spans = spans_.upload<UseSpan>(spans);
   }
 
   [[nodiscard]] Patch describe(const TileTask& task) const {
@@ -113,6 +125,8 @@ class ResidentProgram final : public Program {
   Arguments arguments_{};
   Buffer workers_{workspace_.gpu};
   Buffer patches_{workspace_.gpu};
+  Buffer spans_{workspace_.gpu};
+  Buffer input_deltas_{workspace_.gpu};
   Buffer published_{workspace_.gpu};
   Buffer counters_{workspace_.gpu};
 };

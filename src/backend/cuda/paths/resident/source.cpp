@@ -17,15 +17,11 @@ class Writer : SourceText {
     line("using namespace resident;");
     std::vector<std::string> chain;
     if (plan_.groups.size() > 1 && !may_gather_early()) chain.emplace_back("AwaitWeights");
-    std::vector<bool> awaited(layout_.tensors.size());
     for (const KernelId id : plan_.groups.front().kernels) {
       const Kernel& kernel = plan_.graph.kernels[id];
       for (const Access& write : kernel.writes) describe_tensor(write.tensor);
-      for (const Access& read : kernel.reads) {
-        const TensorLayout& layout = layout_.tensors[read.tensor];
-        if ((layout.operands >= 0 || layout.whole) && !awaited[read.tensor])
-          chain.push_back(routine("Await", read.tensor));
-        awaited[read.tensor] = true;
+      for (TensorId read = 0; read < std::ssize(layout_.tensors); ++read) {
+        if (layout_.tensors[read].awaited_by == id) chain.push_back(routine("Await", read));
       }
       chain.push_back(describe_kernel(kernel));
     }
@@ -44,7 +40,7 @@ class Writer : SourceText {
     const std::vector<Kernel>& kernels = plan_.graph.kernels;
     const auto first = std::ranges::find_if_not(kernels, is_one_of<op::GatherInputs, op::GatherTargets>);
     const auto* dense = std::get_if<op::Dense>(&first->operation);
-    if (dense == nullptr) return false;
+    if (dense == nullptr || !plan_.graph.shapes.embeddings.empty()) return false;
     if (layout_.tensors[dense->input].barrier < 0) return true;
     return layout_.tensors[dense->output].barrier >= 0 &&
            std::none_of(first + 1, kernels.end(), [&](const Kernel& later) {
@@ -67,9 +63,10 @@ class Writer : SourceText {
 
   void describe_tensor(TensorId id) {
     const TensorLayout& t = layout_.tensors[id];
-    line("struct {} {{\n  static constexpr bool kWhole = {};", tensor(id), t.whole);
-    line("  static constexpr int kColumns = {}, kOperands = {}, kFragments = {};",
-         plan_.graph.tensors[id].columns, t.operands, t.fragments);
+    line("struct {} {{\n  static constexpr bool kWhole = {}, kForTables = {};", tensor(id), t.whole,
+         t.for_tables);
+    line("  static constexpr int kColumns = {}, kOperands = {}, kFragments = {}, kBits = {};",
+         plan_.graph.tensors[id].columns, t.operands, t.fragments, t.bits);
     line("  static constexpr int kBarrier = {}, kPanel = {}, kOddShift = {};\n}};", t.barrier, t.panel,
          t.odd_shift);
   }
@@ -103,7 +100,8 @@ class Writer : SourceText {
             [&](const op::Constant& o) { return routine("Constant", std::to_string(o.offset), o.result); },
             [&](const op::DenseBackward& o) {
               return routine("DenseBackward", o.delta, o.slope, o.input_delta,
-                             std::to_string(layers[o.layer].backward_tiles));
+                             std::to_string(layers[o.layer].backward_tiles),
+                             fmt::format("{:#x}U", std::bit_cast<unsigned>(o.gate)));
             },
             [&](const op::LossGradient& o) {
               return routine("LossGradient", formula_type(o.loss), o.outputs, o.targets, o.delta);
@@ -115,7 +113,9 @@ class Writer : SourceText {
             [&](const op::NormalizeBackward& o) {
               return routine("NormalizeBackward", o.input, o.delta, o.input_delta);
             },
-            [&](const op::GatherInputs& o) { return routine("GatherInputs", o.inputs); },
+            [&](const op::GatherInputs& o) {
+              return routine(kernel.reads.empty() ? "GatherInputs" : "GatherEmbedded", o.inputs);
+            },
             [&](const op::GatherTargets& o) { return routine("GatherTargets", o.targets); },
             [&](const op::StoreOutputs& o) { return routine("StoreOutputs", o.outputs); },
             [&](const auto&) -> std::string { fail_unknown_kernel(kernel, PathKind::resident); }},
@@ -130,6 +130,8 @@ class Writer : SourceText {
     line("  static constexpr bool kTraining = {};", update != nullptr);
     line("  static constexpr int kTeam = {}, kWarps = {}, kExchanges = {}, kStateOffset = {};",
          plan_.groups.front().team, kComputeWarps, layout_.exchanges, layout_.state_offset);
+    line("  static constexpr int kPatchTiles = {}, kInputDeltaTiles = {}, kScratchOffset = {};",
+         layout_.patch_tiles, layout_.input_delta_tiles, layout_.scratch_offset);
     line("  static constexpr int kRingOffset = {}, kSlots = {}, kSlotBytes = {};\n}};", layout_.ring_offset,
          layout_.slots, layout_.slot_bytes);
   }

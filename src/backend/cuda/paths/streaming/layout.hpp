@@ -20,6 +20,11 @@ struct LayerPlaces {
   int delta = 0;
 };
 
+/// A thread's registers for a tile of sums.
+constexpr int kSumRegisters = 8;
+/// What the driver keeps of shared memory for each block.
+constexpr int kReservedBytes = 1024;
+
 struct Layout {
   Precision precision = Precision::bf16;
   PackedLayout weights;
@@ -27,6 +32,11 @@ struct Layout {
   int blocks = 1;      ///< On each multiprocessor.
   int passes = 0;      ///< None for a prediction.
   int ones = 0;
+  /// If the weights pass through a queue: its place, its list of tiles, and the slot at which each pass
+  /// starts.
+  int queue_offset = 0;
+  std::vector<unsigned short> queue = {};
+  std::vector<int> queue_starts = {0};
   int stage_bytes = 0;
   int shared_bytes = 0;
   std::vector<LayerPlaces> layers = {};
@@ -35,7 +45,7 @@ struct Layout {
   [[nodiscard]] int rows() const;
 };
 
-/// Empty unless the GPU is a Hopper, and the graph's chain fits its registers and shared memory.
+/// Empty unless the graph's chain fits the GPU's registers and shared memory.
 std::optional<Layout> lay_out(const KernelGraph& graph, const DenseChain& chain, Precision precision,
                               const GpuProperties& gpu);
 

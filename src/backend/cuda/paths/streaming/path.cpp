@@ -3,38 +3,49 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/cuda/paths/step_size.hpp"
+#include "backend/cuda/feed/embedding_tables.hpp"
+#include "backend/cuda/paths/cost_model.hpp"
 #include "backend/cuda/paths/streaming/program.hpp"
 #include "backend/cuda/paths/tiled/source.hpp"
 
 namespace sprintnn::cuda::streaming {
 namespace {
 
-double streaming_microseconds(const StepSize& size, const Layout& layout) {
-  const double tiles = size.rows * size.activations / size.multiprocessors;
-  if (!size.bf16) {
-    const double turns = std::ceil(size.rows * kTile / layout.rows() / size.multiprocessors);
-    return size.training ? 18 + turns * (3 + 0.68 * size.weights) : 6 + turns * (3 + 0.18 * size.weights);
-  }
-  if (!size.training) return 3.4 + 0.021 * size.weights + 0.0115 * tiles;
-  // Each block's part of the gradient must be stored and added, and a block takes at least one turn of each
-  // pass.
-  const double occupied =
-      std::min(1.0, size.rows * kTile / layout.rows() / layout.blocks / size.multiprocessors);
-  return 8 + 12 * occupied + 0.024 * layout.passes * tiles / (layout.passes > 1 ? occupied : 1);
+CostTerms streaming_terms(const StepSize& size, const Layout& layout) {
+  const double at_once = static_cast<double>(layout.rows()) / kTile * layout.blocks;
+  const double turns = size.rows / at_once / size.multiprocessors;
+  // A multiprocessor takes whole turns of each pass, and each that has rows stores a part of the gradient.
+  const double tiles = std::ceil(turns) * at_once * std::max(1, layout.passes);
+  const double parts = size.training ? std::min(1.0, turns) * layout.blocks * size.weights : 0;
+  const bool refetches = !layout.queue.empty() || layout.stage_bytes > 0;
+  return {1,
+          size.weights,
+          parts,
+          tiles * size.activations,
+          tiles * size.weights,
+          refetches ? tiles * size.weights : 0};
 }
 
 class StreamingPath final : public Path {
  public:
+  [[nodiscard]] std::string objection(const KernelGraph& graph, const DeviceFacts& device) const override {
+    const std::optional<DenseChain> chain = match_dense_chain(graph);
+    if (!chain) return "it takes only dense layers that each read the one before";
+    const std::optional<Layout> layout = lay_out(graph, *chain, device.precision, device.gpu);
+    if (!layout) return "these layers outgrow a block's registers or shared memory";
+    // The kernel leaves its gradient in parts, of which a graph has none unless it has several.
+    if (chain->trains && graph.batch() <= layout->rows())
+      return fmt::format("it needs a batch of over {} rows", layout->rows());
+    return {};
+  }
+
   [[nodiscard]] std::optional<Offer> offer(const KernelGraph& graph,
                                            const DeviceFacts& device) const override {
-    const std::optional<DenseChain> chain = match_dense_chain(graph);
-    const std::optional<Layout> layout =
-        chain ? lay_out(graph, *chain, device.precision, device.gpu) : std::nullopt;
-    // The kernel leaves its gradient in parts, of which a graph has none unless it has several.
-    if (!layout || (chain->trains && graph.batch() <= layout->rows())) return std::nullopt;
-    return Offer{PathKind::streaming, Schedule::fused,
-                 streaming_microseconds(StepSize(graph, device), *layout)};
+    if (!objection(graph, device).empty()) return std::nullopt;
+    const Layout layout =
+        lay_out(graph, match_dense_chain(graph).value(), device.precision, device.gpu).value();
+    const StepSize size(graph, device);
+    return size.offer(PathKind::streaming, Schedule::fused, streaming_terms(size, layout));
   }
 
   /// A fused plan with a task, and a part of the gradient, for each block.
@@ -50,7 +61,10 @@ class StreamingPath final : public Path {
     machine.accumulates = true;
     machine.recomputes = machine.reuses_buffers = false;
     machine.cache_tiles = 0;
-    Plan plan = make_plan(step(blocks), machine, Schedule::fused);
+    KernelGraph graph = spread_embedding_updates(step(blocks), device.gpu.multiprocessors);
+    // The layers' gradients must follow the rows' kernels at once, in order to join their chain.
+    std::ranges::stable_partition(graph.kernels, std::not_fn(is_one_of<op::UpdateEmbedding>));
+    Plan plan = make_plan(std::move(graph), machine, Schedule::fused);
     Source source = source_for(plan, chain, layout, device.gpu);
     return {PathKind::streaming, std::move(plan), std::move(source), std::bind_front(make_program, layout)};
   }

@@ -39,19 +39,27 @@ class StreamingProgram final : public Program {
         grid_{.blocks = plan_.groups.front().task_count(),
               .threads = layout_.warpgroups * kWarpgroupWarps * kLanes,
               .shared_bytes = layout_.shared_bytes,
-              .starts_early = true} {
+              .starts_early = workspace.gpu.properties().target.hopper} {
     std::vector<int> row_tiles{0};
     for (const Range rows : plan_.groups.front().cuts[0]) row_tiles.push_back(static_cast<int>(rows.end()));
     arguments_.row_tiles = row_tiles_.upload<int>(row_tiles);
     arguments_.packed_weights = weights_.tiles();
+    arguments_.queue = queue_.upload<unsigned short>(layout_.queue);
     if (layout_.passes == 0) return;
 
     table_.emplace(workspace, plan_, routines_, weights_);
-    apply_ = module_[routines_.kernel_name(plan_.groups.back().kernels.front())];
+    for (const Group& group : std::span(plan_.groups).subspan(1)) {
+      Handle routine = module_[routines_.kernel_name(group.kernels.front())];
+      if (updates_.empty() || updates_.back().kernel != routine)
+        updates_.push_back({routine, group.first_task, 0});
+      updates_.back().tasks += group.task_count();
+    }
     std::vector<char*> parts(workspace.shapes.depth());
     for (const Kernel& kernel : plan_.graph.kernels) {
       if (const auto* apply = std::get_if<op::Apply>(&kernel.operation))
         parts[apply->layer] = table_->tensor(apply->parts).fragments;
+      if (const auto* update = std::get_if<op::UpdateEmbedding>(&kernel.operation))
+        arguments_.input_deltas = table_->tensor(update->input_delta).fragments;
     }
     arguments_.parts = parts_.upload<char*>(parts);
     arguments_.losses = allocate_losses(grid_.blocks * layout_.warpgroups * kWarpgroupWarps);
@@ -64,7 +72,7 @@ class StreamingProgram final : public Program {
     if (table_) table_->set_job(job);
     for (arguments_.step = 0; arguments_.step < job.steps; ++arguments_.step) {
       workspace_.gpu.launch(kernel_, grid_, arguments_);
-      if (table_) apply_gradients();
+      for (const UpdateLaunch& update : updates_) apply(update);
     }
   }
 
@@ -75,6 +83,9 @@ class StreamingProgram final : public Program {
                     grid_.blocks, layout_.rows())};
     if (layout_.stage_bytes > 0)
       notes.emplace_back("The weights do not fit at once, so they pass through a layer at a time.");
+    if (!layout_.queue.empty())
+      notes.push_back(fmt::format("The weights do not fit at once, so they pass through {} tiles at a time.",
+                                  kQueueTiles));
     if (layout_.passes == 1) notes.emplace_back("Each block sums its part of the gradient in registers.");
     if (layout_.passes > 1) {
       notes.push_back(
@@ -86,28 +97,36 @@ class StreamingProgram final : public Program {
   }
 
  private:
-  void apply_gradients() const {
-    tiled::Arguments arguments = table_->arguments();
-    arguments.first = plan_.groups[1].first_task;
-    arguments.end = static_cast<int>(plan_.tasks.size());
+  /// Neighbouring groups with the same routine: those of the layers, or those of the embeddings.
+  struct UpdateLaunch {
+    Handle kernel;
+    int first_task;
+    int tasks;
+  };
+
+  void apply(const UpdateLaunch& update) const {
+    tiled::Arguments arguments = table_.value().arguments();
+    arguments.first = update.first_task;
+    arguments.end = update.first_task + update.tasks;
     arguments.step = arguments_.step;
-    const Grid grid{.blocks = arguments.end - arguments.first,
+    const Grid grid{.blocks = update.tasks,
                     .threads = tiled::kThreads,
                     .shared_bytes = sizeof(tiled::SharedHeader),
-                    .starts_early = true};
-    workspace_.gpu.launch(apply_, grid, arguments);
+                    .starts_early = grid_.starts_early};
+    workspace_.gpu.launch(update.kernel, grid, arguments);
   }
 
   Layout layout_;
   tiled::Routines routines_;
   Module module_;
   Handle kernel_;
-  Handle apply_ = nullptr;
+  std::vector<UpdateLaunch> updates_;
   PackedWeights weights_;
   Grid grid_;
   std::optional<tiled::TaskTable> table_;
   Arguments arguments_{};
   Buffer row_tiles_{workspace_.gpu};
+  Buffer queue_{workspace_.gpu};
   Buffer parts_{workspace_.gpu};
 };
 
@@ -123,6 +142,9 @@ Source source_for(const Plan& plan, const DenseChain& chain, const Layout& layou
       formula_type(chain.loss));
   text.line("  static constexpr int kPackedTiles = {}, kStageBytes = {};", layout.weights.tiles,
             layout.stage_bytes);
+  text.line("  static constexpr bool kQueued = {};", !layout.queue.empty());
+  text.line("  static constexpr int kEmbedded = {}, kQueueOffset = {}, kQueueStarts[]{{{}}};",
+            chain.embedded_inputs, layout.queue_offset, fmt::join(layout.queue_starts, ", "));
   text.line(
       "  static constexpr int kLayers = {}, kPasses = {}, kWarpgroups = {}, kBlocks = {}, kOnes = {};\n}};",
       chain.depth(), layout.passes, layout.warpgroups, layout.blocks, layout.ones);

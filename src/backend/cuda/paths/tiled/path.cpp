@@ -5,17 +5,12 @@
 #include "backend/cuda/feed/embedding_tables.hpp"
 #include "backend/cuda/paths/conv/covers.hpp"
 #include "backend/cuda/paths/conv/sharing.hpp"
-#include "backend/cuda/paths/step_size.hpp"
+#include "backend/cuda/paths/cost_model.hpp"
 #include "backend/cuda/paths/tiled/program.hpp"
 #include "backend/cuda/paths/tiled/shared_step.hpp"
 
 namespace sprintnn::cuda::tiled {
 namespace {
-
-constexpr CostsByJob<UnfusedCosts> kGraphCosts{{{7.5, 0.64, 0.23, 0.0079},
-                                                {9.4, 1.1, 0.21, 0.083},
-                                                {4.0, 0.22, 0.077, 0.0014},
-                                                {4.9, 0.64, 0.080, 0.026}}};
 
 /// Enough parts of the batch that even the largest dense layer's gradient occupies every multiprocessor.
 int gradient_parts(const KernelGraph& graph, const Machine& machine) {
@@ -44,7 +39,10 @@ class TiledPath final : public Path {
         !(conv::forms_chains(graph) &&
           lay_out_chains(plan_graph(graph, device), device.precision, device.gpu)))
       return std::nullopt;
-    return Offer{PathKind::tiled, schedule_, microseconds(StepSize(graph, device), device.precision)};
+    const StepSize size(graph, device);
+    Offer offer = size.offer(PathKind::tiled, schedule_, size.unfused_terms());
+    offer.microseconds = under_own_schedule(offer.microseconds, size);
+    return offer;
   }
 
   [[nodiscard]] PlannedStep plan(const GraphInParts& step, const DeviceFacts& device) const override {
@@ -57,25 +55,24 @@ class TiledPath final : public Path {
  private:
   [[nodiscard]] Plan plan_graph(KernelGraph graph, const DeviceFacts& device) const {
     Machine machine = machine_for(device.gpu, device.precision);
-    machine.affinity = device.ablation.affinity;
+    machine.affinity = device.ablation.affinity.value_or(false);
     if (!device.ablation.write_policies) machine.cache_tiles = 0;
     if (schedule_ == Schedule::fused) return conv::plan_chains(std::move(graph), machine, device.precision);
     const bool among_ranks = std::ranges::any_of(graph.kernels, is_sum_over_ranks);
-    graph = conv::share_positions(spread_embedding_updates(std::move(graph), device.gpu), machine);
+    graph = conv::share_positions(spread_embedding_updates(std::move(graph), machine.workers), machine);
     return among_ranks ? plan_shared_step(std::move(graph), machine, device.ranks)
                        : make_plan(std::move(graph), machine, schedule_);
   }
 
-  /// The work on feature maps is the same under every schedule, and is not modelled.
-  [[nodiscard]] double microseconds(const StepSize& size, Precision precision) const {
-    const UnfusedCosts& costs = size.pick(kGraphCosts);
-    const double graph = costs.layer * size.layers + size.work(costs);
+  /// The model is fitted to the `graph` schedule. The work on feature maps is the same under every schedule,
+  /// and is not modelled.
+  [[nodiscard]] double under_own_schedule(double graph, const StepSize& size) const {
     if (schedule_ == Schedule::sequential)
       return graph + (size.training ? 11 : 2.5) * std::max(1.0, size.layers);
     if (schedule_ == Schedule::graph) return graph;
     if (schedule_ == Schedule::tiles) return 1.05 * graph + 4;
     // A chain gives a block to each pack of pictures, so a small batch leaves most of the GPU idle.
-    const double packs = size.rows * conv::packs_in_tile(precision);
+    const double packs = size.rows * conv::packs_in_tile(size.precision);
     return (5 * packs > size.multiprocessors ? 0.9 : 1.15) * graph;
   }
 
