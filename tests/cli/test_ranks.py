@@ -96,7 +96,9 @@ def test_sharded_tables_match_one_process(sprintnn, mpirun, monkeypatch, ranks, 
     alone = sprintnn.json(*job, "-o", "alone")
     monkeypatch.setenv("SPRINTNN_REPLICA_BYTES", str(4 * 64))
     output, errors = mpirun([ranks, *job, "-o", "shared", "--json", "--checkpoint", "state"])
-    assert json.loads(output)["validation"] == pytest.approx(alone["validation"], rel=1e-4)
+    scores = json.loads(output)["validation"]
+    assert scores.pop("baseline") == alone["validation"].pop("baseline")
+    assert scores == pytest.approx(alone["validation"], rel=1e-4)
     assert_same_weights("shared", "alone")
     assert "'item' is sharded: each rank has copies of the 4 most frequent" in errors
     assert errors.count("have left their calibration") == drifting
