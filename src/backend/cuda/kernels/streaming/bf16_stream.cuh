@@ -49,16 +49,20 @@ class Bf16Block : public RowStream<Config> {
       const auto operands = rounded(inputs);
       products.begin_turn();
       const auto delta = propagate<0>(products, operands);
-      if constexpr (Pass == 0 && Bf16Block::kEmbeddedTiles > 0) {
-        Fragment sums[Bf16Block::kEmbeddedTiles]{};
-        products.template multiply<0, true>(delta, sums);
-        unrolled<Bf16Block::kEmbeddedTiles>(
-            [&](int tile) { this->store_input_delta(sums[tile], this->rows_.first, tile); });
-      }
+      return_to_embeddings<(Pass == 0 ? Bf16Block::kEmbeddedTiles : 0)>(products, delta);
       products.end_turn();
     });
     products.end_pass();
     if constexpr (Pass + 1 < Config::kPasses) sum_gradients<Pass + 1>();
+  }
+
+  template <int Tiles>
+  __forceinline__ void return_to_embeddings(auto& products, const auto& delta) const {
+    if constexpr (Tiles > 0) {
+      Fragment sums[Tiles]{};
+      products.template multiply<0, true>(delta, sums);
+      unrolled<Tiles>([&](int tile) { this->store_input_delta(sums[tile], this->rows_.first, tile); });
+    }
   }
 
   /// Takes the rows from layer L to the loss, and back as far as `Pass` needs. Returns this layer's delta.
