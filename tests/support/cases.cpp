@@ -188,14 +188,14 @@ std::vector<Case> graph_cases() {
           spelt("Skips", 13, 3, "skip(dense:20,tanh,dense:137,mish),skip(dense:18,silu),dense:3"),
           spelt("NestedBlocks", 16, 16,
                 "residual(skip(dense:32,relu,residual(dense:32,tanh),relu),dense:16,clamp:-1:1)"),
-          spelt("ResNet", 3 * 8 * 8, 5,
-                "input:3x8x8,conv:6:3:pad=same,relu,residual(conv:9:3:pad=same,relu,conv:6:3:pad=same),relu,"
-                "dropout:0.1,"
-                "maxpool:2,residual(conv:6:1,elu),globalpool,dense:5"),
           spelt("BlocksOnPictures", 2 * 5 * 6, 3,
                 "input:2x5x6,residual(conv:2:3:pad=1,tanh),skip(conv:3:3:pad=same,gelu-tanh),layernorm,conv:"
                 "4:2,tanh,"
                 "skip(dense:7,tanh),dense:3"),
+          spelt("ResNet", 3 * 8 * 8, 5,
+                "input:3x8x8,conv:6:3:pad=same,relu,residual(conv:9:3:pad=same,relu,conv:6:3:pad=same),relu,"
+                "dropout:0.1,"
+                "maxpool:2,residual(conv:6:1,elu),globalpool,dense:5"),
           {.name = "SkipOverEmbeddings",
            .widths = {30, 3},
            .network = "skip(layernorm,dense:19,tanh),dense:3",
