@@ -76,7 +76,8 @@ endforeach()
 file(GLOB oldest_nvrtc ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cuda_nvrtc/lib)
 if(oldest_nvrtc)
   add_test(NAME nvrtc_12_0 COMMAND sprintnn_tests --gtest_brief=1 --gtest_filter=CudaWithoutHopper.*)
-  set_tests_properties(nvrtc_12_0 PROPERTIES ENVIRONMENT "SPRINTNN_CUDA_LIBS=${oldest_nvrtc};SPRINTNN_TEST_NVRTC=12.0")
+  set_tests_properties(nvrtc_12_0 PROPERTIES ENVIRONMENT "SPRINTNN_CUDA_LIBS=${oldest_nvrtc};SPRINTNN_TEST_NVRTC=12.0"
+    COST 3)
 endif()
 
 # For bench/python_speed.py.

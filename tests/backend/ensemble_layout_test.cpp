@@ -86,14 +86,17 @@ TEST(StandardKernels, ServeTheDefaultSettingsOnAnyTable) {
 }
 
 TEST(StandardKernels, AreBuiltInForTheCardsAndDriversThatCanRunThem) {
-  if (std::ranges::count(cuda::precompiled_kernels(), 120,
-                         [](const auto& own) { return own.target.capability; }) == 0)
-    GTEST_SKIP() << "the build did not compile them for every card";
+  if (cuda::precompiled_kernels().empty()) GTEST_SKIP() << "the build compiled none ahead of time";
+  const auto major_of = [](const cuda::PrecompiledKernels& own) { return own.target.capability / 10; };
   const int version = cuda::precompiled_kernels().front().cuda_version;
   for (const int row_tiles : ensemble::kRowTileChoices) {
     const cuda::Source source = ensemble::standard_kernels(row_tiles).training;
     for (const int capability : {80, 86, 89, 90, 100, 120}) {
       const cuda::Target target{capability, capability == 90};
+      if (std::ranges::count(cuda::precompiled_kernels(), capability / 10, major_of) == 0) {
+        EXPECT_FALSE(cuda::find_precompiled(source, target, version)) << capability;
+        continue;
+      }
       EXPECT_THAT(cuda::find_precompiled(source, target, version).value_or(cuda::Binary{}).cubin,
                   testing::StartsWith("\177ELF"))
           << capability;
