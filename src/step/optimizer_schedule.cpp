@@ -8,7 +8,6 @@
 namespace sprintnn {
 namespace {
 
-constexpr double kSecondDecay = 0.999;
 constexpr float kEpsilon = 1e-8F;
 constexpr double kWarmUpShare = 0.3;
 constexpr double kWarmUpStart = 0.04;
@@ -37,8 +36,8 @@ StepValues OptimizerSchedule::values(Index step) const {
           .shrink = static_cast<float>(decoupled ? now * weight_decay : 0),
           .penalty = static_cast<float>(decoupled ? 0 : weight_decay),
           .first_decay = static_cast<float>(momentum),
-          .second_decay = static_cast<float>(kSecondDecay),
-          .second_scale = static_cast<float>(1 / (1 - std::pow(kSecondDecay, taken))),
+          .second_decay = static_cast<float>(second_decay),
+          .second_scale = static_cast<float>(1 / (1 - std::pow(second_decay, taken))),
           .epsilon = kEpsilon,
           .dropout_key = random_key(seed, Stream::dropout, step)};
 }

@@ -17,6 +17,8 @@ struct OptimizerSchedule {
   double weight_decay = 0;
   Index steps = 1;
   std::uint64_t seed = 0;
+  /// Adam's second decay rate.
+  double second_decay = 0.999;
 
   /// Steps count from 0.
   [[nodiscard]] double rate(Index step) const;
