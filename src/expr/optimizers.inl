@@ -14,6 +14,15 @@ struct Sgd {
   }
 };
 
+struct Nesterov {
+  static SPRINTNN_FORMULA Parameter advance(Parameter p, Real gradient, const StepValues& step) {
+    gradient = gradient + step.penalty * p.weight;
+    p.first = step.first_decay * p.first + gradient;
+    p.weight = p.weight - step.rate * (gradient + step.first_decay * p.first);
+    return p;
+  }
+};
+
 struct Adam {
   static SPRINTNN_FORMULA Parameter advance(Parameter p, Real gradient, const StepValues& step) {
     gradient = gradient + step.penalty * p.weight;
@@ -27,3 +36,6 @@ struct Adam {
 
 /// Differs from Adam only in its StepValues, which decay through `shrink` instead of `penalty`.
 using Adamw = Adam;
+
+/// L-BFGS moves the weights on the host, and reads its gradients from SGD's first moments at a rate of 0.
+using Lbfgs = Sgd;
