@@ -38,8 +38,10 @@ enum class Loss {
 /// With `log`, the network learns the target's logarithm. Predictions are still in the target's own units.
 enum class TargetTransform { none, log };
 enum class Metric { automatic, log_loss, rmse, auc, accuracy, mae };
-enum class Optimizer { sgd, adam, adamw };
-enum class RateSchedule { constant, cosine, one_cycle };
+/// `nesterov` is SGD with Nesterov's momentum. Each epoch of `lbfgs` is one iteration on all the rows.
+enum class Optimizer { sgd, adam, adamw, nesterov, lbfgs };
+/// `invscaling` falls with the rows seen, and `adaptive` to a fifth whenever the training stalls.
+enum class RateSchedule { constant, cosine, one_cycle, invscaling, adaptive };
 
 /// How many rows of one class were taken for one class. Both index `Model::classes`.
 struct Confusion {
@@ -113,6 +115,8 @@ struct Progress {
   int networks = 1;
   /// Whether it is trained again on all the rows, after a split by time.
   bool refitting = false;
+  /// Whether `TrainOptions::tolerance` ends the training here. `epochs` is then this epoch.
+  bool converged = false;
 };
 
 /// As `TrainOptions::hidden`, makes a linear model.
@@ -191,6 +195,17 @@ struct TrainOptions {
   /// For `Loss::quantile`: up to 99 of them, in rising order, each above 0 and below 1.
   std::vector<double> quantiles = {};
   TargetTransform target_transform = TargetTransform::none;
+  /// If either is set, training ends after more than `patience` epochs in a row (unset: 10) that gain less
+  /// than `tolerance` (unset: 0.0001). L-BFGS ends when no part of the gradient is above `tolerance`.
+  std::optional<double> tolerance = {};
+  std::optional<int> patience = {};
+  /// Of the loss and its gradient, by L-BFGS. Unset: no limit.
+  std::optional<int> max_evaluations = {};
+  /// `RateSchedule::invscaling` divides the rate by the rows seen to this power. Unset: 0.5.
+  std::optional<double> rate_power = {};
+  /// Adam's second decay rate, and what it adds to the root of the second moment. Unset: 0.999 and 1e-8.
+  std::optional<double> second_decay = {};
+  std::optional<double> epsilon = {};
 };
 
 }  // namespace sprintnn

@@ -27,9 +27,9 @@ template <> inline constexpr auto kNames<TargetTransform> = std::to_array<std::s
 template <> inline constexpr auto kNames<Metric> = std::to_array<std::string_view>(
     {"auto", "log-loss", "rmse", "auc", "accuracy", "mae"});
 template <> inline constexpr auto kNames<Optimizer> = std::to_array<std::string_view>(
-    {"sgd", "adam", "adamw"});
+    {"sgd", "adam", "adamw", "nesterov", "lbfgs"});
 template <> inline constexpr auto kNames<RateSchedule> = std::to_array<std::string_view>(
-    {"constant", "cosine", "one-cycle"});
+    {"constant", "cosine", "one-cycle", "invscaling", "adaptive"});
 template <> inline constexpr auto kNames<Task> = std::to_array<std::string_view>(
     {"auto", "classify", "regress", "multilabel"});
 template <> inline constexpr auto kNames<Precision> = std::to_array<std::string_view>(

@@ -179,9 +179,10 @@ Parameter advance(Optimizer optimizer, Parameter parameter, double gradient, con
   auto [weight, first, second] = parameter;
   gradient += step.penalty * weight;
   weight -= step.shrink * weight;
-  if (optimizer == Optimizer::sgd) {
+  if (optimizer != Optimizer::adam && optimizer != Optimizer::adamw) {
     first = step.first_decay * first + gradient;
-    return {weight - step.rate * first, first, second};
+    const double direction = optimizer == Optimizer::nesterov ? gradient + step.first_decay * first : first;
+    return {weight - step.rate * direction, first, second};
   }
   first += (1.0 - step.first_decay) * (gradient - first);
   second += (1.0 - step.second_decay) * (gradient * gradient - second);
