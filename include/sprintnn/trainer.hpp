@@ -12,6 +12,7 @@ namespace sprintnn {
 struct TrainerOptions {
   /// Unset: 0.001, or 0.01 for SGD.
   std::optional<double> learning_rate = {};
+  /// Any but `lbfgs`, which needs the same rows in every step.
   Optimizer optimizer = Optimizer::adamw;
   /// SGD's momentum, and Adam's first decay rate.
   double momentum = 0.9;
@@ -26,6 +27,9 @@ struct TrainerOptions {
   std::uint64_t seed = 0;
   /// "auto" takes a GPU if that should be faster over a thousand steps.
   Execution execution = {};
+  /// Adam's second decay rate, and what it adds to the root of the second moment. Unset: 0.999 and 1e-8.
+  std::optional<double> second_decay = {};
+  std::optional<double> epsilon = {};
 };
 
 /// Goes on training a model, on rows that the caller supplies a step at a time. The model's encoding of its

@@ -1,12 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/arithmetic.hpp"
 #include "sprintnn/options.hpp"
 #include "step/step_values.hpp"
 
 namespace sprintnn {
+
+constexpr bool is_adam(Optimizer optimizer) {
+  return optimizer == Optimizer::adam || optimizer == Optimizer::adamw;
+}
 
 /// The optimiser's settings over a whole run.
 struct OptimizerSchedule {
@@ -19,8 +24,17 @@ struct OptimizerSchedule {
   std::uint64_t seed = 0;
   /// Adam's second decay rate.
   double second_decay = 0.999;
+  double epsilon = 1e-8;
+  /// `RateSchedule::invscaling` divides the rate by the rows of the finished epochs, plus 1, to this power.
+  double rate_power = 0.5;
+  Index epoch_steps = 1;
+  Index epoch_rows = 1;
+  /// What may end the run before its `steps`, as in `TrainOptions`.
+  std::optional<double> tolerance = {};
+  std::optional<int> patience = {};
+  std::optional<int> max_evaluations = {};
 
-  /// Steps count from 0.
+  /// Steps count from 0. An adaptive rate is constant here: whoever watches the loss lowers `peak_rate`.
   [[nodiscard]] double rate(Index step) const;
   [[nodiscard]] StepValues values(Index step) const;
 };

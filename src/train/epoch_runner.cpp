@@ -54,6 +54,11 @@ void EpochCursor::resume(Index steps_done, double epoch_loss) {
   ahead_.clear();
 }
 
+void EpochCursor::set_peak_rate(double rate) {
+  schedule_.peak_rate = rate;
+  ahead_.clear();
+}
+
 double EpochCursor::loss_so_far() const {
   return epoch_loss_ / static_cast<double>(steps_done_ % batches_ * batch_);
 }

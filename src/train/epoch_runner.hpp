@@ -28,6 +28,9 @@ class EpochCursor {
   /// Goes on from where `steps_done` and `epoch_loss` once stood.
   void resume(Index steps_done, double epoch_loss);
 
+  /// For the steps to come.
+  void set_peak_rate(double rate);
+
   /// The sum of the losses of the epoch under way, and their mean.
   [[nodiscard]] double epoch_loss() const { return epoch_loss_; }
   [[nodiscard]] double loss_so_far() const;

@@ -28,7 +28,9 @@ TrainerOptions trainer_options(const TrainOptions& options, const TargetEncoding
           .loss = is_free ? options.loss : Loss::automatic,
           .label_smoothing = options.label_smoothing,
           .seed = options.seed,
-          .execution = options.execution};
+          .execution = options.execution,
+          .second_decay = options.second_decay,
+          .epsilon = options.epsilon};
 }
 
 /// An input that was constant stays 0 at that value, so the rows before are predicted as they were.
@@ -85,7 +87,7 @@ Model untrained_model(const Dataset& data, TrainOptions options) {
 }
 
 IncrementResult train_further(const Model& model, OptimizerMemory memory, bool follows_training,
-                              const Dataset& data, const TrainOptions& options) {
+                              const Dataset& data, const TrainOptions& options, double rate_share) {
   check_options(options);
   FittedModel fitted = Internals::fitted(model);
   const Dataset conforming = conformed(fitted, data);
@@ -105,6 +107,7 @@ IncrementResult train_further(const Model& model, OptimizerMemory memory, bool f
 
   const TrainerOptions settings = trainer_options(options, fitted.targets);
   Learner learner(std::move(fitted), settings, std::move(memory));
+  learner.set_learning_rate(rate_share * learner.learning_rate());
   learner.expect_gaps_of(table);
   try {
     const double loss = learner.learn(table.samples(encoded.classes, encoded.numbers, weights), pass);

@@ -22,8 +22,8 @@ Model untrained_model(const Dataset& data, TrainOptions options);
 /// One pass over `data` by each member, at a constant rate. The model decides the networks and encodings, and
 /// `options` the rest. A number that was constant until now gets its scale from these rows.
 /// `follows_training` says that the passes continue a finished `train`, whose weights full steps would shake
-/// out of their optimum.
+/// out of their optimum. The rate is multiplied by `rate_share`, with which the caller may follow a schedule.
 IncrementResult train_further(const Model& model, OptimizerMemory memory, bool follows_training,
-                              const Dataset& data, const TrainOptions& options);
+                              const Dataset& data, const TrainOptions& options, double rate_share = 1);
 
 }  // namespace sprintnn

@@ -1,6 +1,7 @@
 #include "train/learner.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "core/fail.hpp"
@@ -28,13 +29,23 @@ double checked_share(const char* name, double value) {
 }
 
 OptimizerSchedule steady_schedule(const TrainerOptions& options) {
-  const double usual_rate = options.optimizer == Optimizer::sgd ? kSteadySgdRate : kSteadyRate;
+  if (options.optimizer == Optimizer::lbfgs)
+    fail<OptionError>("L-BFGS needs the same rows in every step; use another optimizer, or fine_tune");
+  if ((options.second_decay || options.epsilon) && !is_adam(options.optimizer))
+    fail<OptionError>("second_decay and epsilon are for Adam and AdamW; leave them unset");
+  const double usual_rate = is_adam(options.optimizer) ? kSteadyRate : kSteadySgdRate;
   const double usual_decay = options.optimizer == Optimizer::adamw ? 0.01 : 0;
+  const OptimizerSchedule usual;
+  const double epsilon = options.epsilon.value_or(usual.epsilon);
+  if (!(epsilon >= FLT_MIN && epsilon <= FLT_MAX))
+    fail<OptionError>("epsilon must be above 0 and finite in float32, not {}", epsilon);
   return {.optimizer = options.optimizer,
           .peak_rate = checked_amount("learning_rate", options.learning_rate.value_or(usual_rate)),
           .momentum = checked_share("momentum", options.momentum),
           .weight_decay = checked_amount("weight_decay", options.weight_decay.value_or(usual_decay)),
-          .seed = options.seed};
+          .seed = options.seed,
+          .second_decay = checked_share("second_decay", options.second_decay.value_or(usual.second_decay)),
+          .epsilon = epsilon};
 }
 
 [[noreturn]] void fail_steps_diverged() {

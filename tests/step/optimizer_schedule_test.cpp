@@ -21,6 +21,16 @@ TEST(OptimizerSchedule, RatesHaveTheirShapes) {
   EXPECT_LT(schedule.rate(999), 1e-4);
 }
 
+TEST(OptimizerSchedule, InverseScalingFallsWithTheRowsOfFinishedEpochs) {
+  const OptimizerSchedule schedule{.shape = RateSchedule::invscaling,
+                                   .peak_rate = 2,
+                                   .rate_power = 0.25,
+                                   .epoch_steps = 3,
+                                   .epoch_rows = 40};
+  EXPECT_EQ(schedule.rate(2), 2);
+  EXPECT_NEAR(schedule.rate(6), 2.0 / 3, 1e-12);
+}
+
 /// A weight of 1 after gradients of 0.5 and -2, at rate 0.1 and decay 0.2.
 double after_two_steps(Optimizer optimizer) {
   const OptimizerSchedule schedule{.optimizer = optimizer, .peak_rate = 0.1, .weight_decay = 0.2};
