@@ -203,6 +203,7 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
 
 bool trains_together(const StepGraphs& network, const Training& training, const ChosenDevice& device) {
   if (device.kind != Kind::cuda || !fuses(device.schedule) || device.ranks != nullptr) return false;
+  if (training.optimizer == Optimizer::lbfgs) return false;
   return cuda::ensemble::objection_to(network.training(training), device.precision,
                                       cuda::Gpu::get(device.ordinal).properties())
       .empty();

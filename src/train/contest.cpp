@@ -313,7 +313,10 @@ TrainResult Contest::finish(std::size_t winners) {
   std::size_t steps = 0;
   double loss = 0;
   for (const auto& [job, trained] : members) {
-    steps += journal_->states().at(job.id).steps_done;
+    const MemberState& state = journal_->states().at(job.id);
+    // The journal counts all the planned steps, even of a member that converged before their end.
+    steps +=
+        state.is_finished(job) ? trained.history.back().epoch * job.schedule.epoch_steps : state.steps_done;
     loss += trained.kept.loss / static_cast<double>(members.size());
   }
   const ScoredRows scored = held_out(validated);
@@ -325,7 +328,7 @@ TrainResult Contest::finish(std::size_t winners) {
                      .schedule = trained.schedule,
                      .rows = static_cast<std::size_t>(folded ? data_.table.rows : job.rows.training.count),
                      .steps = steps,
-                     .epochs = job.epochs,
+                     .epochs = stopped_ ? job.epochs : trained.history.back().epoch,
                      .best_epoch = trained.kept.epoch,
                      .loss = loss,
                      .validation = metrics_of(scored),

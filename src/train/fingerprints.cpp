@@ -5,6 +5,7 @@
 #include "core/checksum.hpp"
 #include "core/names.hpp"
 #include "net/network_json.hpp"
+#include "train/solver_options.hpp"
 
 namespace sprintnn {
 namespace {
@@ -50,7 +51,7 @@ std::string settings_fingerprint(const TrainingData& data, const JobList& jobs) 
                                   rows.held_out.first,
                                   rows.held_out.count,
                                   rows.chooses_epoch};
-    text += checksum(settings.dump());
+    text += checksum(settings.dump()) + solver_fingerprint(schedule);
     if (!job.first_weights.empty()) text += checksum_of(job.first_weights);
   }
   return checksum(text);

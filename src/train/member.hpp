@@ -10,6 +10,7 @@
 #include "model/metrics.hpp"
 #include "net/network.hpp"
 #include "step/optimizer_schedule.hpp"
+#include "train/stall.hpp"
 #include "train/training_data.hpp"
 #include "train/validation.hpp"
 
@@ -73,6 +74,7 @@ struct MemberState {
   double epoch_loss = 0;
   /// By `State`; empty once the job is finished.
   std::array<std::vector<float>, kStateParts> engine = {};
+  std::optional<Stall> stall = {};
 
   [[nodiscard]] bool is_finished(const MemberJob& job) const { return steps_done == job.schedule.steps; }
   /// With the latest weights, if no epoch has been kept yet.

@@ -7,6 +7,8 @@
 #include "core/memory.hpp"
 #include "core/parallel.hpp"
 #include "train/epoch_runner.hpp"
+#include "train/lbfgs_engine.hpp"
+#include "train/stop_rule.hpp"
 
 namespace sprintnn {
 namespace {
@@ -30,6 +32,7 @@ class MemberRun {
       cursor.resume(from->steps_done, from->epoch_loss);
       result_ = std::move(from->result);
       lowest_ = from->lowest;
+      stop_rule_.resume(from->stall);
     } else if (!job_.first_weights.empty()) {
       engine.write_member(place, State::weights, job_.first_weights);
     } else {
@@ -41,6 +44,7 @@ class MemberRun {
   /// Validation looks at every epoch, and the result gives the loss of the kept one alone.
   [[nodiscard]] Index most_epochs() const {
     if (!running_) return 0;
+    if (stop_rule_.is_watching()) return 1;
     const int next_stop = cursor_.epochs_done() < job_.epoch_to_keep ? job_.epoch_to_keep : job_.epochs;
     return job_.rows.held_out.count > 0 ? 1 : std::max<Index>(1, next_stop - cursor_.epochs_done() - 1);
   }
@@ -79,7 +83,7 @@ class MemberRun {
       if (task_.required) throw;
       running_ = false;
     }
-    if (!running_ || cursor_.epochs_done() < job_.epochs) return;
+    if (!running_ || cursor_.epochs_done() < progress_.epochs) return;
     running_ = false;
     task_.finish(std::move(result_));
   }
@@ -92,9 +96,9 @@ class MemberRun {
 
   void describe_kept() {
     progress_.kept_epoch = result_.kept.epoch;
-    if (!progress_.validation || progress_.epoch < job_.epochs) return;
+    if (!progress_.validation || progress_.epoch < progress_.epochs) return;
     progress_.kept_validation =
-        result_.kept.epoch == job_.epochs ? *progress_.validation : figures_of(result_.held_out);
+        result_.kept.epoch == progress_.epochs ? *progress_.validation : figures_of(result_.held_out);
   }
 
   [[nodiscard]] std::vector<float> read(State part) const {
@@ -106,14 +110,17 @@ class MemberRun {
   [[nodiscard]] MemberState state() const {
     MemberState state{result_, lowest_, cursor_.steps_done(), cursor_.epoch_loss()};
     for (int part = 0; part < kStateParts; ++part) state.engine[part] = read(static_cast<State>(part));
+    state.stall = stop_rule_.stall();
     return state;
   }
 
   /// Keeps the weights if they are the ones to keep so far.
   void end_epoch() {
+    stop_rule_.end_epoch(progress_, score_);
     EpochRecord record{progress_.epoch, progress_.loss};
     if (progress_.validation) record.error = error_of(*progress_.validation);
-    bool keep = progress_.epoch == (job_.epoch_to_keep > 0 ? job_.epoch_to_keep : job_.epochs);
+    bool keep = progress_.epoch ==
+                std::min(job_.epoch_to_keep > 0 ? job_.epoch_to_keep : job_.epochs, progress_.epochs);
     if (score_) {
       keep = !lowest_ || score_->displaces(*lowest_);
       if (!lowest_ || score_->mean < lowest_->mean) lowest_ = score_;
@@ -136,6 +143,7 @@ class MemberRun {
   Engine& engine_;
   std::size_t place_;
   EpochCursor& cursor_;
+  StopRule stop_rule_{job_, engine_, cursor_};
   double diverged_loss_ = kDivergedLoss + 2 * data_.largest_target();
   bool running_ = true;
   std::optional<ValidationScore> lowest_;
@@ -162,6 +170,8 @@ std::unique_ptr<Engine> engine_for(const TrainingData& data, std::span<const Mem
   if (together) {
     for (const MemberTask& task : tasks) spec.members.emplace_back(task.job.network);
   }
+  if (job.training.optimizer == Optimizer::lbfgs)
+    return std::make_unique<LbfgsEngine>(std::move(spec), device, job);
   return make_engine(std::move(spec), device);
 }
 

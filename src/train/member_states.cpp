@@ -44,10 +44,13 @@ MemberState restore_state(const Safetensors& file, const nlohmann::json& entry, 
     state.engine[part] = tensor(kPartNames[part], job.network.parameter_count(), !finished);
   if (entry.contains("lowest"))
     state.lowest = {number_or_nan(entry["lowest"].at(0)), number_or_nan(entry["lowest"].at(1))};
+  if (entry.contains("stall"))
+    state.stall = {entry["stall"].at(0), entry["stall"].at(1), entry["stall"].at(2)};
   MemberResult& result = state.result;
   result.parameters = tensor("kept", job.network.parameter_count(), finished);
   result.kept = record_from_json(entry.at("kept"));
   for (const nlohmann::json& record : entry.at("history")) result.history.push_back(record_from_json(record));
+  if (finished && result.history.empty()) throw std::out_of_range("a member has no epochs");
   result.schedule = from_name<Schedule>(entry.at("schedule").get<std::string>());
   const RowOrder& held_out = job.rows.held_out;
   result.held_out.values = tensor("held_out", held_out.count * columns, finished && held_out.count > 0);
@@ -70,6 +73,7 @@ void store_states(const MemberStates& states, Safetensors& file) {
                          {"schedule", name_of(result.schedule)}};
     for (const EpochRecord& record : result.history) entry["history"].push_back(record_to_json(record));
     if (state.lowest) entry["lowest"] = {state.lowest->mean, state.lowest->noise};
+    if (state.stall) entry["stall"] = {state.stall->lowest, state.stall->epochs, state.stall->rate};
     entries.push_back(std::move(entry));
     const auto add = [&, own = id](std::string_view part, const std::vector<float>& values) {
       if (!values.empty()) file.tensors[state_tensor(own, part)] = {{std::ssize(values)}, values};

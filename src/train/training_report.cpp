@@ -56,7 +56,7 @@ std::string overview(const TrainingData& data, std::span<const TrainedMember> me
     rows.push_back(
         {std::to_string(rows.size()), fmt::format("{}", fmt::join(describe_layers(job.network), "; ")),
          fmt::format("{:g}", job.schedule.peak_rate), fmt::format("{:g}", job.schedule.weight_decay),
-         fmt::format("{} of {}", result.kept.epoch, job.epochs),
+         fmt::format("{} of {}", result.kept.epoch, result.history.back().epoch),
          result.kept.error ? fmt::format("{:.5g}", *result.kept.error) : ""});
   }
   return html + fmt::format("<details><summary>{} of {} inputs</summary>\n{}</details>\n",
@@ -91,7 +91,8 @@ std::string learning_curves(const TrainingData& data, std::span<const TrainedMem
     const double constant = error_of(metrics->baseline);
     held_out.series.push_back(
         {.name = "baseline",
-         .points = {{1, constant}, {static_cast<double>(members.front().job.epochs), constant}},
+         .points = {{1, constant},
+                    {static_cast<double>(members.front().result.history.back().epoch), constant}},
          .style = report::ChartSeries::Style::dashed});
   }
   return fmt::format(
