@@ -1,6 +1,7 @@
 // The flags of `train` and `search`, to options and back.
 #include <fmt/format.h>
 
+#include "cli/solver_flags.hpp"
 #include "cli/training.hpp"
 #include "expr/functions.hpp"
 #include "expr/loss_function.hpp"
@@ -116,6 +117,7 @@ void add_training_flags(Command& command, TrainArguments& arguments) {
   add_load_flags(command, arguments.load);
   command.add(network_flags(arguments.train));
   command.add(learning_flags(arguments.train));
+  command.add(solver_flags(arguments.train));
   command.add(validation_flags(arguments));
   add_execution_flags(command, arguments.train.execution);
   add_style_flags(command, arguments.style);

@@ -8,6 +8,7 @@
 
 #include "core/random.hpp"
 #include "core/text.hpp"
+#include "step/optimizer_schedule.hpp"
 
 namespace sprintnn {
 namespace {
@@ -69,7 +70,7 @@ TrainOptions fill_in(TrainOptions options, const TrainingData& data, Index rows,
   options.epochs = options.epochs.value_or(std::lround(recipe.length * usual_epochs(data, rows, steps)));
   constexpr double kSgdRateRatio = 0.05 / 3e-3;
   options.learning_rate = options.learning_rate.value_or(
-      two_digits(recipe.rate * (options.optimizer == Optimizer::sgd ? kSgdRateRatio : 1)));
+      two_digits(recipe.rate * (is_adam(options.optimizer) ? 1 : kSgdRateRatio)));
   if (!options.weight_decay && options.optimizer == Optimizer::adamw) {
     // A run that the user has cut short must not have its weights wiped out in a few steps.
     constexpr double kMostDecay = 5;

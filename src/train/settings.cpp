@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "net/network_spec.hpp"
 #include "train/recipes.hpp"
+#include "train/solver_options.hpp"
 #include "train/splits.hpp"
 
 namespace sprintnn {
@@ -111,6 +112,7 @@ void check_options(const TrainOptions& options) {
   if (shift_of(options) < 0) fail<OptionError>("--shift must be 0 or more, not {}", shift_of(options));
   check_ensemble_options(options);
   check_loss_and_transform(options);
+  check_solver_options(options);
   if (options.resume && options.checkpoint.empty())
     fail<OptionError>("--resume needs the --checkpoint to continue from");
   require_share("--dropout", options.dropout.value_or(0));
@@ -149,25 +151,29 @@ Task choose_task(const TrainOptions& options, const Table& table) {
 }
 
 MemberJob make_job(const TrainingData& data, const TrainOptions& settings, const RowSplit& rows, int member) {
-  const Index batch = std::min<Index>(settings.batch.value(), rows.training.count);
-  return {.network = network_for(settings, data, member),
-          .training = {.loss = data.loss,
-                       .optimizer = settings.optimizer,
-                       .label_smoothing = static_cast<float>(settings.label_smoothing),
-                       .batch = batch,
-                       .shift = shift_of(settings)},
-          .schedule = {.optimizer = settings.optimizer,
-                       .shape = settings.rate_schedule,
-                       .peak_rate = settings.learning_rate.value(),
-                       .momentum = settings.momentum,
-                       .weight_decay = settings.weight_decay.value(),
-                       .steps = ceil_div(rows.training.count, batch) * settings.epochs.value(),
-                       .seed = settings.seed + member},
-          .epochs = settings.epochs.value(),
-          .shuffle = settings.shuffle,
-          .rows = rows,
-          .first_weights = data.start != nullptr ? std::span(data.start->members[member].parameters)
-                                                 : std::span<const float>()};
+  const Index batch = settings.optimizer == Optimizer::lbfgs
+                          ? rows.training.count
+                          : std::min<Index>(settings.batch.value(), rows.training.count);
+  MemberJob job{.network = network_for(settings, data, member),
+                .training = {.loss = data.loss,
+                             .optimizer = settings.optimizer,
+                             .label_smoothing = static_cast<float>(settings.label_smoothing),
+                             .batch = batch,
+                             .shift = shift_of(settings)},
+                .schedule = {.optimizer = settings.optimizer,
+                             .shape = settings.rate_schedule,
+                             .peak_rate = settings.learning_rate.value(),
+                             .momentum = settings.momentum,
+                             .weight_decay = settings.weight_decay.value(),
+                             .steps = ceil_div(rows.training.count, batch) * settings.epochs.value(),
+                             .seed = settings.seed + member},
+                .epochs = settings.epochs.value(),
+                .shuffle = settings.shuffle,
+                .rows = rows,
+                .first_weights = data.start != nullptr ? std::span(data.start->members[member].parameters)
+                                                       : std::span<const float>()};
+  apply_solver_options(job.schedule, settings, rows.training.count, batch);
+  return job;
 }
 
 MemberJob first_job(const TrainingData& data, const TrainOptions& options) {

@@ -9,6 +9,7 @@
 #include "train/contest.hpp"
 #include "train/recipes.hpp"
 #include "train/settings.hpp"
+#include "train/solver_options.hpp"
 #include "train/splits.hpp"
 
 namespace sprintnn {
@@ -51,19 +52,22 @@ TrainResult train_encoded(TrainingData encoded, const TrainOptions& options, con
 
 TrainResult train(const Dataset& data, const TrainOptions& options) {
   const Stopwatch stopwatch;
-  return train_encoded({Internals::table(data), options, rules_to_follow(options)}, options, stopwatch);
+  const TrainOptions settled = with_lbfgs_defaults(options, Internals::table(data), Purpose::train);
+  return train_encoded({Internals::table(data), settled, rules_to_follow(settled)}, settled, stopwatch);
 }
 
 TrainResult fine_tune(const Model& model, const Dataset& data, const TrainOptions& options) {
   const Stopwatch stopwatch;
-  return train_encoded({model, data, options}, options, stopwatch);
+  const TrainOptions settled = with_lbfgs_defaults(options, Internals::table(data), Purpose::fine_tune);
+  return train_encoded({model, data, settled}, settled, stopwatch);
 }
 
 SearchResult search(const Dataset& data, const SearchOptions& search_options, const TrainOptions& options) {
   const Stopwatch stopwatch;
+  const TrainOptions settled = with_lbfgs_defaults(options, Internals::table(data), Purpose::search);
   check_options(search_options);
-  const SplitData split = split_data(TrainingData(Internals::table(data), options, rules_to_follow(options)),
-                                     options, options.members.value_or(kSearchMembers));
+  const SplitData split = split_data(TrainingData(Internals::table(data), settled, rules_to_follow(settled)),
+                                     settled, settled.members.value_or(kSearchMembers));
   const TrainingData& prepared = split.data;
   const std::vector<RowSplit>& splits = split.splits;
   if (splits.front().held_out.count == 0) {
@@ -72,11 +76,11 @@ SearchResult search(const Dataset& data, const SearchOptions& search_options, co
         prepared.table.source);
   }
   const Index rows = splits.front().training.count;
-  const std::vector<TrainOptions> usual = usual_settings(options, prepared, rows);
+  const std::vector<TrainOptions> usual = usual_settings(settled, prepared, rows);
   const auto settings_of = [&](int trial) {
-    return trial < std::ssize(usual) ? usual[trial] : random_settings(options, prepared, rows, trial);
+    return trial < std::ssize(usual) ? usual[trial] : random_settings(settled, prepared, rows, trial);
   };
-  Contest contest(prepared, options, splits, search_options.trials, settings_of,
+  Contest contest(prepared, settled, splits, search_options.trials, settings_of,
                   std::clamp(search_options.trials / 5, 2, 2 * kMostWinners));
   contest.run(search_options.seconds ? std::optional(*search_options.seconds - stopwatch.seconds())
                                      : std::nullopt);
