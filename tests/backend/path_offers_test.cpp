@@ -116,6 +116,7 @@ TEST(PathOffers, TheCasesTryEveryActivationLossAndOptimizerOnEveryPath) {
     std::set<std::string_view> untried(kNames<Activation>.begin(), kNames<Activation>.end());
     untried.insert(kNames<Loss>.begin() + 1, kNames<Loss>.end());
     untried.insert(kNames<Optimizer>.begin(), kNames<Optimizer>.end());
+    untried.erase(name_of(Optimizer::lbfgs));  // It runs on the kernels of SGD.
     for (const Case& c : cases()) {
       // The small cases must be enough, and are quick to make.
       if (c.batch != Case{}.batch || std::ranges::max(c.widths) > 2 * kTile) continue;

@@ -96,6 +96,7 @@ std::vector<Case> option_cases() {
       {.name = "SgdWithDecay", .widths = widths, .weight_decay = 0.1},
       {.name = "AdamWithDecay", .widths = widths, .optimizer = Optimizer::adam, .weight_decay = 0.1},
       {.name = "Adamw", .widths = widths, .optimizer = Optimizer::adamw, .weight_decay = 2},
+      {.name = "Nesterov", .widths = widths, .optimizer = Optimizer::nesterov, .weight_decay = 0.1},
   };
   for (const std::string_view name : kNames<Activation>) {
     UnaryFunction activation = from_name<Activation>(name);
@@ -283,7 +284,7 @@ Problem::Problem(const Case& c)
       training{c.loss, c.optimizer, c.label_smoothing, c.batch, c.shift},
       spec{.network = network, .input_map = {}, .training = training},
       schedule{.optimizer = c.optimizer,
-               .peak_rate = c.optimizer == Optimizer::sgd ? 3e-3 : 3e-4,
+               .peak_rate = is_adam(c.optimizer) ? 3e-4 : 3e-3,
                .weight_decay = c.weight_decay,
                .seed = 11},
       rows{.count = c.rows} {

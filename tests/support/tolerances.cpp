@@ -85,7 +85,7 @@ double Tolerances::movement(const Parameter& parameter, std::span<const float> e
   // A movement is a small difference of float32 weights.
   if (!bf16_) return 2e-3;
   const double error = gradient(parameter, expected);
-  if (problem_.training.optimizer == Optimizer::sgd) return error;
+  if (!is_adam(problem_.training.optimizer)) return error;
   // Adam's first step follows the gradient's sign, and so errs by twice its size where that is wrong. The
   // steps then add up like a random walk.
   const double wrong_signs = most_events(share_of_wrong_signs(error / kGradientMargin),
