@@ -82,6 +82,7 @@ Execution execution_of(const nb::dict& options);
 /// From the keyword arguments of `Trainer`.
 TrainerOptions trainer_options_of(const nb::dict& given);
 
+void bind_coefficients(nb::module_& module);
 void bind_data(nb::module_& module);
 void bind_gpu_tensor(nb::module_& module);
 void bind_matrices(nb::module_& module);

@@ -38,6 +38,7 @@ std::string with_parameter_names(std::string message) {
        {"--dropout", "dropout"},
        {"--encoding", "encoding="},
        {"--epochs", "max_iter"},
+       {"--epsilon", "epsilon"},
        {"--gaps error", "Model.predict(gaps='error')"},
        {"--gaps fill", "gaps='fill'"},
        {"--header no", "header=False"},
@@ -47,18 +48,25 @@ std::string with_parameter_names(std::string message) {
        {"--loss poisson", "loss='poisson'"},
        {"--loss squared", "loss='squared_error'"},
        {"--loss tweedie", "loss='tweedie'"},
+       {"--lr-power", "power_t"},
+       {"--lr-schedule invscaling", "learning_rate='invscaling'"},
+       {"--lr-schedule", "learning_rate"},
        {"--lr", "learning_rate_init"},
+       {"--max-evaluations", "max_fun"},
        {"--members", "members"},
        {"--metric", "the metric"},
        {"--missing", "missing="},
        {"--momentum", "momentum (or beta_1)"},
        {"--network", "network"},
+       {"--patience", "n_iter_no_change"},
        {"--precision", "precision"},
+       {"--second-decay", "beta_2"},
        {"--separator", "separator="},
        {"--split-by-group", "groups="},
        {"--split-by-time", "times="},
        {"--target-transform", "target_transform"},
        {"--time", "seconds"},
+       {"--tolerance", "tol"},
        {"--trials", "trials"},
        {"--validation 0", "early_stopping=False"},
        {"--validation", "validation_fraction"},
@@ -114,6 +122,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = SPRINTNN_VERSION;
   nb::class_<sprintnn::Dataset>(module, "Dataset").def_prop_ro("notes", notes_of);
   bind_model(module);
+  bind_coefficients(module);
   bind_data(module);
   bind_gpu_tensor(module);
   bind_trainer(module);

@@ -1,3 +1,6 @@
+#include <cmath>
+#include <map>
+
 #include "bindings.hpp"
 #include "core/fail.hpp"
 #include "core/names.hpp"
@@ -27,19 +30,40 @@ void read_choice(const nb::dict& options, const char* key, Destination& value) {
   read_text(options, key, [&](const std::string& name) { value = from_name<Enum>(name); });
 }
 
-/// Runs Python's signal handlers, and so ends the training on Ctrl-C. `on_epoch` must outlive the result.
-std::function<void(const Progress&)> watch(nb::handle on_epoch) {
-  return [on_epoch, check = signal_check()](const Progress& progress) {
+/// Of one setting's first network, except that all its networks must have `converged`.
+struct LearningCurve {
+  std::vector<double> losses;
+  /// The held-out accuracy or R², if rows are held out.
+  std::vector<double> scores;
+  bool converged = true;
+
+  void add(const Progress& progress) {
+    if (progress.epoch == progress.epochs && !progress.converged) converged = false;
+    if (progress.network > 1) return;
+    losses.push_back(progress.loss);
+    if (const std::optional<Metrics>& held_out = progress.validation)
+      scores.push_back(held_out->accuracy.value_or(held_out->r2.value_or(NAN)));
+  }
+};
+
+/// By `Progress::setting`.
+using LearningCurves = std::map<int, LearningCurve>;
+
+/// Runs Python's signal handlers, and so ends the training on Ctrl-C. Its arguments must outlive the result.
+std::function<void(const Progress&)> watch(nb::handle on_epoch, LearningCurves* curves) {
+  return [on_epoch, curves, check = signal_check()](const Progress& progress) {
     check();
-    if (!progress.epoch_ended || on_epoch.is_none()) return;
+    if (!progress.epoch_ended) return;
+    if (curves != nullptr && !progress.refitting) (*curves)[progress.setting].add(progress);
+    if (on_epoch.is_none()) return;
     const nb::gil_scoped_acquire held;
     on_epoch(progress.setting, progress.settings, progress.network, progress.networks, progress.refitting,
              progress.epoch, progress.loss);
   };
 }
 
-TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
-  TrainOptions options{.execution = execution_of(given), .on_progress = watch(on_epoch)};
+TrainOptions train_options(const nb::dict& given, nb::handle on_epoch, LearningCurves* curves = nullptr) {
+  TrainOptions options{.execution = execution_of(given), .on_progress = watch(on_epoch, curves)};
   read_choice<Task>(given, "task", options.task);
   read_text(given, "activation", [&](const std::string& text) { set_activation(options, text); });
   read_text(given, "loss", [&](const std::string& text) { set_loss(options, text); });
@@ -54,6 +78,12 @@ TrainOptions train_options(const nb::dict& given, nb::handle on_epoch) {
   read_option(given, "momentum", options.momentum);
   read_option(given, "weight_decay", options.weight_decay);
   read_option(given, "max_iter", options.epochs);
+  read_option(given, "tol", options.tolerance);
+  read_option(given, "n_iter_no_change", options.patience);
+  read_option(given, "max_fun", options.max_evaluations);
+  read_option(given, "power_t", options.rate_power);
+  read_option(given, "beta_2", options.second_decay);
+  read_option(given, "epsilon", options.epsilon);
   read_option(given, "batch_size", options.batch);
   read_option(given, "validation_fraction", options.validation);
   read_option(given, "members", options.members);
@@ -90,7 +120,8 @@ nb::dict figures_of(const std::optional<Metrics>& metrics) {
 /// Under the estimators' names.
 nb::dict settings_of(const TrainOptions& options) {
   nb::dict settings;
-  if (options.network.empty()) {
+  // A model that was fine-tuned brought its own layers.
+  if (!options.hidden.empty()) {
     settings["hidden_layer_sizes"] =
         nb::tuple(nb::cast(options.hidden == kNoHiddenLayers ? std::vector<int>() : options.hidden));
     settings["activation"] = activation_of(options).text();
@@ -115,7 +146,7 @@ nb::object importances_of(const TrainResult& result) {
   return to_numpy(std::move(importances), {columns});
 }
 
-nb::dict outcome_of(const TrainResult& result) {
+nb::dict outcome_of(const TrainResult& result, const LearningCurves& curves) {
   nb::dict outcome;
   const auto& [rows, values] = result.held_out;
   outcome["held_out"] =
@@ -126,7 +157,10 @@ nb::dict outcome_of(const TrainResult& result) {
   outcome["importances"] = importances_of(result);
   outcome["report"] = result.report;
   outcome["model"] = BoundModel{result.model};
-  outcome["epochs"] = result.epochs;
+  const LearningCurve& curve = curves.at(result.setting);
+  outcome["losses"] = curve.losses;
+  outcome["scores"] = curve.scores;
+  outcome["converged"] = curve.converged;
   outcome["loss"] = result.loss;
   outcome["validation"] = figures_of(result.validation);
   outcome["settings"] = settings_of(result.settings);
@@ -134,12 +168,14 @@ nb::dict outcome_of(const TrainResult& result) {
 }
 
 nb::dict run_training(const Dataset& data, const nb::dict& given, nb::handle on_epoch) {
-  const TrainOptions options = train_options(given, on_epoch);
-  return outcome_of(without_gil([&] { return train(data, options); }));
+  LearningCurves curves;
+  const TrainOptions options = train_options(given, on_epoch, &curves);
+  return outcome_of(without_gil([&] { return train(data, options); }), curves);
 }
 
 nb::dict run_search(const Dataset& data, const nb::dict& given, nb::handle on_epoch) {
-  const TrainOptions options = train_options(given, on_epoch);
+  LearningCurves curves;
+  const TrainOptions options = train_options(given, on_epoch, &curves);
   SearchOptions limits;
   read_option(given, "trials", limits.trials);
   read_option(given, "seconds", limits.seconds);
@@ -153,14 +189,16 @@ nb::dict run_search(const Dataset& data, const nb::dict& given, nb::handle on_ep
     entry["in_model"] = trial.in_model;
     leaderboard.append(entry);
   }
-  nb::dict outcome = outcome_of(result.training);
+  nb::dict outcome = outcome_of(result.training, curves);
   outcome["leaderboard"] = leaderboard;
   return outcome;
 }
 
-BoundModel run_fine_tuning(const BoundModel& from, const Dataset& data, const nb::dict& given) {
-  const TrainOptions options = train_options(given, nb::none());
-  return {without_gil([&] { return fine_tune(from.model, data, options).model; })};
+nb::dict run_fine_tuning(const BoundModel& from, const Dataset& data, const nb::dict& given,
+                         nb::handle on_epoch) {
+  LearningCurves curves;
+  const TrainOptions options = train_options(given, on_epoch, &curves);
+  return outcome_of(without_gil([&] { return fine_tune(from.model, data, options); }), curves);
 }
 
 BoundModel start_model(const Dataset& data, const nb::dict& given) {
@@ -170,11 +208,11 @@ BoundModel start_model(const Dataset& data, const nb::dict& given) {
 
 /// Returns the model, the optimiser's steps and moments, and the loss.
 nb::tuple run_pass(const BoundModel& from, Index steps, const Contiguous<float>& moments,
-                   bool follows_training, const Dataset& data, const nb::dict& given) {
+                   bool follows_training, double rate_share, const Dataset& data, const nb::dict& given) {
   const TrainOptions options = train_options(given, nb::none());
   IncrementResult result = without_gil([&] {
     return train_further(from.model, {steps, {moments.data(), moments.data() + moments.size()}},
-                         follows_training, data, options);
+                         follows_training, data, options, rate_share);
   });
   const std::size_t count = result.memory.moments.size();
   return nb::make_tuple(BoundModel{result.model}, result.memory.steps,
@@ -200,13 +238,15 @@ TrainerOptions trainer_options_of(const nb::dict& given) {
   read_choice<Loss>(given, "loss", options.loss);
   read_option(given, "label_smoothing", options.label_smoothing);
   read_option(given, "seed", options.seed);
+  read_option(given, "second_decay", options.second_decay);
+  read_option(given, "epsilon", options.epsilon);
   return options;
 }
 
 void bind_training(nb::module_& module) {
   module.def("train", run_training, nb::arg(), nb::arg(), nb::arg().none());
   module.def("search", run_search, nb::arg(), nb::arg(), nb::arg().none());
-  module.def("fine_tune", run_fine_tuning);
+  module.def("fine_tune", run_fine_tuning, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("untrained_model", start_model);
   module.def("train_further", run_pass);
 }

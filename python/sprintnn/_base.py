@@ -4,93 +4,40 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from numbers import Integral
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_array, check_consistent_length
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from . import _core
-from ._columns import frame_columns, is_frame, is_mixed_array
+from ._attributes import FittedAttributes
+from ._columns import is_frame, is_mixed_array
 from ._errors import DataError
-from ._features import Features, features_of, float_type_for, gpu_features, joined
-from ._model import HOST_DEVICES, Model, with_warnings
-from ._options import library_options
+from ._examples import Examples, all_examples
+from ._features import Features, features_of, float_type_for, gpu_features
+from ._model import HOST_DEVICES, Model
+from ._options import library_options, rate_ratio
+from ._solvers import unused_by_partial_fit, warn_of_no_effect
 from ._splits import Split
 from ._tensors import on_host
+
+Estimator = TypeVar("Estimator", bound="BaseMLP")
 
 #: Of fewer rows the library holds none out, unless it is told to.
 _FEWEST_ROWS_TO_FOLD = 50
 #: Fewer rows than this do not settle the encoding for `partial_fit`.
 _FEWEST_ROWS_TO_ENCODE = 32
 _NO_MOMENTS = (0, np.empty(0, np.float32))
+#: A model that goes on learning has settled these.
+_STRUCTURE = ("hidden_layer_sizes", "activation", "network", "dropout", "members", "bins")
 
 
-@dataclass
-class Examples:
-    features: Features
-    #: A column for each target: its numbers, or indices into `classes`.
-    targets: NDArray[np.float64]
-    names: list[str]
-    weights: NDArray[np.float64] | None
-    classes: NDArray[Any] | None = None
-    #: Each row's group or time, as a number.
-    split_keys: NDArray[np.float64] | None = None
-
-    def keep(self, chosen: NDArray[Any], weights: NDArray[Any]) -> None:
-        self.features, self.targets, self.weights = self.features.take(chosen), self.targets[chosen], weights
-        if self.split_keys is not None:
-            self.split_keys = self.split_keys[chosen]
-
-    def copy(self) -> "Examples":
-        """On the host, and apart from the caller's memory."""
-        every_row = np.arange(len(self.targets))
-        weights = None if self.weights is None else self.weights.copy()
-        return replace(
-            self, features=self.features.take(every_row), targets=self.targets.copy(), weights=weights
-        )
-
-    def drop_weightless(self) -> None:
-        """Such rows would still shape the encodings."""
-        if self.weights is None or self.weights.all():
-            return
-        if not self.weights.any():
-            raise DataError("every weight is zero; check sample_weight and class_weight")
-        self.keep(self.weights > 0, self.weights[self.weights > 0])
-
-    def merge_repeats(self) -> None:
-        """Sorts the rows and makes repeats into weights, so that neither order nor form changes the model."""
-        whole_rows = np.column_stack([self.features.host_rows(), self.targets])
-        _, firsts, places = np.unique(whole_rows, axis=0, return_index=True, return_inverse=True)
-        self.keep(firsts, np.bincount(places.ravel(), self.weights))
-
-    def dataset(self, model: Model | None = None) -> _core.Dataset:
-        # A weight that underflowed would leave its row out, and perhaps its class.
-        least = np.finfo(np.float32).tiny
-        return _core.with_targets(
-            model._dataset(self.features, {}) if model else with_warnings(self.features.dataset(None, {})),
-            np.ascontiguousarray(self.targets.T),
-            self.names,
-            [] if self.classes is None else [str(label) for label in self.classes],
-            None
-            if self.weights is None
-            else np.maximum(self.weights / self.weights.max(), least, dtype=np.float32),
-        )
-
-
-def _all_examples(parts: Sequence[Examples]) -> Examples:
-    """Without their weights, which shape no encoding."""
-    targets = np.concatenate([part.targets for part in parts])
-    return replace(
-        parts[0], features=joined([part.features for part in parts]), targets=targets, weights=None
-    )
-
-
-class BaseMLP(BaseEstimator):
-    model_: Model
+class BaseMLP(FittedAttributes):
     #: Whether an array may go straight to the model, with no names to compare.
     _takes_bare_arrays = False
     #: The calls to `partial_fit` so far, while they have too few rows to settle the encoding.
@@ -100,7 +47,40 @@ class BaseMLP(BaseEstimator):
     metric: str | None = None
     report = False
     _follows_fit: bool | None = None
+    tol: float | None = None
+    n_iter_no_change: float | None = None
+    max_fun = 15000
+    warm_start = False
+    nesterovs_momentum = False
+    power_t = 0.5
+    beta_2 = 0.999
+    epsilon = 1e-8
+    _structure: dict[str, str] | None = None
+    _seed: int | None = None
     _times_are_counts = True
+
+    def _set_parameters(self, arguments: dict[str, Any]) -> None:
+        """Takes the `locals()` of a constructor, whose signature scikit-learn reads."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def fit(
+        self: Estimator,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        groups: Any = None,
+        times: Any = None,
+    ) -> Estimator:
+        """Trains a new model, or the fitted one under `warm_start`. It releases the GIL, and Ctrl-C ends it.
+
+        It validates on `X_val` and `y_val`, on whole `groups`, or on the newest rows by `times`, if one of
+        those is given. After `times` it trains again on all the rows.
+        """
+        self._fit(X, y, sample_weight, Split(X_val, y_val, groups, times), _core.train)
+        return self
 
     @property
     def oof_predictions_(self) -> NDArray[np.float64]:
@@ -184,11 +164,47 @@ class BaseMLP(BaseEstimator):
         execution = {"device": self.device, "precision": self.precision, "threads": self.threads}
         return self.model_._values(features, execution, {})
 
-    def _options(self, examples: Examples) -> dict[str, Any]:
+    def _options(self, examples: Examples, has_validation_rows: bool = False) -> dict[str, Any]:
         """Also moves the features to the host, if they are on a GPU that is not to be used."""
-        options = library_options(self.get_params(deep=False), *examples.targets.shape)
+        rows, targets = examples.targets.shape
+        if self.solver == "lbfgs" and examples.weights is not None:
+            rows = examples.weights.sum()
+        options = library_options(self.get_params(deep=False), rows, targets, has_validation_rows)
         examples.features, device = examples.features.placed(self.device)
         return options | {"task": "regress" if examples.classes is None else "classify", "device": device}
+
+    def _forget_model(self, X: Any) -> None:
+        """A fit that fails must not leave the last model behind the new data's names."""
+        self.__dict__.pop("model_", None)
+        self._takes_bare_arrays = False
+        self._forget_epochs()
+        self._structure = {name: repr(getattr(self, name)) for name in _STRUCTURE}
+        self._float_type = np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
+
+    def _warn_of_new_structure(self) -> None:
+        changed = [
+            name for name, text in (self._structure or {}).items() if repr(getattr(self, name)) != text
+        ]
+        warn_of_no_effect(changed, "on a model that goes on learning; fit a clone instead")
+
+    def _warm_options(self, start: Model, examples: Examples) -> dict[str, Any]:
+        """What replaces the options of a first fit."""
+        self._warn_of_new_structure()
+        before, now = start.classes, examples.classes
+        if (
+            before is not None
+            and now is not None
+            and not start._multilabel
+            and not np.array_equal(before, now)
+        ):
+            # In scikit-learn's words, which its users' programs may look for.
+            raise DataError(
+                "warm_start can only be used where `y` has the same classes as in the previous call to fit. "
+                f"Previously got {before}, `y` has {now}"
+            )
+        options = dict.fromkeys(_STRUCTURE)
+        # Another seed would hold out rows that the model has learnt.
+        return options if isinstance(self.random_state, Integral) else options | {"random_state": self._seed}
 
     def _fit(
         self,
@@ -199,11 +215,12 @@ class BaseMLP(BaseEstimator):
         run: Callable[..., dict[str, Any]],
         **limits: Any,
     ) -> dict[str, Any]:
-        # A fit that fails must not leave the last model behind the new data's names.
-        for stale in ("model_", "leaderboard_", "report_", "feature_importances_", "_held_out"):
+        start = self.model_ if self.warm_start and self.__sklearn_is_fitted__() else None
+        for stale in ("leaderboard_", "report_", "feature_importances_", "_held_out"):
             self.__dict__.pop(stale, None)
-        self._takes_bare_arrays = False
-        examples = self._examples(X, y, sample_weight, reset=True)
+        if not start:
+            self._forget_model(X)
+        examples = self._examples(X, y, sample_weight, reset=not start)
         count = len(examples.targets)
         examples.split_keys = split.keys(count)
         origins = np.arange(count) if examples.weights is None else np.flatnonzero(examples.weights)
@@ -212,25 +229,49 @@ class BaseMLP(BaseEstimator):
         if len(examples.targets) < _FEWEST_ROWS_TO_FOLD and self.shuffle and all_rows_train:
             examples.merge_repeats()
         on_epoch = _print_epoch if self.verbose else None
-        options = self._options(examples) | limits | {"report": bool(self.report)}
-        if self.report:
-            # The importances shuffle the rows on the host.
+        options = self._options(examples, split.X_val is not None) | limits | {"report": bool(self.report)}
+        if run is _core.search and self.learning_rate_init is None:
+            options["learning_rate_init"] = None
+        if start:
+            options |= self._warm_options(start, examples)
+            run = partial(_core.fine_tune, start._core)
+        if self.report or start:
+            # The importances shuffle the rows on the host, and fine-tuning reads them there.
             examples.features, _ = examples.features.placed("cpu")
         if split.X_val is not None:
             options["read_validation"] = lambda core: self._validation_data(
                 Model(core, examples.classes), split
             )
             options["validation_fraction"] = None if self.early_stopping else 0.0
-        data = examples.dataset()
+        data = examples.dataset(start)
         if examples.split_keys is not None:
             data = _core.with_split_keys(data, examples.split_keys, split.times is not None)
         outcome = run(data, options, on_epoch)
         self._adopt(outcome["model"], examples)
         self._moments, self._follows_fit, self._first_calls = _NO_MOMENTS, True, ()
-        self.n_iter_: int = outcome["epochs"]
+        self._seed = options["random_state"]
+        self._record_outcome(outcome, count, origins, split)
+        if not outcome["converged"] and (
+            self.solver == "lbfgs" or self.tol is not None or self.n_iter_no_change
+        ):
+            limits_to_raise = "max_iter or max_fun" if self.solver == "lbfgs" else "max_iter"
+            message = f"The training reached its limit before it converged; raise {limits_to_raise}, or tol"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return outcome
+
+    def _record_outcome(
+        self, outcome: dict[str, Any], count: int, origins: NDArray[Any], split: Split
+    ) -> None:
+        """`origins` has the places, among the `count` rows of X, of those that have any weight."""
+        self._no_improvement_count, self._adaptive_share = 0, 1.0
+        self._record_epochs(outcome["losses"], outcome["scores"], len(origins))
+        self.n_iter_: int = len(outcome["losses"])
         self.loss_: float = outcome["loss"]
         self.validation_: dict[str, float] = outcome["validation"]
         self.params_: dict[str, Any] = outcome["settings"]
+        if (ratio := rate_ratio(self.get_params(deep=False), len(self.model_.targets))) > 1:
+            for settings in (self.params_, *(trial["params"] for trial in outcome.get("leaderboard", ()))):
+                settings["learning_rate_init"] /= ratio
         self.baseline_: dict[str, float] = outcome["baseline"]
         if outcome["held_out"] and split.X_val is None:
             rows, values = outcome["held_out"]
@@ -239,20 +280,26 @@ class BaseMLP(BaseEstimator):
             self.report_: str = outcome["report"]
         if outcome["importances"] is not None:
             self.feature_importances_: NDArray[np.float64] = outcome["importances"]
-        return outcome
 
     def _validation_data(self, untrained: Model, split: Split) -> _core.Dataset:
         """Reads the rows as a fitted estimator would, which this one is for the length of the call."""
-        self.model_ = untrained
+        fitted, self.model_ = self.__dict__.get("model_"), untrained
         try:
             return self._examples(split.X_val, split.y_val, None, False, untrained.classes).dataset(untrained)
         except ValueError as error:
             raise DataError(f"in X_val and y_val: {error}") from error
         finally:
             del self.model_
+            if fitted:
+                self.model_ = fitted
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> None:
         model = self.model_ if self.__sklearn_is_fitted__() else None
+        if model:
+            self._warn_of_new_structure()
+        else:
+            self._forget_model(X)
+            warn_of_no_effect(unused_by_partial_fit(self.get_params(deep=False)), "in partial_fit")
         examples = self._examples(X, y, sample_weight, model is None, classes)
         examples.drop_weightless()
         options = self._options(examples)
@@ -260,30 +307,36 @@ class BaseMLP(BaseEstimator):
         if model and not self._first_calls:
             if self._follows_fit is None:
                 self._follows_fit = self._moments[0] == 0
-            self._pass_over([examples], model, self._moments, options)
+            self._pass_over([examples], model, self._moments, getattr(self, "t_", 0), options)
         else:
             # The encoding is fitted again on all the rows so far, and their passes are repeated under it.
             calls = [*(self._first_calls if model else ()), examples]
-            fresh = Model(_core.untrained_model(_all_examples(calls).dataset(), options), examples.classes)
+            fresh = Model(_core.untrained_model(all_examples(calls).dataset(), options), examples.classes)
             self._follows_fit = False
-            self._pass_over(calls, fresh, _NO_MOMENTS, options)
+            self._pass_over(calls, fresh, _NO_MOMENTS, 0, options)
             settled = sum(len(call.targets) for call in calls) >= _FEWEST_ROWS_TO_ENCODE
             self._first_calls = () if settled else [*calls[:-1], examples.copy()]
         self.n_iter_ = passes
+        self._record_epochs([self.loss_], [], len(examples.targets))
+        if self.verbose:
+            print(f"Pass {passes}: loss {self.loss_:.6g}", file=sys.stderr)
 
     def _pass_over(
         self,
         calls: Sequence[Examples],
         model: Model,
         state: tuple[int, NDArray[np.float32]],
+        rows_seen: int,
         options: dict[str, Any],
     ) -> None:
         """Changes the estimator only once every pass has succeeded."""
         core, (steps, moments) = model._core, state
         for examples in calls:
+            share = self._rate_share(rows_seen)
             core, steps, moments, loss = _core.train_further(
-                core, steps, moments, bool(self._follows_fit), examples.dataset(model), options
+                core, steps, moments, bool(self._follows_fit), share, examples.dataset(model), options
             )
+            rows_seen += len(examples.targets)
         self._adopt(core, calls[-1])
         self._moments, self.loss_ = (steps, moments), loss
 
@@ -291,26 +344,6 @@ class BaseMLP(BaseEstimator):
         self.model_ = Model(core, examples.classes)
         named = hasattr(self, "feature_names_in_")
         self._takes_bare_arrays = not named and self.model_.n_features == self.n_features_in_
-
-
-def checked_weights(features: Features, y: NDArray[Any], sample_weight: Any) -> NDArray[np.float64] | None:
-    """Also checks that there is a target for each row."""
-    check_consistent_length(features.rows, y)
-    if sample_weight is None:
-        return None
-    weights: NDArray[np.float64] = check_array(
-        on_host(sample_weight), ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
-    if weights.shape != (len(y),) or weights.min() < 0:
-        raise DataError(f"sample_weight must be {len(y)} numbers, one for each row and none below 0")
-    return weights
-
-
-def target_names(y: Any, count: int) -> list[str]:
-    names = frame_columns(y)[0] if is_frame(y) else [getattr(y, "name", None)]
-    if len(names) == count and all(isinstance(name, str) for name in names):
-        return [str(name) for name in names]
-    return ["target"] if count == 1 else [f"target {index + 1}" for index in range(count)]
 
 
 def _print_epoch(

@@ -1,25 +1,33 @@
 """The scikit-learn estimators."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 
 from . import _core
-from ._base import BaseMLP, Examples, checked_weights, target_names
+from ._base import BaseMLP, Estimator
 from ._errors import DataError, OptionError
+from ._examples import Examples, checked_weights, target_names
 from ._features import Features
 from ._model import HOST_DEVICES
 from ._options import SHARED_DOCUMENTATION
 from ._splits import Split
 from ._tensors import on_host
 
-Estimator = TypeVar("Estimator", bound=BaseMLP)
+
+def _takes_batches(estimator: BaseMLP) -> bool:
+    if estimator.solver == "lbfgs":
+        raise AttributeError(
+            "L-BFGS needs all the rows in each step; use fit with warm_start, or another solver"
+        )
+    return True
 
 
 class MLPClassifier(ClassifierMixin, BaseMLP):
@@ -27,7 +35,8 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         summary="A neural network, or an ensemble of them, that predicts a class or several labels.",
         parameter="""class_weight : dict, "balanced" or None
         Multiplies the loss of each row of a class. "balanced" gives every class the same weight in all.""",
-        attribute="""classes_ : ndarray
+        attribute="""
+    classes_ : ndarray
         The labels, in the order of `predict_proba`'s columns. If y has several columns of 0 and 1, each is a
         label of its own, and these count them.""",
     )
@@ -43,7 +52,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         alpha: float | None = None,
         weight_decay: float | None = None,
         batch_size: int | str = "auto",
-        learning_rate: str = "one_cycle",
+        learning_rate: str = "auto",
         learning_rate_init: float | None = None,
         max_iter: int | None = None,
         momentum: float = 0.9,
@@ -61,59 +70,28 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         class_weight: Mapping[Any, float] | str | None = None,
         metric: str | None = None,
         report: bool = False,
+        tol: float | None = None,
+        n_iter_no_change: float | None = None,
+        max_fun: int = 15000,
+        warm_start: bool = False,
+        nesterovs_momentum: bool = False,
+        power_t: float = 0.5,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
     ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.network = network
-        self.dropout = dropout
-        self.solver = solver
-        self.alpha = alpha
-        self.weight_decay = weight_decay
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.learning_rate_init = learning_rate_init
-        self.max_iter = max_iter
-        self.momentum = momentum
-        self.beta_1 = beta_1
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.members = members
-        self.bins = bins
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.verbose = verbose
-        self.device = device
-        self.precision = precision
-        self.threads = threads
-        self.class_weight = class_weight
-        self.metric = metric
-        self.report = report
+        self._set_parameters(locals())
 
     @property
     def classes_(self) -> NDArray[Any]:
         return np.asarray(self.model_.classes)
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-        groups: Any = None,
-        times: Any = None,
-    ) -> "MLPClassifier":
-        """Trains a new model. It releases the GIL, and Ctrl-C ends it.
+    @property
+    def n_outputs_(self) -> int:
+        return 1 if len(self.classes_) == 2 and not self.model_._multilabel else len(self.classes_)
 
-        It validates on `X_val` and `y_val`, on whole `groups`, or on the newest rows by `times`, if one of
-        those is given. After `times` it trains again on all the rows.
-        """
-        self._fit(X, y, sample_weight, Split(X_val, y_val, groups, times), _core.train)
-        return self
-
+    @available_if(_takes_batches)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> "MLPClassifier":
-        """Makes one more pass over these rows, at a constant rate.
+        """Makes one more pass over these rows, at a constant rate unless that is "invscaling" or "adaptive".
 
         Unless `fit` came before, the first call needs all the `classes`. The encoding is fixed by the first
         calls that have 32 rows between them.
@@ -203,8 +181,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         quantile of each target, and they never cross.
     target_transform : "log" or None
         Learns the logarithm of y. Predictions are still in its own units.""",
-        attribute="""n_outputs_ : int
-        The number of targets.""",
+        attribute="",
     )
     #: For an estimator that the first release pickled.
     target_transform: str | None = None
@@ -220,7 +197,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         alpha: float | None = None,
         weight_decay: float | None = None,
         batch_size: int | str = "auto",
-        learning_rate: str = "one_cycle",
+        learning_rate: str = "auto",
         learning_rate_init: float | None = None,
         max_iter: int | None = None,
         momentum: float = 0.9,
@@ -239,60 +216,24 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         target_transform: str | None = None,
         metric: str | None = None,
         report: bool = False,
+        tol: float | None = None,
+        n_iter_no_change: float | None = None,
+        max_fun: int = 15000,
+        warm_start: bool = False,
+        nesterovs_momentum: bool = False,
+        power_t: float = 0.5,
+        beta_2: float = 0.999,
+        epsilon: float = 1e-8,
     ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.activation = activation
-        self.network = network
-        self.dropout = dropout
-        self.solver = solver
-        self.alpha = alpha
-        self.weight_decay = weight_decay
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.learning_rate_init = learning_rate_init
-        self.max_iter = max_iter
-        self.momentum = momentum
-        self.beta_1 = beta_1
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.members = members
-        self.bins = bins
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.verbose = verbose
-        self.device = device
-        self.precision = precision
-        self.threads = threads
-        self.loss = loss
-        self.target_transform = target_transform
-        self.metric = metric
-        self.report = report
+        self._set_parameters(locals())
 
     @property
     def n_outputs_(self) -> int:
         return len(self.model_.targets)
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-        groups: Any = None,
-        times: Any = None,
-    ) -> "MLPRegressor":
-        """Trains a new model. It releases the GIL, and Ctrl-C ends it.
-
-        It validates on `X_val` and `y_val`, on whole `groups`, or on the newest rows by `times`, if one of
-        those is given. After `times` it trains again on all the rows.
-        """
-        self._fit(X, y, sample_weight, Split(X_val, y_val, groups, times), _core.train)
-        return self
-
+    @available_if(_takes_batches)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> "MLPRegressor":
-        """Makes one more pass over these rows, at a constant rate.
+        """Makes one more pass over these rows, at a constant rate unless that is "invscaling" or "adaptive".
 
         Unless `fit` came before, the encoding is fixed by the first calls that have 32 rows between them.
         """

@@ -1,18 +1,20 @@
 """The estimators' parameters: what they mean, and the library's options that they become."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from ._errors import OptionError
+from ._solvers import in_effect, solver_options
 
 SHARED_DOCUMENTATION = """{summary}
 
     X is an array, in which NaN is a missing value, a tensor in host memory or on a CUDA device, or a pandas,
     polars or Arrow frame that may also hold categories, text and dates. It needs no scaling. What is left
-    at None or "auto" is chosen to suit the data.
+    at None or "auto" is chosen to suit the data. A parameter that the others leave without a use gives a
+    warning.
 
     Parameters
     ----------
@@ -28,7 +30,8 @@ SHARED_DOCUMENTATION = """{summary}
     dropout : float, optional
         The share of each hidden layer's units that a step silences.
     solver : str
-        "adamw", "adam" or "sgd".
+        "adamw", "adam", "sgd" or "lbfgs". L-BFGS takes all the rows in each step, and suits small, smooth
+        problems. Unless told, it trains one layer of 100 units for up to 200 iterations, on all rows.
     alpha : float, optional
         scikit-learn's L2 penalty, on the scaled data. It turns "adamw" into "adam", and an "auto" batch
         into 200 rows.
@@ -37,13 +40,31 @@ SHARED_DOCUMENTATION = """{summary}
     batch_size : int or "auto"
         The rows in a step.
     learning_rate : str
-        How the rate changes: "one_cycle", "cosine" or "constant".
+        How the rate changes: "one_cycle" and "cosine" span `max_iter`, and "constant" never changes.
+        "invscaling" divides the rate by the rows seen to the power `power_t`, after each epoch. "adaptive"
+        divides it by 5 wherever `tol` would end the training, until it is 1e-6 or less. "auto" is
+        "one_cycle", or "constant" with `tol`, `n_iter_no_change` or `warm_start`.
     learning_rate_init : float, optional
-        The peak rate.
+        The peak rate. Under "invscaling", "adaptive" or an "auto" that is constant, it is 0.001 unless given,
+        or 0.01 for SGD. For several labels, SGD's applies to the sum of their losses, as in scikit-learn.
+    power_t : float
+        For "invscaling".
     max_iter : int, optional
-        The epochs, all of which are run.
-    momentum, beta_1 : float
-        SGD's momentum, and Adam's first decay rate.
+        The most epochs, or iterations of L-BFGS.
+    tol, n_iter_no_change : float, int, optional
+        If either is given, training ends after more than `n_iter_no_change` epochs in a row (10) that gain
+        less than `tol` (1e-4): in `metric` if held-out rows choose the epoch, and otherwise in the loss.
+        L-BFGS ends when no part of the gradient is above `tol`. Reaching `max_iter` first then gives a
+        ConvergenceWarning.
+    max_fun : int
+        The most evaluations of the loss by L-BFGS.
+    warm_start : bool
+        Makes `fit` go on from the fitted model, with its layers and its encoding. The optimiser and the
+        rate's schedule start afresh.
+    momentum, nesterovs_momentum : float, bool
+        SGD's momentum, and whether it is Nesterov's.
+    beta_1, beta_2, epsilon : float
+        Adam's decay rates, and what it adds to the root of the second moment.
     early_stopping : bool or "auto"
         Whether held-out rows choose the epoch to keep. "auto" holds some out if there are enough.
     validation_fraction : float
@@ -74,10 +95,20 @@ SHARED_DOCUMENTATION = """{summary}
     Attributes
     ----------
     model_ : Model
-        What was trained.
-    {attribute}
+        What was trained.{attribute}
+    coefs_, intercepts_ : tuple of ndarray
+        Read-only copies of each layer's weights, as (inputs, units), and biases, in the units of X and y.
+        Only one chain of dense layers on plain numbers has them; an ensemble, for instance, does not.
+    n_layers_, n_outputs_, out_activation_ : int, int, str
+        As in scikit-learn: the inputs count as a layer, and two classes have one "logistic" output.
     n_iter_, loss_ : int, float
-        The epochs, and the mean training loss of the one that was kept.
+        The epochs, and the mean training loss of the one that was kept, on the scaled targets and without any
+        penalty.
+    loss_curve_, best_loss_, t_ : list, float, int
+        The first member's loss in each epoch, the lowest of those unless `early_stopping` is True, and the
+        rows of X times the epochs. They go on across warm starts and `partial_fit`.
+    validation_scores_, best_validation_score_ : list, float
+        Its accuracy or R² on the held-out rows after each epoch, and the highest; None without such rows.
     validation_, baseline_ : dict
         After `fit`, the scores of the model and of a constant prediction on the held-out rows, if there were
         any: "accuracy" and "log_loss", with "auc" and "average_precision" for two classes; or "rmse", "mae"
@@ -99,8 +130,6 @@ SHARED_DOCUMENTATION = """{summary}
 _UNCHANGED = (
     "network",
     "dropout",
-    "learning_rate",
-    "learning_rate_init",
     "max_iter",
     "members",
     "metric",
@@ -114,21 +143,30 @@ _LIBRARY_NAMES = {"logistic": "sigmoid", "squared_error": "squared", "absolute_e
 _SCIKIT_LEARN_BATCH = 200
 
 
-def library_options(parameters: dict[str, Any], rows: int, targets: int) -> dict[str, Any]:
-    options = {name: parameters[name] for name in _UNCHANGED}
+def library_options(
+    given: dict[str, Any], rows: float, targets: int, has_validation_rows: bool
+) -> dict[str, Any]:
+    """`rows` is what the penalty `alpha` is spread over, unless a batch has fewer."""
+    parameters = in_effect(given, has_validation_rows)
+    options = {name: parameters[name] for name in _UNCHANGED} | solver_options(parameters)
     for name in ("activation", "loss"):
         options[name] = _LIBRARY_NAMES.get(parameters.get(name, ""), parameters.get(name))
     options["target_transform"] = parameters.get("target_transform")
     options["hidden_layer_sizes"] = _hidden_layers(parameters["hidden_layer_sizes"])
     options["shuffle"] = bool(parameters["shuffle"])
-    options["solver"] = parameters["solver"]
-    options["momentum"] = parameters["momentum" if parameters["solver"] == "sgd" else "beta_1"]
     options["batch_size"] = None if parameters["batch_size"] == "auto" else parameters["batch_size"]
     options["validation_fraction"] = _held_out_share(parameters)
     options["random_state"] = _seed(parameters["random_state"])
+    if isinstance(options["learning_rate_init"], Real):
+        options["learning_rate_init"] *= rate_ratio(given, targets)
     if parameters["alpha"] is not None:
         _add_penalty(options, parameters["alpha"], rows, targets)
     return options
+
+
+def rate_ratio(parameters: dict[str, Any], targets: int) -> int:
+    """Our loss of several labels is their mean, so SGD needs this much more than scikit-learn's rate."""
+    return targets if "loss" not in parameters and parameters["solver"] in ("sgd", "nesterov") else 1
 
 
 def _hidden_layers(sizes: Any) -> list[int] | None:
@@ -157,7 +195,7 @@ def _seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31 - 1))
 
 
-def _add_penalty(options: dict[str, Any], alpha: float, rows: int, targets: int) -> None:
+def _add_penalty(options: dict[str, Any], alpha: float, rows: float, targets: int) -> None:
     """scikit-learn adds alpha × weight to the gradient of a batch's summed loss."""
     if options["weight_decay"] is not None:
         raise OptionError("give alpha or weight_decay, not both")
@@ -165,8 +203,10 @@ def _add_penalty(options: dict[str, Any], alpha: float, rows: int, targets: int)
         raise OptionError(f"alpha must be 0 or more, not {alpha!r}")
     if options["solver"] == "adamw":
         options["solver"] = "adam"
-    if options["batch_size"] is None:
-        options["batch_size"] = _SCIKIT_LEARN_BATCH
-    # Its squared loss is half the sum over the targets, and ours is their mean.
-    loss_ratio = 2 / targets if options["loss"] == "squared" else 1
-    options["weight_decay"] = alpha * loss_ratio / max(1, min(options["batch_size"], rows))
+    if options["solver"] != "lbfgs":
+        if options["batch_size"] is None:
+            options["batch_size"] = _SCIKIT_LEARN_BATCH
+        rows = max(1, min(options["batch_size"], rows))
+    # Its losses are sums over the targets, and ours are means. It halves squares and deviances.
+    loss_ratio = {"squared": 2 / targets, "poisson": 2 / targets, None: 1 / targets}.get(options["loss"], 1)
+    options["weight_decay"] = alpha * loss_ratio / rows

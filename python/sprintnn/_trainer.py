@@ -16,6 +16,7 @@ from ._tensors import on_host
 _FINE_TUNING_PARAMETERS = {
     *("solver", "learning_rate", "learning_rate_init", "momentum", "weight_decay", "loss", "metric"),
     *("max_iter", "batch_size", "validation_fraction", "shuffle", "random_state"),
+    *("tol", "n_iter_no_change", "max_fun", "power_t", "beta_2", "epsilon"),
     *("device", "precision", "threads"),
 }
 
@@ -32,9 +33,11 @@ class Trainer:
         From `load`, or an estimator's `model_`.
     learning_rate : float, optional
         0.001 unless given, or 0.01 for SGD. It is also an attribute, which may be set between steps.
-    optimizer : {"adamw", "adam", "sgd"}
+    optimizer : {"adamw", "adam", "sgd", "nesterov"}
     momentum : float
         SGD's momentum, and Adam's first decay rate.
+    second_decay, epsilon : float, optional
+        Adam's; 0.999 and 1e-8 unless given.
     weight_decay : float, optional
         0.01 for AdamW unless given, and otherwise 0. Biases do not decay.
     loss : str, optional
@@ -55,6 +58,8 @@ class Trainer:
         *,
         optimizer: str = "adamw",
         momentum: float = 0.9,
+        second_decay: float | None = None,
+        epsilon: float | None = None,
         weight_decay: float | None = None,
         loss: str | None = None,
         label_smoothing: float = 0.0,
@@ -71,6 +76,8 @@ class Trainer:
                 "learning_rate": learning_rate,
                 "optimizer": optimizer,
                 "momentum": momentum,
+                "second_decay": second_decay,
+                "epsilon": epsilon,
                 "weight_decay": weight_decay,
                 "loss": loss,
                 "label_smoothing": label_smoothing,
@@ -142,8 +149,9 @@ def fine_tune(
     `X` and `y` are as for `Trainer.step`, and the arguments after them as for an estimator's `fit`. The
     `parameters` have the estimators' names: `solver`, `learning_rate` (the schedule), `learning_rate_init`
     (0.001 unless given), `momentum`, `weight_decay`, `metric`, `max_iter`, `batch_size`,
-    `validation_fraction` (0 keeps the last epoch), `shuffle`, `random_state` (a number), `device`,
-    `precision` and `threads`. `loss` is as for `Trainer`.
+    `validation_fraction` (0 keeps the last epoch), `shuffle`, `random_state` (a number), `tol`,
+    `n_iter_no_change`, `max_fun`, `power_t`, `beta_2`, `epsilon`, `device`, `precision` and `threads`. `loss`
+    is as for `Trainer`.
     """
     _require_model(model)
     if unknown := parameters.keys() - _FINE_TUNING_PARAMETERS:
@@ -168,7 +176,7 @@ def fine_tune(
         data = _core.with_split_keys(data, keys, times is not None)
     if X_val is not None:
         parameters["read_validation"] = lambda _: with_targets(X_val, y_val)
-    return Model(_core.fine_tune(model._core, data, parameters), model.classes)
+    return Model(_core.fine_tune(model._core, data, parameters, None)["model"], model.classes)
 
 
 def _require_model(model: Any) -> None:

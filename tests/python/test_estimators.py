@@ -156,7 +156,7 @@ def test_gradients_are_in_original_units():
 @pytest.mark.parametrize(
     ("parameters", "error", "message"),
     [
-        ({"solver": "lbfgs"}, ValueError, "solver: 'lbfgs' is not one of"),
+        ({"solver": "newton"}, ValueError, "solver: 'newton' is not one of"),
         ({"learning_rate_init": -1}, ValueError, "learning_rate_init must be above 0"),
         ({"max_iter": "many"}, ValueError, "max_iter cannot be 'many'"),
         ({"hidden_layer_sizes": (4, 0)}, ValueError, "hidden_layer_sizes"),
