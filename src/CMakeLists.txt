@@ -1,8 +1,8 @@
 # Device code is compiled at run time, from copies of these headers inside the library.
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   backend/cuda/kernels/* expr/*.inl)
-list(APPEND device_headers core/arithmetic.hpp core/input_shape.hpp core/random.hpp core/update_rule.hpp
-  step/move.hpp step/step_values.hpp)
+list(APPEND device_headers core/arithmetic.hpp core/input_shape.hpp core/periodic_columns.hpp core/random.hpp
+  core/update_rule.hpp step/move.hpp step/step_values.hpp)
 list(JOIN device_headers "," joined_headers)
 set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
 set(embedded_source ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)

@@ -42,6 +42,12 @@ enum class Metric { automatic, log_loss, rmse, auc, accuracy, mae };
 enum class Optimizer { sgd, adam, adamw, nesterov, lbfgs };
 /// `invscaling` falls with the rows seen, and `adaptive` to a fifth whenever the training stalls.
 enum class RateSchedule { constant, cosine, one_cycle, invscaling, adaptive };
+/// `standard` brings a number to mean 0 and deviation 1. `robust` goes by its median and quartiles, and clips
+/// it softly. `quantile` takes its quantiles to those of a normal distribution.
+enum class Scaling { automatic, standard, robust, quantile };
+/// How many settings a table's default model is blended from. `automatic` is `thorough` where a GPU can be
+/// used, and otherwise `quick`.
+enum class Effort { automatic, quick, thorough };
 
 /// How many rows of one class were taken for one class. Both index `Model::classes`.
 struct Confusion {
@@ -102,7 +108,8 @@ struct Progress {
   bool epoch_ended = false;
   double loss = 0;  ///< Mean training loss of this epoch so far.
   /// Set at the end of an epoch, if rows are held out. It has the AUC, the average precision and the baseline
-  /// only under `Metric::auc`.
+  /// only under `Metric::auc`. `Effort::thorough` scores about ten epochs, and repeats the kept one's
+  /// between.
   std::optional<Metrics> validation = {};
   /// The epoch whose weights would be kept if this were the last; 0 while there is none.
   int kept_epoch = 0;
@@ -206,6 +213,18 @@ struct TrainOptions {
   /// Adam's second decay rate, and what it adds to the root of the second moment. Unset: 0.999 and 1e-8.
   std::optional<double> second_decay = {};
   std::optional<double> epsilon = {};
+  /// For a table with neither `hidden` nor `network`. If this is set, `members` counts each setting's
+  /// networks.
+  Effort effort = Effort::automatic;
+  /// `automatic` is `robust` if `bins` is set, and otherwise `standard`.
+  Scaling scaling = Scaling::automatic;
+  /// Puts a periodic layer before the hidden ones: a learned scale for each input, and this many learned
+  /// waves for each number.
+  std::optional<int> periodic = {};
+  /// The deviation of those waves' first frequencies, in cycles for each unit of a scaled number. Unset: 0.3.
+  std::optional<double> sigma = {};
+  /// The share of the first hidden layer's inputs that a training step silences. Unset: 0.
+  std::optional<double> input_dropout = {};
 };
 
 }  // namespace sprintnn

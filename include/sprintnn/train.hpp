@@ -19,6 +19,12 @@ struct HeldOutPredictions {
   std::vector<double> values = {};
 };
 
+struct BlendPart {
+  int number = 0;         ///< As `Progress::setting` counts them.
+  TrainOptions settings;  ///< As `TrainResult::settings`.
+  std::size_t networks = 0;
+};
+
 struct TrainResult {
   Model model;
   std::string device;   ///< Where it ran, as `Execution::device` names it.
@@ -44,8 +50,9 @@ struct TrainResult {
   /// With a report: for each feature, how much the error that the report plots grows when its values are
   /// shuffled. Empty for pictures, and above 500 features.
   std::vector<double> importances = {};
-  /// Which of the settings that competed gave the first member, as `Progress::setting` counts them.
-  int setting = 1;
+  /// How many settings competed, and those whose networks the model holds, in the order of its members.
+  int tried_settings = 1;
+  std::vector<BlendPart> blend = {};
   /// Why `auto` took the CPU although there is an NVIDIA driver, as the end of a sentence. Otherwise empty.
   std::string gpu_passed_over = {};
 };
@@ -76,7 +83,7 @@ struct Trial {
 };
 
 struct SearchResult {
-  /// Its model is the mean of the best trials' members.
+  /// Its model is the mean of the members of those trials that blend best.
   TrainResult training;
   /// The best first. Trials that diverged or ran out of time in the screening are left out.
   std::vector<Trial> leaderboard;

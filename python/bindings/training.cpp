@@ -88,6 +88,11 @@ TrainOptions train_options(const nb::dict& given, nb::handle on_epoch, LearningC
   read_option(given, "validation_fraction", options.validation);
   read_option(given, "members", options.members);
   read_option(given, "bins", options.bins);
+  read_choice<Effort>(given, "effort", options.effort);
+  read_choice<Scaling>(given, "scaling", options.scaling);
+  read_option(given, "periodic", options.periodic);
+  read_option(given, "sigma", options.sigma);
+  read_option(given, "input_dropout", options.input_dropout);
   read_option(given, "shuffle", options.shuffle);
   read_option(given, "random_state", options.seed);
   read_option(given, "report", options.report);
@@ -132,6 +137,10 @@ nb::dict settings_of(const TrainOptions& options) {
   settings["max_iter"] = options.epochs;
   settings["batch_size"] = options.batch;
   settings["bins"] = options.bins;
+  if (options.scaling != Scaling::automatic) settings["scaling"] = std::string(name_of(options.scaling));
+  if (options.periodic) settings["periodic"] = options.periodic;
+  if (options.sigma) settings["sigma"] = options.sigma;
+  if (options.input_dropout) settings["input_dropout"] = options.input_dropout;
   return settings;
 }
 
@@ -157,7 +166,7 @@ nb::dict outcome_of(const TrainResult& result, const LearningCurves& curves) {
   outcome["importances"] = importances_of(result);
   outcome["report"] = result.report;
   outcome["model"] = BoundModel{result.model};
-  const LearningCurve& curve = curves.at(result.setting);
+  const LearningCurve& curve = curves.at(result.blend.front().number);
   outcome["losses"] = curve.losses;
   outcome["scores"] = curve.scores;
   outcome["converged"] = curve.converged;

@@ -34,7 +34,10 @@ _FEWEST_ROWS_TO_FOLD = 50
 _FEWEST_ROWS_TO_ENCODE = 32
 _NO_MOMENTS = (0, np.empty(0, np.float32))
 #: A model that goes on learning has settled these.
-_STRUCTURE = ("hidden_layer_sizes", "activation", "network", "dropout", "members", "bins")
+_STRUCTURE = (
+    *("hidden_layer_sizes", "activation", "network", "dropout", "members", "bins"),
+    *("effort", "scaling", "periodic", "sigma", "input_dropout"),
+)
 
 
 class BaseMLP(FittedAttributes):
@@ -55,6 +58,11 @@ class BaseMLP(FittedAttributes):
     power_t = 0.5
     beta_2 = 0.999
     epsilon = 1e-8
+    effort = "auto"
+    scaling = "auto"
+    periodic: int | None = None
+    sigma: float | None = None
+    input_dropout: float | None = None
     _structure: dict[str, str] | None = None
     _seed: int | None = None
     _times_are_counts = True

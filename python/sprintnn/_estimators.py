@@ -78,6 +78,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):
         power_t: float = 0.5,
         beta_2: float = 0.999,
         epsilon: float = 1e-8,
+        effort: str = "auto",
+        scaling: str = "auto",
+        periodic: int | None = None,
+        sigma: float | None = None,
+        input_dropout: float | None = None,
     ) -> None:
         self._set_parameters(locals())
 
@@ -224,6 +229,11 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         power_t: float = 0.5,
         beta_2: float = 0.999,
         epsilon: float = 1e-8,
+        effort: str = "auto",
+        scaling: str = "auto",
+        periodic: int | None = None,
+        sigma: float | None = None,
+        input_dropout: float | None = None,
     ) -> None:
         self._set_parameters(locals())
 

@@ -19,7 +19,8 @@ SHARED_DOCUMENTATION = """{summary}
     Parameters
     ----------
     hidden_layer_sizes : sequence of int, optional
-        The widths; () is a linear model. Without this or `network`, a table gets an ensemble.
+        The widths; () is a linear model. Without this or `network`, a table gets a blend of
+        unlike networks.
     activation : str, optional
         "relu", "leaky_relu", "tanh", "logistic", "gelu", "silu", "softplus", "sine", "elu", "selu", "mish",
         "hardswish", "gelu_tanh", "exp", "identity", or a clamp with its bounds, such as "clamp:0:6".
@@ -73,6 +74,15 @@ SHARED_DOCUMENTATION = """{summary}
         The networks whose predictions are averaged.
     bins : int, optional
         Scales each number robustly, and adds up to this many piecewise-linear bins.
+    effort : str
+        For that blend: "quick" tries up to 6 settings and "thorough" 16. "auto" is "thorough" with a GPU.
+    scaling : str
+        Of numbers: "standard", "robust" or "quantile". "auto" is "robust" with `bins`, else "standard".
+    periodic, sigma : int, float, optional
+        Gives each input a learned scale, and each number so many learned waves, whose first frequencies
+        have the deviation `sigma` (0.3).
+    input_dropout : float, optional
+        The share of the first hidden layer's inputs that a step silences.
     shuffle : bool
         Whether each epoch takes the rows in a new order.
     random_state : int, RandomState or None
@@ -134,6 +144,11 @@ _UNCHANGED = (
     "members",
     "metric",
     "bins",
+    "effort",
+    "scaling",
+    "periodic",
+    "sigma",
+    "input_dropout",
     "weight_decay",
     "device",
     "precision",

@@ -66,7 +66,6 @@ void ProgressDisplay::clear_bar() const {
 }
 
 void ProgressDisplay::show(const Progress& progress) {
-  settings_ = progress.settings;
   if (progress.refitting && !std::exchange(refitting_, true)) next_line_ = 1;
   if (terminal_) {
     draw_bar(progress);
@@ -81,10 +80,6 @@ void ProgressDisplay::show(const Progress& progress) {
     next_line_ = Index{progress.epoch} * kPlainLines / progress.epochs + 1;
     print_epoch(progress);
   }
-}
-
-void ProgressDisplay::show_winner(int setting) const {
-  if (!terminal_ && settings_ > 1) print_err("The model holds the networks of setting {}\n", setting);
 }
 
 void ProgressDisplay::draw_bar(const Progress& progress) {

@@ -16,8 +16,6 @@ class ProgressDisplay {
   void show(const Progress& progress);
   /// So that a note, a result or an error starts on a clean line.
   void clear_bar() const;
-  /// Says which setting is kept, if plain lines have shown several.
-  void show_winner(int setting) const;
 
  private:
   void draw_bar(const Progress& progress);
@@ -29,7 +27,6 @@ class ProgressDisplay {
   double last_drawn_ = 0;
   long long next_line_ = 1;
   long long members_done_ = 0;
-  int settings_ = 1;
   bool refitting_ = false;
   /// Of the network that started last, since several may train at once.
   Progress latest_;

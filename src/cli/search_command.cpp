@@ -60,13 +60,13 @@ void run(SearchArguments& arguments) {
   if (!is_first_rank()) return;
   save_training(result.training, arguments.training);
   if (arguments.training.style.json) {
-    Json object = training_as_json(result.training);
+    Json object = training_as_json(result.training, data, arguments.training);
     object["leaderboard"] = leaderboard_as_json(result.leaderboard);
     print_json(object);
   } else {
     if (!result.leaderboard.empty())
       print_leaderboard(result.leaderboard, arguments.search.trials, arguments.training.train.metric);
-    print_training(result.training, arguments.training);
+    print_training(result.training, data, arguments.training);
   }
 }
 

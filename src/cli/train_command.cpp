@@ -11,14 +11,13 @@ void run(TrainArguments& arguments) {
   const TrainOptions options = options_with_progress(arguments, display);
   const TrainResult result =
       arguments.start ? fine_tune(*arguments.start, data, options) : train(data, options);
-  if (display) display->show_winner(result.setting);
   display.reset();
   if (!is_first_rank()) return;
   save_training(result, arguments);
   if (arguments.style.json) {
-    print_json(training_as_json(result));
+    print_json(training_as_json(result, data, arguments));
   } else {
-    print_training(result, arguments);
+    print_training(result, data, arguments);
   }
 }
 

@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <future>
 #include <nlohmann/json.hpp>
 
+#include "backend/cpu/row_predictor.hpp"
 #include "cli/interruption.hpp"
 #include "cli/launcher.hpp"
 #include "core/atomic_file.hpp"
 #include "core/names.hpp"
+#include "core/stopwatch.hpp"
 #include "data/summary.hpp"
 #include "model/internals.hpp"
 #include "train/fine_tuning.hpp"
@@ -80,6 +83,32 @@ std::string describe_scored_rows(std::size_t rows, const TrainArguments& argumen
                      arguments.load.split_by_group.empty() ? "" : ", in whole groups");
 }
 
+bool is_blend(const TrainResult& result) { return result.settings.effort != Effort::automatic; }
+
+/// Nothing for a pipe or a device.
+std::optional<std::uintmax_t> saved_bytes(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::uintmax_t bytes = std::filesystem::file_size(path, error);
+  return error ? std::nullopt : std::optional(bytes);
+}
+
+/// The best of a few passes, as `Predictor` makes them.
+double seconds_for_one_row(const Model& model, const Dataset& data) {
+  const FittedModel& fitted = Internals::fitted(model);
+  const std::vector<float> row = Internals::table(data).copy_features({.count = 1});
+  std::vector<cpu::RowPredictor> members;
+  members.reserve(fitted.members.size());
+  for (const Member& member : fitted.members)
+    members.emplace_back(member.network, fitted.input_map, member.parameters);
+  double best = HUGE_VAL;
+  for (int pass = 0; pass < 5; ++pass) {
+    const Stopwatch stopwatch;
+    for (cpu::RowPredictor& member : members) member.run(row.data());
+    best = std::min(best, stopwatch.seconds());
+  }
+  return best;
+}
+
 }  // namespace
 
 Dataset load_training_data(TrainArguments& arguments) {
@@ -134,7 +163,7 @@ void save_training(const TrainResult& result, const TrainArguments& arguments) {
             arguments.train.checkpoint.empty() ? "" : "; add --resume to continue");
 }
 
-Json training_as_json(const TrainResult& result) {
+Json training_as_json(const TrainResult& result, const Dataset& data, const TrainArguments& arguments) {
   Json object{{"device", result.device},
               {"precision", name_of(result.precision)},
               {"schedule", name_of(result.schedule)},
@@ -147,17 +176,35 @@ Json training_as_json(const TrainResult& result) {
               {"epochs", result.epochs},
               {"best_epoch", result.best_epoch},
               {"loss", result.loss}};
+  if (is_blend(result)) {
+    object["effort"] = name_of(result.settings.effort);
+    for (const auto& [number, settings, networks] : result.blend)
+      object["blend"].push_back(
+          {{"setting", number}, {"networks", networks}, {"settings", settings_as_flags(settings)}});
+    if (const auto bytes = saved_bytes(arguments.output)) object["bytes"] = *bytes;
+    object["row_seconds"] = seconds_for_one_row(result.model, data);
+  }
   if (result.stopped) object["stopped"] = true;
   if (!result.gpu_passed_over.empty()) object["gpu_passed_over"] = result.gpu_passed_over;
   if (result.validation) add_metrics(object["validation"], *result.validation);
   return object;
 }
 
-void print_training(const TrainResult& result, const TrainArguments& arguments) {
+void print_training(const TrainResult& result, const Dataset& data, const TrainArguments& arguments) {
   const std::size_t members = result.model.members();
-  print_out("Trained {} in {:.2f} s: {} steps on {} in {}.\n",
-            count_of(static_cast<Index>(members), "network"), result.seconds, result.steps, result.device,
-            name_of(result.precision));
+  const std::string networks = count_of(static_cast<Index>(members), "network");
+  if (result.tried_settings > 1) {
+    std::vector<int> numbers;
+    numbers.reserve(result.blend.size());
+    for (const BlendPart& part : result.blend) numbers.push_back(part.number);
+    std::ranges::sort(numbers);
+    print_out("Tried {} settings in {:.2f} s on {} in {}, and kept {} of setting{} {}.\n",
+              result.tried_settings, result.seconds, result.device, name_of(result.precision), networks,
+              numbers.size() > 1 ? "s" : "", fmt::join(numbers, ", "));
+  } else {
+    print_out("Trained {} in {:.2f} s: {} steps on {} in {}.\n", networks, result.seconds, result.steps,
+              result.device, name_of(result.precision));
+  }
   if (!result.gpu_passed_over.empty()) print_out("The GPU was not used: {}.\n", result.gpu_passed_over);
   if (result.validation) {
     const bool by_time = !arguments.load.split_by_time.empty();
@@ -171,6 +218,12 @@ void print_training(const TrainResult& result, const TrainArguments& arguments) 
     print_out("{}.\n", format_baseline(*result.validation, result.model.classes()));
     if (by_time && !result.stopped)
       print_out("The saved model was then trained again, on all {} rows.\n", result.rows);
+  }
+  if (is_blend(result)) {
+    const std::optional<std::uintmax_t> bytes = saved_bytes(arguments.output);
+    print_out("The model {}predicts one row in {:.0f} µs on one core.\n",
+              bytes ? fmt::format("takes {}, and ", format_bytes(*bytes)) : "",
+              1e6 * seconds_for_one_row(result.model, data));
   }
   print_out("Saved {}{}\n", arguments.output.string(),
             result.report.empty() ? "" : " and " + arguments.report.string());

@@ -34,8 +34,8 @@ TrainOptions options_with_progress(const TrainArguments& arguments, std::optiona
 /// The model, and then the report if one was asked for.
 void save_training(const TrainResult& result, const TrainArguments& arguments);
 
-Json training_as_json(const TrainResult& result);
-void print_training(const TrainResult& result, const TrainArguments& arguments);
+Json training_as_json(const TrainResult& result, const Dataset& data, const TrainArguments& arguments);
+void print_training(const TrainResult& result, const Dataset& data, const TrainArguments& arguments);
 
 /// The flags that give these settings to `train`.
 std::string settings_as_flags(const TrainOptions& settings);

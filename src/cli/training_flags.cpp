@@ -40,16 +40,25 @@ void parse_class_weights(const std::string& text, TrainOptions& train) {
 std::vector<Flag> network_flags(TrainOptions& train) {
   return {
       choice("--task", train.task),
-      {"--hidden", "WIDTHS",
-       "Hidden layers, or none (default: 256,256; a table gets an ensemble that suits it)",
+      option("--effort", "NAME",
+             "For a table's default model: quick, thorough, or auto, which is thorough with a GPU",
+             train.effort),
+      {"--hidden", "WIDTHS", "Hidden layers, or none (default: 256,256; a table gets a blend of networks)",
        [&train](const std::string& text) { parse_hidden(text, train); }},
       option("--network", "SPEC",
              "Instead: digits, a JSON file, or such as conv:16:3,relu,maxpool:2,dense:64,relu",
              train.network),
-      option("--members", "K", "Networks to average, each with a fold held out (default: 1; 5 for a table)",
+      option("--members", "K",
+             "Networks to average, each with a fold held out (default: 1; a table gets a blend)",
              train.members),
       option("--bins", "N", "Scale numbers robustly, and add this many bins (default: for a table, up to 32)",
              train.bins),
+      option("--scaling", "NAME",
+             "Of numbers: standard, robust or quantile (default: standard; robust with --bins)",
+             train.scaling),
+      option("--periodic", "N", "Give each input a learned scale, and each number this many learned waves",
+             train.periodic),
+      option("--sigma", "X", "The spread of those waves' first frequencies (default: 0.3)", train.sigma),
       option("--shift", "PIXELS", "Move pictures at random by up to this much (default: 0; 1 for digits)",
              train.shift),
       {"--activation", "NAME",
@@ -59,6 +68,7 @@ std::vector<Flag> network_flags(TrainOptions& train) {
       toggle("--residual", "Add each hidden layer's input to its output, between equal widths",
              train.residual),
       toggle("--layer-norm", "Normalise each hidden layer's output, row by row", train.layer_norm),
+      option("--input-dropout", "SHARE", "Inputs silenced in each step (default: 0)", train.input_dropout),
       option("--dropout", "SHARE", "Hidden units silenced in each step (default: 0)", train.dropout)};
 }
 
@@ -126,6 +136,8 @@ void add_training_flags(Command& command, TrainArguments& arguments) {
 std::string settings_as_flags(const TrainOptions& settings) {
   std::string learning = fmt::format("--lr {} --weight-decay {} --epochs {}", settings.learning_rate.value(),
                                      settings.weight_decay.value(), settings.epochs.value());
+  // A blend's batch is not the one that `--hidden` alone would get.
+  if (settings.periodic) learning += fmt::format(" --batch {}", settings.batch.value());
   // A model that was fine-tuned brought its own layers.
   if (settings.network.empty() && settings.hidden.empty()) return learning;
   const std::string layers =
@@ -136,8 +148,14 @@ std::string settings_as_flags(const TrainOptions& settings) {
                                              activation_of(settings).text(), settings.dropout.value())
       : settings.network.find('(') == std::string::npos ? "--network " + settings.network
                                                         : fmt::format("--network '{}'", settings.network);
-  return fmt::format("{}{} {}", layers, settings.bins ? fmt::format(" --bins {}", *settings.bins) : "",
-                     learning);
+  std::string encoding;
+  if (settings.scaling != Scaling::automatic)
+    encoding += fmt::format(" --scaling {}", name_of(settings.scaling));
+  if (settings.bins) encoding += fmt::format(" --bins {}", *settings.bins);
+  if (settings.periodic) encoding += fmt::format(" --periodic {}", *settings.periodic);
+  if (settings.periodic > 0 && settings.sigma) encoding += fmt::format(" --sigma {}", *settings.sigma);
+  if (settings.input_dropout > 0) encoding += fmt::format(" --input-dropout {}", *settings.input_dropout);
+  return fmt::format("{}{} {}", layers, encoding, learning);
 }
 
 }  // namespace sprintnn::cli

@@ -2,6 +2,8 @@
 // rows never exist on the host.
 #pragma once
 
+#include <array>
+#include <map>
 #include <vector>
 
 #include "core/input_shape.hpp"
@@ -17,6 +19,8 @@ struct InputMap {
   std::vector<InputShape> shape = {};
   /// The values in a row of the data, if the map is not plain.
   int columns = 0;
+  /// For each input of the `quantile` shape. Those that it does not need have no height.
+  std::map<int, std::array<Ramp, kQuantileRamps>> ramps = {};
 
   static InputMap identity(int inputs) {
     return {std::vector<float>(inputs, 0), std::vector<float>(inputs, 1)};

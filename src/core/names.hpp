@@ -30,6 +30,10 @@ template <> inline constexpr auto kNames<Optimizer> = std::to_array<std::string_
     {"sgd", "adam", "adamw", "nesterov", "lbfgs"});
 template <> inline constexpr auto kNames<RateSchedule> = std::to_array<std::string_view>(
     {"constant", "cosine", "one-cycle", "invscaling", "adaptive"});
+template <> inline constexpr auto kNames<Scaling> = std::to_array<std::string_view>(
+    {"auto", "standard", "robust", "quantile"});
+template <> inline constexpr auto kNames<Effort> = std::to_array<std::string_view>(
+    {"auto", "quick", "thorough"});
 template <> inline constexpr auto kNames<Task> = std::to_array<std::string_view>(
     {"auto", "classify", "regress", "multilabel"});
 template <> inline constexpr auto kNames<Precision> = std::to_array<std::string_view>(

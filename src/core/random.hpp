@@ -15,7 +15,15 @@ constexpr unsigned mix(unsigned x) {
 
 constexpr unsigned random_bits(unsigned key, unsigned counter) { return mix(mix(counter) ^ key); }
 
-enum class Stream { initial_weights = 1, validation_split, shuffle, dropout, synthetic_data, search };
+enum class Stream {
+  initial_weights = 1,
+  validation_split,
+  shuffle,
+  dropout,
+  synthetic_data,
+  search,
+  inner_folds
+};
 
 /// The key for the `index`th use (a layer, an epoch, a step) of one stream of a seed.
 constexpr unsigned random_key(unsigned long long seed, Stream stream, unsigned long long index = 0) {

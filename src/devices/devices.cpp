@@ -148,7 +148,7 @@ Estimate estimate(const JobSize& job, int threads) {
   const double cpu = job.multiply_adds / (kThreadMultiplyAdds * std::min(threads, 4 + threads / 4));
   const double gpu = kGpuStartSeconds + job.steps * kGpuStepSeconds + job.multiply_adds / kGpuMultiplyAdds +
                      job.bytes / kBytesPerSecond;
-  return {cpu, gpu, kCompileSeconds};
+  return {cpu, gpu, kCompileSeconds * job.unlike_engines};
 }
 
 ChosenDevice choose_device(const Execution& execution, const JobSize& job) {

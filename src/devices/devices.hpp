@@ -38,6 +38,8 @@ struct JobSize {
   /// Gives its first engine, with the `members` that would train together if they could. It is called only if
   /// the choice depends on whether that engine's kernels are compiled. Without it, they are taken not to be.
   std::function<EngineSpec()> first_engine = {};
+  /// The engines whose kernels differ, each of which takes a compilation.
+  int unlike_engines = 1;
 };
 
 /// A job so long that `auto` takes the fastest device, whatever its start costs.

@@ -36,7 +36,13 @@ Real clamp(Real x, float low, float high) {
 template <class Real, class Element>
 Real encode_input(const InputMap& map, const Element* row, int i) {
   if (map.is_plain()) return (static_cast<Real>(row[i]) - map.shift[i]) * map.scale[i];
-  return scalar::encode(map.shape[i], static_cast<Real>(row[map.source[i]]), map.shift[i], map.scale[i]);
+  const auto value = static_cast<Real>(row[map.source[i]]);
+  if (map.shape[i] != InputShape::quantile)
+    return scalar::encode(map.shape[i], value, map.shift[i], map.scale[i]);
+  Real sum = 0;
+  for (const Ramp& ramp : map.ramps.at(i))
+    sum += scalar::quantile_term(value, ramp.shift, ramp.scale, ramp.height);
+  return sum;
 }
 
 }  // namespace sprintnn

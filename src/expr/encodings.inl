@@ -9,6 +9,7 @@
 /// Beyond this a soft clip is ±3 to the last bit, and the square could overflow.
 constexpr float kSoftClipReach = 1e9F;
 
+/// For any shape but `quantile`.
 template <class Value, class Constant>
 SPRINTNN_FORMULA Value encode(InputShape shape, Value value, Constant shift, Constant scale) {
   if (shape == InputShape::missing) return as_number(is_nan(value));
@@ -20,4 +21,9 @@ SPRINTNN_FORMULA Value encode(InputShape shape, Value value, Constant shift, Con
   if (shape == InputShape::linear) return z;
   const Value bounded = clamp(z, -kSoftClipReach, kSoftClipReach);
   return bounded / sqrt(bounded * bounded * (1.0F / 9) + 1.0F);
+}
+
+template <class Value, class Constant>
+SPRINTNN_FORMULA Value quantile_term(Value value, Constant shift, Constant scale, Constant height) {
+  return encode(InputShape::ramp, value, shift, scale) * height;
 }

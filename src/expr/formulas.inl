@@ -26,3 +26,4 @@ SPRINTNN_FORMULA Real limit(Real z, float low, float high) {
 #include "expr/arithmetic.inl"
 #include "expr/losses.inl"
 #include "expr/optimizers.inl"
+#include "expr/periodic.inl"

@@ -10,6 +10,15 @@
 #include "model/slopes.hpp"
 
 namespace sprintnn {
+namespace {
+
+/// Edges are values of the data, so rows do lie on them. Such a row takes the bin above it alone.
+float ramp_slope(const Ramp& ramp, float value) {
+  const double above = (value - ramp.shift) * ramp.scale + 1e-5 * (ramp.scale > 0 ? 1 : -1);
+  return above > 0 && above < 1 ? ramp.scale * ramp.height : 0;
+}
+
+}  // namespace
 
 float input_slope(const InputMap& map, int input, float value) {
   if (map.is_plain()) return map.scale[input];
@@ -22,10 +31,12 @@ float input_slope(const InputMap& map, int input, float value) {
       return map.scale[input];
     case InputShape::soft_clip:
       return static_cast<float>(scale * std::pow(1 + z * z / 9, -1.5));
-    case InputShape::ramp: {
-      // Edges are values of the data, so rows do lie on them. Such a row takes the bin above it alone.
-      const double above = z + 1e-5 * (scale > 0 ? 1 : -1);
-      return above > 0 && above < 1 ? map.scale[input] : 0;
+    case InputShape::ramp:
+      return ramp_slope({map.shift[input], map.scale[input], 1}, value);
+    case InputShape::quantile: {
+      float sum = 0;
+      for (const Ramp& ramp : map.ramps.at(input)) sum += ramp_slope(ramp, value);
+      return sum;
     }
     case InputShape::sine:
       return static_cast<float>(scale * std::cos(z));

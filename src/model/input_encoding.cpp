@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "data/scaling.hpp"
 #include "data/summary.hpp"
+#include "model/number_knots.hpp"
 
 namespace sprintnn {
 namespace {
@@ -18,36 +19,18 @@ namespace {
 constexpr Index kMostSampledRows = 1 << 15;
 constexpr int kEmbeddingWidth = 16;
 
-/// Values that cut sorted numbers into bins of equal counts. A value that fills many bins, such as the 0 of a
-/// sparse column, counts as one, so that the others share the rest.
-std::vector<double> bin_edges(const std::vector<double>& sorted, int bins) {
-  std::vector<double> distinct;
-  std::vector<double> counts;
-  for (const double value : sorted) {
-    if (distinct.empty() || value != distinct.back()) {
-      distinct.push_back(value);
-      counts.push_back(0);
-    }
-    ++counts.back();
-  }
-  if (std::ssize(distinct) <= bins + 1) return distinct;
-  for (int round = 0; round < 20; ++round) {
-    const double share = std::max(1.0, std::reduce(counts.begin(), counts.end()) / bins);
-    for (double& count : counts) count = std::min(count, share);
-  }
-  std::partial_sum(counts.begin(), counts.end(), counts.begin());
-  std::vector<double> edges;
-  edges.reserve(bins + 1);
-  for (int bin = 0; bin < bins; ++bin)
-    edges.push_back(distinct[std::ranges::lower_bound(counts, counts.back() * bin / bins) - counts.begin()]);
-  edges.push_back(distinct.back());
-  edges.erase(std::unique(edges.begin(), edges.end()), edges.end());
-  return edges;
-}
-
 RowOrder sampled_rows(Index rows) {
   if (rows <= kMostSampledRows) return {.count = rows};
   return {.count = kMostSampledRows, .split = {static_cast<unsigned>(rows), 1}};
+}
+
+/// Whether over a tenth of the rows lie in categories too small to learn an embedding from. Codes are floats.
+bool suits_statistics(std::span<const Index> counts) {
+  constexpr Index kRowsToEmbed = 100;
+  Index rare = 0;
+  for (const Index count : counts) rare += count < kRowsToEmbed ? count : 0;
+  return 10 * rare > std::reduce(counts.begin(), counts.end()) &&
+         std::ssize(counts) * kCodesForStatistics <= Index{1} << FLT_MANT_DIG;
 }
 
 class EncodingFitter {
@@ -55,6 +38,7 @@ class EncodingFitter {
   EncodingFitter(const Table& table, const EncodingOptions& options)
       : table_(table), sample_(table.excerpt(sampled_rows(table.rows))), options_(options) {
     encoding_.map.columns = table.features();
+    encoding_.scalings = options.scalings;
   }
 
   InputEncoding fit(const std::vector<FeatureSummary>& summaries) && {
@@ -72,6 +56,7 @@ class EncodingFitter {
       }
       if (summary.missing > 0 && summary.missing < table_.rows) add(feature, InputShape::missing, 0, 1);
     }
+    add_postponed_numbers();
     // A network needs an input, even where the data offers none.
     if (encoding_.map.inputs() == 0) encoding_.map.add(0, InputShape::linear, 0, 0);
     return std::move(encoding_);
@@ -92,7 +77,10 @@ class EncodingFitter {
                                                                          : 2;
     const int categories = static_cast<int>(counts.size());
     if (std::ranges::count_if(counts, [&](Index count) { return count >= fewest; }) > kMostOneHot) {
-      encoding_.embeddings.push_back({feature, categories, kEmbeddingWidth});
+      const bool summarised = options_.statistics > 0 && suits_statistics(counts);
+      if (summarised) encoding_.summarised.push_back(static_cast<int>(encoding_.embeddings.size()));
+      encoding_.embeddings.push_back(
+          {feature, categories, summarised ? options_.statistics : kEmbeddingWidth});
       return;
     }
     for (int code = 0; code < categories; ++code) {
@@ -113,27 +101,48 @@ class EncodingFitter {
   }
 
   void add_number(int feature, const FeatureSummary& summary) {
-    const std::vector<double> values = sample(feature, summary);
+    std::vector<double> values = sample(feature, summary);
+    // Waves, bins and quantiles would add nothing to a number of two values.
+    const bool is_postponed =
+        options_.numbers_last && *std::ranges::upper_bound(values, values.front()) < values.back();
+    if (!is_postponed) {
+      const Scaling first = options_.scalings.front();
+      add_scaled(feature, values,
+                 options_.numbers_last && first == Scaling::quantile ? Scaling::robust : first);
+      add_bins(feature, values);
+    }
+    if (table_.types[feature].kind == ColumnKind::date) add_cycles(feature, values);
+    if (is_postponed) postponed_.emplace_back(feature, std::move(values));
+  }
+
+  void add_postponed_numbers() {
+    const int before_bins = encoding_.map.inputs();
+    for (const auto& [feature, values] : postponed_) add_bins(feature, values);
+    encoding_.bins = encoding_.map.inputs() - before_bins;
+    encoding_.numbers = static_cast<int>(postponed_.size());
+    for (const Scaling scaling : options_.scalings) {
+      for (const auto& [feature, values] : postponed_) add_scaled(feature, values, scaling);
+    }
+  }
+
+  void add_scaled(int feature, const std::vector<double>& values, Scaling scaling) {
     const Spread spread = spread_of(values);
-    const double median = values[values.size() / 2];
-    if (options_.bins) {
+    if (scaling == Scaling::quantile) {
+      encoding_.map.ramps[encoding_.map.inputs()] = quantile_ramps(values);
+      add(feature, InputShape::quantile, 0, 1);
+    } else if (scaling == Scaling::robust) {
       const double quartiles = values[3 * values.size() / 4] - values[values.size() / 4];
-      add(feature, InputShape::soft_clip, median,
+      add(feature, InputShape::soft_clip, values[values.size() / 2],
           quartiles > 0 ? quartiles / kNormalQuartileRange : spread.deviation);
-      if (*options_.bins > 1) add_bins(feature, bin_edges(values, *options_.bins), median);
     } else {
       add(feature, InputShape::linear, spread.mean, spread.deviation);
     }
-    if (table_.types[feature].kind == ColumnKind::date) add_cycles(feature, values);
   }
 
-  /// Each ramp rises away from the median, so that a missing value, which gives zeros, is a typical one.
-  void add_bins(int feature, const std::vector<double>& edges, double median) {
-    for (std::size_t i = 1; edges.size() > 2 && i < edges.size(); ++i) {
-      const double width = edges[i] - edges[i - 1];
-      const bool above = edges[i] - median > median - edges[i - 1];
-      add(feature, InputShape::ramp, above ? edges[i - 1] : edges[i], above ? width : -width);
-    }
+  void add_bins(int feature, const std::vector<double>& values) {
+    if (options_.bins < 2) return;
+    for (const Ramp& ramp : bin_ramps(values, options_.bins))
+      encoding_.map.add(feature, InputShape::ramp, ramp.shift, ramp.scale);
   }
 
   void add_cycles(int feature, const std::vector<double>& days) {
@@ -156,6 +165,8 @@ class EncodingFitter {
   Table sample_;
   const EncodingOptions& options_;
   InputEncoding encoding_;
+  /// The features of the numbers that come last, and their sorted samples.
+  std::vector<std::pair<int, std::vector<double>>> postponed_;
 };
 
 }  // namespace
@@ -164,6 +175,12 @@ Network InputEncoding::empty_network() const {
   int inputs = map.inputs();
   for (const Embedding& embedding : embeddings) inputs += embedding.width;
   return Network(inputs, embeddings);
+}
+
+PeriodicColumns InputEncoding::periodic_columns(Scaling scaling, bool with_bins, int waves) const {
+  const int after_bins = empty_network().inputs() - numbers * static_cast<int>(scalings.size());
+  const auto place = static_cast<int>(std::ranges::find(scalings, scaling) - scalings.begin());
+  return {after_bins - (with_bins ? 0 : bins), after_bins + place * numbers, numbers, waves};
 }
 
 int usual_bins(const Table& table) {
@@ -182,8 +199,9 @@ InputEncoding fit_input_encoding(const Table& table, const EncodingOptions& opti
   const auto is_plain = [](const ColumnType& type) {
     return type.kind == ColumnKind::number || type.kind == ColumnKind::boolean;
   };
-  if (!options.bins && !table.has_missing() && std::ranges::all_of(table.types, is_plain))
-    return {fit_feature_scaling(table)};
+  if (options.scalings == std::vector{Scaling::standard} && options.bins < 2 && !table.has_missing() &&
+      std::ranges::all_of(table.types, is_plain))
+    return {.map = fit_feature_scaling(table), .numbers = table.features()};
   return EncodingFitter(table, options).fit(summarize_features(table));
 }
 

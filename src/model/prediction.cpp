@@ -65,6 +65,8 @@ ChosenDevice prediction_device(const FittedModel& model, const Table& table, Ind
     size.bytes +=
         count * (table.feature_bytes() / static_cast<double>(table.rows) + member.network.outputs() * 4.0);
   }
+  for (std::size_t i = 1; i < model.members.size(); ++i)
+    size.unlike_engines += model.members[i].network == model.members[i - 1].network ? 0 : 1;
   size.first_engine = [&] { return EngineSpec{model.members.front().network, model.input_map, {}, rows}; };
   return choose_device(execution, size);
 }

@@ -18,6 +18,7 @@ std::string describe_node(const Node& node) {
           [&](const node::Input&) { return "input " + shape; },
           [&](const node::Constant&) { return "constant " + shape; },
           [&](const node::Dense&) { return "dense " + shape; },
+          [&](const node::Periodic& n) { return fmt::format("periodic {} -> {}", n.columns.waves, shape); },
           [&](const node::Convolution& n) { return slid("conv", n.window); },
           [&](const node::Pool& n) { return slid(n.maximum ? "maxpool" : "avgpool", n.window); },
           [](const node::Activate& n) { return n.function.text(); },

@@ -27,6 +27,7 @@ const std::vector<std::string>& fields_of(const std::string& type) {
       {"dense", {"units", "activation", "dropout", "normalize", "residual"}},
       {"dropout", {"share"}},
       {"layernorm", {}},
+      {"periodic", {"waves", "sigma"}},
       {"residual", {"layers"}},
       {"skip", {"layers"}}};
   if (const auto found = fields.find(type); found != fields.end()) return found->second;

@@ -17,8 +17,8 @@ constexpr int kDeepestBlock = 16;
 /// Appends one list of items: the whole description, or the inside of a block.
 class ItemAppender {
  public:
-  ItemAppender(Network& network, int nesting)
-      : network_(network), nesting_(nesting), start_(network.output()) {}
+  ItemAppender(Network& network, int nesting, int numbers = 0)
+      : network_(network), nesting_(nesting), numbers_(numbers), start_(network.output()) {}
 
   void add_all(const Item& items, std::string_view prefix) {
     for (std::size_t i = 0; i < items.size(); ++i) {
@@ -43,6 +43,7 @@ class ItemAppender {
     const std::string type = item["type"];
     if (type == "flatten") return;  // A dense layer flattens what it is given.
     if (type == "input") return set_picture(item);
+    if (type == "periodic") return add_periodic(item);
     if (type == "dropout") return add_dropout(needed_field(item, "share"));
     if (names_activation(type)) return add_activation(type);
     close_residual_layer();
@@ -63,6 +64,14 @@ class ItemAppender {
       fail<OptionError>("a row of the data has {} values, which do not make {}", network_.inputs(),
                         picture.text());
     network_.set_picture(picture);
+  }
+
+  void add_periodic(const Item& item) {
+    if (nesting_ > 0) fail<OptionError>("it must come first, outside any block");
+    if (!item.contains("waves")) fail<OptionError>("it needs its number of waves, as in periodic:8");
+    const int others = network_.inputs() - numbers_;
+    append_periodic(network_, {others, others, numbers_, whole_number(item["waves"], "waves")},
+                    item.value("sigma", kUsualSigma));
   }
 
   void add_activation(std::string_view text) {
@@ -175,14 +184,22 @@ class ItemAppender {
 
   Network& network_;
   int nesting_;
+  int numbers_;
   NodeId start_;
   NodeId residual_input_ = kNoNode;
 };
 
 }  // namespace
 
-void append_items(Network& network, const Item& items, std::string_view source) {
-  ItemAppender(network, 0).add_all(items, fmt::format("{}, layer", source));
+void append_periodic(Network& network, const PeriodicColumns& columns, double sigma) {
+  if (!(sigma > 0 && sigma <= kMostSigma))
+    fail<OptionError>("its sigma must be above 0 and at most {}, not {}", kMostSigma, sigma);
+  network.scale_initialization(network.append(node::Periodic{columns}), static_cast<float>(sigma));
+}
+
+void append_items(Network& network, const Item& items, std::string_view source, std::optional<int> numbers) {
+  ItemAppender(network, 0, numbers.value_or(network.inputs() - network.embedded_inputs()))
+      .add_all(items, fmt::format("{}, layer", source));
 }
 
 }  // namespace sprintnn

@@ -47,7 +47,7 @@ NodeId Network::add(const NodeOp& op, std::vector<NodeId> operands) {
   if (node.shape.size > kMostUnits)
     fail<OptionError>("its output of {} has more than {} values", node.shape.text(), kMostUnits);
 
-  if (node.as<node::Dense>() || node.as<node::Convolution>() || node.as<node::Pool>()) {
+  if (node.as<node::Dense>() || node.as<node::Periodic>() || node.slides_a_window()) {
     if (depth_ == kMostLayers) fail<OptionError>("a network may have at most {} layers", kMostLayers);
     node.layer = depth_++;
   }
@@ -55,6 +55,8 @@ NodeId Network::add(const NodeOp& op, std::vector<NodeId> operands) {
     add_weights_and_biases(node, dense->weight_shape(shapes[0]));
   } else if (const auto* convolution = node.as<node::Convolution>()) {
     add_weights_and_biases(node, convolution->weight_shape(shapes[0]));
+  } else if (const auto* periodic = node.as<node::Periodic>()) {
+    add_periodic_parameters(node, periodic->columns);
   } else if (node.as<node::Constant>()) {
     const int index = constants_++;
     node.parameter = add_parameter({.name = fmt::format("constants.{}.value", index),
@@ -80,6 +82,19 @@ void Network::add_weights_and_biases(Node& node, std::vector<Index> weight_shape
                  .shape = {outputs},
                  .initialization = {bound, node.layer, inputs * outputs},
                  .update = {.decay_factor = 0}});
+}
+
+/// The gains learn quickly and decay, so that an input or a wave that does not help soon fades out.
+void Network::add_periodic_parameters(Node& node, const PeriodicColumns& columns) {
+  if (!nodes_.back().as<node::Input>()) fail<OptionError>("it must come first");
+  if (columns.kept < embedded_inputs()) fail<OptionError>("it must keep the embeddings' values");
+  node.parameter = add_parameter({.name = "layers.0.weight",
+                                  .shape = {node.shape.size, kPeriodicWeights},
+                                  .initialization = {.bound = 1},
+                                  .update = {.decay_factor = 0}});
+  add_parameter({.name = "layers.0.gain",
+                 .shape = {node.shape.size},
+                 .update = {.rate_factor = 6, .decay_factor = 0.25F}});
 }
 
 int Network::add_parameter(Parameter parameter) {
@@ -126,10 +141,7 @@ void Network::check_connected() const {
     fail<OptionError>("nothing reads node {}", unread);
 }
 
-bool Network::has_windows() const {
-  return std::ranges::any_of(nodes_,
-                             [](const Node& node) { return node.layer >= 0 && !node.as<node::Dense>(); });
-}
+bool Network::has_windows() const { return std::ranges::any_of(nodes_, &Node::slides_a_window); }
 
 double Network::multiply_adds() const {
   double sum = 0;
@@ -154,6 +166,14 @@ std::vector<float> initial_parameters(const Network& network, std::uint64_t seed
     const unsigned key = random_key(seed, Stream::initial_weights, stream);
     for (Index i = 0; i < parameter.count; ++i)
       values[parameter.offset + i] = bound * random_symmetric(key, static_cast<unsigned>(first_draw + i));
+  }
+  for (const Node& node : network.nodes()) {
+    if (const auto* periodic = node.as<node::Periodic>()) {
+      const Parameter& weights = network.parameters()[node.parameter];
+      periodic->initialize(weights.initialization.bound,
+                           random_key(seed, Stream::initial_weights, node.layer),
+                           std::span(values).subspan(weights.offset));
+    }
   }
   return values;
 }

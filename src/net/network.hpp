@@ -24,7 +24,7 @@ struct NodeBase {
 
 struct Node : NodeBase {
   NodeOp op;
-  /// Dense, convolution and pooling nodes are layers, numbered in their order. -1 for any other.
+  /// Periodic, dense, convolution and pooling nodes are layers, numbered in their order. -1 for any other.
   int layer = -1;
   /// Its place in the table, or -1. A layer's biases follow its weights there.
   int parameter = -1;
@@ -34,12 +34,14 @@ struct Node : NodeBase {
   [[nodiscard]] const Kind* as() const {
     return std::get_if<Kind>(&op);
   }
+  [[nodiscard]] bool slides_a_window() const { return as<node::Convolution>() || as<node::Pool>(); }
   [[nodiscard]] bool has_weights() const { return layer >= 0 && parameter >= 0; }
 
   bool operator==(const Node&) const = default;
 };
 
-/// Uniform within ±`bound`, from the draws of one random stream that start at `first_draw`.
+/// Uniform within ±`bound`, from the draws of one random stream that start at `first_draw`. For a
+/// periodic layer's weights, `bound` is the deviation of the frequencies.
 struct Initialization {
   float bound = 0;
   int stream = 0;
@@ -115,6 +117,7 @@ class Network {
 
  private:
   void add_weights_and_biases(Node& node, std::vector<Index> weight_shape);
+  void add_periodic_parameters(Node& node, const PeriodicColumns& columns);
   int add_parameter(Parameter parameter);
   void place_tables(Index first);
 

@@ -45,6 +45,14 @@ Item node_to_item(const Node& node) {
             return Item{{"type", "slice"}, {"first", n.first}, {"count", n.count}};
           },
           [&](const node::Reshape&) { return Item{{"type", "reshape"}, {"shape", sides_of(node.shape)}}; },
+          [](const node::Periodic& n) {
+            const auto [kept, first_number, numbers, waves] = n.columns;
+            return Item{{"type", "periodic"},
+                        {"kept", kept},
+                        {"first_number", first_number},
+                        {"numbers", numbers},
+                        {"waves", waves}};
+          },
           [](const auto& layer) { return item_of(layer); }},
       node.op);
 }
@@ -59,6 +67,10 @@ NodeOp node_from_item(const Item& item, const Shape& operand) {
   if (type == "concatenate") return node::Concatenate{};
   if (type == "slice")
     return node::Slice{whole_number(item.at("first"), "first"), whole_number(item.at("count"), "count")};
+  if (type == "periodic") {
+    const auto field = [&](const char* name) { return whole_number(item.at(name), name); };
+    return node::Periodic{{field("kept"), field("first_number"), field("numbers"), field("waves")}};
+  }
   if (type == "reshape") return node::Reshape{read_shape(item.at("shape")).maps};
   if (std::ranges::count(kNames<BinaryFunction>, type) == 0)
     fail<OptionError>("there is no {} node", in_quotes(type));

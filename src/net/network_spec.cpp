@@ -30,11 +30,11 @@ nlohmann::json read_network_file(const std::string& path) {
 
 }  // namespace
 
-Network build_network(const std::string& spec, Network start, int outputs) {
+Network build_network(const std::string& spec, Network start, int outputs, std::optional<int> numbers) {
   const bool is_file = spec.ends_with(".json") || spec.find('/') != std::string::npos;
   Item items = is_file ? read_network_file(spec) : split_items(spec == "digits" ? kDigitsLayers : spec);
   if (outputs > 0) items.push_back(item_of(node::Dense{outputs}));
-  append_items(start, items, is_file ? spec : "--network");
+  append_items(start, items, is_file ? spec : "--network", numbers);
   return start;
 }
 

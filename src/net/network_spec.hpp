@@ -1,6 +1,7 @@
 // Networks as users write them. docs/networks.md gives the grammar.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
@@ -14,8 +15,8 @@ constexpr const char* kDigitsLayers =
 
 /// `spec` is "digits", a JSON file or a line such as "conv:16:3,relu,maxpool:2,dense:64,relu". Adds its
 /// layers to `start`, which has the inputs, and then a linear layer of `outputs` units, unless that is 0.
-/// Throws `OptionError`, naming the layer.
-Network build_network(const std::string& spec, Network start, int outputs);
+/// `numbers` is as for `append_items`. Throws `OptionError`, naming the layer.
+Network build_network(const std::string& spec, Network start, int outputs, std::optional<int> numbers = {});
 
 /// What the options of training say about each hidden layer.
 struct HiddenStyle {

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/periodic_columns.hpp"
 #include "core/window.hpp"
 #include "expr/functions.hpp"
 
@@ -68,6 +69,20 @@ struct Dense {
   [[nodiscard]] std::vector<Index> weight_shape(const Shape& operand) const;
   static NodeId gradient(int operand, ReverseWalk& walk);
   bool operator==(const Dense&) const = default;
+};
+
+/// Gives each input a learned scale, and each number learned waves too; expr/periodic.inl has the formula. It
+/// is an encoding, so it reads the network's input.
+struct Periodic {
+  static constexpr int kOperands = 1;
+  static constexpr int kMostWaves = 1023;
+  PeriodicColumns columns;
+
+  [[nodiscard]] Shape shape(Operands operands) const;
+  /// Sets its weights and gains. The frequencies are normal, with the deviation `sigma`.
+  void initialize(float sigma, unsigned key, std::span<float> parameters) const;
+  static NodeId gradient(int operand, ReverseWalk& walk);
+  bool operator==(const Periodic&) const = default;
 };
 
 /// With a bias for each channel.
@@ -165,6 +180,6 @@ struct Reshape {
 
 using NodeOp = std::variant<node::Input, node::Constant, node::Dense, node::Convolution, node::Pool,
                             node::Activate, node::Dropout, node::Normalize, node::Combine, node::Concatenate,
-                            node::Slice, node::Reshape>;
+                            node::Slice, node::Reshape, node::Periodic>;
 
 }  // namespace sprintnn

@@ -25,6 +25,10 @@ struct ThroughWindow {
   NodeId of;
 };
 
+struct ThroughPeriodic {
+  NodeId of;
+};
+
 struct ThroughNormalize {
   NodeId of;
 };
@@ -43,8 +47,8 @@ struct PadWithZeros {
 
 struct GradientNode : NodeBase {
   using Op = std::variant<backward::Seed, backward::ThroughDense, backward::ThroughWindow,
-                          backward::ThroughNormalize, backward::TimesSlope, backward::PadWithZeros,
-                          node::Activate, node::Combine, node::Slice>;
+                          backward::ThroughNormalize, backward::ThroughPeriodic, backward::TimesSlope,
+                          backward::PadWithZeros, node::Activate, node::Combine, node::Slice>;
   Op op;
 };
 

@@ -31,6 +31,10 @@ LayerShape layer_shape(const Network& network, const Node& node, Index offset) {
     shape.kind = LayerKind::convolution;
     shape.window = convolution->window;
   }
+  if (const auto* periodic = node.as<node::Periodic>()) {
+    shape.kind = LayerKind::periodic;
+    shape.periodic = periodic->columns;
+  }
   const Parameter& weights = network.parameters()[node.parameter];
   const Parameter& biases = network.parameters()[node.parameter + 1];
   shape.outputs = static_cast<int>(biases.count);

@@ -16,14 +16,30 @@ TensorId NodeLowering::delta_of(const Node& layer) {
   return own.delta;
 }
 
+TensorId NodeLowering::add_returned_rows(const NodeBase& node) {
+  const bool only_for_embeddings = goal_ == GradientBy::parameters &&
+                                   current() == gradient_of(Network::kInput) && readers_[current()] == 1;
+  return graph_.add_rows(numbered("returned"),
+                         only_for_embeddings ? network_.embedded_inputs() : node.shape.size);
+}
+
+NodeLowering::Value NodeLowering::lower(const backward::ThroughPeriodic& through, const NodeBase& node) {
+  const Node& periodic = network_.nodes()[through.of];
+  layer_ = periodic.layer;
+  const TensorId delta = delta_of(periodic);
+  const LayerTensors& own = layers_[layer_];
+  const TensorId result = add_returned_rows(node);
+  graph_.add_row_kernel(numbered("backward"), op::PeriodicBackward{layer_, own.input, delta, result},
+                        {whole_rows_of(own.input), whole_rows_of(delta), {own.weights, Axis::all, Axis::all}},
+                        result);
+  return {result};
+}
+
 NodeLowering::Value NodeLowering::lower(const backward::ThroughDense& through, const NodeBase& node) {
   const Node& dense = network_.nodes()[through.of];
   layer_ = dense.layer;
   const TensorId delta = delta_of(dense);
-  const bool only_for_embeddings = goal_ == GradientBy::parameters &&
-                                   current() == gradient_of(Network::kInput) && readers_[current()] == 1;
-  const TensorId result = graph_.add_rows(numbered("returned"),
-                                          only_for_embeddings ? network_.embedded_inputs() : node.shape.size);
+  const TensorId result = add_returned_rows(node);
   graph_
       .add_row_kernel(numbered("backward"), op::DenseBackward{layer_, 1, delta, kNoTensor, result},
                       {whole_rows_of(delta), {layers_[layer_].weights, Axis::all, Axis::columns}}, result)

@@ -54,6 +54,16 @@ NodeLowering::Value NodeLowering::lower(const node::Dense& dense, const Node& no
   return just_written(output);
 }
 
+NodeLowering::Value NodeLowering::lower(const node::Periodic& /*periodic*/, const Node& node) {
+  layer_ = node.layer;
+  LayerTensors& own = layers_[layer_];
+  own.input = operand(node).tensor;
+  const TensorId output = graph_.add_rows(numbered("output"), node.shape.size);
+  graph_.add_row_kernel(numbered("periodic"), op::Periodic{layer_, own.input, output},
+                        {whole_rows_of(own.input), {own.weights, Axis::columns, Axis::all}}, output);
+  return {output};
+}
+
 NodeLowering::Value NodeLowering::slide_window(const Node& node) {
   layer_ = node.layer;
   const LayerShape& shape = graph_.shapes().layers[layer_];

@@ -52,6 +52,7 @@ class NodeLowering {
   [[nodiscard]] Value lower(const node::Input& /*input*/, const Node& /*node*/) const { return {inputs_}; }
   Value lower(const node::Constant& constant, const Node& node);
   Value lower(const node::Dense& dense, const Node& node);
+  Value lower(const node::Periodic& periodic, const Node& node);
   Value lower(const node::Convolution& /*convolution*/, const Node& node) { return slide_window(node); }
   Value lower(const node::Pool& /*pool*/, const Node& node) { return slide_window(node); }
   Value lower(const node::Dropout& dropout, const Node& node);
@@ -75,6 +76,7 @@ class NodeLowering {
     return {seed_};
   }
   Value lower(const backward::ThroughDense& through, const NodeBase& node);
+  Value lower(const backward::ThroughPeriodic& through, const NodeBase& node);
   Value lower(const backward::ThroughWindow& through, const NodeBase& node);
   Value lower(const backward::ThroughNormalize& through, const NodeBase& node);
   Value lower(const backward::TimesSlope& times, const NodeBase& node);
@@ -82,6 +84,7 @@ class NodeLowering {
   bool fuse_slope(Kernel& kernel, const KeptSlope& kept);
   op::Slope slope_to_fuse(const KeptSlope& kept);
   TensorId delta_of(const Node& layer);
+  TensorId add_returned_rows(const NodeBase& node);
 
   [[nodiscard]] Value operand(const NodeBase& node, int index = 0) const {
     return values_[node.operands[index]];

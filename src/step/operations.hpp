@@ -192,6 +192,29 @@ struct ConvolutionGradient {
   TensorId parts;
 };
 
+/// The periodic layer of expr/periodic.inl, on the network's inputs.
+struct Periodic {
+  int layer;
+  TensorId input;
+  TensorId output;
+};
+
+/// The gradient by as many of the first inputs as `input_delta` has columns.
+struct PeriodicBackward {
+  int layer;
+  TensorId input;
+  TensorId delta;
+  TensorId input_delta;
+};
+
+/// As `Gradient`, for the frequencies, phases and gains.
+struct PeriodicGradient {
+  int layer;
+  TensorId input;
+  TensorId delta;
+  TensorId parts;
+};
+
 /// Sums each code's gradient in the batch's order, and applies the optimiser to those rows alone.
 struct UpdateEmbedding {
   int embedding;
@@ -229,6 +252,7 @@ using Operation =
                  op::Combine, op::Normalize, op::NormalizeBackward, op::Update, op::Gradient, op::Apply,
                  op::StoreOutputs, op::Shift, op::Relayout, op::Pad, op::SlideWindow, op::SlideWindowBackward,
                  op::ConvolutionGradient, op::UpdateEmbedding, op::FetchRows, op::StartSum, op::FinishSum,
-                 op::Activate, op::CopyColumns, op::Constant>;
+                 op::Activate, op::CopyColumns, op::Constant, op::Periodic, op::PeriodicBackward,
+                 op::PeriodicGradient>;
 
 }  // namespace sprintnn

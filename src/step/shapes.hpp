@@ -5,15 +5,17 @@
 #include <vector>
 
 #include "core/embedding.hpp"
+#include "core/periodic_columns.hpp"
 #include "core/update_rule.hpp"
 #include "core/window.hpp"
 
 namespace sprintnn {
 
-enum class LayerKind { dense, convolution, max_pool, average_pool };
+enum class LayerKind { dense, convolution, max_pool, average_pool, periodic };
 
 /// A layer's weights are [outputs][inputs] in the flat vector, and its biases follow them. A convolution's
-/// inputs are [channel][y][x] of its window; pooling has no inputs or outputs here.
+/// inputs are [channel][y][x] of its window; pooling has no inputs or outputs here. A periodic layer counts
+/// as having `kPeriodicWeights` inputs, and its gains as biases.
 struct LayerShape {
   int inputs = 0;
   int outputs = 0;
@@ -26,9 +28,11 @@ struct LayerShape {
   Window window = {};
   UpdateRule weight_rule = {};
   UpdateRule bias_rule = {.decay_factor = 0};
+  PeriodicColumns periodic = {};
 
   [[nodiscard]] bool is_dense() const { return kind == LayerKind::dense; }
-  [[nodiscard]] bool has_weights() const { return is_dense() || kind == LayerKind::convolution; }
+  [[nodiscard]] bool has_weights() const { return !slides_a_window() || kind == LayerKind::convolution; }
+  [[nodiscard]] bool slides_a_window() const { return !is_dense() && kind != LayerKind::periodic; }
 
   bool operator==(const LayerShape&) const = default;
 };

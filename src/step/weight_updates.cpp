@@ -40,23 +40,26 @@ class UpdateWriter {
     const LayerShape& shape = graph_.shapes().layers[layer];
     const LayerTensors& own = tensors_.layers[layer];
     const bool dense = shape.is_dense();
+    const bool periodic = shape.kind == LayerKind::periodic;
     Kernel kernel = patch_kernel(fmt::format("update{}", layer),
                                  op::Update{layer, optimizer_, own.input, own.delta}, layer);
     kernel.depth = graph_.batch();
     TensorId parts = kNoTensor;
     if (dense_parts > 1 || !dense || has_ranks()) {
-      kernel.depth_parts = dense ? dense_parts : convolution_parts(shape, graph_.batch());
+      kernel.depth_parts = shape.slides_a_window() ? convolution_parts(shape, graph_.batch()) : dense_parts;
       parts =
           graph_.add_tensor({fmt::format("parts{}", layer), kernel.rows, kernel.columns, kernel.depth_parts});
       kernel.name = fmt::format("gradient{}", layer);
-      kernel.operation = dense ? Operation(op::Gradient{layer, own.input, own.delta, parts})
-                               : op::ConvolutionGradient{layer, own.input, own.delta, parts};
+      kernel.operation = dense      ? Operation(op::Gradient{layer, own.input, own.delta, parts})
+                         : periodic ? Operation(op::PeriodicGradient{layer, own.input, own.delta, parts})
+                                    : op::ConvolutionGradient{layer, own.input, own.delta, parts};
       kernel.repeats = shape.gives.positions();
       kernel.reads = {};
       kernel.writes = {{.tensor = parts, .planes = Axis::depth}};
     }
     kernel.reads.push_back({own.input, Axis::depth, dense ? Axis::columns : Axis::all});
-    kernel.reads.push_back({own.delta, Axis::depth, dense ? Axis::rows : Axis::all});
+    kernel.reads.push_back({own.delta, Axis::depth, dense || periodic ? Axis::rows : Axis::all});
+    if (periodic) kernel.reads.push_back({own.weights, Axis::rows, Axis::all});
     graph_.add_kernel(std::move(kernel));
     if (has_ranks())
       add_lone_kernel(fmt::format("start_sum{}", layer), op::StartSum{layer, parts}, {parts}, {});

@@ -4,69 +4,40 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
-#include "model/internals.hpp"
-#include "model/metrics_text.hpp"
 #include "train/division.hpp"
 #include "train/member_run.hpp"
 #include "train/settings.hpp"
-#include "train/training_report.hpp"
 
 namespace sprintnn {
 namespace {
 
-/// Enough to tell good settings from poor ones.
-constexpr Index kScreeningRows = 2500;
 /// Of the time, if a second round follows.
 constexpr double kScreeningShare = 0.6;
+
+constexpr std::size_t kMostCandidates = 64;
 
 /// Entrants are made so many at a time, so that those for which no time is left take no memory.
 constexpr std::size_t kWaveOfEntrants = 1000;
 
-/// In the order of the caller's rows, and in the targets' own units.
-HeldOutPredictions in_callers_order(const TrainingData& data, const ScoredRows& scored) {
-  std::vector<std::size_t> order(scored.rows.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t i) { return data.origin(scored.rows[i]); });
-  const std::size_t columns = data.targets.columns().size();
-  HeldOutPredictions predictions;
-  for (const std::size_t i : order) {
-    predictions.rows.push_back(data.origin(scored.rows[i]));
-    for (std::size_t column = 0; column < columns; ++column)
-      predictions.values.push_back(scored.values[i * columns + column] + data.targets.offset(column));
-  }
-  return predictions;
-}
-
-std::vector<TrainedMember> members_of(std::span<const Entrant> entrants) {
-  std::vector<TrainedMember> members;
-  for (const Entrant& entrant : entrants) {
-    for (std::size_t i = 0; i < entrant.jobs.size(); ++i)
-      members.push_back({entrant.jobs[i], *entrant.results[i]});
-  }
-  return members;
-}
-
 }  // namespace
 
 Contest::Contest(const TrainingData& data, const TrainOptions& options, const std::vector<RowSplit>& splits,
-                 int entrants, SettingsOf settings_of, int finalists)
+                 const ContestRules& rules, SettingsOf settings_of)
     : data_(data),
       options_(options),
       splits_(splits),
       settings_of_(std::move(settings_of)),
-      entrant_count_(entrants),
-      waiting_(entrants),
+      rules_(rules),
+      waiting_(rules.entrants),
       members_(splits.size()),
       screened_members_(members_),
-      finalists_(finalists),
-      several_jobs_(entrants * members_ > 1) {
-  if (entrants > finalists) {
+      several_jobs_(rules.entrants * members_ > 1) {
+  if (rules.entrants > std::max(rules.finalists, 1)) {
     const Index held_out = std::max<Index>(splits.front().held_out.count, 1);
-    screened_members_ = std::min<std::size_t>(members_, ceil_div(kScreeningRows, held_out));
+    screened_members_ = std::min<std::size_t>(members_, ceil_div(rules.screening_rows, held_out));
   }
   admit_wave();
   const auto members = static_cast<int>(members_);
@@ -76,7 +47,7 @@ Contest::Contest(const TrainingData& data, const TrainOptions& options, const st
               [this, members](int id) { return job_of(settings_of_(id % contest_jobs() / members), id); }},
       [this](const MemberStates& states) {
         const std::array best{leader(states)};
-        return model_of(best, held_out(best));
+        return model_of(best, held_out_by(best));
       });
   device_ = choose_device(options.execution, estimated_size());
   divide_among_ranks(data, entrants_.front().jobs.front(), options, device_);
@@ -106,7 +77,8 @@ JobSize Contest::estimated_size() const {
   const double waves = 1 + static_cast<double>(waiting_) / static_cast<double>(entrants_.size());
   for (std::size_t i = 0; i < entrants_.size(); ++i) {
     for (const MemberJob& job :
-         std::span(entrants_[i].jobs).first(i < finalists_ ? members_ : screened_members_)) {
+         std::span(entrants_[i].jobs)
+             .first(i < std::max<std::size_t>(rules_.finalists, 1) ? members_ : screened_members_)) {
       size.multiply_adds += waves * job.multiply_adds();
       size.steps += waves * static_cast<double>(job.schedule.steps);
       size.bytes += waves * data_.table.feature_bytes();
@@ -133,64 +105,105 @@ void Contest::run(std::optional<double> seconds) {
   };
   const double share = two_rounds ? kScreeningShare : 1;
   for (std::size_t screened = 0;; admit_wave()) {
-    run_round(std::span(entrants_).subspan(screened), 0, screened_members_, seconds_left(share));
+    screen(std::span(entrants_).subspan(screened), seconds_left(share));
     screened = entrants_.size();
     if (stopped_ || waiting_ == 0 || on_any_rank(joined_ranks(), seconds && seconds_left(share) <= 0)) break;
   }
   waiting_ = 0;
   if (!stopped_) rank(entrants_);
   std::erase_if(entrants_, [](const Entrant& entrant) { return std::isinf(entrant.loss); });
-  for (Entrant& entrant : entrants_) entrant.screening = metrics_of(held_out({&entrant, 1}));
-  if (!two_rounds || stopped_) return;
-  const std::span<Entrant> finalists = std::span(entrants_).first(std::min(finalists_, entrants_.size()));
-  run_round(finalists, screened_members_, members_, seconds_left(1));
+  for (Entrant& entrant : entrants_) entrant.screening = metrics_of(held_out_by({&entrant, 1}));
+  if (stopped_) return;
+  if (two_rounds && rules_.finalists == 0) return deal_other_folds();
+  if (two_rounds) run_finalists(seconds_left(1));
+  if (!stopped_) choose_winners();
+}
+
+void Contest::screen(std::span<Entrant> entrants, std::optional<double> seconds) {
+  // What later waves and the second round add to the totals is a guess until they start.
+  const std::size_t later = waiting_ * screened_members_ +
+                            std::max<std::size_t>(rules_.finalists, 1) * (members_ - screened_members_);
+  run_round(entrants, [&](std::size_t /*entrant*/, std::size_t member) { return member < screened_members_; },
+            entrants.data() == entrants_.data(), seconds,
+            {later, later * entrants.front().jobs.front().schedule.steps});
+}
+
+void Contest::run_finalists(std::optional<double> seconds) {
+  // A poorer setting that errs on other rows adds more to a blend than a second one like the best.
+  const std::vector<Pick> picks = picks_among(entrants_.size(), rules_.finalists, Repeats::no);
+  std::vector<int> numbers;
+  numbers.reserve(picks.size());
+  for (const Pick& pick : picks) numbers.push_back(entrants_[pick.candidate].number);
+  std::ranges::stable_partition(
+      entrants_, [&](const Entrant& own) { return std::ranges::count(numbers, own.number) > 0; });
+  const std::span<Entrant> finalists = std::span(entrants_).first(picks.size());
+  run_round(finalists,
+            [&](std::size_t /*entrant*/, std::size_t member) { return member >= screened_members_; }, true,
+            seconds, {});
   if (!stopped_) rank(finalists);
 }
 
-void Contest::run_round(std::span<Entrant> entrants, std::size_t first, std::size_t end,
-                        std::optional<double> seconds) {
-  const bool leads = entrants.data() == entrants_.data();
+void Contest::deal_other_folds() {
+  const std::vector<Pick> picks =
+      picks_among(entrants_.size(), members_ - screened_members_, Repeats::allowed);
+  for (const Pick& pick : picks) entrants_[pick.candidate].in_model = true;
+  run_round(entrants_,
+            [&](std::size_t entrant, std::size_t member) {
+              return member >= screened_members_ && picks[member - screened_members_].candidate == entrant;
+            },
+            true, std::nullopt, {});
+}
+
+std::vector<Pick> Contest::picks_among(std::size_t count, std::size_t most, Repeats repeats) const {
+  if (count == 1 || most == 1) return std::vector<Pick>(repeats == Repeats::allowed ? most : 1);
+  std::vector<ScoredRows> candidates;
+  // A long search has far more entrants than could improve a blend.
+  for (const Entrant& entrant : standings().first(std::min(count, kMostCandidates)))
+    candidates.push_back(held_out_by({&entrant, 1}));
+  return greedy_picks(data_, candidates, most, repeats, device_.threads);
+}
+
+void Contest::choose_winners() {
+  const std::size_t complete = std::ranges::find_if_not(entrants_, &Entrant::is_complete) - entrants_.begin();
+  const std::vector<Pick> picks = picks_among(complete, rules_.most_winners, Repeats::no);
+  for (const Pick& pick : std::span(picks.begin(), std::ranges::min_element(picks, {}, &Pick::loss) + 1))
+    entrants_[pick.candidate].in_model = true;
+}
+
+void Contest::run_round(std::span<Entrant> entrants,
+                        const std::function<bool(std::size_t, std::size_t)>& wanted, bool required,
+                        std::optional<double> seconds, Work later) {
   std::vector<MemberJob> jobs;
-  // What later waves and the second round add to the totals is a guess until they start.
-  std::size_t later_jobs = 0;
-  std::size_t later_steps = 0;
-  std::size_t own_steps = 0;
+  std::size_t leading = 0;
   for (std::size_t i = 0; i < entrants.size(); ++i) {
-    for (std::size_t member = first; member < (i < finalists_ ? members_ : end); ++member) {
-      const MemberJob& job = entrants[i].jobs[member];
-      if (member < end) jobs.push_back(job);
-      later_jobs += member < end ? 0 : 1;
-      (member < end ? own_steps : later_steps) += job.schedule.steps;
+    for (std::size_t member = 0; member < members_; ++member) {
+      if (wanted(i, member)) jobs.push_back(entrants[i].jobs[member]);
     }
+    if (i == 0 && required) leading = jobs.size();
   }
-  if (refits()) {
-    later_jobs += members_;
-    later_steps += members_ * jobs.front().schedule.steps;
-  }
+  if (refits()) later = {later.jobs + members_, later.steps + members_ * jobs.front().schedule.steps};
   run_pool(jobs,
            {.device = device_,
-            .required = leads ? end - first : 0,
-            .any_may_diverge = finalists_ > 1,
+            .required = leading,
+            .any_may_diverge = rules_.most_winners > 1,
             .seconds = seconds},
-           {later_jobs + waiting_ * (end - first), later_steps + waiting_ * (own_steps / entrants.size())});
+           later);
   const MemberStates& states = journal_->states();
   if (stopped_) {
     entrants_ = {leader(states)};
     return;
   }
-  std::vector<std::optional<MemberResult>> results(jobs.size());
-  for (std::size_t i = 0; i < jobs.size(); ++i) {
-    if (const auto found = states.find(jobs[i].id);
-        found != states.end() && found->second.is_finished(jobs[i]))
-      results[i] = found->second.result;
-  }
-
   for (std::size_t i = 0; i < entrants.size(); ++i) {
-    const auto own = std::span(results).subspan(i * (end - first), end - first);
-    entrants[i].loss = HUGE_VAL;
-    if (!std::ranges::all_of(own, &std::optional<MemberResult>::has_value)) continue;
-    std::ranges::move(own, entrants[i].results.begin() + static_cast<std::ptrdiff_t>(first));
-    entrants[i].loss = loss_of(held_out(entrants.subspan(i, 1)));
+    Entrant& entrant = entrants[i];
+    bool failed = false;
+    for (std::size_t member = 0; member < members_; ++member) {
+      if (!wanted(i, member)) continue;
+      const auto found = states.find(entrant.jobs[member].id);
+      const bool finished = found != states.end() && found->second.is_finished(entrant.jobs[member]);
+      if (finished) entrant.results[member] = found->second.result;
+      failed = failed || !finished;
+    }
+    entrant.loss = failed ? HUGE_VAL : loss_of(held_out_by({&entrant, 1}));
   }
 }
 
@@ -210,7 +223,7 @@ void Contest::run_pool(std::span<const MemberJob> jobs, PoolOptions pool, Work l
       progress.members = static_cast<int>(all_jobs);
       progress.networks = static_cast<int>(members_);
       progress.network = jobs[job].id % progress.networks + 1;
-      progress.settings = entrant_count_;
+      progress.settings = rules_.entrants;
       progress.setting = jobs[job].id % contest_jobs() / progress.networks + 1;
       progress.refitting = jobs[job].id >= contest_jobs();
       journal_->warn_of_failed_save();
@@ -223,32 +236,11 @@ void Contest::run_pool(std::span<const MemberJob> jobs, PoolOptions pool, Work l
   jobs_done_ += jobs.size();
 }
 
-std::optional<std::vector<Entrant>> Contest::refit(std::span<const Entrant> winners) {
-  std::vector<Entrant> again;
-  std::vector<MemberJob> jobs;
-  for (const Entrant& winner : winners) {
-    Entrant& entrant = again.emplace_back(Entrant{winner.number, winner.settings, {}, {}});
-    for (const auto& [job, result] : members_of({&winner, 1})) {
-      // The kept epoch was judged at its place in the rate's schedule, so the schedule keeps its length.
-      jobs.push_back(job_of(winner.settings, contest_jobs() + job.id));
-      jobs.back().epoch_to_keep = result.kept.epoch;
-      entrant.jobs.push_back(jobs.back());
-    }
-  }
-  run_pool(jobs, {.device = device_, .required = jobs.size()}, {});
-  if (stopped_) return std::nullopt;
-  for (Entrant& entrant : again) {
-    for (const MemberJob& job : entrant.jobs)
-      entrant.results.emplace_back(journal_->states().at(job.id).result);
-  }
-  return again;
-}
-
 void Contest::rank(std::span<Entrant> entrants) {
   std::ranges::stable_sort(entrants, {}, &Entrant::loss);
   if (!std::isinf(entrants.front().loss)) return;
   const auto rate_of = [](const Entrant& entrant) { return entrant.jobs.front().schedule.peak_rate; };
-  fail<DivergenceError>("Diverged: the loss grew without bound in every trial left in the search. {}",
+  fail<DivergenceError>("Diverged: the loss grew without bound in every trial that was left. {}",
                         lower_rate_advice(rate_of(*std::ranges::min_element(entrants, {}, rate_of))));
 }
 
@@ -264,7 +256,8 @@ Entrant Contest::leader(const MemberStates& states) const {
                                                    : std::pair(1, -static_cast<double>(state.steps_done));
   };
   const Entrant& best = *std::ranges::min_element(entrants_, {}, standing);
-  Entrant chosen{best.number, best.settings, {}, {}};
+  Entrant chosen{
+      .number = best.number, .settings = best.settings, .jobs = {}, .results = {}, .in_model = true};
   for (const bool finished : {true, false}) {
     for (const MemberJob& job : best.jobs) {
       const auto found = states.find(job.id);
@@ -277,24 +270,6 @@ Entrant Contest::leader(const MemberStates& states) const {
   return chosen;
 }
 
-FittedModel Contest::model_of(std::span<const Entrant> entrants, const ScoredRows& scored) const {
-  std::vector<Member> members;
-  for (const auto& [job, result] : members_of(entrants)) members.push_back({job.network, result.parameters});
-  FittedModel model = data_.model_of(std::move(members));
-  model.targets.errors = error_profiles(data_, scored);
-  return model;
-}
-
-ScoredRows Contest::held_out(std::span<const Entrant> entrants) {
-  std::vector<const ScoredRows*> parts;
-  for (const Entrant& entrant : entrants) {
-    for (const std::optional<MemberResult>& result : entrant.results) {
-      if (result) parts.push_back(&result->held_out);
-    }
-  }
-  return average(parts);
-}
-
 double Contest::loss_of(const ScoredRows& scored) const {
   return scored.rows.empty() ? 0 : score_for_ranking(data_, scored);
 }
@@ -302,54 +277,6 @@ double Contest::loss_of(const ScoredRows& scored) const {
 std::optional<Metrics> Contest::metrics_of(const ScoredRows& scored) const {
   if (scored.rows.empty()) return std::nullopt;
   return measure(data_.targets, data_.table, data_.encoded, scored);
-}
-
-TrainResult Contest::finish(std::size_t winners) {
-  const std::span<const Entrant> validated = standings().first(winners);
-  const std::optional<std::vector<Entrant>> refitted =
-      refits() && !stopped_ ? refit(validated) : std::nullopt;
-  const std::span<const Entrant> saved = refitted ? std::span<const Entrant>(*refitted) : validated;
-  const std::vector<TrainedMember> members = members_of(saved);
-  std::size_t steps = 0;
-  double loss = 0;
-  for (const auto& [job, trained] : members) {
-    const MemberState& state = journal_->states().at(job.id);
-    // The journal counts all the planned steps, even of a member that converged before their end.
-    steps +=
-        state.is_finished(job) ? trained.history.back().epoch * job.schedule.epoch_steps : state.steps_done;
-    loss += trained.kept.loss / static_cast<double>(members.size());
-  }
-  const ScoredRows scored = held_out(validated);
-  const auto& [job, trained] = members.front();
-  const bool folded = job.rows.training.first > 0;
-  TrainResult result{.model = Internals::model(model_of(saved, scored)),
-                     .device = device_.name(),
-                     .precision = device_.precision,
-                     .schedule = trained.schedule,
-                     .rows = static_cast<std::size_t>(folded ? data_.table.rows : job.rows.training.count),
-                     .steps = steps,
-                     .epochs = stopped_ ? job.epochs : trained.history.back().epoch,
-                     .best_epoch = trained.kept.epoch,
-                     .loss = loss,
-                     .validation = metrics_of(scored),
-                     .seconds = 0,
-                     .settings = validated.front().settings,
-                     .report = {},
-                     .stopped = stopped_,
-                     .held_out = in_callers_order(data_, scored),
-                     .setting = validated.front().number + 1,
-                     .gpu_passed_over = device_.passed_over};
-  if (stopped_) return result;
-  if (result.validation && options_.on_note) {
-    if (const auto warning = baseline_warning(*result.validation, data_.targets.classes))
-      options_.on_note(*warning);
-  }
-  if (options_.report) {
-    const std::vector<TrainedMember> judged = members_of(validated);
-    result.importances = permutation_importance(data_, judged, device_.threads);
-    result.report = training_report(data_, judged, scored, result.importances);
-  }
-  return result;
 }
 
 }  // namespace sprintnn

@@ -1,5 +1,5 @@
-// Several settings compete for a place in one model. Each is screened on its first members, and the best go
-// on to train the rest. Plain training is a contest with one or two entrants, and a search one with many.
+// Several settings compete for a place in one model. Each is screened on its first folds, those that blend
+// best go on to the other folds, and the model is a blend of them. Every training and search is one contest.
 #pragma once
 
 #include <functional>
@@ -7,22 +7,22 @@
 #include <vector>
 
 #include "sprintnn/train.hpp"
+#include "train/blend.hpp"
+#include "train/entrant.hpp"
 #include "train/journal.hpp"
 #include "train/member_pool.hpp"
 
 namespace sprintnn {
 
-struct Entrant {
-  int number = 0;  ///< Its place among the settings, from 0.
-  TrainOptions settings;
-  /// One for each member; a result is empty until its job has succeeded.
-  std::vector<MemberJob> jobs;
-  std::vector<std::optional<MemberResult>> results;
-  /// On the rows that its finished members held out, by which it is ranked. Infinite if it has failed.
-  double loss = 0;
-  std::optional<Metrics> screening = {};
-
-  [[nodiscard]] bool is_complete() const { return results.back().has_value(); }
+struct ContestRules {
+  int entrants = 1;
+  /// The screening takes as many folds as hold out this many rows.
+  Index screening_rows = 0;
+  /// So many entrants go on to all the other folds. With none, each of those folds goes to one entrant, and
+  /// the model holds all that got one.
+  int finalists = 1;
+  /// With one, the first entrant's divergence is an error; with more, only that of a whole round.
+  int most_winners = 1;
 };
 
 class Contest {
@@ -30,26 +30,21 @@ class Contest {
   /// Gives the settings of an entrant, by its number.
   using SettingsOf = std::function<TrainOptions(int number)>;
 
-  /// Up to `finalists` of the `entrants` will train all their members, one for each of `splits`.
+  /// An entrant has a member for each of `splits`.
   Contest(const TrainingData& data, const TrainOptions& options, const std::vector<RowSplit>& splits,
-          int entrants, SettingsOf settings_of, int finalists);
+          const ContestRules& rules, SettingsOf settings_of);
 
   /// When `seconds` are up, it gives up all that it can: every entrant but the first in the screening, and
   /// all but the leader after it. If it is stopped, the one entrant left is the best so far.
-  /// With one finalist, the first entrant's divergence is an error; with more, only that of a whole round.
   void run(std::optional<double> seconds);
 
   /// Those that were screened, the best first; those with all their members come before the others.
   [[nodiscard]] std::span<const Entrant> standings() const { return entrants_; }
 
-  /// The mean of these entrants' predictions for the rows that their members held out.
-  [[nodiscard]] static ScoredRows held_out(std::span<const Entrant> entrants);
-  [[nodiscard]] double loss_of(const ScoredRows& scored) const;
   [[nodiscard]] std::optional<Metrics> metrics_of(const ScoredRows& scored) const;
 
-  /// The model of the first `winners` in the standings. After a split by time, it first trains them again on
-  /// all the rows.
-  [[nodiscard]] TrainResult finish(std::size_t winners);
+  /// The model of the winners. After a split by time, it first trains them again on all the rows.
+  [[nodiscard]] TrainResult finish();
 
  private:
   struct Work {
@@ -59,14 +54,23 @@ class Contest {
 
   [[nodiscard]] bool refits() const { return data_.table.roles.split_by == SplitBy::time; }
   /// The jobs of the contest come first, and then one that refits each of them.
-  [[nodiscard]] int contest_jobs() const { return entrant_count_ * static_cast<int>(members_); }
+  [[nodiscard]] int contest_jobs() const { return rules_.entrants * static_cast<int>(members_); }
   [[nodiscard]] MemberJob job_of(const TrainOptions& settings, int id) const;
   /// Makes the next wave of entrants, which is all of them unless they are very many.
   void admit_wave();
   [[nodiscard]] JobSize estimated_size() const;
-  /// Trains members from `first` up to `end` of those entrants, and sets their losses.
-  void run_round(std::span<Entrant> entrants, std::size_t first, std::size_t end,
-                 std::optional<double> seconds);
+  void screen(std::span<Entrant> entrants, std::optional<double> seconds);
+  void run_finalists(std::optional<double> seconds);
+  void deal_other_folds();
+  /// The greedy blend of the first `count` in the standings.
+  [[nodiscard]] std::vector<Pick> picks_among(std::size_t count, std::size_t most, Repeats repeats) const;
+  void choose_winners();
+  /// Gives each entrant the results of its `wanted` members, and then its loss, which is infinite if any of
+  /// them has failed. The first entrant's jobs are `required`, if so.
+  void run_round(std::span<Entrant> entrants,
+                 const std::function<bool(std::size_t entrant, std::size_t member)>& wanted, bool required,
+                 std::optional<double> seconds, Work later);
+  [[nodiscard]] double loss_of(const ScoredRows& scored) const;
   /// Runs the jobs, and tells the caller of their progress. `later` is what is expected to follow them.
   void run_pool(std::span<const MemberJob> jobs, PoolOptions pool, Work later);
   /// Nothing if it is stopped.
@@ -84,12 +88,11 @@ class Contest {
   const std::vector<RowSplit>& splits_;
   SettingsOf settings_of_;
   std::vector<Entrant> entrants_;
-  int entrant_count_;
+  ContestRules rules_;
   /// How many entrants are still to be made.
   std::size_t waiting_;
   std::size_t members_;
   std::size_t screened_members_;
-  std::size_t finalists_;
   bool several_jobs_;
   ChosenDevice device_;
   std::optional<Journal> journal_;

@@ -41,7 +41,8 @@ ColumnRoles roles_to_fine_tune(const Schema& schema, const Header& header, const
 
 void require_no_new_networks(const FittedModel& model, const TrainOptions& options) {
   if (!options.hidden.empty() || !options.network.empty() || options.activation || options.residual ||
-      options.layer_norm || options.dropout || options.bins) {
+      options.layer_norm || options.dropout || options.bins || options.periodic || options.sigma ||
+      options.input_dropout || options.scaling != Scaling::automatic) {
     fail<OptionError>(
         "the model that is fine-tuned decides the layers and the encoding; drop --hidden, --network, "
         "--activation, --residual, --layer-norm, --dropout and --bins");

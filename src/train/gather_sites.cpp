@@ -1,6 +1,7 @@
 #include "train/gather_sites.hpp"
 
 #include "model/internals.hpp"
+#include "train/category_statistics.hpp"
 #include "train/settings.hpp"
 
 namespace sprintnn {
@@ -9,7 +10,7 @@ namespace {
 constexpr Index kMostFollowedRequests = 1 << 20U;
 
 TrainingGather gather_for(const Table& table, const TrainOptions& options, bool with_targets) {
-  const TrainingData data(table, options);
+  const TrainingData data = with_inner_folds({table, options});
   const MemberJob job = first_job(data, options);
   const InputMap& map = data.inputs.map;
   Samples samples = data.samples();

@@ -4,6 +4,7 @@
 
 #include "core/atomic_file.hpp"
 #include "core/fail.hpp"
+#include "core/names.hpp"
 #include "train/fingerprints.hpp"
 
 namespace sprintnn {
@@ -12,6 +13,7 @@ namespace {
 constexpr const char* kDataKey = "sprintnn_data";
 constexpr const char* kSettingsKey = "sprintnn_settings";
 /// Absent from a run that began in format 1.
+constexpr const char* kEffortKey = "sprintnn_effort";
 constexpr const char* kRulesKey = "sprintnn_rules";
 
 }  // namespace
@@ -21,6 +23,16 @@ TrainingRules rules_to_follow(const TrainOptions& options) {
                                  std::filesystem::exists(options.checkpoint) &&
                                  !read_safetensors(options.checkpoint).metadata.contains(kRulesKey);
   return on_any_rank(joined_ranks(), began_in_format_1) ? TrainingRules::format_1 : TrainingRules::current;
+}
+
+Effort effort_to_follow(const TrainOptions& options) {
+  std::string stored;
+  if (options.resume && is_first_rank() && std::filesystem::exists(options.checkpoint))
+    stored = read_safetensors(options.checkpoint).metadata[kEffortKey];
+  for (const Effort effort : {Effort::quick, Effort::thorough}) {
+    if (on_any_rank(joined_ranks(), stored == name_of(effort))) return effort;
+  }
+  return Effort::automatic;
 }
 
 Journal::Journal(const TrainingData& data, const TrainOptions& options, JobList jobs, BestModel best)
@@ -129,6 +141,7 @@ void Journal::save() {
   file.metadata[kDataKey] = data_fingerprint_;
   file.metadata[kSettingsKey] = settings_fingerprint_;
   if (data_.rules != TrainingRules::format_1) file.metadata[kRulesKey] = "2";
+  if (data_.blends) file.metadata[kEffortKey] = name_of(options_.effort);
   store_states(states_, file);
   try {
     write_file(options_.checkpoint, encode_safetensors(file));

@@ -17,6 +17,9 @@ namespace sprintnn {
 /// Those that the checkpoint to resume began with, if there is one. Every rank must call this.
 TrainingRules rules_to_follow(const TrainOptions& options);
 
+/// The same for the effort, which is `automatic` without a checkpoint.
+Effort effort_to_follow(const TrainOptions& options);
+
 class Journal {
  public:
   /// Makes the model that a checkpoint opens as.

@@ -36,6 +36,8 @@ struct MemberJob {
   int id = 0;
   /// The epoch to keep unless held-out rows choose one; 0 for the last.
   int epoch_to_keep = 0;
+  /// Held-out rows are scored after the first epoch, the last, and every so many before that.
+  int epochs_per_check = 1;
   /// Those of a model that is fine-tuned, in place of random ones.
   std::span<const float> first_weights = {};
 

@@ -6,6 +6,7 @@
 #include "core/finite.hpp"
 #include "core/memory.hpp"
 #include "core/parallel.hpp"
+#include "train/category_statistics.hpp"
 #include "train/epoch_runner.hpp"
 #include "train/lbfgs_engine.hpp"
 #include "train/stop_rule.hpp"
@@ -36,12 +37,14 @@ class MemberRun {
     } else if (!job_.first_weights.empty()) {
       engine.write_member(place, State::weights, job_.first_weights);
     } else {
-      engine.write_member(place, State::weights, initial_parameters(job_.network, job_.schedule.seed));
+      std::vector<float> parameters = initial_parameters(job_.network, job_.schedule.seed);
+      fill_statistics(data, job_, parameters);
+      engine.write_member(place, State::weights, parameters);
     }
     result_.schedule = engine.plan().schedule;
   }
 
-  /// Validation looks at every epoch, and the result gives the loss of the kept one alone.
+  /// Validation may look at any epoch, and the result gives the loss of the kept one alone.
   [[nodiscard]] Index most_epochs() const {
     if (!running_) return 0;
     if (stop_rule_.is_watching()) return 1;
@@ -52,6 +55,8 @@ class MemberRun {
   /// Returns the rows to predict.
   RowOrder end_call(std::optional<double> epoch_loss) {
     const bool ended = epoch_loss.has_value();
+    const Index done = cursor_.epochs_done();
+    is_scored_ = ended && (done == 1 || (job_.epochs - done) % job_.epochs_per_check == 0);
     progress_ = {.epoch = static_cast<int>(cursor_.epochs_begun()),
                  .epochs = job_.epochs,
                  .steps_done = static_cast<std::size_t>(cursor_.steps_done()),
@@ -59,7 +64,7 @@ class MemberRun {
                  .epoch_ended = ended,
                  .loss = ended ? *epoch_loss : cursor_.loss_so_far()};
     diverged_ = ended && !(*epoch_loss < diverged_loss_);
-    return ended && !diverged_ ? job_.rows.held_out : RowOrder();
+    return is_scored_ && !diverged_ ? job_.rows.held_out : RowOrder();
   }
 
   /// Touches nothing that members share.
@@ -116,6 +121,7 @@ class MemberRun {
 
   /// Keeps the weights if they are the ones to keep so far.
   void end_epoch() {
+    if (!is_scored_) return end_unscored_epoch();
     stop_rule_.end_epoch(progress_, score_);
     EpochRecord record{progress_.epoch, progress_.loss};
     if (progress_.validation) record.error = error_of(*progress_.validation);
@@ -127,9 +133,17 @@ class MemberRun {
     }
     result_.history.push_back(record);
     if (!keep) return;
+    kept_figures_ = progress_.validation;
     result_.parameters = read(State::weights);
     result_.kept = record;
     result_.held_out = std::move(scored_);
+  }
+
+  /// Callers expect figures after every epoch, so they get those of the kept one.
+  void end_unscored_epoch() {
+    result_.history.push_back({progress_.epoch, progress_.loss});
+    if (!kept_figures_) kept_figures_ = figures_of(result_.held_out);
+    progress_.validation = kept_figures_;
   }
 
   [[noreturn]] void fail_diverged() const {
@@ -148,7 +162,9 @@ class MemberRun {
   bool running_ = true;
   std::optional<ValidationScore> lowest_;
   MemberResult result_;
+  std::optional<Metrics> kept_figures_;
   // Of the last call.
+  bool is_scored_ = false;
   Progress progress_;
   bool diverged_ = false;
   ScoredRows scored_;

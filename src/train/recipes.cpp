@@ -6,28 +6,14 @@
 #include <bit>
 #include <cmath>
 
-#include "core/random.hpp"
 #include "core/text.hpp"
 #include "step/optimizer_schedule.hpp"
+#include "train/portfolio.hpp"
 
 namespace sprintnn {
 namespace {
 
-/// From here on, one wider network learns more than several in the same time.
-constexpr Index kLargeTableRows = 250000;
-
-struct Recipe {
-  std::vector<int> hidden = {256, 256};
-  Activation activation = Activation::relu;
-  double dropout = 0;
-  double rate = 3e-3;
-  /// Rate times decay, summed over the run: left alone, a weight would shrink by e to this power. It means
-  /// the same for any number of steps, as the decay itself does not. Unset: AdamW's usual decay.
-  std::optional<double> shrinkage = {};
-  /// Relative to the usual number of epochs.
-  double length = 1;
-};
-
+/// The two recipes for a table that is not blended: under SGD, or from a checkpoint of format 1.
 Recipe table_recipe(const TrainingData& data, bool smooth) {
   const int width = data.own_rows() < kLargeTableRows ? 128 : 256;
   return {.hidden = {width, width, width},
@@ -49,8 +35,14 @@ double usual_epochs(const TrainingData& data, Index rows, Index steps_per_epoch)
                   kFewestTableSteps / steps);
 }
 
-/// So that a setting, as it is printed, gives the same model again.
-double two_digits(double value) { return parse_number(fmt::format("{:.2g}", value)).value_or(value); }
+void fill_in_encoding(TrainOptions& options, const Recipe::Encoding& encoding) {
+  if (options.scaling == Scaling::automatic) options.scaling = encoding.scaling;
+  if (!encoding.bins) options.bins = 0;
+  options.periodic = options.periodic.value_or(encoding.waves);
+  options.sigma = options.sigma.value_or(encoding.sigma);
+  // Whoever sets the dropout would not expect another beside it.
+  options.input_dropout = options.input_dropout.value_or(options.dropout ? 0 : encoding.input_dropout);
+}
 
 TrainOptions fill_in(TrainOptions options, const TrainingData& data, Index rows, const Recipe& recipe) {
   // The caller gets these settings back, and may keep them for longer than what those refer to.
@@ -59,15 +51,18 @@ TrainOptions fill_in(TrainOptions options, const TrainingData& data, Index rows,
   options.on_progress = {};
   options.read_validation = {};
   options.bins = data.bins;
+  if (recipe.encoding) fill_in_encoding(options, *recipe.encoding);
   if (options.network.empty() && data.start == nullptr) {
     if (options.hidden.empty()) options.hidden = recipe.hidden;
     options.activation = options.activation.value_or(recipe.activation);
     options.dropout = options.dropout.value_or(recipe.dropout);
   }
   const auto usual_batch = std::bit_floor(std::clamp<std::size_t>(data.own_rows() / 16, 16, 256));
-  options.batch = static_cast<int>(std::min<Index>(options.batch.value_or(usual_batch), rows));
+  options.batch =
+      static_cast<int>(std::min<Index>(options.batch.value_or(recipe.batch.value_or(usual_batch)), rows));
   const Index steps = ceil_div(rows, *options.batch);
-  options.epochs = options.epochs.value_or(std::lround(recipe.length * usual_epochs(data, rows, steps)));
+  options.epochs = options.epochs.value_or(
+      recipe.epochs.value_or(std::lround(recipe.length * usual_epochs(data, rows, steps))));
   constexpr double kSgdRateRatio = 0.05 / 3e-3;
   options.learning_rate = options.learning_rate.value_or(
       two_digits(recipe.rate * (is_adam(options.optimizer) ? 1 : kSgdRateRatio)));
@@ -82,39 +77,43 @@ TrainOptions fill_in(TrainOptions options, const TrainingData& data, Index rows,
   return options;
 }
 
+Recipe random_recipe(std::uint64_t seed, int trial) {
+  Draws draws(seed, trial);
+  const int depth = draws.one_of({2, 3, 3, 4});
+  const int width = draws.one_of({64, 128, 128, 192, 256});
+  return {.hidden = std::vector<int>(depth, width),
+          .activation = draws.one_of({Activation::relu, Activation::silu, Activation::gelu}),
+          .dropout = draws.one_of({0.0, 0.0, 0.05, 0.1, 0.2, 0.3}),
+          .rate = draws.between(1e-3, 2e-2),
+          .shrinkage = draws.between(0.2, 8),
+          .length = draws.one_of({0.5, 1.0, 1.0, 2.0})};
+}
+
+Recipe numbered_recipe(const TrainOptions& options, const TrainingData& data, Index rows, int number) {
+  if (data.start != nullptr) return {.rate = 1e-3};
+  if (data.blends) return portfolio_recipe(data, options, rows, number);
+  if (number >= usual_setting_count(options, data)) return random_recipe(options.seed, number);
+  return data.table_defaults ? table_recipe(data, number > 0) : Recipe{};
+}
+
 }  // namespace
+
+double two_digits(double value) { return parse_number(fmt::format("{:.2g}", value)).value_or(value); }
 
 int usual_members(const TrainingData& data) {
   if (data.start != nullptr) return static_cast<int>(data.start->members.size());
   return data.table_defaults && data.own_rows() < kLargeTableRows ? 5 : 1;
 }
 
-std::vector<TrainOptions> usual_settings(const TrainOptions& options, const TrainingData& data, Index rows) {
-  if (data.start != nullptr) return {fill_in(options, data, rows, {.rate = 1e-3})};
-  if (!data.table_defaults) return {fill_in(options, data, rows, {})};
-  const TrainOptions sharp = fill_in(options, data, rows, table_recipe(data, false));
-  if (options.activation && options.dropout && options.weight_decay) return {sharp};
-  return {sharp, fill_in(options, data, rows, table_recipe(data, true))};
+int usual_setting_count(const TrainOptions& options, const TrainingData& data) {
+  if (data.blends) return portfolio_size(data, options.effort);
+  const bool leaves_a_choice = !(options.activation && options.dropout && options.weight_decay);
+  return data.table_defaults && leaves_a_choice ? 2 : 1;
 }
 
-TrainOptions random_settings(const TrainOptions& options, const TrainingData& data, Index rows, int trial) {
-  const unsigned key = random_key(options.seed, Stream::search, trial);
-  unsigned draws = 0;
-  const auto one_of = [&]<class T>(std::initializer_list<T> choices) {
-    return choices.begin()[random_bits(key, draws++) % choices.size()];
-  };
-  const auto between = [&](double least, double most) {
-    return least * std::pow(most / least, (1 + random_symmetric(key, draws++)) / 2);
-  };
-  const int depth = one_of({2, 3, 3, 4});
-  const int width = one_of({64, 128, 128, 192, 256});
-  return fill_in(options, data, rows,
-                 {.hidden = std::vector<int>(depth, width),
-                  .activation = one_of({Activation::relu, Activation::silu, Activation::gelu}),
-                  .dropout = one_of({0.0, 0.0, 0.05, 0.1, 0.2, 0.3}),
-                  .rate = between(1e-3, 2e-2),
-                  .shrinkage = between(0.2, 8),
-                  .length = one_of({0.5, 1.0, 1.0, 2.0})});
+TrainOptions numbered_settings(const TrainOptions& options, const TrainingData& data, Index rows,
+                               int number) {
+  return fill_in(options, data, rows, numbered_recipe(options, data, rows, number));
 }
 
 }  // namespace sprintnn

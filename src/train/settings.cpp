@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/names.hpp"
 #include "core/text.hpp"
+#include "net/layer_list.hpp"
 #include "net/network_spec.hpp"
 #include "train/recipes.hpp"
 #include "train/solver_options.hpp"
@@ -13,6 +14,9 @@
 
 namespace sprintnn {
 namespace {
+
+/// Scoring every epoch of a thorough blend's networks would take longer than a GPU takes to train them.
+constexpr int kMostChecks = 10;
 
 int shift_of(const TrainOptions& options) {
   return options.shift.value_or(options.network == "digits" ? 1 : 0);
@@ -31,6 +35,12 @@ void require_positive(const char* name, std::optional<double> value) {
 
 bool is_for_classes(Loss loss) { return loss == Loss::cross_entropy || loss == Loss::binary_cross_entropy; }
 
+void start_with_waves(Network& network, const TrainOptions& options, const InputEncoding& inputs) {
+  const Scaling scaling = options.scaling == Scaling::automatic ? inputs.scalings.front() : options.scaling;
+  append_periodic(network, inputs.periodic_columns(scaling, options.bins > 0, options.periodic.value()),
+                  options.sigma.value_or(kUsualSigma));
+}
+
 Network network_for(const TrainOptions& options, const TrainingData& data, int member) {
   const Table& table = data.table;
   Network network = data.inputs.empty_network();
@@ -41,14 +51,18 @@ Network network_for(const TrainOptions& options, const TrainingData& data, int m
     network = data.start->members[member].network;
   } else if (options.network.empty()) {
     const auto hidden = options.hidden == kNoHiddenLayers ? std::span<const int>() : options.hidden;
+    if (options.periodic) start_with_waves(network, options, data.inputs);
+    if (options.input_dropout > 0) network.append(node::Dropout{static_cast<float>(*options.input_dropout)});
     network = make_mlp(network, hidden, data.targets.outputs(),
                        {.activation = activation_of(options),
                         .dropout = static_cast<float>(options.dropout.value()),
                         .normalize = options.layer_norm,
                         .residual = options.residual});
   } else {
-    network = build_network(options.network, network, data.targets.outputs());
+    network = build_network(options.network, network, data.targets.outputs(), data.inputs.numbers);
   }
+  const auto first_table = static_cast<int>(network.parameters().size() - network.tables().size());
+  for (const int index : data.inputs.summarised) network.set_update_rule(first_table + index, {0, 0});
   if (!network.picture().empty() && !data.inputs.map.is_plain()) {
     fail<DataError>(
         "{}: the network takes pictures, and those are numbers with none missing; check the columns, and "
@@ -77,6 +91,20 @@ void check_ensemble_options(const TrainOptions& options) {
     if (!(weight >= 0 && std::isfinite(weight)))
       fail<OptionError>("--class-weight for {} must be 0 or more, not {}", in_quotes(label), weight);
   }
+}
+
+void check_periodic_options(const TrainOptions& options) {
+  if (!options.network.empty() && (options.periodic || options.sigma))
+    fail<OptionError>("--network describes every layer; begin it with periodic:8:sigma=0.3 instead");
+  if (!options.network.empty() && options.input_dropout > 0)
+    fail<OptionError>("--network describes every layer; drop --input-dropout");
+  require_share("--input-dropout", options.input_dropout.value_or(0));
+  if (!options.hidden.empty() && options.sigma && !options.periodic)
+    fail<OptionError>("--sigma is for the waves of --periodic; give that too");
+  if (const int waves = options.periodic.value_or(0); waves < 0 || waves > node::Periodic::kMostWaves)
+    fail<OptionError>("--periodic must be from 0 to {}, not {}", node::Periodic::kMostWaves, waves);
+  if (const double sigma = options.sigma.value_or(kUsualSigma); !(sigma > 0 && sigma <= kMostSigma))
+    fail<OptionError>("--sigma must be above 0 and at most {}, not {}", kMostSigma, sigma);
 }
 
 void check_loss_and_transform(const TrainOptions& options) {
@@ -111,6 +139,7 @@ void check_options(const TrainOptions& options) {
   activation_of(options).check_arguments();
   if (shift_of(options) < 0) fail<OptionError>("--shift must be 0 or more, not {}", shift_of(options));
   check_ensemble_options(options);
+  check_periodic_options(options);
   check_loss_and_transform(options);
   check_solver_options(options);
   if (options.resume && options.checkpoint.empty())
@@ -173,13 +202,17 @@ MemberJob make_job(const TrainingData& data, const TrainOptions& settings, const
                 .first_weights = data.start != nullptr ? std::span(data.start->members[member].parameters)
                                                        : std::span<const float>()};
   apply_solver_options(job.schedule, settings, rows.training.count, batch);
+  const bool may_stall = settings.tolerance || settings.patience.value_or(job.epochs) < job.epochs ||
+                         settings.rate_schedule == RateSchedule::adaptive;
+  if (settings.effort == Effort::thorough && rows.chooses_epoch && !may_stall)
+    job.epochs_per_check = ceil_div(job.epochs, kMostChecks);
   return job;
 }
 
 MemberJob first_job(const TrainingData& data, const TrainOptions& options) {
   const RowSplit rows =
       split_rows(options, options.members.value_or(usual_members(data)), data.table.rows).front();
-  return make_job(data, usual_settings(options, data, rows.training.count).front(), rows, 0);
+  return make_job(data, numbered_settings(options, data, rows.training.count, 0), rows, 0);
 }
 
 }  // namespace sprintnn

@@ -10,6 +10,8 @@
 #include "data/target_outliers.hpp"
 #include "model/category_signal.hpp"
 #include "net/network_spec.hpp"
+#include "step/optimizer_schedule.hpp"
+#include "train/category_statistics.hpp"
 #include "train/format_1_table.hpp"
 #include "train/settings.hpp"
 #include "train/validation.hpp"
@@ -115,7 +117,14 @@ void refine_scaling(TrainingData& data, const TrainOptions& options) {
 }
 
 EncodingOptions encoding_options(const TrainingData& data, const TrainOptions& options) {
-  EncodingOptions encoding{.bins = data.bins, .keep_constants = data.rules == TrainingRules::first_rows};
+  const Scaling usual = data.bins ? Scaling::robust : Scaling::standard;
+  EncodingOptions encoding{.scalings = {options.scaling == Scaling::automatic ? usual : options.scaling},
+                           .bins = data.bins.value_or(0),
+                           .numbers_last = data.rules != TrainingRules::format_1 &&
+                                           (data.blends || options.periodic || !options.network.empty()),
+                           .keep_constants = data.rules == TrainingRules::first_rows};
+  if (data.blends && options.scaling == Scaling::automatic) encoding.scalings.push_back(Scaling::quantile);
+  if (data.blends) encoding.statistics = statistics_width(data);
   // A network that the user chose may be meant to learn from rare categories, so it loses only the rarest.
   encoding.common_rows = data.table_defaults ? 30 : 7;
   if (data.rules == TrainingRules::current)
@@ -181,6 +190,12 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options, Tra
   if (options.bins && table.header.image)
     fail<OptionError>("--bins is for tables, and {} holds pictures", table.source);
   bins = table_defaults && !options.bins ? usual_bins(table) : options.bins;
+  blends = table_defaults && rules == TrainingRules::current && is_adam(options.optimizer);
+  // The settings that a blend reports have both an effort and a periodic layer, and may be given again.
+  if (options.effort != Effort::automatic && !blends && !options.periodic && rules == TrainingRules::current)
+    fail<OptionError>(
+        "--effort is for a table's default model, which is trained by Adam; drop it, or drop --hidden, "
+        "--network and --optimizer");
   inputs = fit_input_encoding(table, encoding_options(*this, options));
 }
 
@@ -191,6 +206,7 @@ TrainingData::TrainingData(const TrainingData& fitted, Table rows)
       loss(fitted.loss),
       metric(fitted.metric),
       table_defaults(fitted.table_defaults),
+      blends(fitted.blends),
       bins(fitted.bins),
       inputs(fitted.inputs),
       targets(fitted.targets),
@@ -207,6 +223,14 @@ TrainingData TrainingData::reordered(std::span<const Index> order) const {
     if (!weights.empty()) result.weights.push_back(weights[row]);
     result.origins.push_back(origin(row));
   }
+  return result;
+}
+
+TrainingData TrainingData::with_features(Table changed) const {
+  TrainingData result(*this, std::move(changed));
+  result.weights = weights;
+  result.origins = origins;
+  result.validation_rows = validation_rows;
   return result;
 }
 
@@ -260,6 +284,9 @@ double TrainingData::largest_target() const {
 FittedModel TrainingData::model_of(std::vector<Member> members) const {
   if (start != nullptr)
     return {start->schema, start->input_map, std::move(members), targets, start->pictures};
+  if (has_inner_folds) {
+    for (Member& member : members) member = without_inner_folds(*this, member);
+  }
   FittedModel model{
       {table.header, table.roles, table.types, table.offsets}, inputs.map, std::move(members), targets};
   if (rules != TrainingRules::format_1) {

@@ -28,6 +28,8 @@ struct TrainingData {
 
   /// The same encodings, with the rows in this order.
   [[nodiscard]] TrainingData reordered(std::span<const Index> order) const;
+  /// The same in all but the values of the features.
+  [[nodiscard]] TrainingData with_features(Table changed) const;
   /// The same encodings, with rows to validate on after the others. They must conform to the model.
   [[nodiscard]] TrainingData with_validation(const Table& more, const TrainOptions& options) const;
 
@@ -39,6 +41,8 @@ struct TrainingData {
   Metric metric = Metric::automatic;
   /// Whether the defaults are those for tables, and not those for pictures and given networks.
   bool table_defaults = false;
+  /// Whether those defaults are the unlike settings of portfolio.hpp.
+  bool blends = false;
   /// As `TrainOptions::bins`, with its default filled in.
   std::optional<int> bins;
   InputEncoding inputs;
@@ -50,6 +54,8 @@ struct TrainingData {
   std::vector<Index> origins;
   /// How many of the last rows came from the caller's validation data.
   Index validation_rows = 0;
+  /// Whether the codes and embeddings are those of `with_inner_folds`.
+  bool has_inner_folds = false;
   /// The model that is fine-tuned, if any.
   const FittedModel* start = nullptr;
 

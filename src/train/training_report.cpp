@@ -82,7 +82,9 @@ std::string learning_curves(const TrainingData& data, std::span<const TrainedMem
     for (std::size_t at = 0; at < history.size(); ++at) {
       const auto& [epoch, loss, error] = history[at];
       const bool kept = epoch == members[i].result.kept.epoch;
-      if (!kept && at % ceil_div(history.size(), kMostPoints) != 0) continue;
+      if (!kept && !(error && members[i].job.epochs_per_check > 1) &&
+          at % ceil_div(history.size(), kMostPoints) != 0)
+        continue;
       training.series.back().points.push_back({static_cast<double>(epoch), loss, kept});
       if (error) held_out.series.back().points.push_back({static_cast<double>(epoch), *error, kept});
     }

@@ -4,6 +4,7 @@
 #include "backend/cuda/runtime/gpu.hpp"
 #include "core/names.hpp"
 #include "devices/devices.hpp"
+#include "net/layer_list.hpp"
 #include "net/network_spec.hpp"
 #include "support/backends.hpp"
 #include "support/cases.hpp"
@@ -20,13 +21,15 @@ struct MemberOutcome {
   std::vector<float> outputs;
 };
 
-/// Layers of one of four styles, whose depth and activation also differ.
+/// Layers of one of four styles, whose depth and activation also differ. Some start with waves.
 Network styled_network(const Problem& problem, int i) {
   constexpr std::array kActivations{Activation::tanh, Activation::relu, Activation::silu};
   const std::vector<int> hidden =
       i % 4 == 0 ? std::vector{120, 100} : std::vector<int>(1 + i % 3, 40 + 30 * (i % 2));
+  Network start(problem.network.inputs(), problem.network.embeddings());
+  if (i % 5 == 2) append_periodic(start, {start.inputs() - 4, start.inputs() - 3, 3, 2 + i % 7}, 0.2);
   return make_mlp(
-      Network(problem.network.inputs(), problem.network.embeddings()), hidden, problem.network.outputs(),
+      start, hidden, problem.network.outputs(),
       {kActivations.at(i % 3), 0.1F * static_cast<float>(i % 3), i % 4 == 1, i % 4 <= 2 && i % 4 > 0});
 }
 
@@ -40,7 +43,7 @@ struct Variation {
     schedule.seed = i;
     schedule.peak_rate *= 1 + i % 4;
     schedule.weight_decay = 0.05 * (i % 2);
-    initial = initial_parameters(network, i);
+    initial = busy_parameters(network, i);
   }
 
   Network network;

@@ -202,6 +202,14 @@ std::vector<Case> graph_cases() {
            .network = "skip(layernorm,dense:19,tanh),dense:3",
            .encoded = true,
            .embeddings = {{0, 5, 3}, {2, 300, 18}}},
+          {.name = "Periodic", .widths = {7, 3}, .network = "periodic:5:sigma=0.2,dense:19,tanh,dense:3"},
+          {.name = "PeriodicOverEmbeddings",
+           .widths = {60, 3},
+           .optimizer = Optimizer::adamw,
+           .weight_decay = 0.3,
+           .encoded = true,
+           .embeddings = {{0, 5, 3}, {2, 300, 18}},
+           .add_nodes = add_periodic_with_gaps},
           {.name = "ArithmeticOnRows",
            .widths = {7, 3},
            .rows = 50,
@@ -233,8 +241,12 @@ constexpr int kEncodedColumns = 4;
 
 InputMap every_input_shape(int inputs) {
   InputMap map{.shift = {}, .scale = {}, .columns = kEncodedColumns};
-  for (int i = 0; i < inputs; ++i)
-    map.add(i * 7 / 6 % kEncodedColumns, static_cast<InputShape>(i % 6), static_cast<float>(i % 5), 0.6F);
+  for (int i = 0; i < inputs; ++i) {
+    const auto shift = static_cast<float>(i % 5);
+    const InputShape shape = i % 12 == 8 ? InputShape::quantile : static_cast<InputShape>(i % 6);
+    map.add(i * 7 / 6 % kEncodedColumns, shape, shift, 0.6F);
+    if (shape == InputShape::quantile) map.ramps[i] = {{{shift, 0.7F, 1.2F}, {shift, -0.4F, -0.8F}}};
+  }
   return map;
 }
 
@@ -279,6 +291,15 @@ const std::vector<Case>& cases() {
   return all;
 }
 
+std::vector<float> busy_parameters(const Network& network, std::uint64_t seed) {
+  std::vector<float> values = initial_parameters(network, seed);
+  for (const Parameter& parameter : network.parameters()) {
+    if (parameter.name.ends_with("gain"))
+      std::ranges::copy(uniform(parameter.count, 5, 0.7F, 0.3F), values.begin() + parameter.offset);
+  }
+  return values;
+}
+
 Problem::Problem(const Case& c)
     : network(c.build()),
       training{c.loss, c.optimizer, c.label_smoothing, c.batch, c.shift},
@@ -294,7 +315,7 @@ Problem::Problem(const Case& c)
   spec.input_map = {uniform(inputs, 0, spread, 0.1F * spread),
                     uniform(inputs, 1, 1.5F / spread, 0.5F / spread)};
   if (c.encoded) spec.input_map = every_input_shape(inputs - network.embedded_inputs());
-  initial = initial_parameters(network, 3);
+  initial = busy_parameters(network, 3);
 
   floats_ = uniform(Index{c.rows} * spec.input_map.row_size(), 2, spread, spread);
   for (std::size_t i = 0; c.encoded && i < floats_.size(); ++i)

@@ -54,6 +54,9 @@ const std::vector<Case>& cases();
 
 inline void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }  // NOLINT: GoogleTest's name.
 
+/// As `initial_parameters`, but waves have a gain, without which their frequencies would have no gradient.
+std::vector<float> busy_parameters(const Network& network, std::uint64_t seed);
+
 /// A case with its seeded data.
 class Problem {
  public:

@@ -1,5 +1,7 @@
 #include "support/graph_cases.hpp"
 
+#include "net/layer_list.hpp"
+
 namespace sprintnn::test {
 namespace {
 
@@ -28,6 +30,11 @@ void add_arithmetic(Network& network, NodeId x, NodeId y) {
 }
 
 }  // namespace
+
+void add_periodic_with_gaps(Network& network) {
+  append_periodic(network, {.kept = 35, .first_number = 43, .numbers = 11, .waves = 3}, 0.2);
+  append_items(network, {"dense:19", "tanh", "dense:3"}, "the case");
+}
 
 void add_arithmetic_on_rows(Network& network) {
   const NodeId both = network.append(node::Dense{45});

@@ -10,4 +10,7 @@ void add_arithmetic_on_rows(Network& network);
 /// The like on 2 × 5 × 4 pictures.
 void add_arithmetic_on_maps(Network& network);
 
+/// For 60 inputs, of which it leaves out some before its numbers and some after them.
+void add_periodic_with_gaps(Network& network);
+
 }  // namespace sprintnn::test

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/random.hpp"
+#include "net/layer_list.hpp"
 
 namespace sprintnn::test {
 namespace {
@@ -19,6 +20,8 @@ class NetworkGrower {
     if (pictures) {
       network_.set_picture(picture);
       network_.append(node::Reshape{picture});
+    } else if (const int inputs = network_.inputs(); inputs % 4 == 0) {
+      append_periodic(network_, {inputs / 4, inputs / 2, inputs / 2 - 1, from(0, 3)}, 0.2);
     }
     for (int steps = from(5, 12); steps > 0; --steps) add_any(pick());
     join_loose_ends();

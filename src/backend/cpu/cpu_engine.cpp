@@ -99,9 +99,10 @@ class CpuEngine final : public SingleEngine {
     layer.shape = shape;
     if (!shape.has_weights()) return;
     if (spec_.ranks != nullptr) layer.message.resize(tiles_in(shape.outputs) * layer.panel_floats());
-    if (!shape.is_dense()) layer.offsets = ConvolutionOffsets(shape);
+    if (shape.slides_a_window()) layer.offsets = ConvolutionOffsets(shape);
     for (int part = 0; part < parts; ++part)
       layer.state[part] = TileMatrix(layer.bias_tile() * kTile + 1, shape.outputs);
+    if (shape.kind == LayerKind::periodic) layer.periodic = {shape.periodic, layer.view(State::weights)};
   }
 
   /// A backward product reads a transposed copy of the weights. In training every core would fetch that copy

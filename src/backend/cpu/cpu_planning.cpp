@@ -15,7 +15,7 @@ constexpr Index kMostPartialSums = Index{8} << 20U;
 
 /// A core's cache holds the maps of only one tile of rows.
 int most_row_tiles(const Shapes& shapes) {
-  return std::ranges::all_of(shapes.layers, &LayerShape::is_dense) ? kMostRowTiles : 1;
+  return std::ranges::none_of(shapes.layers, &LayerShape::slides_a_window) ? kMostRowTiles : 1;
 }
 
 Machine machine_for(const EngineSpec& spec, int threads) {

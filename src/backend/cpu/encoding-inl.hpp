@@ -23,6 +23,15 @@ HWY_INLINE Real zero_where(Condition condition, Real x) { return select(conditio
 #include "expr/encodings.inl"
 #undef SPRINTNN_FORMULA
 
+HWY_INLINE Real encode_lanes(const InputMap& map, int input, Real values) {
+  if (map.shape[input] != InputShape::quantile)
+    return encode(map.shape[input], values, map.shift[input], map.scale[input]);
+  Real sum = 0.0F;
+  for (const Ramp& ramp : map.ramps.at(input))
+    sum = sum + quantile_term(values, ramp.shift, ramp.scale, ramp.height);
+  return sum;
+}
+
 /// Fills a tile with the map's inputs from `first` on; with zeros where the map has none.
 template <class Element>
 void encode_tile(const InputMap& map, const Element* const* rows, int first, float* tile) {
@@ -39,7 +48,7 @@ void encode_tile(const InputMap& map, const Element* const* rows, int first, flo
       for (int row = 0; row < kTile; ++row) values[row] = rows[row][loaded];
     }
     for (int lane = 0; lane < kTile; lane += kLanes)
-      store(encode(map.shape[i], load(&values[lane]), map.shift[i], map.scale[i]), to + lane);
+      store(encode_lanes(map, i, load(&values[lane])), to + lane);
   }
   transpose([&](Index line) { return &by_input[line * kTile]; },
             [&](Index line) { return tile + line * kTile; });

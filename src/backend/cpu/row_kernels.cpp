@@ -87,6 +87,20 @@ class RowTask : public TaskRows {
     }
   }
 
+  void operator()(const op::Periodic& periodic) const {
+    context_.layers[periodic.layer].periodic.apply(view(periodic.input), Index{tiles_} * kTile, panels_,
+                                                   view(periodic.output));
+  }
+
+  void operator()(const op::PeriodicBackward& backward) const {
+    const TileView result = view(backward.input_delta);
+    for_each_tile([&](int row, int column) { std::fill_n(result.tile(row, column), kTileArea, 0.0F); });
+    const Index first = panels_.first * kTile;
+    const Index end = std::min<Index>(panels_.end() * kTile, columns(backward.input_delta));
+    context_.layers[backward.layer].periodic.add_backward(view(backward.input), view(backward.delta), rows_,
+                                                          {first, end - first}, result);
+  }
+
   void operator()(const op::Combine& combine) const {
     if (context_.holds_maps(combine.result)) return run_maps(context_, combine, {first_tile_, tiles_});
     const BinaryRoutine function = binary_routine(combine.function);

@@ -25,19 +25,33 @@ RowLayer pack_for_rows(const LayerShape& shape, std::span<const float> parameter
   return {shape.inputs, std::move(memory), stride};
 }
 
+/// For the periodic layer, whose routine takes the weights as the engine packs them.
+RowLayer pack_as_tiles(const LayerShape& shape, std::span<const float> parameters) {
+  TileMatrix memory(kTile + 1, shape.outputs);
+  for (Index out = 0; out < shape.outputs; ++out) {
+    for (Index in = 0; in < shape.inputs; ++in)
+      memory.view().element(in, out) = parameters[shape.weights + out * shape.inputs + in];
+    memory.view().element(kTile, out) = parameters[shape.biases + out];
+  }
+  return {shape.inputs, std::move(memory)};
+}
+
 }  // namespace
 
 RowPredictor::RowPredictor(const StepGraphs& network, InputMap input_map, std::span<const float> parameters)
     : input_map_(std::move(input_map)), graph_(network.prediction(1)) {
   const Shapes& shapes = graph_.shapes;
-  if (!std::ranges::all_of(shapes.layers, &LayerShape::is_dense)) {
+  if (std::ranges::any_of(shapes.layers, &LayerShape::slides_a_window)) {
     engine_ = make_cpu_engine({network, input_map_});
     engine_->write(State::weights, parameters);
     // The first prediction sizes the engine's buffer.
     run(std::vector<float>(input_map_.row_size()).data());
     return;
   }
-  for (const LayerShape& shape : shapes.layers) layers_.push_back(pack_for_rows(shape, parameters));
+  for (const LayerShape& shape : shapes.layers) {
+    layers_.push_back(shape.is_dense() ? pack_for_rows(shape, parameters) : pack_as_tiles(shape, parameters));
+    if (!shape.is_dense()) periodic_ = {shape.periodic, layers_.back().memory.view()};
+  }
   tables_.assign(parameters.begin() + shapes.first_table, parameters.end());
   scratch_ = {std::vector<float>(shapes.widest), std::vector<int>(shapes.widest)};
   Index size = 0;

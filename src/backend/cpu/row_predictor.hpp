@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/cpu/elementwise.hpp"
+#include "backend/cpu/periodic_kernels.hpp"
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/engine.hpp"
 
@@ -38,6 +39,9 @@ class RowPredictor {
  private:
   void gather(const float* row, float* inputs) const;
   void run(const op::Dense& dense);
+  void run(const op::Periodic& periodic) {
+    periodic_.apply_to_row(values(periodic.input), values(periodic.output));
+  }
   void run(const op::Normalize& normalize);
   void run(const op::Activate& activate);
   void run(const op::Combine& combine);
@@ -49,6 +53,7 @@ class RowPredictor {
   InputMap input_map_;
   KernelGraph graph_;
   std::vector<RowLayer> layers_;
+  PeriodicWeights periodic_;
   std::vector<float> tables_;
   /// Every tensor's row, padded to whole tiles, and where each starts.
   std::vector<float> values_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backend/cpu/map_view.hpp"
+#include "backend/cpu/periodic_kernels.hpp"
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/engine.hpp"
 #include "backend/shards/table_shard.hpp"
@@ -29,6 +30,7 @@ struct PackedLayer {
   /// The weights again, a row for each output; empty unless a backward pass reads them so.
   TileMatrix transposed;
   ConvolutionOffsets offsets;
+  PeriodicWeights periodic;
   /// With several ranks: the gradient on its way, panel after panel, each down to the biases' row.
   mutable std::vector<float> message;
 

@@ -88,6 +88,19 @@ class PatchTask {
         {part_tile(gradient.parts, own_part(), 0, 0), context_.tensors[gradient.parts].view.panel_stride});
   }
 
+  void operator()(const op::PeriodicGradient& gradient) const {
+    const auto own_rows = [&](TensorId id) { return context_.tensors[id].view.from_row_tile(depth_.first); };
+    HWY_ALIGN std::array<std::array<float, kTileArea>, 2> sums;
+    for (Index output = outputs_.first; output < outputs_.end(); ++output) {
+      context_.layers[gradient.layer].periodic.sum_gradient(own_rows(gradient.input),
+                                                            own_rows(gradient.delta), real_rows(), output,
+                                                            sums[0].data(), sums[1].data());
+      for (Index input = inputs_.first; input < inputs_.end(); ++input)
+        std::copy_n(sums[input].data(), values_in(gradient.layer, input),
+                    part_tile(gradient.parts, own_part(), input, output));
+    }
+  }
+
   void operator()(const op::UpdateEmbedding& update) const {
     PackedEmbedding& table = context_.embeddings[update.embedding];
     collect_gradients(context_, table, context_.tensors[update.input_delta].view);
@@ -158,6 +171,10 @@ class PatchTask {
       visit(panel, std::span(layer.message).subspan(panel * layer.panel_floats(), layer.panel_floats()));
   }
 
+  [[nodiscard]] Index real_rows() const {
+    return std::clamp<Index>(context_.rows - depth_.first * kTile, 0, depth_.count * kTile);
+  }
+
   [[nodiscard]] Index own_part() const {
     return std::ranges::lower_bound(group_.cuts[2], depth_.first, {}, &Range::first) - group_.cuts[2].begin();
   }
@@ -179,7 +196,7 @@ class PatchTask {
     const TileView weights = context_.layers[layer].view(State::weights);
     const TileView inputs = context_.tensors[input_tensor].view.from_row_tile(depth_.first);
     const TileView deltas = context_.tensors[delta_tensor].view.from_row_tile(depth_.first);
-    const Index rows = std::clamp<Index>(context_.rows - depth_.first * kTile, 0, depth_.count * kTile);
+    const Index rows = real_rows();
     HWY_ALIGN std::array<float, std::size_t{kMostPanels} * kTileArea> scratch;
     const TileView sums{scratch.data(), kTileArea};
 

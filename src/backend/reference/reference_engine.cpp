@@ -8,6 +8,7 @@
 #include "backend/reference/elementwise_operations.hpp"
 #include "backend/reference/formulas.hpp"
 #include "backend/reference/map_operations.hpp"
+#include "backend/reference/periodic_operations.hpp"
 #include "core/float_mode.hpp"
 #include "core/stopwatch.hpp"
 #include "expr/encoding.hpp"

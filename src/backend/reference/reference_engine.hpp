@@ -72,8 +72,13 @@ class ReferenceEngine final : public SingleEngine {
   void run(const op::SlideWindowBackward& backward);
   /// It sums all the parts into the first.
   void run(const op::ConvolutionGradient& gradient);
+  void run(const op::Periodic& periodic);
+  void run(const op::PeriodicBackward& backward);
+  void run(const op::PeriodicGradient& gradient);
   void run(const op::StoreOutputs& store);
 
+  template <class Visit>
+  void for_each_wave(int layer, TensorId input, Visit visit);
   void apply_slope(TensorId values, TensorId slope);
   /// `gradient` is of one output's weights, with its bias's last.
   void advance_output(const LayerShape& shape, Index output, Optimizer optimizer,

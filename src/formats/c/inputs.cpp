@@ -35,9 +35,15 @@ InputPrinter::InputPrinter(Source& source, const FittedModel& model, Place row)
            });
   };
   // A compiler would warn of an array that no formula reads.
-  if (any_shape_but({InputShape::missing})) shifts_ = source.array("shifts", map.shift);
-  if (any_shape_but({InputShape::missing, InputShape::equals})) scales_ = source.array("scales", map.scale);
+  if (any_shape_but({InputShape::missing, InputShape::quantile})) shifts_ = source.array("shifts", map.shift);
+  if (any_shape_but({InputShape::missing, InputShape::quantile, InputShape::equals}))
+    scales_ = source.array("scales", map.scale);
   if (map.source.empty()) return;
+  std::vector<float> ramps;
+  for (const auto& entry : map.ramps) {
+    for (const auto& [shift, scale, height] : entry.second) ramps.insert(ramps.end(), {shift, scale, height});
+  }
+  if (!ramps.empty()) ramps_ = source.array("ramps", ramps);
   sources_ = source.array("sources", map.source);
   shapes_ = source.array("shapes", as_integers(map.shape, std::identity()));
 }
@@ -82,6 +88,13 @@ std::string InputPrinter::encode(Wanted wanted, const Place& to) const {
   const InputMap& map = model_.input_map;
   bool reads_row = false;
   const auto formula = [&](InputShape shape) {
+    if (shape == InputShape::quantile) {
+      const Traced term = traced_quantile_term(wanted, "row[" + feature() + "]");
+      reads_row = true;
+      return filled(
+          "y[i] = 0.0f;\nfor (int k = 0; k < $count; ++k, ramp += 3) {\n$statements y[i] += $result;\n}\n",
+          {{"count", kQuantileRamps}, {"statements", term.statements}, {"result", term.result}});
+    }
     const Traced traced =
         traced_encoding(shape, wanted, "row[" + feature() + "]", shifts_ + "[i]", scales_ + "[i]");
     reads_row = reads_row || !traced.statements.empty();
@@ -98,9 +111,11 @@ std::string InputPrinter::encode(Wanted wanted, const Place& to) const {
   if (map.is_plain()) steps = formula(InputShape::linear);
   std::vector<Argument> arguments{writes("y", to)};
   if (reads_row) arguments.insert(arguments.begin(), reads("row", row_));
-  return source_.call(
-      wanted == Wanted::value ? "encode" : "encode_slopes", arguments,
-      filled("for (int i = 0; i < $count; ++i) {\n$steps\n}", {{"count", map.inputs()}, {"steps", steps}}));
+  return source_.call(wanted == Wanted::value ? "encode" : "encode_slopes", arguments,
+                      filled("$start for (int i = 0; i < $count; ++i) {\n$steps\n}",
+                             {{"start", ramps_.empty() ? "" : "const float* ramp = " + ramps_ + ";\n"},
+                              {"count", map.inputs()},
+                              {"steps", steps}}));
 }
 
 std::string InputPrinter::embed(const Member& member, Place to) const {

@@ -38,6 +38,7 @@ class InputPrinter {
   std::string offsets_;
   std::string shifts_;
   std::string scales_;
+  std::string ramps_;
   std::string sources_;
   std::string shapes_;
 };

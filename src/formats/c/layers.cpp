@@ -1,5 +1,6 @@
 #include "formats/c/layers.hpp"
 
+#include "formats/c/traced.hpp"
 #include "step/step_values.hpp"
 
 namespace sprintnn::c {
@@ -213,6 +214,26 @@ std::string pool_loops(bool maximum, const Window& window, const MapShape& from,
                  {"before", steps.before},
                  {"each", steps.each},
                  {"after", steps.after}});
+}
+
+std::string periodic_loops(const PeriodicColumns& columns, Index inputs, Direction direction) {
+  const bool forward = direction == Direction::forward;
+  const Traced formula = traced_periodic(forward ? Wanted::value : Wanted::slope);
+  return filled(R"(
+    $start
+    for (int i = 0; i < $outputs; ++i) {
+      const int source = i < $kept ? i : $first + (i - $kept) / $each;
+      const float is_wave = i >= $kept && (i - $kept) % $each != 0 ? 1.0f : 0.0f;
+      $statements $step $result;
+    })",
+                {{"start", forward ? "" : cleared(inputs)},
+                 {"outputs", columns.outputs()},
+                 {"kept", columns.kept},
+                 {"first", columns.first_number},
+                 {"each", columns.waves + 1},
+                 {"statements", formula.statements},
+                 {"step", forward ? "y[i] =" : "y[source] += g[i] *"},
+                 {"result", formula.result}});
 }
 
 std::string normalize_loops(Index size, Direction direction) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/periodic_columns.hpp"
 #include "core/window.hpp"
 #include "formats/c/source.hpp"
 
@@ -26,6 +27,9 @@ std::string convolution_loops(const Window& window, const MapShape& from, const 
 /// The maximum reads `x` going back too.
 std::string pool_loops(bool maximum, const Window& window, const MapShape& from, const MapShape& to,
                        Direction direction);
+
+/// It reads `weights`, the gains as `biases`, and `x`, either way.
+std::string periodic_loops(const PeriodicColumns& columns, Index inputs, Direction direction);
 
 /// It reads `x` going back too.
 std::string normalize_loops(Index size, Direction direction);

@@ -61,7 +61,7 @@ class PassPrinter {
 
   Place layer(std::string_view name, std::span<const float> weights, std::string_view body) {
     const Place& stored = weights_[id()] = {0, source_.array("weights", weights)};
-    const Place biases{0, source_.array("biases", parameter(1))};
+    const Place& biases = biases_[id()] = {0, source_.array("biases", parameter(1))};
     return call(name, {reads("weights", stored), reads("biases", biases), reads("x", operand(0))}, body);
   }
 
@@ -74,6 +74,11 @@ class PassPrinter {
   Place print(const node::Dense& dense) {
     return layer("dense", transposed_weights(parameter(0), dense.units),
                  dense_loops(source_, operand_shape(id()).size, size(), Direction::forward));
+  }
+
+  Place print(const node::Periodic& periodic) {
+    return layer("periodic", parameter(0),
+                 periodic_loops(periodic.columns, operand_shape(id()).size, Direction::forward));
   }
 
   Place print(const node::Convolution& convolution) {
@@ -116,6 +121,14 @@ class PassPrinter {
   Place print(const backward::ThroughDense& through) {
     return call("dense_backward", {reads("weights", weights_.at(through.of)), reads("g", operand(0))},
                 dense_loops(source_, size(), network_.shape(through.of).size, Direction::backward));
+  }
+
+  Place print(const backward::ThroughPeriodic& through) {
+    const auto& periodic = std::get<node::Periodic>(network_.nodes()[through.of].op);
+    return call("periodic_backward",
+                {reads("weights", weights_.at(through.of)), reads("biases", biases_.at(through.of)),
+                 reads("x", places_[operand_of(through.of)]), reads("g", operand(0))},
+                periodic_loops(periodic.columns, size(), Direction::backward));
   }
 
   Place print(const backward::ThroughWindow& through) {
@@ -163,6 +176,7 @@ class PassPrinter {
   std::vector<Place> places_;
   std::vector<Index> sizes_;
   std::map<NodeId, Place> weights_;
+  std::map<NodeId, Place> biases_;
   std::string statements_;
 };
 

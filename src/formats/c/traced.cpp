@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <stdexcept>
+#include <tuple>
 #include <vector>
 
 #include "formats/c/source.hpp"
@@ -160,6 +161,24 @@ Traced traced_combination(BinaryFunction function, const std::string& left, cons
   const std::array operands{given(trace, left), given(trace, right)};
   const auto formula = tracing::kBinaryFormulas.at(static_cast<std::size_t>(function));
   return printed(trace, formula(operands[0], operands[1]));
+}
+
+Traced traced_quantile_term(Wanted wanted, const std::string& value) {
+  tracing::Trace trace;
+  const std::array operands{given(trace, value), given(trace, "ramp[0]"), given(trace, "ramp[1]"),
+                            given(trace, "ramp[2]")};
+  return printed(trace,
+                 quantile_term(tracing::Sloped{operands[0], 1.0F}, operands[1], operands[2], operands[3]),
+                 wanted);
+}
+
+Traced traced_periodic(Wanted wanted) {
+  tracing::Trace trace;
+  const std::array operands{given(trace, "is_wave"), given(trace, "x[source]"),
+                            given(trace, "weights[2 * i]"), given(trace, "weights[2 * i + 1]"),
+                            given(trace, "biases[i]")};
+  const tracing::PeriodicOutput output = std::apply(tracing::periodic_output, operands);
+  return printed(trace, tracing::Sloped{output.value, output.by_phase * operands[2]}, wanted);
 }
 
 Traced traced_encoding(InputShape shape, Wanted wanted, const std::string& value, const std::string& shift,

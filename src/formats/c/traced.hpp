@@ -19,6 +19,10 @@ enum class Wanted { value, slope };
 /// The operands are expressions in C.
 Traced traced_function(const UnaryFunction& function, Wanted wanted, const std::string& z);
 Traced traced_combination(BinaryFunction function, const std::string& left, const std::string& right);
+/// For the ramp whose shift, scale and height start at `ramp`.
+Traced traced_quantile_term(Wanted wanted, const std::string& value);
+/// For output `i` of a periodic layer, whose input is `x[source]`. The slope is by that input.
+Traced traced_periodic(Wanted wanted);
 Traced traced_encoding(InputShape shape, Wanted wanted, const std::string& value, const std::string& shift,
                        const std::string& scale);
 

@@ -21,8 +21,8 @@ using nlohmann::json;
 constexpr int kFormat = 2;
 constexpr const char* kMetadataKey = "sprintnn";
 constexpr std::array<std::string_view, 5> kLinkNames{"identity", "softmax", "sigmoid", "log-softmax", "exp"};
-constexpr std::array<std::string_view, 6> kShapeNames{"linear", "soft-clip", "ramp",
-                                                      "equals", "sine",      "missing"};
+constexpr std::array<std::string_view, 7> kShapeNames{"linear", "soft-clip", "ramp",    "equals",
+                                                      "sine",   "missing",   "quantile"};
 
 struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -54,6 +54,12 @@ json describe_inputs(const FittedModel& model) {
   if (!offsets.empty()) inputs["offsets"] = offsets;
   for (const InputShape shape : map.shape)
     inputs["shape"].push_back(kShapeNames.at(static_cast<std::size_t>(shape)));
+  for (const auto& entry : map.ramps) {
+    json& own = inputs["ramps"].emplace_back(json::array());
+    for (const auto& [shift, scale, height] : entry.second) {
+      if (height != 0) own.push_back({shift, scale, height});
+    }
+  }
   for (std::size_t feature = 0; feature < types.size(); ++feature) {
     const auto& [kind, categories] = types[feature];
     if (kind != ColumnKind::number)
@@ -95,6 +101,21 @@ Schema parse_schema(const json& inputs) {
   return schema;
 }
 
+void parse_ramps(const json& all, InputMap& map) {
+  require(std::ssize(all) == std::ranges::count(map.shape, InputShape::quantile),
+          "the ramps do not fit the inputs");
+  for (int input = 0; input < std::ssize(map.shape); ++input) {
+    if (map.shape[input] != InputShape::quantile) continue;
+    const auto own = all.at(map.ramps.size()).get<std::vector<std::array<float, 3>>>();
+    std::array<Ramp, kQuantileRamps>& ramps = map.ramps[input];
+    require(own.size() <= ramps.size(), "an input has too many ramps");
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      require(all_finite(own[i]), "a ramp is not finite");
+      ramps[i] = {own[i][0], own[i][1], own[i][2]};
+    }
+  }
+}
+
 InputMap parse_input_map(const json& inputs, int features) {
   InputMap map{inputs.at("shift"), inputs.at("scale"), inputs.at("source")};
   for (const json& shape : inputs.at("shape"))
@@ -105,6 +126,7 @@ InputMap parse_input_map(const json& inputs, int features) {
               std::ranges::all_of(map.source, [&](int source) { return source >= 0 && source < features; }) &&
               all_finite(map.shift) && all_finite(map.scale),
           "the encoding does not fit the features");
+  parse_ramps(inputs.value("ramps", json::array()), map);
   return map;
 }
 

@@ -162,7 +162,21 @@ class Exporter : public GraphWriter {
                     : scaled(rows, map.shift, map.scale);
   }
 
+  Name quantile_inputs(const Name& rows) {
+    Sizes sources;
+    std::vector<Ramp> ramps;
+    for (const auto& [input, own] : model_.input_map.ramps) {
+      sources.insert(sources.end(), own.size(), model_.input_map.source[input]);
+      ramps.insert(ramps.end(), own.begin(), own.end());
+    }
+    const Name terms = traced_quantile_terms(*this, columns(rows, sources), ramps);
+    const Name by_input =
+        node("Reshape", {terms, integers({0, std::ssize(model_.input_map.ramps), kQuantileRamps})});
+    return node("ReduceSum", {by_input, integers({2})}, {{"keepdims", 0}});
+  }
+
   Name inputs_of_shape(const Name& rows, InputShape shape, const std::vector<int>& inputs) {
+    if (shape == InputShape::quantile) return quantile_inputs(rows);
     Sizes sources;
     std::vector<float> shifts;
     std::vector<float> scales;

@@ -116,6 +116,20 @@ class NodeWriter {
     return writer_.node("Gemm", {row_operand(), parameter(0), parameter(1)}, {{"transB", 1}});
   }
 
+  std::string write(const node::Periodic& op) {
+    Sizes sources;
+    std::vector<float> is_wave;
+    for (int output = 0; output < op.columns.outputs(); ++output) {
+      sources.push_back(op.columns.source(output));
+      is_wave.push_back(op.columns.is_wave(output) ? 1 : 0);
+    }
+    const auto weights = [&](Index column) {
+      return writer_.node("Transpose", {writer_.columns(parameter(0), {column})});
+    };
+    return traced_periodic(writer_, {writer_.floats(is_wave), writer_.columns(operand(), sources), weights(0),
+                                     weights(1), parameter(1)});
+  }
+
   std::string write(const node::Convolution& op) {
     std::vector<Attribute> attributes = window_attributes(op.window);
     attributes.push_back({"dilations", Sizes{op.window.y.dilation, op.window.x.dilation}});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <tuple>
 #include <vector>
 
 #include "step/step_values.hpp"
@@ -113,6 +114,27 @@ std::string traced_function(GraphWriter& writer, const UnaryFunction& function, 
   tracing::Trace trace{writer};
   return tracing::kValueOf.at(static_cast<std::size_t>(function.kind))(trace.value(z), function.arguments)
       .name();
+}
+
+std::string traced_quantile_terms(GraphWriter& writer, const std::string& values,
+                                  std::span<const Ramp> ramps) {
+  const auto all = [&](float Ramp::* member) {
+    std::vector<float> numbers;
+    for (const Ramp& ramp : ramps) numbers.push_back(ramp.*member);
+    return numbers;
+  };
+  tracing::Trace trace{writer};
+  return tracing::quantile_term<tracing::Real, tracing::Columns>(trace.value(values), all(&Ramp::shift),
+                                                                 all(&Ramp::scale), all(&Ramp::height))
+      .name();
+}
+
+std::string traced_periodic(GraphWriter& writer, const std::array<std::string, 5>& operands) {
+  tracing::Trace trace{writer};
+  const auto traced = [&](const auto&... names) {
+    return std::apply(tracing::periodic_output, std::array{trace.value(names)...}).value.name();
+  };
+  return std::apply(traced, operands);
 }
 
 std::string traced_encoding(GraphWriter& writer, InputShape shape, const std::string& values,

@@ -17,4 +17,11 @@ std::string traced_function(GraphWriter& writer, const UnaryFunction& function, 
 std::string traced_encoding(GraphWriter& writer, InputShape shape, const std::string& values,
                             std::span<const float> shifts, std::span<const float> scales);
 
+/// `values` has a column for each ramp.
+std::string traced_quantile_terms(GraphWriter& writer, const std::string& values,
+                                  std::span<const Ramp> ramps);
+
+/// The operands are those of `periodic_output`.
+std::string traced_periodic(GraphWriter& writer, const std::array<std::string, 5>& operands);
+
 }  // namespace sprintnn::onnx

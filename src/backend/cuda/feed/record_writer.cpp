@@ -1,6 +1,7 @@
 #include "backend/cuda/feed/record_writer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sprintnn::cuda {
 namespace {
@@ -15,6 +16,8 @@ std::vector<RecordField> record_fields(std::span<const divergence::RowLayout> ar
                                              : RecordField{FieldKind::encoded, map.shape[i], map.source[i],
                                                            map.shift[i], map.scale[i]};
   }
+  for (int first = 0; const auto& entry : map.ramps)
+    fields[first_input + entry.first].first_ramp = std::exchange(first, first + kQuantileRamps);
   const auto copy_array = [&](SampleArray array, FieldKind kind) {
     for (int i = 0; i < arrays[array].columns; ++i)
       fields[arrays[array].offset + i] = {.kind = kind, .source = i};
@@ -40,6 +43,9 @@ RecordWriter::RecordWriter(const Gpu& gpu, Handle kernel, const Samples& samples
   copy_.features = map.row_size();
   copy_.targets = arrays_[kTargetArray].columns;
   copy_.fields = fields_.upload<RecordField>(record_fields(arrays_, map, embeddings));
+  std::vector<Ramp> ramps;
+  for (const auto& entry : map.ramps) ramps.insert(ramps.end(), entry.second.begin(), entry.second.end());
+  copy_.ramps = ramps_.upload<Ramp>(ramps);
   copy_.record = arrays_.front().pitch;
   copy_.first_code = embeddings.empty() ? 0 : arrays_[kFirstCodeArray].offset;
   copy_.places = places_.upload<const int*>(places);

@@ -24,6 +24,7 @@ class RecordWriter {
   std::vector<divergence::RowLayout> arrays_;
   RowCopy copy_{};
   Buffer fields_{gpu_};
+  Buffer ramps_{gpu_};
   Buffer places_{gpu_};
   Buffer records_{gpu_};
 };

@@ -1,6 +1,7 @@
 // What the host passes to the kernels. Compiled on both sides.
 #pragma once
 
+#include "core/periodic_columns.hpp"
 #include "core/random.hpp"
 #include "step/step_values.hpp"
 

@@ -40,6 +40,14 @@ inline unsigned record_value(const RowCopy& copy, Index row, int index) {
   const float value =
       from.bytes != nullptr ? static_cast<float>(__ldg(from.bytes + place)) : __ldg(from.floats + place);
   if (field.kind == FieldKind::feature) return __float_as_uint(value);
+  if (field.shape == InputShape::quantile) {
+    float sum = 0;
+    for (int i = 0; i < kQuantileRamps; ++i) {
+      const Ramp ramp = copy.ramps[field.first_ramp + i];
+      sum += encoding::quantile_term(value, ramp.shift, ramp.scale, ramp.height);
+    }
+    return __float_as_uint(sum);
+  }
   if (field.kind == FieldKind::encoded)
     return __float_as_uint(encoding::encode(field.shape, value, field.shift, field.scale));
   if (!(value >= 0 && value < field.scale)) return ~0U;

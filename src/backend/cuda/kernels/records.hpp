@@ -14,7 +14,8 @@ struct alignas(16) RecordField {
   InputShape shape = InputShape::linear;  ///< Of an encoded feature.
   int source = 0;                         ///< A column of the features or of the targets.
   float shift = 0;
-  float scale = 0;  ///< For a code, the number of categories.
+  float scale = 0;     ///< For a code, the number of categories.
+  int first_ramp = 0;  ///< Among the copy's, for the `quantile` shape.
 };
 
 struct RowCopy {
@@ -23,6 +24,7 @@ struct RowCopy {
   int features;  ///< In a row of `from`.
   int targets;
   const RecordField* fields;
+  const Ramp* ramps;
   int record;
   int first_code;
   /// For each embedding, the row of its table that each category has; null for the categories' own order.

@@ -34,8 +34,14 @@ __forceinline__ void spin_until(Ready ready) {
   }
 }
 
+/// Each set of warps that meets needs a barrier of its own, since one set may wait while another passes.
+/// `__syncthreads` has barrier 0.
+enum NamedBarrier : unsigned char { kComputeBarrier = 1, kSignalBarrier, kTableBarrier };
+
 /// A barrier of the first `warps` warps, which leaves the fetching warp free.
-inline void sync_warps(int warps) { asm volatile("bar.sync 1, %0;" ::"r"(warps * kLanes) : "memory"); }
+inline void sync_warps(int warps) {
+  asm volatile("bar.sync %0, %1;" ::"n"(int{kComputeBarrier}), "r"(warps * kLanes) : "memory");
+}
 
 /// Follows a block barrier, so that the release covers every thread's stores.
 inline void signal_counter(unsigned* counter) {

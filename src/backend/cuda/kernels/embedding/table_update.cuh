@@ -56,7 +56,9 @@ class TableUpdate {
   static_assert(sizeof(Terms) <= kTableScratchBytes);
 
   /// A barrier of their own, since the kernel may have more computing warps.
-  static void sync() { asm volatile("bar.sync 2, %0;" ::"n"(kTableWarps * kLanes) : "memory"); }
+  static void sync() {
+    asm volatile("bar.sync %0, %1;" ::"n"(int{kTableBarrier}), "n"(kTableWarps * kLanes) : "memory");
+  }
 
   [[nodiscard]] CodeUse use_at(int place) const {
     return place >= 0 && place < count_ ? uses_[place] : CodeUse{-1, 0};

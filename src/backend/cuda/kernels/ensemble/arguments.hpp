@@ -74,12 +74,21 @@ struct MemberPlan {
   int spilled_quarters;
 };
 
+/// Its `layer` has no outputs if the member has none.
+struct PeriodicLayer {
+  PeriodicColumns columns;
+  LayerLayout layer;
+  int inputs;  ///< Of the network.
+  int delta_panel;
+};
+
 struct Member {
   Job job;
   /// What `job.list` holds: the positions of `order` from `first_position` on.
   RowOrder order;
   Index first_position;
   MemberPlan plan;
+  PeriodicLayer periodic;
   const Instruction* instructions;
   const Patch* patches;
   const BlockUpdates* updates;

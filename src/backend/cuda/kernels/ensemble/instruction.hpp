@@ -15,7 +15,9 @@ enum class Routine {
   activate,
   copy_columns,
   normalize,
-  normalize_backward
+  normalize_backward,
+  periodic,
+  periodic_backward
 };
 
 constexpr bool is_product(Routine routine) { return routine < Routine::loss; }

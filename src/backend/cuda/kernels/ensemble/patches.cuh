@@ -1,74 +1,16 @@
 // A block sums its patches' gradients over the batch, always in the same order, applies the optimiser and
 // publishes the new weights. The first quarters of their state stay in shared memory for the whole
 // launch. The rest lies in global memory in the same form, and comes through the ring. The block's
-// share of the embeddings' updates goes first, while the patches' panels arrive.
+// share of the embeddings' and the periodic layer's updates goes first, while the patches' panels arrive.
 #pragma once
 
 #include "backend/cuda/kernels/bf16.cuh"
 #include "backend/cuda/kernels/embedding/table_update.cuh"
+#include "backend/cuda/kernels/ensemble/periodic.cuh"
 #include "backend/cuda/kernels/ensemble/product.cuh"
-#include "backend/cuda/kernels/weight_tile.cuh"
+#include "backend/cuda/kernels/ensemble/square.cuh"
 
 namespace sprintnn::cuda::ensemble {
-
-/// A warp's part of a patch whose side is `Side`.
-template <int Side>
-struct Square {
-  const Patch& patch;
-  int down;
-  int across;
-
-  __forceinline__ Square(const Patch& whole, int warp)
-      : patch(whole), down(warp / whole.warps_across * Side), across(warp % whole.warps_across * Side) {}
-
-  [[nodiscard]] bool has(int m, int n) const { return down + m < patch.outputs && across + n < patch.inputs; }
-  [[nodiscard]] bool owns_biases() const { return patch.first_input + across == 0; }
-  [[nodiscard]] WeightTile tile(int m, int n) const {
-    return {patch.layer, patch.first_output + down + m, patch.first_input + across + n};
-  }
-};
-
-/// A square has up to 32 biases, and each lane of its warp updates one of them. They are so few that their
-/// weights and moments stay in the flat state, in global memory.
-template <class Config>
-class Bias {
- public:
-  /// The lane's bias is that of row `Fragment::row(value())` of the square's tile `tile()`.
-  static int tile() { return lane() / 2 % 2; }
-  static int value() { return lane() % 2 * 2; }
-
-  template <int Side>
-  explicit __forceinline__ Bias(const Square<Side>& square)
-      : layer_(square.patch.layer),
-        output_(square.tile(tile(), 0).output * kTile + Fragment::row(value())),
-        real_(square.owns_biases() && tile() < Side && square.has(tile(), 0) && output_ < layer_.outputs) {}
-
-  [[nodiscard]] __forceinline__ formula::Parameter load() const {
-    const DeviceState& state = member().state;
-    if (!real_) return {};
-    return {state.weights[place()], state.first[place()], state.second[place()]};
-  }
-
-  __forceinline__ void store(const formula::Parameter& parameter) const {
-    if (!real_) return;
-    const DeviceState state = member().state;
-    const Index flat = place();
-    char* const end = member().packed_weights + layer_.forward_tiles * Config::Math::Operand::kBytes;
-    reinterpret_cast<float*>(end)[output_ - tiles_in(layer_.outputs) * kTile] = parameter.weight;
-    state.weights[flat] = parameter.weight;
-    state.first[flat] = parameter.first;
-    state.second[flat] = parameter.second;
-  }
-
- private:
-  [[nodiscard]] Index place() const {
-    return layer_.weights + static_cast<Index>(layer_.inputs) * layer_.outputs + output_;
-  }
-
-  const LayerLayout& layer_;
-  int output_;
-  bool real_;
-};
 
 template <class Config>
 class Patches {
@@ -79,6 +21,7 @@ class Patches {
       : arguments_(arguments),
         ring_(ring),
         warp_(warp),
+        block_(block),
         updates_(member().updates[block]),
         patches_(reinterpret_cast<const Patch*>(shared_memory() + plan_of<Config>().patch_offset)),
         kept_quarters_(plan_of<Config>().kept_quarters),
@@ -94,7 +37,7 @@ class Patches {
     const auto await_rows = [&] {
       await_counter(&member().counters->rows, (step + 1) * arguments_.row_blocks);
     };
-    if (has_windows()) {
+    if (reads_global_memory()) {
       await_rows();
       ring_.pass();
     }
@@ -108,7 +51,7 @@ class Patches {
                                              deltas ? 0 : patch.outputs * kChunkBytes,
                                              (deltas ? patch.outputs : patch.inputs) * kChunkBytes};
       if constexpr (Config::kOutgrowsCache && !kOnTensorCores) prefetch_state(patch);
-      if (index == 0 && !has_windows()) await_rows();
+      if (index == 0 && !reads_global_memory()) await_rows();
 #pragma unroll 1
       for (int chunk = 0; chunk < arguments_.chunks; ++chunk) {
         ring_.template fetch_slot<Config::kOutgrowsCache>(copy, 2);
@@ -123,7 +66,9 @@ class Patches {
   }
 
   __forceinline__ void update(int step) const {
+    if (reads_global_memory()) ring_.skip(1);
     if (has_windows()) update_tables(step);
+    if (has_waves()) update_periodic<Config>(step, block_, warp_, published_, arguments_.panels);
     const StepValues values = member().job.values[step];
     for_each_square([&]<int Side>(const Square<Side>& square) {
       const Bias<Config> bias(square);
@@ -178,10 +123,12 @@ class Patches {
   [[nodiscard]] const Patch& at(int index) const { return patches_[index]; }
   [[nodiscard]] char* kept(int quarter) const { return kept_ + quarter * kQuarterBytes; }
   [[nodiscard]] bool has_windows() const { return Config::kEmbeds && updates_.windows > 0; }
+  [[nodiscard]] bool has_waves() const { return Config::kPeriodic && updates_periodic(block_); }
+  /// Then an empty slot of the ring tells the computing warps that all rows are done.
+  [[nodiscard]] bool reads_global_memory() const { return has_windows() || has_waves(); }
 
   /// The rows' tensors are dead by now, and lend their room.
   __forceinline__ void update_tables(int step) const {
-    ring_.skip(1);
     const Job& job = member().job;
     const int each = ceil_div(job.batch, kUseWindow);
 #pragma unroll 1
@@ -361,6 +308,7 @@ class Patches {
   const Arguments& arguments_;
   MemberRing<Config>& ring_;
   int warp_;
+  int block_;
   BlockUpdates updates_;
   const Patch* patches_;
   int kept_quarters_;

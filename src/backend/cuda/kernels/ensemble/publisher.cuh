@@ -26,6 +26,11 @@ class Publisher {
            static_cast<int>(row % kRun) * kTileBytes;
   }
 
+  /// Where a tile lies among a member's `panels` published panels.
+  static int published_place(unsigned row, int panel, int panels) {
+    return static_cast<int>((row / kChunk * panels + panel) * kChunkBytes + row % kChunk * kTileBytes);
+  }
+
   /// `published` is where this member's blocks leave their tensors for each other.
   __forceinline__ Publisher(char* published, int panels, unsigned block)
       : panels_(panels),
@@ -76,7 +81,7 @@ class Publisher {
 
   /// A block's first tile and a tile within the block may be placed apart, and added.
   [[nodiscard]] int published_place(unsigned row, int panel) const {
-    return static_cast<int>((row / kChunk * panels_ + panel) * kChunkBytes + row % kChunk * kTileBytes);
+    return published_place(row, panel, panels_);
   }
 
   int panels_;

@@ -1,6 +1,7 @@
 // What the computing warps do for each instruction, on `Config::kRowTiles` tiles of rows in shared memory.
 #pragma once
 
+#include "backend/cuda/kernels/ensemble/periodic.cuh"
 #include "backend/cuda/kernels/ensemble/product.cuh"
 
 namespace sprintnn::cuda::ensemble {
@@ -67,6 +68,7 @@ class Routines {
 
   /// Any routine but a product or the loss.
   __forceinline__ void transform() const {
+    if (Config::kPeriodic && own_.routine >= Routine::periodic) return run_periodic();
     const auto first = reader(own_.first, whole_tiles(own_.first_columns));
     const auto second = reader(own_.second, tiles_);
     if (own_.routine < Routine::normalize) {
@@ -156,6 +158,18 @@ class Routines {
 
   __forceinline__ void put_each(auto compute) const {
     for_own_tiles([&](int column) { put(compute(column), row(), column); });
+  }
+
+  /// Only embeddings take a gradient, and their outputs are linear, so the backward routine needs no inputs.
+  __forceinline__ void run_periodic() const {
+    const int first_tiles = whole_tiles(own_.first_columns);
+    const auto first = [&](int column) { return place(own_.first, row(), column, first_tiles); };
+    put_each([&](int column) {
+      const PeriodicTile own = periodic_tile(column);
+      if (Training && Config::kEmbeds && own_.routine == Routine::periodic_backward)
+        return own.backward({}, Math::load(first(column)));
+      return own.forward(periodic_inputs<Config>(own, rows_.tile, first));
+    });
   }
 
   [[nodiscard]] __forceinline__ Fragment copied(const Fragment& others, int column) const {

@@ -25,6 +25,7 @@ struct alignas(16) KernelArguments {
   StoredTensor result;
   StoredTensor slope;
   LayerLayout layer;  ///< For a constant, `weights` is its place in the flat state.
+  PeriodicColumns periodic;
   int routine;
   int layer_index;  ///< Or the embedding's, or the stream of an activation's dropout.
   int parts;

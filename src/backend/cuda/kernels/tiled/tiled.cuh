@@ -9,6 +9,7 @@
 #include "backend/cuda/kernels/fp32.cuh"
 #include "backend/cuda/kernels/tiled/elementwise.cuh"
 #include "backend/cuda/kernels/tiled/embeddings.cuh"
+#include "backend/cuda/kernels/tiled/periodic.cuh"
 #include "backend/cuda/kernels/tiled/products.cuh"
 
 namespace sprintnn::cuda::tiled {
@@ -136,7 +137,8 @@ class Block {
 
   /// Orders every computing warp's stores before the signal.
   static void meet_signaller() {
-    asm volatile("barrier.sync 2, %0;" ::"n"((kComputeWarps + 1) * kLanes) : "memory");
+    asm volatile("barrier.sync %0, %1;" ::"n"(int{kSignalBarrier}), "n"((kComputeWarps + 1) * kLanes)
+                 : "memory");
   }
 
   const Arguments& arguments_;

@@ -162,7 +162,7 @@ std::string routine_type(const Plan& plan, const Group& group, Precision precisi
   if (const auto* shift = std::get_if<op::Shift>(&kernel.operation))
     return fmt::format("Shift<{}, {}>", maps_type(plan.graph.shapes.picture), shift->most);
   if (const auto* apply = std::get_if<op::Apply>(&kernel.operation))
-    return plan.graph.shapes.layers[apply->layer].is_dense()
+    return !plan.graph.shapes.layers[apply->layer].slides_a_window()
                ? ""
                : fmt::format("ApplyToFilters<{}>", formula_type(apply->optimizer));
   if (const auto* gradient = std::get_if<op::ConvolutionGradient>(&kernel.operation))

@@ -17,7 +17,8 @@ constexpr int kSlotsBeforeState = 3;
 constexpr int kMostSlots = 8;
 
 Optimizer optimizer_of(const KernelGraph& graph) {
-  return std::get<op::Update>(graph.kernels.back().operation).optimizer;
+  return std::get<op::Update>(std::ranges::find_if(graph.kernels, is_one_of<op::Update>)->operation)
+      .optimizer;
 }
 
 const LossFunction& loss_of(const KernelGraph& graph) {

@@ -64,6 +64,7 @@ Member place_member(const Shapes& shapes, const MemberLayout& own, const Layout&
                     Allotter& descriptions) {
   Member member{};
   member.plan = own.plan;
+  member.periodic = own.rows.periodic;
   member.instructions = descriptions.hold(own.rows.instructions);
   member.patches = descriptions.hold(own.updates.patches);
   member.updates = descriptions.hold(own.updates.blocks);

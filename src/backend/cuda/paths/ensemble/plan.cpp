@@ -50,6 +50,14 @@ void add_window_tasks(Plan& plan, int group, const Updates& updates) {
   }
 }
 
+/// The tiles of a periodic layer's outputs go to the blocks in turn, for their gradient and then its use.
+void add_periodic_tasks(Plan& plan, int group) {
+  const Kernel& kernel = plan.first_kernel(plan.groups[group]);
+  for (Index tile = 0; tile < tiles_in(kernel.rows); ++tile)
+    add_listed_task(plan, group, {Range{tile, 1}, {0, tiles_in(kernel.columns)}, {0, tiles_in(kernel.depth)}},
+                    static_cast<int>(tile % plan.workers()));
+}
+
 /// Rows wait until every block has finished the step before, and patches until all rows of this one are done.
 void add_phase_waits(Plan& plan, int row_blocks) {
   for (int block = 0; block < plan.workers(); ++block) {
@@ -82,8 +90,12 @@ Plan checked_plan(KernelGraph graph, const Layout& layout, const Updates& update
     add_listed_task(plan, 0, {rows, {0, 1}, {0, 1}}, block);
   }
   for (int group = 1; group < std::ssize(plan.groups); ++group) {
-    const bool is_table = is_one_of<op::UpdateEmbedding>(plan.first_kernel(plan.groups[group]));
-    (is_table ? add_window_tasks : add_patch_tasks)(plan, group, updates);
+    const Kernel& kernel = plan.first_kernel(plan.groups[group]);
+    if (is_one_of<op::PeriodicGradient, op::Apply>(kernel)) {
+      add_periodic_tasks(plan, group);
+    } else {
+      (is_one_of<op::UpdateEmbedding>(kernel) ? add_window_tasks : add_patch_tasks)(plan, group, updates);
+    }
   }
   add_phase_waits(plan, layout.row_blocks);
   check_plan(plan);

@@ -12,10 +12,17 @@
 namespace sprintnn::cuda::ensemble {
 namespace {
 
-/// The sums that a warp's registers hold.
-constexpr int kMostWarpTiles = 8;
+bool starts_periodic(const KernelGraph& graph) {
+  return graph.shapes.layers.front().kind == LayerKind::periodic;
+}
 
-bool has_instruction(const Kernel& kernel) {
+bool has_instruction(const KernelGraph& graph, const Kernel& kernel) {
+  if (const auto* apply = std::get_if<op::Apply>(&kernel.operation))
+    return apply->layer == 0 && starts_periodic(graph);
+  if (is_one_of<op::Periodic, op::PeriodicBackward, op::PeriodicGradient>(kernel)) return true;
+  // Before a periodic layer only the embeddings' values are gathered, which would not do for another reader.
+  const TensorId inputs = std::get<op::GatherInputs>(graph.kernels.front().operation).inputs;
+  if (starts_periodic(graph) && std::ranges::count(kernel.reads, inputs, &Access::tensor) > 0) return false;
   if (const auto* combine = std::get_if<op::Combine>(&kernel.operation))
     return combine->function == BinaryFunction::add || combine->function == BinaryFunction::multiply;
   // Other functions may be infinite in the rows that pad a batch.
@@ -52,7 +59,7 @@ class PassWriter {
     for (const LayerShape& shape : graph.shapes.layers) {
       Patch& layer = pass_.layers.emplace_back();
       layer.layer = layer_layout(shape);
-      layer.outputs = tiles_in(shape.outputs);
+      layer.outputs = shape.is_dense() ? tiles_in(shape.outputs) : 0;
       layer.inputs = tiles_in(shape.inputs);
     }
     pass_.slot_bytes = kQuarterBytes;
@@ -61,6 +68,7 @@ class PassWriter {
   std::optional<RowPass> write() && {
     for (const Kernel& kernel : graph_.kernels) {
       if (const auto* update = std::get_if<op::Update>(&kernel.operation)) publish(*update);
+      if (const auto* gradient = std::get_if<op::PeriodicGradient>(&kernel.operation)) publish(*gradient);
     }
     for (const Kernel& kernel : graph_.kernels) translate(kernel);
     if (!fits_registers_) return std::nullopt;
@@ -73,15 +81,23 @@ class PassWriter {
 
  private:
   [[nodiscard]] int columns_of(TensorId tensor) const {
+    if (tensor == inputs_ && starts_periodic(graph_)) return graph_.shapes.embedded_inputs;
     return static_cast<int>(graph_.tensors[tensor].columns);
   }
 
+  int panel_of(TensorId tensor) {
+    const int count = tiles_in(columns_of(tensor)) * (tensor == inputs_ ? 2 : 1);
+    if (panels_[tensor] < 0) panels_[tensor] = std::exchange(pass_.panels, pass_.panels + count);
+    return panels_[tensor];
+  }
+
+  void publish(const op::PeriodicGradient& gradient) {
+    const LayerShape& shape = graph_.shapes.layers[gradient.layer];
+    panel_of(gradient.input);
+    pass_.periodic = {shape.periodic, layer_layout(shape), graph_.shapes.inputs, panel_of(gradient.delta)};
+  }
+
   void publish(const op::Update& update) {
-    const auto panel_of = [&](TensorId tensor) {
-      const int count = tiles_in(columns_of(tensor)) * (tensor == inputs_ ? 2 : 1);
-      if (panels_[tensor] < 0) panels_[tensor] = std::exchange(pass_.panels, pass_.panels + count);
-      return panels_[tensor];
-    };
     Patch& layer = pass_.layers[update.layer];
     layer.input_panel = panel_of(update.input);
     layer.odd_shift = update.input == inputs_ ? layer.inputs : 0;
@@ -123,7 +139,8 @@ class PassWriter {
   /// Gives the product its warps and its packed tiles, and returns the first of those.
   Index pack(Instruction& product) {
     const int columns = tiles_in(product.columns);
-    const WarpCover cover = cover_for(row_tiles_, columns, precision_);
+    const WarpCover cover =
+        cover_for(row_tiles_, columns, precision_, product.columns == pass_.periodic.layer.outputs);
     fits_registers_ = fits_registers_ && cover.down * cover.across <= kMostWarpTiles;
     product.cover = cover_number(cover);
     const int biases = round_up(bias_bytes(product), tile_bytes_);
@@ -165,38 +182,41 @@ class PassWriter {
 
   void translate(const Kernel& kernel) {
     std::visit(
-        Overloaded{[&](const op::Dense& o) {
-                     pass_.layers[o.layer].layer.forward_tiles =
-                         pack(add_activation(Routine::dense, o, o.layer));
-                   },
-                   [&](const op::DenseBackward& o) {
-                     Instruction& product = add(Routine::dense_backward, o.delta, o.input_delta);
-                     set_slopes(product, o.slope);
-                     product.gate = o.gate;
-                     pass_.layers[o.layer].layer.backward_tiles = pack(product);
-                     pass_.layers[o.layer].backward_columns = tiles_in(product.columns);
-                   },
-                   [&](const op::LossGradient& o) {
-                     pass_.loss_instruction = static_cast<int>(pass_.instructions.size());
-                     add(Routine::loss, o.outputs, o.delta).function = static_cast<int>(o.loss.kind);
-                     pass_.loss = o.loss;
-                   },
-                   [&](const op::Activate& o) { add_activation(Routine::activate, o, o.stream); },
-                   [&](const op::Combine& o) {
-                     add(o.function == BinaryFunction::add ? Routine::add : Routine::multiply, o.left,
-                         o.result, o.right);
-                   },
-                   [&](const op::CopyColumns& o) { add_copies(o); },
-                   [&](const op::Normalize& o) { add(Routine::normalize, o.input, o.output); },
-                   [&](const op::NormalizeBackward& o) {
-                     add(Routine::normalize_backward, o.input, o.input_delta, o.delta);
-                   },
-                   [&](const op::UpdateEmbedding& o) {
-                     pass_.input_delta_tiles = tiles_in(columns_of(o.input_delta));
-                   },
-                   // The kernel gathers ahead of the instructions, and updates after them.
-                   [](const op::GatherInputs&) {}, [](const op::GatherTargets&) {}, [](const op::Update&) {},
-                   [&](const auto&) { fail_unknown_kernel(kernel, PathKind::ensemble); }},
+        Overloaded{
+            [&](const op::Dense& o) {
+              pass_.layers[o.layer].layer.forward_tiles = pack(add_activation(Routine::dense, o, o.layer));
+            },
+            [&](const op::DenseBackward& o) {
+              Instruction& product = add(Routine::dense_backward, o.delta, o.input_delta);
+              set_slopes(product, o.slope);
+              product.gate = o.gate;
+              pass_.layers[o.layer].layer.backward_tiles = pack(product);
+              pass_.layers[o.layer].backward_columns = tiles_in(product.columns);
+            },
+            [&](const op::LossGradient& o) {
+              pass_.loss_instruction = static_cast<int>(pass_.instructions.size());
+              add(Routine::loss, o.outputs, o.delta).function = static_cast<int>(o.loss.kind);
+              pass_.loss = o.loss;
+            },
+            [&](const op::Activate& o) { add_activation(Routine::activate, o, o.stream); },
+            [&](const op::Combine& o) {
+              add(o.function == BinaryFunction::add ? Routine::add : Routine::multiply, o.left, o.result,
+                  o.right);
+            },
+            [&](const op::CopyColumns& o) { add_copies(o); },
+            [&](const op::Periodic& o) { add(Routine::periodic, o.input, o.output); },
+            [&](const op::PeriodicBackward& o) { add(Routine::periodic_backward, o.delta, o.input_delta); },
+            [&](const op::Normalize& o) { add(Routine::normalize, o.input, o.output); },
+            [&](const op::NormalizeBackward& o) {
+              add(Routine::normalize_backward, o.input, o.input_delta, o.delta);
+            },
+            [&](const op::UpdateEmbedding& o) {
+              pass_.input_delta_tiles = tiles_in(columns_of(o.input_delta));
+            },
+            // The kernel gathers ahead of the instructions, and updates after them.
+            [](const op::GatherInputs&) {}, [](const op::GatherTargets&) {}, [](const op::Update&) {},
+            [](const op::PeriodicGradient&) {}, [](const op::Apply&) {},
+            [&](const auto&) { fail_unknown_kernel(kernel, PathKind::ensemble); }},
         kernel.operation);
   }
 
@@ -253,7 +273,7 @@ std::string missing_routine(const KernelGraph& graph) {
                                  std::ranges::any_of(kernel.reads, [&](const Access& read) {
                                    return destinations[read.tensor] != Destination::stored;
                                  });
-    if (!has_instruction(kernel) || reads_elsewhere) return no_routine_for(kernel);
+    if (!has_instruction(graph, kernel) || reads_elsewhere) return no_routine_for(kernel);
   }
   return {};
 }

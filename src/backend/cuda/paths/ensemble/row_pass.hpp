@@ -10,13 +10,18 @@
 
 namespace sprintnn::cuda::ensemble {
 
+/// The sums that a warp's registers hold.
+constexpr int kMostWarpTiles = 8;
+
 struct RowPass {
   std::vector<Instruction> instructions;
   GatheredInputs inputs{};
+  PeriodicLayer periodic{};
   LossFunction loss = Loss::squared;
   int loss_instruction = 0;
   int input_delta_tiles = 0;
   /// For each layer, all its weights as one patch, which is still to be cut among the blocks and their warps.
+  /// A periodic layer's is empty.
   std::vector<Patch> layers;
   Index packed_bytes = 0;
   int panels = 0;
@@ -33,11 +38,13 @@ std::string missing_routine(const KernelGraph& graph);
 std::optional<RowPass> row_pass_for(const KernelGraph& graph, int row_tiles, Precision precision);
 
 /// How a block's warps share a product that is `columns` tiles wide. Narrow products are rounded up to a
-/// power of two, so that few kernels serve them all.
-constexpr WarpCover cover_for(int row_tiles, int columns, Precision precision) {
+/// power of two, so that few kernels serve them all, and so are those whose width `follows_the_data`.
+constexpr WarpCover cover_for(int row_tiles, int columns, Precision precision,
+                              bool follows_the_data = false) {
   int rounded = 1;
   while (rounded < columns) rounded *= 2;
-  return cover_patch(row_tiles, rounded <= kPatchWarps ? rounded : columns, precision == Precision::fp32);
+  return cover_patch(row_tiles, rounded <= kPatchWarps || follows_the_data ? rounded : columns,
+                     precision == Precision::fp32);
 }
 
 }  // namespace sprintnn::cuda::ensemble

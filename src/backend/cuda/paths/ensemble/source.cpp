@@ -26,6 +26,7 @@ struct Frame {
   int row_tiles = 1;
   bool embeds = true;
   bool outgrows_cache = false;
+  bool periodic = true;
 
   bool operator==(const Frame&) const = default;
 };
@@ -53,8 +54,7 @@ Repertoire standard_repertoire(int row_tiles) {
   Repertoire standard{.activations = {identity, relu, silu, gelu},
                       .losses = {Loss::cross_entropy, Loss::binary_cross_entropy, Loss::squared},
                       .branches = true};
-  // Large tables take layers of 256, and so few members that their blocks take one or two tiles of rows.
-  for (int columns = 1; columns <= tiles_in(row_tiles < 4 ? 256 : 128); columns *= 2)
+  for (int columns = 1; columns * row_tiles <= kPatchWarps * kMostWarpTiles; columns *= 2)
     standard.covers.insert(cover_number(cover_for(row_tiles, columns, Precision::bf16)));
   return standard;
 }
@@ -138,8 +138,8 @@ Source source_of(const Frame& frame, const std::string& listed, const char* kern
   source.line("  using Math = {};\n  using Optimizer = {};", formula_name(name_of(frame.precision)),
               formula_type(frame.optimizer));
   source.line("  static constexpr int kWarps = {}, kRowTiles = {};", kPatchWarps, frame.row_tiles);
-  source.line("  static constexpr bool kEmbeds = {}, kOutgrowsCache = {};\n}};", frame.embeds,
-              frame.outgrows_cache);
+  source.line("  static constexpr bool kEmbeds = {}, kOutgrowsCache = {}, kPeriodic = {};\n}};", frame.embeds,
+              frame.outgrows_cache, frame.periodic);
   return {std::move(source.text), {kernel}};
 }
 
@@ -168,11 +168,15 @@ Kernels kernels_for(const Layout& layout, Index steps) {
   });
   const bool repays = alike && steps * ceil_div(std::ssize(layout.members), layout.wave) >= kStepsToRepay;
 
-  Frame frame{layout.precision, layout.optimizer, layout.row_tiles_each, true, layout.outgrows_cache};
+  // The hints for a full cache are not worth a compilation either.
+  Frame frame{layout.precision, layout.optimizer, layout.row_tiles_each};
   const Repertoire standard = standard_repertoire(frame.row_tiles);
   if (!repays && frame == Frame{.row_tiles = frame.row_tiles} && with_needs(standard, layout) == standard)
     return standard_kernels(frame.row_tiles);
+  frame.outgrows_cache = layout.outgrows_cache;
   frame.embeds = first.plan.embedded_inputs > 0;
+  frame.periodic = std::ranges::any_of(
+      layout.members, [](const MemberLayout& member) { return member.rows.periodic.layer.outputs > 0; });
   if (!alike) return kernels_within(frame, with_needs({}, layout));
   return {source_of(frame, fixed, kTrainKernel),
           source_of(frame, fixed_network(first, false, drops), kPredictKernel)};

@@ -49,7 +49,8 @@ void share_embedding_deltas(KernelGraph& graph, int ranks) {
 /// None of the kernels that move overwrites what an earlier one reads, so each may follow its last producer.
 void start_sums_early(std::vector<Kernel>& kernels) {
   for (auto kernel = kernels.begin(); kernel != kernels.end(); ++kernel) {
-    if (!is_one_of<op::Gradient, op::ConvolutionGradient, op::StartSum>(*kernel)) continue;
+    if (!is_one_of<op::Gradient, op::ConvolutionGradient, op::PeriodicGradient, op::StartSum>(*kernel))
+      continue;
     auto place = kernel;
     while (!feeds(place[-1], *kernel)) --place;
     std::rotate(place, kernel, kernel + 1);

@@ -57,6 +57,9 @@ std::string routine_type(const Plan& plan, const Group& group, Precision precisi
           [](const op::CopyColumns& o) {
             return fmt::format("CopyColumns<{}, {}>", column_run_type(o.first), column_run_type(o.second));
           },
+          [](const op::Periodic&) { return std::string("Periodic"); },
+          [](const op::PeriodicBackward&) { return std::string("PeriodicBackward"); },
+          [](const op::PeriodicGradient&) { return std::string("PeriodicGradient"); },
           [](const op::Constant&) { return std::string("Constant"); },
           [](const op::Normalize&) { return std::string("Normalize"); },
           [](const op::NormalizeBackward&) { return std::string("NormalizeBackward"); },
@@ -97,7 +100,8 @@ bool has_routine(const Kernel& kernel) {
                    op::Combine, op::Activate, op::CopyColumns, op::Constant, op::Normalize,
                    op::NormalizeBackward, op::Update, op::Gradient, op::Apply, op::UpdateEmbedding,
                    op::StoreOutputs, op::Shift, op::Relayout, op::Pad, op::SlideWindow,
-                   op::SlideWindowBackward, op::ConvolutionGradient>(kernel);
+                   op::SlideWindowBackward, op::ConvolutionGradient, op::Periodic, op::PeriodicBackward,
+                   op::PeriodicGradient>(kernel);
 }
 
 Routines::Routines(const Plan& plan, Precision precision, int shared_bytes)

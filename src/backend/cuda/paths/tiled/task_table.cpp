@@ -80,6 +80,7 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
     kernel.second = stored(second);
     kernel.result = stored(result);
     if (layer != conv::kNoLayer) kernel.layer = weights.layer(layer);
+    if (layer != conv::kNoLayer) kernel.periodic = plan_.graph.shapes.layers[layer].periodic;
     kernel.layer_index = layer;
   };
   const Kernel& own = plan_.graph.kernels[id];
@@ -107,6 +108,9 @@ KernelArguments TaskTable::describe(KernelId id, const PackedWeights& weights) c
                         [&](const op::NormalizeBackward& o) { set(o.input, o.delta, o.input_delta); },
                         [&](const op::Update& o) { set(o.input, o.delta, kNoTensor, o.layer); },
                         [&](const op::Gradient& o) { set(o.input, o.delta, o.parts, o.layer); },
+                        [&](const op::Periodic& o) { set(o.input, kNoTensor, o.output, o.layer); },
+                        [&](const op::PeriodicBackward& o) { set(o.input, o.delta, o.input_delta, o.layer); },
+                        [&](const op::PeriodicGradient& o) { set(o.input, o.delta, o.parts, o.layer); },
                         [&](const op::Apply& o) {
                           set(o.parts, kNoTensor, kNoTensor, o.layer);
                           kernel.parts = plan_.graph.tensors[o.parts].planes;
