@@ -42,13 +42,13 @@ def check_trained(sprintnn, x, labels, *flags):
     assert jacobians.any()
 
 
-def train_on_table(sprintnn, rng):
+def train_on_table(sprintnn, rng, *more):
     """Writes `model` and new.csv, and returns that file's rows, coded as the export's comment says."""
     write_table("train.csv", rng, 1000, towns=100)
     table = write_table("new.csv", rng, 100, towns=110)
     rows = pd.read_csv("train.csv")
     rows.assign(price=np.exp(rows["price"])).to_csv("train.csv", index=False)
-    flags = ["--hidden", 8, "--members", 2, "--bins", 4, "--loss", "gamma"]
+    flags = ["--hidden", 8, "--members", 2, "--bins", 4, "--loss", "gamma", *more]
     sprintnn("train", "train.csv", "-o", "model", *flags, *QUICK)
     sprintnn("convert", "model", "net.c")
     listed = re.findall(r'^ \* {7}(\d+) "(.*)"$', Path("net.c").read_text(), re.MULTILINE)
@@ -142,6 +142,12 @@ def test_encoded_table(sprintnn, rng, compiler, flags):
     assert "net_embedding_1" in Path("net.c").read_text()
     jacobians = check_c("model", "new.csv", rows, flags, compiler)[1]
     assert jacobians.any(axis=(0, 1)).tolist() == [True, False, False, True]
+
+
+def test_waves_of_quantiles(sprintnn, rng):
+    rows = train_on_table(sprintnn, rng, "--periodic", 3, "--scaling", "quantile")
+    assert "net_periodic_backward" in Path("net.c").read_text()
+    assert check_c("model", "new.csv", rows)[1].any(axis=(0, 1)).tolist() == [True, False, False, True]
 
 
 def test_times_of_day_and_booleans(sprintnn, rng):

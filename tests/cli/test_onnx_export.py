@@ -123,10 +123,13 @@ def write_table(path, rng, rows, towns):
     return table
 
 
-def test_encoded_table(sprintnn, rng):
+@pytest.mark.parametrize(
+    ("flags", "scaled"), [([], "soft-clip"), (["--periodic", 3, "--scaling", "quantile"], "quantile")]
+)
+def test_encoded_table(sprintnn, rng, flags, scaled):
     write_table("train.csv", rng, 1000, towns=100)
     table = write_table("new.csv", rng, 200, towns=110)
-    sprintnn("train", "train.csv", "-o", "model", "--hidden", 8, "--members", 2, "--bins", 4, *QUICK)
+    sprintnn("train", "train.csv", "-o", "model", "--hidden", 8, "--members", 2, "--bins", 4, *flags, *QUICK)
 
     def features(description):
         categories = {kind["feature"]: kind["categories"] for kind in description["inputs"]["types"]}
@@ -142,7 +145,7 @@ def test_encoded_table(sprintnn, rng):
 
     description = check_export(sprintnn, "new.csv", features)
     assert description["networks"][0]["embeddings"]
-    assert {"soft-clip", "ramp", "equals", "sine", "missing"} <= set(description["inputs"]["shape"])
+    assert {scaled, "ramp", "equals", "sine", "missing"} <= set(description["inputs"]["shape"])
 
 
 def test_missing_value_that_training_never_met(sprintnn, rng):

@@ -110,7 +110,8 @@ def test_sharded_tables_match_one_process(sprintnn, mpirun, monkeypatch, ranks, 
     plan = sprintnn(
         "plan", "--data", "clicks.csv", "--batch", 100, "--ranks", ranks, "--device", "cpu"
     ).stdout
-    assert "'item' is sharded: each rank has copies of the 4 most frequent" in plan
+    # The default gives the column a table of two statistics, of which the same bytes hold more rows.
+    assert "'item' is sharded: each rank has copies of the 32 most frequent" in plan
 
 
 @pytest.mark.parametrize("job", [["train", "--members", 2], ["search", "--trials", 7, "--members", 2]])

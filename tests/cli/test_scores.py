@@ -91,9 +91,9 @@ def test_a_model_that_does_not_beat_the_constant_gets_a_warning(sprintnn):
 def test_progress_counts_the_networks_of_each_setting(sprintnn):
     write_churn("data.csv", 100)
     done = sprintnn("train", "data.csv", "--epochs", "2", "-o", "model")
-    assert "Trained 5 networks" in done.stdout
-    assert "Setting 2/2, network 5/5: kept epoch 2 of 2" in done.stderr
-    assert re.search("The model holds the networks of setting [12]", done.stderr)
+    kept = re.search(r"Tried 6 settings .* and kept (\d+) networks of settings? ([\d, ]+)\.", done.stdout)
+    assert int(kept[1]) == 5 * len(kept[2].split(","))
+    assert "Setting 6/6, network 5/5: kept epoch 2 of 2" in done.stderr
 
 
 def test_progress_scores_the_epoch_that_is_kept(sprintnn):

@@ -72,7 +72,7 @@ def test_the_default_says_what_it_read_and_learns_categories_and_weekdays(sprint
     assert "1 number, 1 category, 1 boolean, 1 date; 8 values missing" in done.stderr
     assert "Left out column 1 ('id')" in done.stderr
     result = json.loads(done.stdout)
-    assert (result["members"], result["validation"]["rows"]) == (5, 400)
+    assert (result["members"], result["validation"]["rows"]) == (5 * len(result["blend"]), 400)
     assert result["validation"]["r2"] > 0.97
     header, *rows = predictions(sprintnn, "shops.csv", "--scores")
     assert header == ["sales", "sales_spread"]
