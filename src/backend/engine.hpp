@@ -67,6 +67,8 @@ struct Steps {
   RowOrder order;
   Index first_batch = 0;
   std::span<const StepValues> values;  ///< One for each step.
+  /// For the rows that a `StepPart` stores. Only the engines on the host take such a step.
+  float* stored_rows = nullptr;
 };
 
 /// When one worker ran a task of one of the plan's groups, in microseconds from any origin.
@@ -93,6 +95,11 @@ class Engine {
   /// Both use the flat layout of the parameters. Everything starts at zero.
   virtual void write_member(std::size_t member, State part, std::span<const float> values) = 0;
   [[nodiscard]] virtual std::vector<float> read_member(std::size_t member, State part) = 0;
+  /// Sets the present weights aside, in place of those before. The result reads them, as often as it is
+  /// called.
+  [[nodiscard]] virtual std::function<std::vector<float>()> keep_weights(std::size_t member) {
+    return [weights = read_member(member, State::weights)] { return weights; };
+  }
 
   /// Sets the rows that later calls use; they must stay alive until then.
   virtual void bind(const Samples& samples) = 0;
@@ -101,6 +108,9 @@ class Engine {
   /// engine that leaves the host idle may call `meanwhile`, if it is set, while its device works.
   virtual std::vector<double> train_members(std::span<const Steps> steps,
                                             const std::function<void()>& meanwhile) = 0;
+
+  /// More members than this take their steps in turns.
+  [[nodiscard]] virtual std::size_t members_at_once() const { return 1; }
 
   /// Starts computing each member's outputs for its rows, which may be none.
   virtual void predict_members(std::span<const RowOrder> rows) = 0;

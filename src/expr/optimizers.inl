@@ -37,5 +37,11 @@ struct Adam {
 /// Differs from Adam only in its StepValues, which decay through `shrink` instead of `penalty`.
 using Adamw = Adam;
 
-/// L-BFGS moves the weights on the host, and reads its gradients from SGD's first moments at a rate of 0.
-using Lbfgs = Sgd;
+/// L-BFGS moves the weights on the host, so this only leaves it the gradient. With momentum it sums the
+/// steps'.
+struct Lbfgs {
+  static SPRINTNN_FORMULA Parameter advance(Parameter p, Real gradient, const StepValues& step) {
+    p.first = step.first_decay > 0 ? p.first + gradient : gradient;
+    return p;
+  }
+};

@@ -68,7 +68,7 @@ std::vector<std::string> describe_layers(const Network& network) {
   std::vector<std::string> lines;
   for (const ChainLink& link : *links) {
     std::string& line = lines.emplace_back(describe_node(network.nodes()[link.layer]));
-    if (link.activation != Activation::identity) line += " " + link.activation.text();
+    if (link.activation != Activation::identity) line.append(" ").append(link.activation.text());
     if (link.normalize) line += " normalized";
     if (link.residual) line += " residual";
   }

@@ -8,11 +8,11 @@ namespace {
 
 /// For each node, whether its value depends on something that the gradient is taken by.
 std::vector<bool> nodes_needing_gradients(const Network& network, GradientBy goal) {
-  std::vector<bool> needs{goal == GradientBy::inputs || !network.embeddings().empty()};
+  std::vector<bool> needs{goal != GradientBy::parameters || !network.embeddings().empty()};
   for (const Node& node : std::span(network.nodes()).subspan(1)) {
     const bool inherits =
         std::ranges::any_of(node.operands, [&](NodeId operand) -> bool { return needs[operand]; });
-    needs.push_back(inherits || (goal == GradientBy::parameters && node.has_weights()));
+    needs.push_back(inherits || (goal != GradientBy::inputs && node.has_weights()));
   }
   return needs;
 }

@@ -60,7 +60,7 @@ struct BackwardPass {
   std::vector<NodeId> gradients;
 };
 
-enum class GradientBy { parameters, inputs };
+enum class GradientBy { parameters, inputs, both };
 
 BackwardPass reverse(const Network& network, GradientBy goal);
 

@@ -24,17 +24,35 @@ class KernelCursor {
   std::span<const Kernel> rest_;
 };
 
+/// Matches the first layer's backward product, if the step has one, and what reads its result.
+bool match_return(KernelCursor& cursor, TensorId delta, int tables, DenseChain& chain) {
+  const auto* back = cursor.take<op::DenseBackward>();
+  if (back == nullptr) return tables == 0;
+  if (back->layer != 0 || back->delta != delta || back->slope != kNoTensor) return false;
+  chain.returned_inputs = tables > 0 ? chain.embedded_inputs : chain.inputs();
+  if (tables == 0) {
+    const auto* store = cursor.take<op::StoreOutputs>();
+    return store != nullptr && store->outputs == back->input_delta;
+  }
+  for (int table = 0; table < tables; ++table) {
+    const auto* update = cursor.take<op::UpdateEmbedding>();
+    if (update == nullptr || update->embedding != table || update->input_delta != back->input_delta)
+      return false;
+  }
+  return true;
+}
+
 /// Matches the loss and all that follows it, and notes the loss and the optimiser in `chain`.
 bool match_training(KernelCursor& cursor, std::span<const op::Dense> layers, TensorId targets, int tables,
                     DenseChain& chain) {
   const op::Dense& last = layers.back();
   const auto* loss = cursor.take<op::LossGradient>();
-  if (loss == nullptr || loss->outputs != last.output || loss->targets != targets) return false;
-  if (last.activation != Activation::identity || last.dropout > 0) return false;
+  if (loss != nullptr && (loss->outputs != last.output || loss->targets != targets)) return false;
+  if (last.activation != Activation::identity) return false;
   chain.trains = true;
-  chain.loss = loss->loss;
+  if (loss != nullptr) chain.loss = loss->loss;
 
-  std::vector<TensorId> deltas(layers.size(), loss->delta);
+  std::vector<TensorId> deltas(layers.size(), loss != nullptr ? loss->delta : targets);
   for (int layer = last.layer; layer > 0; --layer) {
     const auto* back = cursor.take<op::DenseBackward>();
     if (back == nullptr || back->layer != layer || back->delta != deltas[layer] ||
@@ -42,16 +60,7 @@ bool match_training(KernelCursor& cursor, std::span<const op::Dense> layers, Ten
       return false;
     deltas[layer - 1] = back->input_delta;
   }
-  if (tables > 0) {
-    const auto* back = cursor.take<op::DenseBackward>();
-    if (back == nullptr || back->layer != 0 || back->delta != deltas.front() || back->slope != kNoTensor)
-      return false;
-    for (int table = 0; table < tables; ++table) {
-      const auto* update = cursor.take<op::UpdateEmbedding>();
-      if (update == nullptr || update->embedding != table || update->input_delta != back->input_delta)
-        return false;
-    }
-  }
+  if (!match_return(cursor, deltas.front(), tables, chain)) return false;
   for (int layer = last.layer; layer >= 0; --layer) {
     const auto* update = cursor.take<op::Update>();
     if (update == nullptr || update->layer != layer || update->input != layers[layer].input ||
@@ -87,7 +96,7 @@ std::optional<DenseChain> match_dense_chain(const KernelGraph& graph) {
     layers.push_back(*dense);
     latest = dense->output;
   }
-  if (layers.empty()) return std::nullopt;
+  if (layers.empty() || layers.back().dropout > 0) return std::nullopt;
 
   if (targets != nullptr) {
     if (!match_training(cursor, layers, targets->targets, static_cast<int>(graph.shapes.embeddings.size()),

@@ -114,6 +114,14 @@ TensorId shifted_pictures(GraphBuilder& graph, TensorId inputs, int most) {
   return shifted;
 }
 
+/// Returns the gradient by the outputs.
+TensorId add_loss(GraphBuilder& graph, const LossFunction& loss, TensorId outputs, TensorId targets) {
+  const TensorId seed = graph.add_like("output_gradient", outputs);
+  graph.add_row_kernel("loss", op::LossGradient{loss, outputs, targets, seed}, {{outputs}, {targets}}, seed)
+      .whole_rows = true;
+  return seed;
+}
+
 void add_store(GraphBuilder& graph, TensorId tensor) {
   graph.add_kernel({.name = "store",
                     .operation = op::StoreOutputs{tensor},
@@ -133,18 +141,22 @@ StepGraphs::StepGraphs(const Network& network)
 KernelGraph StepGraphs::training(const Training& training, int gradient_parts) const {
   GraphBuilder graph(shapes_, training.share());
   const StepStart start = start_step(graph);
+  if (training.part == StepPart::forward) {
+    NodeLowering nodes(*network_, std::nullopt, training.drops, graph, start.weights);
+    add_store(graph, nodes.forward(start.inputs));
+    return std::move(graph).finish();
+  }
   const TensorId link = training.ranks > 0
                             ? graph.add_tensor({.name = "link", .rows = 1, .columns = 1, .persistent = true})
                             : kNoTensor;
   const TensorId targets = add_targets(graph);
-  NodeLowering nodes(*network_, GradientBy::parameters, graph, start.weights);
+  const bool to_inputs = training.part == StepPart::backward_to_inputs;
+  NodeLowering nodes(*network_, to_inputs ? GradientBy::both : GradientBy::parameters, training.drops, graph,
+                     start.weights);
   const TensorId outputs = nodes.forward(shifted_pictures(graph, start.inputs, training.shift));
-  const TensorId seed = graph.add_like("output_gradient", outputs);
-  graph
-      .add_row_kernel("loss", op::LossGradient{training.loss, outputs, targets, seed}, {{outputs}, {targets}},
-                      seed)
-      .whole_rows = true;
-  const TensorId input_delta = nodes.backward(seed);
+  const TensorId input_delta = nodes.backward(
+      training.part == StepPart::whole ? add_loss(graph, training.loss, outputs, targets) : targets);
+  if (to_inputs) add_store(graph, input_delta);
   add_weight_updates(graph, {nodes.layers(), start.tables, input_delta, link}, training, gradient_parts);
   return std::move(graph).finish();
 }
@@ -153,10 +165,11 @@ KernelGraph StepGraphs::prediction(Index batch, Prediction what) const {
   GraphBuilder graph(shapes_, batch);
   const StepStart start = start_step(graph);
   if (what == Prediction::outputs) {
-    add_store(graph, NodeLowering(*network_, std::nullopt, graph, start.weights).forward(start.inputs));
+    add_store(graph,
+              NodeLowering(*network_, std::nullopt, false, graph, start.weights).forward(start.inputs));
   } else {
     const TensorId seed = add_targets(graph);
-    NodeLowering nodes(*network_, GradientBy::inputs, graph, start.weights);
+    NodeLowering nodes(*network_, GradientBy::inputs, false, graph, start.weights);
     nodes.forward(start.inputs);
     add_store(graph, nodes.backward(seed));
   }

@@ -10,6 +10,10 @@ namespace sprintnn {
 
 class Network;
 
+/// A caller with its own loss and optimiser takes a step in two passes. The forward one stores the outputs. A
+/// backward one is given the gradient by the outputs as its targets, and may store that by the inputs.
+enum class StepPart { whole, forward, backward, backward_to_inputs };
+
 struct Training {
   LossFunction loss = Loss::cross_entropy;
   Optimizer optimizer = Optimizer::adam;
@@ -21,6 +25,9 @@ struct Training {
   int ranks = 0;
   /// The embeddings whose tables are divided among them.
   std::vector<int> sharded = {};
+  StepPart part = StepPart::whole;
+  /// Whether the dropout nodes drop anything.
+  bool drops = true;
 
   /// The most rows that one process takes of a batch.
   [[nodiscard]] Index share() const { return ranks > 0 ? ceil_div(batch, ranks) : batch; }

@@ -100,7 +100,7 @@ NodeLowering::Value NodeLowering::lower(const node::Activate& activate, const No
 
 NodeLowering::Value NodeLowering::lower(const node::Dropout& dropout, const Node& node) {
   Value value = operand(node);
-  if (goal_ != GradientBy::parameters || dropout.share == 0) return value;
+  if (!drops_ || dropout.share == 0) return value;
   const auto epilogue =
       value.open_writer == kNoKernel ? std::nullopt : epilogue_of(graph_.kernel(value.open_writer));
   if (!epilogue || epilogue->dropout > 0) value = add_activation(value.tensor, Activation::identity);

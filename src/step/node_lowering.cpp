@@ -2,10 +2,11 @@
 
 namespace sprintnn {
 
-NodeLowering::NodeLowering(const Network& network, std::optional<GradientBy> goal, GraphBuilder& graph,
-                           const std::vector<TensorId>& weights)
+NodeLowering::NodeLowering(const Network& network, std::optional<GradientBy> goal, bool drops,
+                           GraphBuilder& graph, const std::vector<TensorId>& weights)
     : network_(network),
       goal_(goal),
+      drops_(drops),
       graph_(graph),
       pass_(goal ? reverse(network, *goal) : BackwardPass{}),
       readers_(network.nodes().size() + pass_.nodes.size()),
@@ -42,7 +43,7 @@ TensorId NodeLowering::backward(TensorId seed) {
   seed_ = seed;
   for (const GradientNode& node : pass_.nodes) lower_node(node);
   for (const Node& node : network_.nodes()) {
-    if (node.has_weights() && goal_ == GradientBy::parameters) delta_of(node);
+    if (node.has_weights() && goal_ != GradientBy::inputs) delta_of(node);
   }
   const NodeId by_inputs = gradient_of(Network::kInput);
   return by_inputs == kNoNode ? kNoTensor : graph_.laid_out(values_[by_inputs].tensor, {}, "input_gradient");

@@ -14,9 +14,8 @@ namespace sprintnn {
 
 class NodeLowering {
  public:
-  /// `weights` has a tensor for each layer. Without a goal there is no backward pass, and dropout applies
-  /// only if the gradient is by the parameters.
-  NodeLowering(const Network& network, std::optional<GradientBy> goal, GraphBuilder& graph,
+  /// `weights` has a tensor for each layer. Without a goal there is no backward pass.
+  NodeLowering(const Network& network, std::optional<GradientBy> goal, bool drops, GraphBuilder& graph,
                const std::vector<TensorId>& weights);
 
   /// Returns the outputs, as rows.
@@ -98,6 +97,7 @@ class NodeLowering {
 
   const Network& network_;
   std::optional<GradientBy> goal_;
+  bool drops_;
   GraphBuilder& graph_;
   BackwardPass pass_;
   std::vector<int> readers_;       ///< By node, of both passes.

@@ -14,6 +14,9 @@ namespace sprintnn {
 using TensorId = int;
 constexpr TensorId kNoTensor = -1;
 
+/// Moves no weight, and leaves the gradient in the first moments. That is all that L-BFGS needs of a device.
+constexpr Optimizer kGradientOnly = Optimizer::lbfgs;
+
 namespace op {
 
 /// Copies the batch's rows from the data, encoded, after the embeddings' rows for their codes.

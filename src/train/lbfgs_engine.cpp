@@ -28,7 +28,7 @@ LbfgsEngine::LbfgsEngine(EngineSpec spec, const ChosenDevice& device, const Memb
   require_one_loss(job);
   require_memory(LbfgsMinimizer::kVectors * job.network.parameter_count() * sizeof(float));
   spec.training = job.training;
-  spec.training->optimizer = Optimizer::sgd;
+  spec.training->optimizer = kGradientOnly;
   spec.training->batch = batch_;
   spec.planned_steps *= ceil_div(job.rows.training.count, batch_);
   device_ = make_engine(std::move(spec), device);
@@ -81,7 +81,7 @@ double LbfgsEngine::evaluate(std::span<const float> weights, std::span<float> gr
 }
 
 double LbfgsEngine::add_batches(Index first, Index count, Index rows_in_each, std::span<float> gradient) {
-  // At a rate of 0 and a momentum of 1, SGD's first moments sum the batches' mean gradients.
+  // With momentum, the first moments sum the batches' mean gradients.
   StepValues summing{};
   summing.first_decay = 1;
   const RowOrder& rows = job_.rows.training;

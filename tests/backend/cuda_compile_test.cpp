@@ -93,6 +93,19 @@ TEST(CudaPaths, EachCompilesBothJobs) {
   }
 }
 
+TEST(CudaPaths, EachCompilesALayersBackwardPass) {
+  const StepGraphs graphs = case_named("NarrowField").build();
+  const Training step{.optimizer = kGradientOnly, .batch = 4096, .part = StepPart::backward_to_inputs};
+  for (const PathKind path : {PathKind::resident, PathKind::streaming, PathKind::tiled, PathKind::library}) {
+    const cuda::PlannedStep planned = cuda::plan_step([&](int parts) { return graphs.training(step, parts); },
+                                                      cuda::usual_facts(kH100, Precision::bf16),
+                                                      {.required = path, .may_be_captured = true});
+    EXPECT_EQ(planned.path, path);
+    check_plan(planned.plan);
+    expect_compiles_cleanly(planned.source, kH100.target);
+  }
+}
+
 TEST(CudaPaths, ANarrowNetworkStreamsInFloat32Too) {
   for (const bool training : {true, false}) {
     EXPECT_EQ(
@@ -110,20 +123,20 @@ TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToAGraph) {
 
 /// Returns the layout that was compiled.
 cuda::ensemble::Layout compile_members(const Case& c, int count, Precision precision,
-                                       const cuda::GpuProperties& gpu,
+                                       const cuda::GpuProperties& gpu, Index steps,
                                        const char* too_much = kTooMuchLocalMemory) {
   const Problem problem(c);
   const std::vector graphs(count, problem.spec.network.training(problem.training));
   cuda::ensemble::Layout layout = cuda::ensemble::lay_out(graphs, precision, gpu);
-  expect_compiles_cleanly(kernels_for(layout, 0).training, gpu.target, too_much);
+  expect_compiles_cleanly(kernels_for(layout, steps).training, gpu.target, too_much);
   return layout;
 }
 
 TEST(CudaPaths, ManyMembersCompile) {
   const Case larger{.name = "", .widths = {64, 256, 256, 256, 10}, .rows = 300, .batch = 256};
-  EXPECT_TRUE(compile_members(larger, 128, Precision::bf16, kH100).outgrows_cache);
-  EXPECT_EQ(compile_members(case_named("Table"), 128, Precision::fp32, kH100).row_tiles_each, 4);
-  compile_members(case_named("Dropout"), 128, Precision::fp32, kRtx3090);
+  EXPECT_TRUE(compile_members(larger, 128, Precision::bf16, kH100, kLongRun).outgrows_cache);
+  EXPECT_EQ(compile_members(case_named("Table"), 128, Precision::fp32, kH100, 0).row_tiles_each, 4);
+  compile_members(case_named("Dropout"), 128, Precision::fp32, kRtx3090, 0);
 }
 
 // These also run with NVRTC 12.0, the oldest that we support. It cannot compile the kernels for Hopper.
@@ -137,7 +150,7 @@ TEST(CudaWithoutHopper, BranchesAndEmbeddingsCompile) {
   EXPECT_EQ(compile_case(c, true, Precision::bf16, {Schedule::fused}, kRtx3090).path, PathKind::resident);
   EXPECT_EQ(compile_case(c, true, Precision::fp32, {Schedule::tiles}, kRtx3090).path, PathKind::tiled);
   const cuda::ensemble::Layout members =
-      compile_members(c, 40, Precision::fp32, kRtx3090, kMoreThanTheKnownSpills);
+      compile_members(c, 40, Precision::fp32, kRtx3090, kLongRun, kMoreThanTheKnownSpills);
   expect_compiles_cleanly(kernels_for(members, 0).prediction, kRtx3090.target);
 }
 

@@ -41,7 +41,8 @@ TEST(DenseChains, AreMatchedWithTheirLayersLossAndOptimizer) {
   const DenseChain chain = match_dense_chain(training_graph_of(c)).value();
   ASSERT_EQ(chain.depth(), 3);
   EXPECT_EQ(std::tuple(chain.inputs(), chain.widest(), chain.outputs()), std::tuple(7, 19, 3));
-  EXPECT_EQ(std::tuple(chain.trains, chain.loss, chain.optimizer), std::tuple(true, c.loss, c.optimizer));
+  EXPECT_EQ(std::tuple(chain.trains, chain.loss.value(), chain.optimizer),
+            std::tuple(true, c.loss, c.optimizer));
   EXPECT_EQ(chain.links[1].activation, Activation::tanh);
   EXPECT_EQ(chain.links[1].dropout, c.dropout);
   EXPECT_FALSE(match_dense_chain(Problem(c).spec.network.prediction(kTile)).value().trains);

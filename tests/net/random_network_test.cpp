@@ -109,6 +109,8 @@ class RandomNetworksOn : public PublicBackendTest {
                 1e-5);
     }
 
+    // The ensemble kernel only trains.
+    if (GetParam().path == cuda::PathKind::ensemble) return;
     const EngineSpec by_inputs{.network = problem.network,
                                .input_map = problem.spec.input_map,
                                .prediction = Prediction::input_gradient};

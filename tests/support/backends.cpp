@@ -28,7 +28,11 @@ std::unique_ptr<Engine> Backend::make(EngineSpec spec) const {
   if (!path) return make_engine(std::move(spec), choose_device(execution(), {}));
   spec.precision = precision;
   spec.schedule = schedule;
-  if (path == cuda::PathKind::ensemble) spec.members = {spec.network};
+  if (path == cuda::PathKind::ensemble) {
+    spec.members = {spec.network};
+    // About half of the cases get the kernel for one network, which is for long runs.
+    if (spec.network.shapes().parameter_count % 2 == 0) spec.planned_steps = kLongRun;
+  }
   const bool has_plan = spec.training || spec.prediction_rows > 0;
   std::unique_ptr<Engine> engine = cuda::make_cuda_engine(std::move(spec), 0, path);
   if (has_plan) {

@@ -18,6 +18,8 @@ namespace sprintnn::test {
 inline const cuda::GpuProperties kH100{"H100", {90, true}, 132, 232448, 50 << 20};
 inline const cuda::GpuProperties kRtx3090{"RTX 3090", {86, false}, 82, 101376, 6 << 20};
 
+constexpr Index kLongRun = 10'000'000;
+
 struct Backend {
   std::string name;
   std::string device;

@@ -59,6 +59,12 @@ double Tolerances::flipped_slopes(NodeId first_node) const {
   return variance;
 }
 
+double Tolerances::input_gradient() const {
+  if (!bf16_) return 1e-4;
+  return std::hypot(kGradientMargin * error_after(2 * problem_.network.depth()),
+                    std::sqrt(flipped_slopes(0)));
+}
+
 double Tolerances::gradient(const Parameter& parameter, std::span<const float> expected) const {
   if (!bf16_) return 1e-4;
   const Network& network = problem_.network;

@@ -16,6 +16,7 @@ class Tolerances {
   [[nodiscard]] double outputs() const;
   /// Outputs that also carry the error of the weights' movement.
   [[nodiscard]] double trained_outputs() const { return 3 * outputs(); }
+  [[nodiscard]] double input_gradient() const;
 
   /// These two are for one parameter's part of `expected`, which is the reference's whole flat vector.
   [[nodiscard]] double gradient(const Parameter& parameter, std::span<const float> expected) const;

@@ -156,6 +156,7 @@ class CpuEngine final : public SingleEngine {
     context_.order = steps.order;
     context_.first = steps.first_batch * context_.full_batch;
     context_.ranks = spec_.ranks;
+    context_.outputs = steps.stored_rows;
     // Each step fetches for the next.
     for (PackedEmbedding& table : embeddings_) {
       if (table.shard) fetch_own_share(context_, table, context_.first);

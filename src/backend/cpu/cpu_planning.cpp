@@ -42,7 +42,9 @@ Plan plan_training(const EngineSpec& spec, const Training& training) {
   const double threads = std::clamp<double>(work / kLeastMultiplyAddsPerThread, 1, spec.threads);
   // Fusing is best until the activations outgrow the cache before the gradients read them; `tiles` sums each
   // part's gradient as soon as its rows are done.
-  const Schedule usual = parts >= Index{4} * spec.threads ? Schedule::tiles : Schedule::fused;
+  const Schedule usual = parts >= Index{4} * spec.threads && training.part != StepPart::forward
+                             ? Schedule::tiles
+                             : Schedule::fused;
   return make_plan(std::move(graph), machine_for(spec, static_cast<int>(threads)),
                    spec.schedule == Schedule::automatic ? usual : spec.schedule);
 }

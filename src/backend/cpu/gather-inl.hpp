@@ -24,9 +24,7 @@ class Gatherer : TaskRows {
     } else {
       context_.samples->visit_features([&](const auto* data) HWY_ATTR { encode_rows(data, id); });
     }
-    const TileView inputs = view(id);
-    for (Index panel = panels_.first; panel < panels_.end(); ++panel)
-      std::fill(inputs.tile(0, panel) + Index{rows_} * kTile, inputs.tile(tiles_, panel), 0.0F);
+    clear_padding_rows(view(id));
   }
 
   void gather_targets(TensorId id) const {
@@ -38,7 +36,9 @@ class Gatherer : TaskRows {
       for (int first = 0; first < count; first += kTile) {
         float* const to = &targets.element(row, first);
         if (samples.classes.empty()) {
-          std::copy_n(&samples.targets[from * count + first], std::min(kTile, count - first), to);
+          float* const end =
+              std::copy_n(&samples.targets[from * count + first], std::min(kTile, count - first), to);
+          std::fill(end, to + kTile, 0.0F);
         } else {
           const int label = samples.classes[from];
           const float smoothing = context_.label_smoothing;
@@ -46,9 +46,16 @@ class Gatherer : TaskRows {
         }
       }
     }
+    // The targets may be a gradient, which goes straight into the products.
+    clear_padding_rows(targets);
   }
 
  private:
+  void clear_padding_rows(const TileView& tiles) const {
+    for (Index panel = panels_.first; panel < panels_.end(); ++panel)
+      std::fill(tiles.tile(0, panel) + Index{rows_} * kTile, tiles.tile(tiles_, panel), 0.0F);
+  }
+
   template <class Element>
   void gather_rows(const Element* data, TensorId id) const {
     constexpr int kLineElements = 64 / sizeof(Element);

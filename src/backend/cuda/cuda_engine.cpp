@@ -8,7 +8,6 @@
 #include "backend/cuda/feed/sample_feed.hpp"
 #include "backend/cuda/paths/ensemble/engine.hpp"
 #include "backend/cuda/paths/ensemble/layout.hpp"
-#include "backend/cuda/paths/library/cublas.hpp"
 #include "backend/cuda/runtime/kernel_cache.hpp"
 
 namespace sprintnn::cuda {
@@ -171,14 +170,10 @@ class CudaEngine final : public SingleEngine {
   }
 
   [[nodiscard]] DeviceFacts facts() const {
-    const auto blocks_in_teams = [this](int team) {
-      // A block that takes all the shared memory has a multiprocessor to itself, whichever kernel it runs.
-      return gpu_.resident_blocks(
-          feed_.any_kernel(),
-          {.blocks = team, .shared_bytes = gpu_.properties().shared_bytes, .cluster = team});
-    };
-    return {gpu_.properties(), spec_.precision, blocks_in_teams, spec_.training ? spec_.training->ranks : 0,
-            spec_.ablation,    cublas_loads};
+    DeviceFacts facts = facts_of(gpu_, feed_.any_kernel(), spec_.precision);
+    facts.ranks = spec_.training ? spec_.training->ranks : 0;
+    facts.ablation = spec_.ablation;
+    return facts;
   }
 
   [[nodiscard]] LoadedProgram load(const GraphInParts& step) const {

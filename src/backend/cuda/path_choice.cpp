@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/cuda/paths/library/cublas.hpp"
 #include "backend/cuda/paths/library/path.hpp"
 #include "backend/cuda/paths/resident/path.hpp"
 #include "backend/cuda/paths/streaming/path.hpp"
@@ -16,10 +17,12 @@ struct Bid {
   std::unique_ptr<Path> path;
 };
 
-std::vector<std::unique_ptr<Path>> paths_for_one_network() {
+std::vector<std::unique_ptr<Path>> paths_for_one_network(const PathRequest& request) {
   std::vector<std::unique_ptr<Path>> paths;
-  for (const Schedule schedule : {Schedule::sequential, Schedule::graph, Schedule::tiles, Schedule::fused})
-    paths.push_back(tiled::make_path(schedule));
+  for (const Schedule schedule : {Schedule::sequential, Schedule::graph, Schedule::tiles, Schedule::fused}) {
+    if (schedule == Schedule::sequential || !request.may_be_captured)
+      paths.push_back(tiled::make_path(schedule));
+  }
   paths.push_back(resident::make_path());
   paths.push_back(streaming::make_path());
   paths.push_back(library::make_path());
@@ -34,7 +37,7 @@ std::optional<Bid> best_bid(const KernelGraph& graph, const DeviceFacts& device,
     return std::pair(has_schedule(offer) ? 0 : offer.schedule == Schedule::graph ? 1 : 2, offer.microseconds);
   };
   std::optional<Bid> best;
-  for (std::unique_ptr<Path>& path : paths_for_one_network()) {
+  for (std::unique_ptr<Path>& path : paths_for_one_network(request)) {
     const std::optional<Offer> offer = path->offer(graph, device);
     if (!offer || (request.required && (offer->path != request.required || !has_schedule(*offer)))) continue;
     if ((!best || order(*offer) < order(best->offer)) && path->can_load(device))
@@ -44,6 +47,18 @@ std::optional<Bid> best_bid(const KernelGraph& graph, const DeviceFacts& device,
 }
 
 }  // namespace
+
+DeviceFacts facts_of(const Gpu& gpu, Handle any_kernel, Precision precision) {
+  const auto blocks_in_teams = [&gpu, any_kernel](int team) {
+    // A block that takes all the shared memory has a multiprocessor to itself, whichever kernel it runs.
+    return gpu.resident_blocks(
+        any_kernel, {.blocks = team, .shared_bytes = gpu.properties().shared_bytes, .cluster = team});
+  };
+  return {.gpu = gpu.properties(),
+          .precision = precision,
+          .blocks_in_teams = blocks_in_teams,
+          .has_cublas = cublas_loads};
+}
 
 std::optional<Offer> best_offer(const KernelGraph& graph, const DeviceFacts& device,
                                 const PathRequest& request) {

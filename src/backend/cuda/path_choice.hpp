@@ -11,7 +11,12 @@ struct PathRequest {
   Schedule schedule = Schedule::automatic;
   /// Tests name a path. It must then run the step, and under exactly that schedule.
   std::optional<PathKind> required = {};
+  /// A captured stream takes plain launches, and no graph of ours.
+  bool may_be_captured = false;
 };
+
+/// Those of a GPU that has started. `any_kernel` needs no resources, and serves to ask how many blocks fit.
+DeviceFacts facts_of(const Gpu& gpu, Handle any_kernel, Precision precision);
 
 /// The quickest offer that has the schedule. If none has, it is that of the `graph` schedule, or else of any.
 /// Empty if no path, or not the required one, bids for the graph.

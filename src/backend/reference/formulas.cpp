@@ -177,6 +177,7 @@ double row_loss(const LossFunction& loss, std::span<const double> outputs, std::
 
 Parameter advance(Optimizer optimizer, Parameter parameter, double gradient, const StepValues& step) {
   auto [weight, first, second] = parameter;
+  if (optimizer == Optimizer::lbfgs) return {weight, (step.first_decay > 0 ? first : 0) + gradient, second};
   gradient += step.penalty * weight;
   weight -= step.shrink * weight;
   if (optimizer != Optimizer::adam && optimizer != Optimizer::adamw) {

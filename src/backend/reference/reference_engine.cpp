@@ -64,6 +64,7 @@ double ReferenceEngine<Real>::train_steps(const Steps& steps) {
   const ScopedFloatMode float_mode;
   allocate(training_plan_);
   loss_ = 0;
+  stored_rows_ = steps.stored_rows;
   Index first = steps.first_batch * training_.batch;
   for (const StepValues& step : steps.values) {
     batch_ = {steps.order, first, std::min(training_.batch, steps.order.count - first), step};
@@ -84,6 +85,7 @@ void ReferenceEngine<Real>::start_prediction(const RowOrder& rows) {
   const ScopedFloatMode float_mode;
   allocate(prediction_plan_);
   outputs_.resize(rows.count * spec_.predicted_columns());
+  stored_rows_ = outputs_.data();
   for (Index first = 0; first < rows.count; first += kPredictionBatch) {
     batch_ = {rows, first, std::min(kPredictionBatch, rows.count - first)};
     run(prediction_plan_);
@@ -296,7 +298,7 @@ template <class Real>
 void ReferenceEngine<Real>::run(const op::StoreOutputs& store) {
   const Matrix& outputs = tensors_[store.outputs];
   std::copy_n(outputs.values.begin(), batch_.rows * outputs.columns,
-              outputs_.begin() + batch_.first * outputs.columns);
+              stored_rows_ + batch_.first * outputs.columns);
 }
 
 template class ReferenceEngine<float>;

@@ -99,6 +99,7 @@ class ReferenceEngine final : public SingleEngine {
   double loss_ = 0;
   Timeline timeline_;
   std::vector<float> outputs_;
+  float* stored_rows_ = nullptr;
 };
 
 }  // namespace sprintnn::reference

@@ -65,7 +65,7 @@ struct Lookups {
 struct Job {
   DeviceSamples samples;
   RowList list;
-  const StepValues* values;  ///< One for each step; null for a prediction.
+  const StepValues* values;  ///< One for each step; a prediction needs them only for dropout.
   float* outputs;
   TaskStamp* stamps;  ///< Null unless the tasks are to be timed.
   int steps;
@@ -103,6 +103,12 @@ struct LayerLayout {
   int taps = 0;
   UpdateRule weight_rule = {};
   UpdateRule bias_rule = {};
+};
+
+/// The layers that one launch packs.
+struct LayersToPack {
+  static constexpr int kMost = 16;
+  LayerLayout layers[kMost];  // NOLINT(modernize-avoid-c-arrays): shared with device code.
 };
 
 /// Where a block's ring of slots lies in its shared memory; see ring.cuh.

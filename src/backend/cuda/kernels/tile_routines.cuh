@@ -285,18 +285,39 @@ class Normalization {
     return changed(input, [&](float x, int i) { return (x - mean_(i)) * inverse_deviation_(i); });
   }
 
+  /// Lets a function that is not inlined know its width as a constant.
+  [[nodiscard]] Normalization with_columns(int columns) const {
+    Normalization same = *this;
+    same.columns_ = columns;
+    return same;
+  }
+
+  /// The mean of each row's deltas, and of their products with its outputs.
+  struct DeltaMeans {
+    PerRow plain;
+    PerRow along_outputs;
+  };
+
+  template <class Input, class Delta>
+  [[nodiscard]] __forceinline__ DeltaMeans delta_means(Input input, Delta delta) const {
+    return {mean_of(delta),
+            mean_of([&](int tile) { return combine<formula::Multiply>(delta(tile), forward(input(tile))); })};
+  }
+
   /// Returns the function from a tile's number to its input's delta.
   template <class Input, class Delta>
-  [[nodiscard]] __forceinline__ auto backward(Input input, Delta delta) const {
-    const PerRow mean = mean_of(delta);
-    const PerRow along =
-        mean_of([&](int tile) { return combine<formula::Multiply>(delta(tile), forward(input(tile))); });
+  [[nodiscard]] __forceinline__ auto backward(Input input, Delta delta, DeltaMeans means) const {
     return [=, *this](int tile) {
       const Fragment output = forward(input(tile));
       return changed(delta(tile), [&](float d, int i) {
-        return (d - mean(i) - along(i) * output[i]) * inverse_deviation_(i);
+        return (d - means.plain(i) - means.along_outputs(i) * output[i]) * inverse_deviation_(i);
       });
     };
+  }
+
+  template <class Input, class Delta>
+  [[nodiscard]] __forceinline__ auto backward(Input input, Delta delta) const {
+    return backward(input, delta, delta_means(input, delta));
   }
 
  private:

@@ -109,11 +109,14 @@ struct TileState {
   }
 };
 
-/// Packs one layer's weights before the first launch, a warp for each tile.
+/// Packs weights before the first launch, with a warp for each tile of each layer.
 template <class Math>
-__global__ void pack_weights(LayerLayout layer, const float* weights, char* packed) {
-  const int across = tiles_in(layer.inputs) + 1;
-  const WeightTile tile{layer, static_cast<int>(blockIdx.x / across), static_cast<int>(blockIdx.x % across)};
+__global__ void pack_weights(const __grid_constant__ LayersToPack all, const float* weights, char* packed) {
+  const LayerLayout* layer = all.layers;
+  int index = static_cast<int>(blockIdx.x);
+  const auto across = [&] { return tiles_in(layer->inputs) + 1; };
+  for (; index >= tiles_in(layer->outputs) * across(); ++layer) index -= tiles_in(layer->outputs) * across();
+  const WeightTile tile{*layer, index / across(), index % across()};
   tile.publish<Math>(tile.load(weights), packed);
 }
 

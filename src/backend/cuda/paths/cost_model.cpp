@@ -24,7 +24,7 @@ constexpr std::array kCostWeights{
 }  // namespace
 
 StepSize::StepSize(const KernelGraph& graph, const DeviceFacts& device)
-    : training(std::ranges::any_of(graph.kernels, is_one_of<op::LossGradient>)),
+    : training(std::ranges::any_of(graph.kernels, is_one_of<op::Update, op::Apply>)),
       precision(device.precision),
       hopper(device.gpu.target.hopper),
       multiprocessors(device.gpu.multiprocessors),

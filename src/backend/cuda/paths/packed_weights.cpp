@@ -65,12 +65,23 @@ PackedWeights::PackedWeights(const Workspace& workspace, PackedLayout layout, co
 }
 
 void PackedWeights::load() const {
+  const float* const weights = workspace_.state.weights;
+  LayersToPack dense{};
+  int count = 0;
+  Grid grid{.blocks = 0, .threads = kLanes};
   for (const LayerLayout& layer : layout_.layers) {
-    if (layer.outputs == 0) continue;
-    const Grid grid{.blocks = Index{tiles_in(layer.outputs)} * (tiles_in(layer.inputs) + 1),
-                    .threads = layer.taps > 0 ? kTileArea : kLanes};
-    workspace_.gpu.launch(layer.taps > 0 ? filters_kernel_ : kernel_, grid, layer, workspace_.state.weights,
-                          tiles());
+    const Index blocks = Index{tiles_in(layer.outputs)} * (tiles_in(layer.inputs) + 1);
+    if (layer.taps > 0) {
+      workspace_.gpu.launch(filters_kernel_, {.blocks = blocks, .threads = kTileArea}, layer, weights,
+                            tiles());
+    } else if (blocks > 0) {
+      dense.layers[count++] = layer;
+      grid.blocks += blocks;
+    }
+    if (count == LayersToPack::kMost || (count > 0 && &layer == &layout_.layers.back())) {
+      workspace_.gpu.launch(kernel_, grid, dense, weights, tiles());
+      grid.blocks = count = 0;
+    }
   }
 }
 

@@ -14,8 +14,10 @@ struct Workspace {
   const Gpu& gpu;
   const Shapes& shapes;
   Precision precision;
-  DeviceState state;
+  DeviceState state;       ///< It may move between launches.
   Ranks* ranks = nullptr;  ///< That share each batch in training, if any do.
+  /// Its stream may be captured into another library's graph, whose replays read nothing from the host.
+  bool may_be_captured = false;
 };
 
 /// One way to run a training or a prediction plan on the GPU. It keeps the weights in a form of its own.

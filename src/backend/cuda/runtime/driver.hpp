@@ -77,6 +77,7 @@ struct Driver {
   Status (*free_pinned)(void*) = library["cuMemFreeHost"];
   Status (*upload)(void*, const void*, std::size_t, Handle) = library["cuMemcpyHtoDAsync_v2"];
   Status (*download)(void*, const void*, std::size_t, Handle) = library["cuMemcpyDtoHAsync_v2"];
+  Status (*copy)(void*, const void*, std::size_t, Handle) = library["cuMemcpyDtoDAsync_v2"];
   Status (*fill)(void*, unsigned, std::size_t, Handle) = library["cuMemsetD32Async"];
   Status (*load_module)(Handle*, const void*) = library["cuModuleLoadData"];
   Status (*unload_module)(Handle) = library["cuModuleUnload"];
@@ -84,6 +85,7 @@ struct Driver {
   Status (*set_function_attribute)(Handle, FunctionAttribute, int) = library["cuFuncSetAttribute"];
   Status (*max_active_clusters)(int*, Handle, const LaunchConfig*) = library["cuOccupancyMaxActiveClusters"];
   Status (*launch)(const LaunchConfig*, Handle, void**, void**) = library["cuLaunchKernelEx"];
+  Status (*is_capturing)(Handle, int*) = library["cuStreamIsCapturing"];
   Status (*begin_capture)(Handle, unsigned) = library["cuStreamBeginCapture_v2"];
   Status (*end_capture)(Handle, Handle*) = library["cuStreamEndCapture"];
   Status (*capture_info)(Handle, int*, unsigned long long*, Handle*, const Handle**,

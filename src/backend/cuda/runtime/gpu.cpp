@@ -143,6 +143,18 @@ void Gpu::download(void* host, const void* device, std::size_t bytes, Handle str
   check(driver().download(host, device, bytes, stream != nullptr ? stream : stream_), "run our kernels");
 }
 
+bool Gpu::is_capturing(Handle stream) const {
+  const Scope scope(*this);
+  int status = 0;
+  check(driver().is_capturing(stream, &status), "ask about a stream");
+  return status != 0;
+}
+
+void Gpu::copy(void* to, const void* from, std::size_t bytes) const {
+  const Scope scope(*this);
+  check(driver().copy(to, from, bytes, stream_), "copy within the GPU");
+}
+
 void Gpu::fill(void* device, unsigned word, std::size_t bytes) const {
   const Scope scope(*this);
   check(driver().fill(device, word, bytes / sizeof word, stream_), "fill memory");

@@ -73,6 +73,9 @@ class Gpu {
   [[nodiscard]] int ordinal() const { return ordinal_; }
   [[nodiscard]] const GpuProperties& properties() const { return properties_; }
   [[nodiscard]] Handle stream() const { return stream_; }
+  /// For a copy of the shared object, whose work is to go into another library's stream.
+  void use_stream(Handle stream) { stream_ = stream; }
+  [[nodiscard]] bool is_capturing(Handle stream) const;
 
   template <class... Arguments>
   void launch(Handle function, const Grid& grid, Arguments... arguments) const {
@@ -84,6 +87,7 @@ class Gpu {
   /// until the stream has done it; a pageable source may change at once.
   void upload(void* device, const void* host, std::size_t bytes, Handle stream = nullptr) const;
   void download(void* host, const void* device, std::size_t bytes, Handle stream = nullptr) const;
+  void copy(void* to, const void* from, std::size_t bytes) const;
   void fill(void* device, unsigned word, std::size_t bytes) const;
 
   void synchronize() const;

@@ -103,6 +103,18 @@ __global__ void gather(Batch batch, Matrix inputs) {
   }
 }
 
+/// For targets that are the gradient by the outputs.
+template <class Operand>
+__global__ void gather_delta(Batch batch, Matrix delta) {
+  const Cursor cursor = Cursor::of_thread(delta.columns);
+  if (cursor.row >= batch.padded_rows) return;
+  const DeviceSamples& samples = batch.job.samples;
+  const int source = source_row(batch, cursor.row);
+  const Run<float> values =
+      source < 0 ? Run<float>{} : cursor.load(samples.targets, samples.row_start(source, delta.columns));
+  cursor.store<Operand>(delta, [&](int i) { return values[i]; });
+}
+
 /// For activations that cuBLASLt cannot apply itself. The sums include the biases.
 template <class Activation, class Output>
 __global__ void activate(Batch batch, Matrix sums, int layer, float share, Matrix output, Matrix slope) {

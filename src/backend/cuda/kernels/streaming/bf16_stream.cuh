@@ -49,7 +49,7 @@ class Bf16Block : public RowStream<Config> {
       const auto operands = rounded(inputs);
       products.begin_turn();
       const auto delta = propagate<0>(products, operands);
-      return_to_embeddings<(Pass == 0 ? Bf16Block::kEmbeddedTiles : 0)>(products, delta);
+      return_to_inputs<(Pass == 0 ? Bf16Block::kReturnedTiles : 0)>(products, delta);
       products.end_turn();
     });
     products.end_pass();
@@ -57,7 +57,7 @@ class Bf16Block : public RowStream<Config> {
   }
 
   template <int Tiles>
-  __forceinline__ void return_to_embeddings(auto& products, const auto& delta) const {
+  __forceinline__ void return_to_inputs(auto& products, const auto& delta) const {
     if constexpr (Tiles > 0) {
       Fragment sums[Tiles]{};
       products.template multiply<0, true>(delta, sums);

@@ -138,7 +138,7 @@ class Fp32Block : public RowStream<Config> {
       unrolled<Layer<0>::kIn>([&](int tile) { Layer<0>::Input::store(this->warp_, tile, inputs[tile]); });
       propagate<0>(gradients);
       if constexpr (Fp32Block::kTraining) gradients.add(this->warp_);
-      if constexpr (Fp32Block::kTraining && Fp32Block::kEmbeddedTiles > 0) return_to_embeddings();
+      if constexpr (Fp32Block::kTraining && Fp32Block::kReturnedTiles > 0) return_to_inputs();
     });
     await_copies();
     if constexpr (Fp32Block::kTraining) {
@@ -169,10 +169,10 @@ class Fp32Block : public RowStream<Config> {
 
   static void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 
-  __forceinline__ void return_to_embeddings() const {
+  __forceinline__ void return_to_inputs() const {
     using First = Layer<0>;
     const int warp = this->warp_;
-    PatchSums<kPatchWarps, Fp32Block::kEmbeddedTiles> sums;
+    PatchSums<kPatchWarps, Fp32Block::kReturnedTiles> sums;
     First::template multiply<typename First::Output, typename First::Backward>(sums, warp, First::kOut);
     sums.for_each(warp, sums, [&](int row, int column, const Fragment& sum, const Fragment&) {
       this->store_input_delta(sum, this->rows_.first + (row - warp) * kTile, column);

@@ -43,10 +43,11 @@ class RowStream {
   static constexpr int kWarps = Config::kWarpgroups * kWarpgroupWarps;
   static constexpr bool kTraining = Config::kPasses > 0;
   static constexpr int kEmbeddedTiles = tiles_in(Config::kEmbedded);
+  static constexpr int kReturnedTiles = tiles_in(Config::kReturned);
 
   __forceinline__ void begin() {
     prefetch(locate(first_));
-    if constexpr (kTraining) dropout_key_ = job_.values[arguments_.step].dropout_key;
+    if (kTraining || job_.values != nullptr) dropout_key_ = job_.values[arguments_.step].dropout_key;
   }
 
   /// Calls `visit(inputs)` with the warp's rows of each turn.
@@ -77,7 +78,9 @@ class RowStream {
       unrolled<Last::kOut>(
           [&](int tile) { targets[tile] = gather_targets(job_, rows_, tile, Last::kOutputs); });
     multiply();
-    if constexpr (kTraining) {
+    if constexpr (kTraining && !Config::kHasLoss) {
+      unrolled<Last::kOut>([&](int tile) { sums[tile] = targets[tile]; });
+    } else if constexpr (kTraining) {
       const RowLoss<typename Config::Loss, Last::kOut> loss(
           Last::kOutputs, rows_, 1 / static_cast<float>(job_.rows(arguments_.step)),
           [&](int tile) { return sums[tile]; });
@@ -95,10 +98,14 @@ class RowStream {
     }
   }
 
-  /// Leaves a tile of the embedded inputs' gradient for the updates of their tables.
+  /// Leaves a tile of the inputs' gradient for the updates of the embeddings' tables, or for the caller.
   __forceinline__ void store_input_delta(const Fragment& delta, int first_row, int tile) const {
-    const Index place = static_cast<Index>(first_row / kTile) * kEmbeddedTiles + tile;
-    if (first_row < end_) delta.packed().store(arguments_.input_deltas + place * Fragment::kBytes);
+    if constexpr (kEmbeddedTiles == 0) {
+      store_outputs(job_.outputs, delta, first_row, end_, tile, First::kInputs);
+    } else if (first_row < end_) {
+      const Index place = static_cast<Index>(first_row / kTile) * kEmbeddedTiles + tile;
+      delta.packed().store(arguments_.input_deltas + place * Fragment::kBytes);
+    }
   }
 
   void report_loss() const {

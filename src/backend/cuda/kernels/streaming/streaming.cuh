@@ -5,8 +5,9 @@
 // `Config` is generated. For each layer it has a struct `Layer<L>` with the Activation, and the constants
 // kInputs, kOutputs, kDropout, kRelu, kFirstTile and kFirstBackwardTile (of the packed weights), kPass,
 // kSwapped (the gradient is summed transposed), and places in shared memory: kWeights, kBiases, kSlopes,
-// kInput and kDelta. kEmbedded counts the inputs that embeddings fill, and kQueued says whether the weights
-// pass through a `WeightQueue`.
+// kInput and kDelta. kEmbedded counts the inputs that embeddings fill, and kReturned those whose gradient is
+// needed. Unless kHasLoss, the targets are the gradient by the outputs. kQueued says whether the weights pass
+// through a `WeightQueue`.
 #pragma once
 
 #include "backend/cuda/kernels/streaming/bf16_stream.cuh"

@@ -156,4 +156,7 @@ __global__ void __launch_bounds__(kThreads, 1) run_tasks(const __grid_constant__
   Block<Config, Routines, Persistent>(arguments).run();
 }
 
+/// A captured launch keeps its arguments, where a captured copy would read the host's memory at each replay.
+extern "C" __global__ void write_job(Job job, Job* place) { *place = job; }
+
 }  // namespace sprintnn::cuda::tiled

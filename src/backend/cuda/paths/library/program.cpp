@@ -70,8 +70,9 @@ class LibraryProgram final : public Program {
     Index most_sums = 0;
     for (const Kernel& kernel : plan_.graph.kernels) {
       most_sums = std::max(most_sums, round_up(kernel.rows, kTile) * pitch_for(kernel.columns));
-      // The loss gathers its own targets.
-      if (kernel.domain != Domain::rows || std::holds_alternative<op::GatherTargets>(kernel.operation))
+      const auto* gather = std::get_if<op::GatherTargets>(&kernel.operation);
+      // A loss gathers its own targets.
+      if (kernel.domain != Domain::rows || (gather != nullptr && !routines_.is_operand[gather->targets]))
         continue;
       for (const Access& write : kernel.writes) {
         const Matrix matrix = tensors_[write.tensor] =
@@ -146,6 +147,7 @@ class LibraryProgram final : public Program {
     };
     const Index runs = ceil_div(kernel.columns, kRun);
     std::visit(Overloaded{[&](const op::GatherInputs& o) { over(runs, tensors_[o.inputs]); },
+                          [&](const op::GatherTargets& o) { over(runs, tensors_[o.targets]); },
                           [&](const op::Dense& o) {
                             over(runs, launch.sums, o.layer, o.dropout, tensors_[o.output],
                                  o.slope != kNoTensor ? tensors_[o.slope] : Matrix{});

@@ -23,8 +23,10 @@ Routines::Routines(const Plan& plan, Precision precision) {
   for (const Kernel& kernel : plan.graph.kernels) {
     const Overloaded routine{
         [&](const op::GatherInputs&) { return fmt::format("gather<{}>", operand); },
-        // The loss gathers its own targets.
-        [](const op::GatherTargets&) { return std::string(); },
+        // A loss gathers its own targets.
+        [&](const op::GatherTargets& o) {
+          return is_operand[o.targets] ? fmt::format("gather_delta<{}>", operand) : std::string();
+        },
         [&](const op::Dense& o) {
           const char* output = is_operand[o.output] ? operand : "float";
           const bool finished = finishes_in_product(plan, o);

@@ -30,7 +30,6 @@ class ResidentProgram final : public Program {
              .cluster = plan_.groups.front().team,
              .cooperative = training};
     arguments_.packed_weights = weights_.tiles();
-    arguments_.state = workspace.state;
     if (!training) return;
 
     arguments_.row_tiles = static_cast<int>(tiles_in(plan_.graph.batch()));
@@ -48,6 +47,7 @@ class ResidentProgram final : public Program {
 
   void launch(const Job& job) override {
     arguments_.job = job;
+    arguments_.state = workspace_.state;
     counters_.fill(0);
     workspace_.gpu.launch(kernel_, grid_, arguments_);
   }

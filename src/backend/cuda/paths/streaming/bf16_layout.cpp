@@ -105,7 +105,7 @@ class Placer {
            chain_.trains && layer > 0 && layout_.layers[layer - 1].pass >= pass; --layer)
         add_product(packed[layer].backward_tiles, outputs(layer), inputs(layer), outputs(layer));
       if (chain_.trains && pass == 0)
-        add_product(packed[0].backward_tiles, outputs(0), tiles_in(chain_.embedded_inputs), outputs(0));
+        add_product(packed[0].backward_tiles, outputs(0), tiles_in(chain_.returned_inputs), outputs(0));
       layout_.queue_starts.push_back(static_cast<int>(layout_.queue.size()) / kQueueTiles);
     }
   }

@@ -2,6 +2,7 @@
 
 #include "backend/cuda/kernels/streaming/arguments.hpp"
 #include "backend/cuda/paths/tiled/task_table.hpp"
+#include "backend/cuda/runtime/launch_graph.hpp"
 
 namespace sprintnn::cuda::streaming {
 namespace {
@@ -39,7 +40,8 @@ class StreamingProgram final : public Program {
         grid_{.blocks = plan_.groups.front().task_count(),
               .threads = layout_.warpgroups * kWarpgroupWarps * kLanes,
               .shared_bytes = layout_.shared_bytes,
-              .starts_early = workspace.gpu.properties().target.hopper} {
+              .starts_early = workspace.may_be_captured ? graphs_start_early(workspace.gpu)
+                                                        : workspace.gpu.properties().target.hopper} {
     std::vector<int> row_tiles{0};
     for (const Range rows : plan_.groups.front().cuts[0]) row_tiles.push_back(static_cast<int>(rows.end()));
     arguments_.row_tiles = row_tiles_.upload<int>(row_tiles);
@@ -47,7 +49,7 @@ class StreamingProgram final : public Program {
     arguments_.queue = queue_.upload<unsigned short>(layout_.queue);
     if (layout_.passes == 0) return;
 
-    table_.emplace(workspace, plan_, routines_, weights_);
+    table_.emplace(workspace, plan_, routines_, module_, weights_);
     for (const Group& group : std::span(plan_.groups).subspan(1)) {
       Handle routine = module_[routines_.kernel_name(group.kernels.front())];
       if (updates_.empty() || updates_.back().kernel != routine)
@@ -139,7 +141,9 @@ Source source_for(const Plan& plan, const DenseChain& chain, const Layout& layou
   for (int layer = 0; layer < chain.depth(); ++layer) describe_layer(text, layer, chain.links[layer], layout);
   text.line(
       "struct StreamingConfig {{\n  template <int L> using Layer = StreamedLayer<L>;\n  using Loss = {};",
-      formula_type(chain.loss));
+      chain.loss ? formula_type(*chain.loss) : "void");
+  text.line("  static constexpr bool kHasLoss = {};\n  static constexpr int kReturned = {};",
+            chain.loss.has_value(), chain.returned_inputs);
   text.line("  static constexpr int kPackedTiles = {}, kStageBytes = {};", layout.weights.tiles,
             layout.stage_bytes);
   text.line("  static constexpr bool kQueued = {};", !layout.queue.empty());

@@ -23,7 +23,7 @@ class TiledProgram final : public Program {
         chains_(std::move(chains)),
         module_(workspace.gpu, source),
         weights_(workspace, PackedLayout(plan_.graph, workspace.precision), module_),
-        table_(workspace, plan_, routines_, weights_),
+        table_(workspace, plan_, routines_, module_, weights_),
         losses_(allocate_losses(tiles_in(plan_.graph.batch()) * kComputeWarps)) {
     for (const Group& group : plan_.groups) {
       if (const auto chain = chains_.find(static_cast<int>(kernels_.size())); chain != chains_.end()) {

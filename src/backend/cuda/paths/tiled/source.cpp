@@ -129,7 +129,7 @@ void Routines::write(SourceText& text, std::vector<std::string>& kernels) const 
   text.line("using All = Routine<{}>;", fmt::join(types_, ", "));
   for (std::size_t i = 0; i < types_.size(); ++i) text.line("using Only{} = Routine<{}>;", i, types_[i]);
   text.line("}}");
-  std::set<std::string> names{pack_kernel(precision_)};
+  std::set<std::string> names{pack_kernel(precision_), kWriteJob};
   for (KernelId id = 0; id < std::ssize(indices_); ++id) {
     if (indices_[id] >= 0) names.insert(kernel_name(id));
   }

@@ -11,6 +11,8 @@
 
 namespace sprintnn::cuda::tiled {
 
+constexpr const char* kWriteJob = "tiled::write_job";
+
 Machine machine_for(const GpuProperties& gpu, Precision precision);
 
 /// Whether `Routines` has one for the kernel.

@@ -12,8 +12,8 @@
 namespace sprintnn::cuda::tiled {
 
 TaskTable::TaskTable(const Workspace& workspace, const Plan& plan, const Routines& routines,
-                     const PackedWeights& weights)
-    : workspace_(workspace), plan_(plan), tensors_(plan.graph.tensors.size()) {
+                     const Module& module, const PackedWeights& weights)
+    : workspace_(workspace), plan_(plan), write_job_(module[kWriteJob]), tensors_(plan.graph.tensors.size()) {
   allocate_tensors();
   std::vector<KernelArguments> kernels;
   for (KernelId id = 0; id < std::ssize(plan.graph.kernels); ++id) {
@@ -24,11 +24,12 @@ TaskTable::TaskTable(const Workspace& workspace, const Plan& plan, const Routine
   arguments_.job = job_.as<Job>();
   arguments_.kernels = kernels_.upload<KernelArguments>(kernels);
   arguments_.packed_weights = weights.tiles();
-  arguments_.state = workspace.state;
 }
 
 void TaskTable::set_job(const Job& job) {
   static_assert(std::has_unique_object_representations_v<RowList> && sizeof(Job) % sizeof(Index) == 0);
+  arguments_.state = workspace_.state;
+  if (workspace_.may_be_captured) return workspace_.gpu.launch(write_job_, {}, job, job_.as<Job>());
   // Repeated predictions on the same rows need no copy. A training job's first step may have moved.
   // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a false difference only costs the copy.
   if (job.values == nullptr && std::memcmp(&job, &host_job_, sizeof job) == 0) return;

@@ -9,7 +9,7 @@ namespace sprintnn::cuda::tiled {
 /// A plan on the device: its stored tensors, and the tables that `run_tasks` reads.
 class TaskTable {
  public:
-  TaskTable(const Workspace& workspace, const Plan& plan, const Routines& routines,
+  TaskTable(const Workspace& workspace, const Plan& plan, const Routines& routines, const Module& module,
             const PackedWeights& weights);
 
   /// Sets the job for the launches that follow.
@@ -28,6 +28,7 @@ class TaskTable {
 
   const Workspace& workspace_;
   const Plan& plan_;
+  Handle write_job_;
   std::vector<Buffer> memory_;
   std::vector<StoredTensor> tensors_;
   Arguments arguments_{};
