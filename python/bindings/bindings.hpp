@@ -61,6 +61,10 @@ Table table_of_numbers(Index rows, int columns, const std::vector<Index>& axes);
 /// Of such a table once it has its values, and made ready for the model, which may be null.
 Dataset dataset_of_array(Table table, const BoundModel* bound, const nb::dict& reading);
 
+/// Why the model is not one network with only linear steps between it and the data, or its link. Empty if it
+/// is.
+std::string obstacle_to_linear_scaling(const FittedModel& model);
+
 /// From the keyword arguments that `Model.predict` takes for reading.
 ReadOptions read_options_of(const nb::dict& reading);
 
@@ -85,6 +89,7 @@ TrainerOptions trainer_options_of(const nb::dict& given);
 void bind_coefficients(nb::module_& module);
 void bind_data(nb::module_& module);
 void bind_gpu_tensor(nb::module_& module);
+void bind_layer(nb::module_& module);
 void bind_matrices(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_trainer(nb::module_& module);

@@ -12,23 +12,15 @@ struct AffineLayer {
   std::vector<double> biases;
 };
 
-/// Empty if every step from the data to the first layer, and from the last to the link, is linear.
 std::string obstacle_to_layers(const FittedModel& model) {
-  if (model.members.size() > 1) return "it is an ensemble";
   const Network& network = model.members.front().network;
   const auto is_plain = [&](const ChainLink& link) {
     return network.nodes()[link.layer].as<node::Dense>() != nullptr && !link.normalize && !link.residual;
   };
   const std::optional<std::vector<ChainLink>> chain = as_layer_chain(network);
-  if (!chain || !std::ranges::all_of(*chain, is_plain)) return "it is not a chain of dense layers";
-  const auto is_number = [](const ColumnType& type) {
-    return type.kind == ColumnKind::number || type.kind == ColumnKind::boolean;
-  };
-  const auto is_linear = [](InputShape shape) { return shape == InputShape::linear; };
-  if (!std::ranges::all_of(model.schema.types, is_number) ||
-      !std::ranges::all_of(model.input_map.shape, is_linear))
-    return "it encodes categories, dates, gaps or bins";
-  return model.targets.quantiles.size() > 1 ? "it sorts its quantiles" : "";
+  if (model.members.size() == 1 && (!chain || !std::ranges::all_of(*chain, is_plain)))
+    return "it is not a chain of dense layers";
+  return obstacle_to_linear_scaling(model);
 }
 
 std::vector<AffineLayer> layers_of(const Member& member) {
@@ -112,6 +104,18 @@ const char* output_activation_of(const BoundModel& bound) {
 }
 
 }  // namespace
+
+std::string obstacle_to_linear_scaling(const FittedModel& model) {
+  if (model.members.size() > 1) return "it is an ensemble";
+  const auto is_number = [](const ColumnType& type) {
+    return type.kind == ColumnKind::number || type.kind == ColumnKind::boolean;
+  };
+  const auto is_linear = [](InputShape shape) { return shape == InputShape::linear; };
+  if (!std::ranges::all_of(model.schema.types, is_number) ||
+      !std::ranges::all_of(model.input_map.shape, is_linear))
+    return "it encodes categories, dates, gaps, quantiles or bins";
+  return model.targets.quantiles.size() > 1 ? "it sorts its quantiles" : "";
+}
 
 void bind_coefficients(nb::module_& module) {
   module.def("coefficients", coefficients_of);

@@ -123,6 +123,8 @@ std::vector<std::string> notes_of(const Dataset& data) {
 
 NB_MODULE(_core, module) {
   using namespace sprintnn::python;
+  // PyTorch's compiler keeps the modules that it has traced until after the interpreter has ended.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   module.attr("version") = SPRINTNN_VERSION;
   nb::class_<sprintnn::Dataset>(module, "Dataset").def_prop_ro("notes", notes_of);
@@ -130,6 +132,7 @@ NB_MODULE(_core, module) {
   bind_coefficients(module);
   bind_data(module);
   bind_gpu_tensor(module);
+  bind_layer(module);
   bind_trainer(module);
   bind_training(module);
   bind_matrices(module);
