@@ -52,6 +52,8 @@ class MemberRun {
     return job_.rows.held_out.count > 0 ? 1 : std::max<Index>(1, next_stop - cursor_.epochs_done() - 1);
   }
 
+  [[nodiscard]] Index steps_left() const { return job_.schedule.steps - cursor_.steps_done(); }
+
   /// Returns the rows to predict.
   RowOrder end_call(std::optional<double> epoch_loss) {
     const bool ended = epoch_loss.has_value();
@@ -78,11 +80,11 @@ class MemberRun {
   }
 
   void conclude() {
-    if (!running_) return;
     try {
       if (diverged_) fail_diverged();
       if (progress_.epoch_ended) end_epoch();
       describe_kept();
+      if (cursor_.epochs_done() >= progress_.epochs) fetch_kept_weights();
       running_ = task_.observe(progress_, [this] { return state(); });
     } catch (const DivergenceError&) {
       if (task_.required) throw;
@@ -106,15 +108,20 @@ class MemberRun {
         result_.kept.epoch == progress_.epochs ? *progress_.validation : figures_of(result_.held_out);
   }
 
-  [[nodiscard]] std::vector<float> read(State part) const {
-    std::vector<float> values = engine_.read_member(place_, part);
+  [[nodiscard]] std::vector<float> finite(std::vector<float> values) const {
     if (!all_finite(values)) fail_diverged();
     return values;
   }
 
-  [[nodiscard]] MemberState state() const {
+  void fetch_kept_weights() {
+    if (kept_weights_) result_.parameters = finite(std::exchange(kept_weights_, {})());
+  }
+
+  [[nodiscard]] MemberState state() {
+    fetch_kept_weights();
     MemberState state{result_, lowest_, cursor_.steps_done(), cursor_.epoch_loss()};
-    for (int part = 0; part < kStateParts; ++part) state.engine[part] = read(static_cast<State>(part));
+    for (int part = 0; part < kStateParts; ++part)
+      state.engine[part] = finite(engine_.read_member(place_, static_cast<State>(part)));
     state.stall = stop_rule_.stall();
     return state;
   }
@@ -134,7 +141,7 @@ class MemberRun {
     result_.history.push_back(record);
     if (!keep) return;
     kept_figures_ = progress_.validation;
-    result_.parameters = read(State::weights);
+    kept_weights_ = engine_.keep_weights(place_);
     result_.kept = record;
     result_.held_out = std::move(scored_);
   }
@@ -162,6 +169,8 @@ class MemberRun {
   bool running_ = true;
   std::optional<ValidationScore> lowest_;
   MemberResult result_;
+  /// Most kept weights are soon replaced, so they stay on the device until the result needs them.
+  std::function<std::vector<float>()> kept_weights_;
   std::optional<Metrics> kept_figures_;
   // Of the last call.
   bool is_scored_ = false;
@@ -189,6 +198,18 @@ std::unique_ptr<Engine> engine_for(const TrainingData& data, std::span<const Mem
   if (job.training.optimizer == Optimizer::lbfgs)
     return std::make_unique<LbfgsEngine>(std::move(spec), device, job);
   return make_engine(std::move(spec), device);
+}
+
+/// A turn that is half empty takes as long as a full one. So the members that would fill only part of a turn
+/// wait, and they are those with the fewest steps left.
+void keep_whole_turns(std::span<const MemberRun> runs, std::size_t at_once, std::span<Index> most_epochs) {
+  std::vector<std::size_t> running;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (most_epochs[i] > 0) running.push_back(i);
+  }
+  if (running.size() <= at_once) return;
+  std::ranges::stable_sort(running, {}, [&](std::size_t i) { return runs[i].steps_left(); });
+  for (const std::size_t i : std::span(running).first(running.size() % at_once)) most_epochs[i] = 0;
 }
 
 }  // namespace
@@ -219,11 +240,12 @@ void train_members(const TrainingData& data, std::span<MemberTask> tasks, const 
   while (true) {
     std::ranges::transform(runs, most_epochs.begin(), &MemberRun::most_epochs);
     if (std::ranges::max(most_epochs) == 0) return;
+    keep_whole_turns(runs, engine->members_at_once(), most_epochs);
     const std::vector<std::optional<double>> ended =
         advance(*engine, cursors, most_epochs, pace, device.threads);
     std::vector<std::size_t> scored;
     for (std::size_t i = 0; i < runs.size(); ++i) {
-      rows[i] = runs[i].end_call(ended[i]);
+      rows[i] = most_epochs[i] > 0 ? runs[i].end_call(ended[i]) : RowOrder();
       if (rows[i].count > 0) scored.push_back(i);
     }
     engine->predict_members(rows);
@@ -231,7 +253,9 @@ void train_members(const TrainingData& data, std::span<MemberTask> tasks, const 
     for (const std::size_t i : scored) outputs[i] = engine->member_outputs(i);
     run_jobs(scored.size(), device.threads,
              [&](std::size_t i) { runs[scored[i]].score(outputs[scored[i]]); });
-    for (MemberRun& run : runs) run.conclude();
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      if (most_epochs[i] > 0) runs[i].conclude();
+    }
   }
 }
 

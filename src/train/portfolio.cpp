@@ -90,7 +90,7 @@ double blend_epochs(Index rows, Index batch, bool thorough) {
   const auto count = static_cast<double>(rows);
   const auto steps = static_cast<double>(ceil_div(rows, batch));
   if (thorough)
-    return std::max({std::min(100.0, 8000 / steps), 1500 / steps, std::clamp(2e7 / count, 4.0, 20.0)});
+    return std::max({std::min(100.0, 7000 / steps), 1500 / steps, std::clamp(2e7 / count, 4.0, 20.0)});
   return std::max({std::min(60.0, 200000 / count), 300 / steps, std::clamp(6e6 / count, 2.0, 6.0)});
 }
 

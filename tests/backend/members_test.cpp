@@ -147,7 +147,7 @@ TEST_P(OnGpuMembers, AMemberMatchesTheReferenceHoweverManyTrainWithIt) {
 
 TEST_F(OnGpuStandardKernels, GiveTheBitsOfKernelsForOneNetwork) {
   const Problem problem({.name = "",
-                         .widths = {40, 128, 128, 5},
+                         .widths = {40, 150, 128, 5},
                          .rows = 300,
                          .batch = 150,
                          .activation = Activation::silu,
@@ -169,7 +169,7 @@ TEST_F(OnGpuStandardKernels, GiveTheBitsOfKernelsForOneNetwork) {
     return std::pair(engine->read(State::weights),
                      std::vector(engine->outputs().begin(), engine->outputs().end()));
   };
-  EXPECT_TRUE(outcome_of(10, "kFixed = false") == outcome_of(10'000'000, "kFixed = true"));
+  EXPECT_TRUE(outcome_of(10, "kFixed = false") == outcome_of(kLongRun, "kFixed = true"));
 }
 
 TEST_P(OnGpuMembers, MembersThatOutgrowTheCacheEndAsTheyWouldAlone) {

@@ -53,6 +53,7 @@ double fabs(double x);
 bool __all_sync(unsigned lanes, bool predicate);
 unsigned __reduce_max_sync(unsigned lanes, unsigned value);
 float fmaxf(float a, float b);
+float fmaf(float a, float b, float c);
 float fminf(float a, float b);
 bool isnan(float x);
 using Function = float(float);

@@ -154,6 +154,8 @@ double time_members(const Workload& workload, const SyntheticData& data, const C
     fail<OptionError>("{}: only a GPU trains members together, and only small ones; time one member instead",
                       workload.name);
   const std::size_t members = workload.members;
+  // A run that is long enough gets a kernel for its own network.
+  spec.planned_steps = std::numeric_limits<int>::max();
   spec.members.assign(members, workload.network);
   const auto engine = make_engine(std::move(spec), device);
   engine->bind(data.samples());

@@ -48,10 +48,11 @@ std::size_t data_limit(const Gpu& gpu, std::size_t held_bytes) {
 
 }  // namespace
 
-SampleFeed::SampleFeed(const Gpu& gpu, InputMap map, std::vector<Embedding> embeddings)
+SampleFeed::SampleFeed(const Gpu& gpu, InputMap map, std::vector<Embedding> embeddings, Records kept)
     : gpu_(gpu),
       map_(std::move(map)),
       embeddings_(std::move(embeddings)),
+      kept_(kept),
       module_(gpu, source()),
       list_rows_(module_[kListRows]) {
   InputMap scaling = map_.is_plain() ? map_ : InputMap::identity(leading_zeros(embeddings_) + map_.inputs());
@@ -64,7 +65,9 @@ SampleFeed::SampleFeed(const Gpu& gpu, InputMap map, std::vector<Embedding> embe
 Index SampleFeed::room_for_records(const Samples& samples) const {
   const std::size_t bytes = bytes_of_arrays(samples);
   const std::size_t limit = data_limit(gpu_, held_bytes_);
-  return static_cast<Index>(std::min(limit - std::min(limit, bytes), 2 * bytes + kRecordBytesToSpare));
+  const std::size_t room = limit - std::min(limit, bytes);
+  return static_cast<Index>(kept_ == Records::if_possible ? room
+                                                          : std::min(room, 2 * bytes + kRecordBytesToSpare));
 }
 
 void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping> mapping,

@@ -16,7 +16,11 @@ namespace sprintnn::cuda {
 /// of one piece at a time. An `InputMap` that is not plain is applied as the records are written.
 class SampleFeed {
  public:
-  SampleFeed(const Gpu& gpu, InputMap map, std::vector<Embedding> embeddings = {});
+  /// Members that each take their own rows train together only if all the records are kept.
+  enum class Records { if_cheap, if_possible };
+
+  SampleFeed(const Gpu& gpu, InputMap map, std::vector<Embedding> embeddings = {},
+             Records kept = Records::if_cheap);
 
   /// The most that the records of all the rows may take; 0 if the rows themselves do not fit.
   /// SPRINTNN_CUDA_DATA_BYTES, if it is set, limits the GPU memory that the data takes.
@@ -46,6 +50,8 @@ class SampleFeed {
 
   /// A kernel that needs no resources, for asking how many blocks fit.
   [[nodiscard]] Handle any_kernel() const { return list_rows_; }
+  /// The same, from a module of `source`.
+  static Handle any_kernel(const Module& module) { return module[kListRows]; }
 
  private:
   static constexpr const char* kListRows = "sprintnn::cuda::list_rows";
@@ -64,6 +70,7 @@ class SampleFeed {
   const Gpu& gpu_;
   InputMap map_;
   std::vector<Embedding> embeddings_;
+  Records kept_;
   Module module_;
   Handle list_rows_;
   Samples samples_;

@@ -80,14 +80,13 @@ class Ring {
     int bytes;
   };
 
-  /// For the fetching warp. Each of the first `copies` lanes passes one. `EvictFirst` asks that
+  /// For the fetching warp. Each of the first `copies` lanes passes one. `evict_first` asks that
   /// they displace nothing else from L2.
-  template <bool EvictFirst = false>
-  void fetch_slot(const Copy& own, int copies) {
+  void fetch_slot(const Copy& own, int copies, bool evict_first = false) {
     emptied().await(parity_ ^ 1U);
     // A bulk copy goes through another proxy, and could otherwise overtake the last reads of the slot.
     if constexpr (SPRINTNN_HOPPER) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-    copy<EvictFirst>(own, copies);
+    copy(own, copies, evict_first);
     advance();
   }
 
@@ -129,15 +128,14 @@ class Ring {
     }
   }
 
-  template <bool EvictFirst>
-  void copy(const Copy& own, int copies) const {
+  void copy(const Copy& own, int copies, [[maybe_unused]] bool evict_first) const {
 #if SPRINTNN_HOPPER
     // Every lane arrives, which also hands over whatever it has stored in shared memory itself.
     filled().arrive_expecting(lane() < copies ? own.bytes : 0);
     if (lane() >= copies) return;
 #define SPRINTNN_BULK_COPY "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
     const unsigned to = shared_address(slot()) + own.place;
-    if constexpr (EvictFirst) {
+    if (evict_first) {
       asm volatile(SPRINTNN_BULK_COPY ".L2::cache_hint [%0], [%1], %2, [%3], %4;" ::"r"(to), "l"(own.source),
                    "r"(own.bytes), "r"(filled().address), "l"(evict_first_policy())
                    : "memory");

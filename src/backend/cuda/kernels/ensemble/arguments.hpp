@@ -93,6 +93,7 @@ struct Member {
   const Patch* patches;
   const BlockUpdates* updates;
   DeviceState state;
+  float* kept_weights;  ///< Those of the best epoch, which only the host reads.
   char* packed_weights;
   char* input_deltas;  ///< As fragments, for the embeddings.
   PhaseCounters* counters;
@@ -111,6 +112,8 @@ struct Arguments {
   char* published;
   char* spilled;  ///< For each block, the `spilled_quarters` that its shared memory cannot hold.
   int spilled_quarters;
+  /// Whether what is read only once in a step should be marked to leave L2 first.
+  bool outgrows_cache;
 };
 
 }  // namespace sprintnn::cuda::ensemble

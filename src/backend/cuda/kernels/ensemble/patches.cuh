@@ -50,18 +50,17 @@ class Patches {
       typename MemberRing<Config>::Copy copy{published_ + panel * kChunkBytes,
                                              deltas ? 0 : patch.outputs * kChunkBytes,
                                              (deltas ? patch.outputs : patch.inputs) * kChunkBytes};
-      if constexpr (Config::kOutgrowsCache && !kOnTensorCores) prefetch_state(patch);
+      if (!kOnTensorCores && outgrows_cache()) prefetch_state(patch);
       if (index == 0 && !reads_global_memory()) await_rows();
 #pragma unroll 1
       for (int chunk = 0; chunk < arguments_.chunks; ++chunk) {
-        ring_.template fetch_slot<Config::kOutgrowsCache>(copy, 2);
+        ring_.fetch_slot(copy, 2, outgrows_cache());
         copy.source += arguments_.panels * kChunkBytes;
       }
 #pragma unroll 1
       for (int quarter = max(patch.first_quarter, kept_quarters_);
            quarter < patch.first_quarter + patch.quarters; ++quarter)
-        ring_.template fetch_slot<Config::kOutgrowsCache>(
-            {spilled(quarter), 0, patch.warps * kTileStateBytes}, 1);
+        ring_.fetch_slot({spilled(quarter), 0, patch.warps * kTileStateBytes}, 1, outgrows_cache());
     }
   }
 
@@ -122,6 +121,7 @@ class Patches {
 
   [[nodiscard]] const Patch& at(int index) const { return patches_[index]; }
   [[nodiscard]] char* kept(int quarter) const { return kept_ + quarter * kQuarterBytes; }
+  [[nodiscard]] bool outgrows_cache() const { return SPRINTNN_HOPPER && arguments_.outgrows_cache; }
   [[nodiscard]] bool has_windows() const { return Config::kEmbeds && updates_.windows > 0; }
   [[nodiscard]] bool has_waves() const { return Config::kPeriodic && updates_periodic(block_); }
   /// Then an empty slot of the ring tells the computing warps that all rows are done.
@@ -155,8 +155,8 @@ class Patches {
   }
 
   /// What cannot stay in L2 until the next step should not push out the packed weights, which can.
-  static __forceinline__ void spill(const TileState& state, char* place) {
-    if constexpr (Config::kOutgrowsCache) {
+  __forceinline__ void spill(const TileState& state, char* place) const {
+    if (outgrows_cache()) {
       state.store(place, [](uint4* to, uint4 piece) { store_evicting_first(to, piece); });
     } else {
       state.store(place);

@@ -41,7 +41,32 @@ class Routines {
   __forceinline__ Routines(const Own& instruction, const BlockRows& rows, const Publisher<Config>& publisher)
       : own_(instruction), rows_(rows), publisher_(publisher), tiles_(whole_tiles(instruction.columns)) {}
 
-  __forceinline__ void multiply(MemberRing<Config>& ring) const {
+  __forceinline__ void multiply(MemberRing<Config>& ring) const
+    requires(Own::kFixed)
+  {
+    const Product<Config, Own> product(own_);
+    const DropoutMask mask = dropout();
+    Listed::Covers::visit(own_.cover, [&]<class Cover>() __attribute__((always_inline)) {
+      const int row = Cover::row(rows_.warp, 0);
+      const int column = Cover::column(rows_.warp, 0);
+      __builtin_assume(unsigned(rows_.warp) < kPatchWarps);
+      if (row >= Config::kRowTiles || column >= tiles_) return product.skip(ring);
+      Fragment sums[Cover::kDown][Cover::kAcross];
+      product.run(sums, ring, row, column);
+#pragma unroll
+      for (int n = 0; n < Cover::kAcross; ++n) {
+        if (tiles_ % Cover::kAcross != 0 && column + n >= tiles_) break;
+#pragma unroll
+        for (int m = 0; m < Cover::kDown; ++m) finish(sums[m][n], mask, row + m, column + n);
+      }
+    });
+  }
+
+  /// Every branch to code that has not run yet misses the instruction cache. So where the instruction is
+  /// data, all tiles and layers share one copy of the code that finishes a tile.
+  __forceinline__ void multiply(MemberRing<Config>& ring) const
+    requires(!Own::kFixed)
+  {
     constexpr int kMost = Listed::kMostTiles;
     const Product<Config, Own> product(own_);
     const DropoutMask mask = dropout();
@@ -51,16 +76,9 @@ class Routines {
       own = sum_with<Cover>(product, ring, sums);
     });
     if (own.is_idle) return product.skip(ring);
-    const bool backward = Training && own_.routine == Routine::dense_backward;
-    // Every branch to code that has not run yet misses the instruction cache. So unless the instruction is
-    // fixed, and has no branches, all tiles and layers share one copy of this loop's body.
-    constexpr int kUnroll = Own::kFixed ? kMost : 1;
-#pragma unroll kUnroll
-    for (int i = 0; i < kMost; ++i) {
-      if (i >= own.count) break;
-      const int row = own.first_row + (i & (own.down - 1));
-      const int column = own.first_column + (i >> (own.down / 2));
-      put(backward ? times_slopes(sums[0], row, column) : activated(sums[0], mask, row, column), row, column);
+#pragma unroll 1
+    for (int i = 0; i < own.count; ++i) {
+      finish(sums[0], mask, own.first_row + (i & (own.down - 1)), own.first_column + (i >> (own.down / 2)));
 #pragma unroll
       for (int next = 1; next < kMost; ++next) sums[next - 1] = sums[next];
     }
@@ -200,8 +218,7 @@ class Routines {
                                      Fragment* in_turn) const {
     const int row = Cover::row(rows_.warp, 0);
     const int column = Cover::column(rows_.warp, 0);
-    const int across =
-        Own::kFixed && tiles_ % Cover::kAcross == 0 ? Cover::kAcross : min(Cover::kAcross, tiles_ - column);
+    const int across = min(Cover::kAcross, tiles_ - column);
     const WarpTiles own{row, column, Cover::kDown, Cover::kDown * across,
                         row >= Config::kRowTiles || column >= tiles_};
     if (own.is_idle) return own;
@@ -211,6 +228,11 @@ class Routines {
     for (int i = 0; i < Cover::kDown * Cover::kAcross; ++i)
       in_turn[i] = sums[i % Cover::kDown][i / Cover::kDown];
     return own;
+  }
+
+  __forceinline__ void finish(const Fragment& sums, const DropoutMask& mask, int row, int column) const {
+    const bool backward = Training && own_.routine == Routine::dense_backward;
+    put(backward ? times_slopes(sums, row, column) : activated(sums, mask, row, column), row, column);
   }
 
   /// Also keeps the slopes.

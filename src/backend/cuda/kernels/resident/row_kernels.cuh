@@ -114,20 +114,38 @@ struct Constant : TileByTile<Constant<Offset, Result>, Result> {
   }
 };
 
+/// The sums over whole rows, of tensors at these places in shared memory. Layers of one width share this
+/// code, which would otherwise take most of the time of a compilation.
+template <int Columns>
+struct RowStatistics {
+  static auto reader(int place) {
+    return [place](int tile) { return Fragment::load(shared_memory() + place + tile * Fragment::kBytes); };
+  }
+
+  __noinline__ static Normalization of(int input) { return {Columns, reader(input)}; }
+
+  __noinline__ static Normalization::DeltaMeans of_deltas(Normalization rows, int input, int delta) {
+    return rows.with_columns(Columns).delta_means(reader(input), reader(delta));
+  }
+};
+
 template <class Input, class Output>
 struct Normalize : TileByTile<Normalize<Input, Output>, Output> {
   static __forceinline__ auto tiles(const auto& team) {
     const auto input = reader<Input>(team);
-    return
-        [input, rows = Normalization(Input::kColumns, input)](int tile) { return rows.forward(input(tile)); };
+    return [input, rows = RowStatistics<Input::kColumns>::of(Input::kFragments)](int tile) {
+      return rows.forward(input(tile));
+    };
   }
 };
 
 template <class Input, class Delta, class InputDelta>
 struct NormalizeBackward : TileByTile<NormalizeBackward<Input, Delta, InputDelta>, InputDelta> {
   static __forceinline__ auto tiles(const auto& team) {
-    const auto input = reader<Input>(team);
-    return Normalization(Input::kColumns, input).backward(input, reader<Delta>(team));
+    using Statistics = RowStatistics<Input::kColumns>;
+    const Normalization rows = Statistics::of(Input::kFragments);
+    return rows.backward(reader<Input>(team), reader<Delta>(team),
+                         Statistics::of_deltas(rows, Input::kFragments, Delta::kFragments));
   }
 };
 

@@ -57,10 +57,9 @@ struct RowTeam {
     step = next_step;
     row_tile = next_row_tile;
     rows = TileRows::locate(arguments.job, step, row_tile, arguments.job.rows(step));
-    if constexpr (Config::kTraining) {
+    if (Config::kTraining || arguments.job.values != nullptr)
       dropout_key = arguments.job.values[step].dropout_key;
-      per_row = 1 / static_cast<float>(arguments.job.rows(step));
-    }
+    if constexpr (Config::kTraining) per_row = 1 / static_cast<float>(arguments.job.rows(step));
     rows.load_labels(arguments.job.samples);
   }
 

@@ -45,7 +45,7 @@ class EnsembleEngine final : public Engine {
         predictor_(start_loading(kernels_.prediction, spec_.prediction_rows > 0)),
         lister_(start_loading(lists_source(), true)),
         plan_(check_plans(graphs, layout_)),
-        feed_(gpu, spec_.input_map, shapes().embeddings),
+        feed_(gpu, spec_.input_map, shapes().embeddings, SampleFeed::Records::if_possible),
         members_(gpu, spec_.members, layout_),
         unpacked_(graphs.size(), true),
         published_(gpu, layout_.wave * layout_.published_bytes()),
@@ -57,7 +57,8 @@ class EnsembleEngine final : public Engine {
                    .panels = layout_.panels,
                    .published = published_.as<char>(),
                    .spilled = spilled_.as<char>(),
-                   .spilled_quarters = layout_.spilled_quarters} {}
+                   .spilled_quarters = layout_.spilled_quarters,
+                   .outgrows_cache = layout_.outgrows_cache} {}
 
   void write_member(std::size_t member, State part, std::span<const float> values) override {
     members_.write(member, part, values);
@@ -66,6 +67,11 @@ class EnsembleEngine final : public Engine {
 
   std::vector<float> read_member(std::size_t member, State part) override {
     return members_.read(member, part);
+  }
+
+  std::function<std::vector<float>()> keep_weights(std::size_t member) override {
+    members_.keep_weights(member);
+    return [this, member] { return members_.read_kept(member); };
   }
 
   void bind(const Samples& samples) override { feed_.bind(samples); }
@@ -117,6 +123,7 @@ class EnsembleEngine final : public Engine {
 
   std::span<const float> member_outputs(std::size_t member) override { return member_outputs_[member]; }
 
+  [[nodiscard]] std::size_t members_at_once() const override { return layout_.wave; }
   [[nodiscard]] const Plan& plan() const override { return plan_; }
   [[nodiscard]] std::string_view path() const override { return name_of(PathKind::ensemble); }
   Timeline trace(const Steps& steps) override {

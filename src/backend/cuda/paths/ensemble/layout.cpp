@@ -83,6 +83,8 @@ std::optional<Layout> lay_out_wave(std::span<const KernelGraph> graphs, int row_
         std::max(layout.training_bytes, member.plan.state_offset + member.plan.kept_quarters * kQuarterBytes);
     packed_bytes = std::max(packed_bytes, member.rows.packed_bytes);
   }
+  // The even waves have settled the blocks, and a launch may hold more members of that size.
+  layout.wave = std::min(count, gpu.multiprocessors / layout.blocks);
   layout.outgrows_cache =
       gpu.target.hopper &&
       layout.wave * (packed_bytes + layout.published_bytes() + layout.spilled_bytes()) > gpu.cache_bytes;

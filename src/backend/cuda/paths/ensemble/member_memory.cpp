@@ -68,7 +68,8 @@ Member place_member(const Shapes& shapes, const MemberLayout& own, const Layout&
   member.instructions = descriptions.hold(own.rows.instructions);
   member.patches = descriptions.hold(own.updates.patches);
   member.updates = descriptions.hold(own.updates.blocks);
-  for (float** part : {&member.state.weights, &member.state.first, &member.state.second})
+  for (float** part :
+       {&member.state.weights, &member.state.first, &member.state.second, &member.kept_weights})
     *part = memory.take<float>(shapes.parameter_count);
   member.packed_weights = memory.take<char>(own.rows.packed_bytes);
   member.input_deltas = memory.take<char>(Index{layout.row_blocks} * layout.row_tiles_each *
@@ -80,7 +81,8 @@ Member place_member(const Shapes& shapes, const MemberLayout& own, const Layout&
 }  // namespace
 
 MemberMemory::MemberMemory(const Gpu& gpu, std::span<const StepGraphs> networks, const Layout& layout)
-    : members_(networks.size()),
+    : gpu_(gpu),
+      members_(networks.size()),
       host_losses_(networks.size() * layout.blocks * kPatchWarps),
       memory_(gpu),
       descriptions_(gpu),
@@ -110,6 +112,17 @@ void MemberMemory::write(std::size_t member, State part, std::span<const float> 
 std::vector<float> MemberMemory::read(std::size_t member, State part) const {
   std::vector<float> values(parameters_[member]);
   memory_.download<float>(values, place_of(member, part));
+  return values;
+}
+
+void MemberMemory::keep_weights(std::size_t member) {
+  const Member& own = members_[member];
+  gpu_.copy(own.kept_weights, own.state.weights, parameters_[member] * sizeof(float));
+}
+
+std::vector<float> MemberMemory::read_kept(std::size_t member) const {
+  std::vector<float> values(parameters_[member]);
+  memory_.download<float>(values, members_[member].kept_weights - memory_.as<float>());
   return values;
 }
 

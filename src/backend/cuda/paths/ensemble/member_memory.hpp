@@ -21,6 +21,8 @@ class MemberMemory {
 
   void write(std::size_t member, State part, std::span<const float> values);
   [[nodiscard]] std::vector<float> read(std::size_t member, State part) const;
+  void keep_weights(std::size_t member);
+  [[nodiscard]] std::vector<float> read_kept(std::size_t member) const;
 
   /// Clears the counters and the losses, for a launch that trains.
   void reset();
@@ -30,6 +32,7 @@ class MemberMemory {
  private:
   [[nodiscard]] std::size_t place_of(std::size_t member, State part) const;
 
+  const Gpu& gpu_;
   std::vector<Member> members_;
   std::vector<Index> parameters_;
   std::vector<double> host_losses_;

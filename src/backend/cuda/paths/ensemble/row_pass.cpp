@@ -139,8 +139,7 @@ class PassWriter {
   /// Gives the product its warps and its packed tiles, and returns the first of those.
   Index pack(Instruction& product) {
     const int columns = tiles_in(product.columns);
-    const WarpCover cover =
-        cover_for(row_tiles_, columns, precision_, product.columns == pass_.periodic.layer.outputs);
+    const WarpCover cover = cover_for(row_tiles_, columns, precision_);
     fits_registers_ = fits_registers_ && cover.down * cover.across <= kMostWarpTiles;
     product.cover = cover_number(cover);
     const int biases = round_up(bias_bytes(product), tile_bytes_);

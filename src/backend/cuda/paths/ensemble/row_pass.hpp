@@ -1,6 +1,7 @@
 // Turns the kernels that work row by row into the ensemble kernel's instructions. Pure host code.
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,13 +38,10 @@ std::string missing_routine(const KernelGraph& graph);
 /// For a block that takes `row_tiles` tiles of rows. Empty if a product's sums would outgrow the registers.
 std::optional<RowPass> row_pass_for(const KernelGraph& graph, int row_tiles, Precision precision);
 
-/// How a block's warps share a product that is `columns` tiles wide. Narrow products are rounded up to a
-/// power of two, so that few kernels serve them all, and so are those whose width `follows_the_data`.
-constexpr WarpCover cover_for(int row_tiles, int columns, Precision precision,
-                              bool follows_the_data = false) {
-  int rounded = 1;
-  while (rounded < columns) rounded *= 2;
-  return cover_patch(row_tiles, rounded <= kPatchWarps || follows_the_data ? rounded : columns,
+/// How a block's warps share a product that is `columns` tiles wide. The width is rounded up to a power of
+/// two, so that one kernel serves them all.
+constexpr WarpCover cover_for(int row_tiles, int columns, Precision precision) {
+  return cover_patch(row_tiles, static_cast<int>(std::bit_ceil(static_cast<unsigned>(columns))),
                      precision == Precision::fp32);
 }
 

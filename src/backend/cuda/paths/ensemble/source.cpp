@@ -25,7 +25,6 @@ struct Frame {
   Optimizer optimizer = Optimizer::adamw;
   int row_tiles = 1;
   bool embeds = true;
-  bool outgrows_cache = false;
   bool periodic = true;
 
   bool operator==(const Frame&) const = default;
@@ -81,9 +80,13 @@ void list_repertoire(SourceText& source, const Repertoire& repertoire) {
               repertoire.branches);
 }
 
-/// The activation's arguments stay each member's data, and so does dropout if any member `drops`.
-void fix_instruction(SourceText& source, int index, const RowPass& rows, bool drops) {
-  const Instruction& own = rows.instructions[index];
+/// A wide product gets its exact cover. The activation's arguments stay each member's data, and so does
+/// dropout if any member `drops`.
+void fix_instruction(SourceText& source, int index, const Layout& layout, const RowPass& rows, bool drops) {
+  Instruction own = rows.instructions[index];
+  if (const int columns = tiles_in(own.columns); is_product(own.routine) && columns > kPatchWarps)
+    own.cover =
+        cover_number(cover_patch(layout.row_tiles_each, columns, layout.precision == Precision::fp32));
   source.line("struct Instruction{} {{\n  static constexpr bool kFixed = true;", index);
   Repertoire needs;
   add_needs(own, rows.loss, needs);
@@ -108,12 +111,12 @@ void fix_instruction(SourceText& source, int index, const RowPass& rows, bool dr
 }
 
 /// The struct `Listed` for one network, as far as a prediction or a training step goes.
-std::string fixed_network(const MemberLayout& member, bool training, bool drops) {
+std::string fixed_network(const Layout& layout, const MemberLayout& member, bool training, bool drops) {
   SourceText source;
   const MemberPlan& plan = member.plan;
   std::vector<std::string> names;
   for (int index = 0; index < (training ? plan.instruction_count : plan.loss_instruction + 1); ++index) {
-    fix_instruction(source, index, member.rows, training && drops);
+    fix_instruction(source, index, layout, member.rows, training && drops);
     names.push_back(fmt::format("Instruction{}", index));
   }
   source.line("struct Listed {{\n  static constexpr bool kFixed = true;");
@@ -138,8 +141,7 @@ Source source_of(const Frame& frame, const std::string& listed, const char* kern
   source.line("  using Math = {};\n  using Optimizer = {};", formula_name(name_of(frame.precision)),
               formula_type(frame.optimizer));
   source.line("  static constexpr int kWarps = {}, kRowTiles = {};", kPatchWarps, frame.row_tiles);
-  source.line("  static constexpr bool kEmbeds = {}, kOutgrowsCache = {}, kPeriodic = {};\n}};", frame.embeds,
-              frame.outgrows_cache, frame.periodic);
+  source.line("  static constexpr bool kEmbeds = {}, kPeriodic = {};\n}};", frame.embeds, frame.periodic);
   return {std::move(source.text), {kernel}};
 }
 
@@ -155,31 +157,31 @@ Kernels standard_kernels(int row_tiles) {
 }
 
 Kernels kernels_for(const Layout& layout, Index steps) {
-  // A fixed network saves some 5 µs a step, and takes 2 s to compile.
-  constexpr Index kStepsToRepay = 400'000;
+  // A fixed network saves some 10 µs a step, and takes 4 s or more to compile, once.
+  constexpr Index kStepsToRepay = 300'000;
   const MemberLayout& first = layout.members.front();
   const bool drops = std::ranges::any_of(layout.members, [](const MemberLayout& member) {
     return std::ranges::any_of(member.rows.instructions,
                                [](const Instruction& own) { return own.dropout > 0; });
   });
-  const std::string fixed = fixed_network(first, true, drops);
+  const std::string fixed = fixed_network(layout, first, true, drops);
   const bool alike = std::ranges::all_of(layout.members, [&](const MemberLayout& member) {
-    return fixed_network(member, true, drops) == fixed;
+    return fixed_network(layout, member, true, drops) == fixed;
   });
   const bool repays = alike && steps * ceil_div(std::ssize(layout.members), layout.wave) >= kStepsToRepay;
 
-  // The hints for a full cache are not worth a compilation either.
-  Frame frame{layout.precision, layout.optimizer, layout.row_tiles_each};
+  // Adam and AdamW are one formula.
+  Frame frame{layout.precision, layout.optimizer == Optimizer::adam ? Optimizer::adamw : layout.optimizer,
+              layout.row_tiles_each};
   const Repertoire standard = standard_repertoire(frame.row_tiles);
   if (!repays && frame == Frame{.row_tiles = frame.row_tiles} && with_needs(standard, layout) == standard)
     return standard_kernels(frame.row_tiles);
-  frame.outgrows_cache = layout.outgrows_cache;
   frame.embeds = first.plan.embedded_inputs > 0;
   frame.periodic = std::ranges::any_of(
       layout.members, [](const MemberLayout& member) { return member.rows.periodic.layer.outputs > 0; });
-  if (!alike) return kernels_within(frame, with_needs({}, layout));
+  if (!repays) return kernels_within(frame, with_needs({}, layout));
   return {source_of(frame, fixed, kTrainKernel),
-          source_of(frame, fixed_network(first, false, drops), kPredictKernel)};
+          source_of(frame, fixed_network(layout, first, false, drops), kPredictKernel)};
 }
 
 Source lists_source() {

@@ -20,8 +20,8 @@ struct Kernels {
 /// tables.
 Kernels standard_kernels(int row_tiles);
 
-/// The standard kernels, if they are enough and `steps` are too few to repay a compilation. Otherwise kernels
-/// for the members' one network, or if they differ for just their repertoire.
+/// Kernels for the members' one network, if `steps` are enough to repay that. Otherwise the standard kernels,
+/// or if those are not enough, kernels for just the members' repertoire.
 Kernels kernels_for(const Layout& layout, Index steps);
 
 Source lists_source();
