@@ -67,7 +67,20 @@ void add_trials(const Workload& workload, std::size_t number, std::vector<Trial>
   }
 }
 
-void measure_paths() {
+void measure(const Trial& trial, const Workload& workload, const SyntheticData& data, bool hopper) {
+  NetworkBenchmark benchmark(workload, data, cuda::make_cuda_engine(trial.spec, 0, trial.offer.path),
+                             trial.spec.precision);
+  const bool training = trial.spec.training.has_value();
+  fmt::print("{},{},{},{},{},{},{:.2f},{:.6g}\n", hopper ? "hopper" : "other", name_of(trial.spec.precision),
+             training ? "train" : "predict", workload.name,
+             trial.workload < kFitted.size() ? "fitted" : "unseen", name_of(trial.offer.path),
+             training ? benchmark.time_training() : benchmark.time_prediction(),
+             fmt::join(trial.offer.terms, " "));
+  std::fflush(stdout);
+}
+
+/// Returns whether every trial gave a time.
+bool measure_paths() {
   std::vector<Workload> workloads;
   std::vector<Trial> trials;
   for (const std::span<const char* const> names : {std::span<const char* const>(kFitted), {kUnseen}}) {
@@ -81,31 +94,25 @@ void measure_paths() {
   run_jobs(trials.size(), thread_count(0),
            [&](std::size_t i) { cuda::compile_cached(trials[i].source, target); });
 
+  bool complete = true;
   for (std::size_t number = 0; number < workloads.size(); ++number) {
-    const Workload& workload = workloads[number];
-    const SyntheticData data(workload);
+    const SyntheticData data(workloads[number]);
     for (const Trial& trial : trials) {
-      if (trial.workload != number) continue;
-      NetworkBenchmark benchmark(workload, data, cuda::make_cuda_engine(trial.spec, 0, trial.offer.path),
-                                 trial.spec.precision);
-      const bool training = trial.spec.training.has_value();
-      fmt::print("{},{},{},{},{},{},{:.2f},{:.6g}\n", target.hopper ? "hopper" : "other",
-                 name_of(trial.spec.precision), training ? "train" : "predict", workload.name,
-                 number < kFitted.size() ? "fitted" : "unseen", name_of(trial.offer.path),
-                 training ? benchmark.time_training() : benchmark.time_prediction(),
-                 fmt::join(trial.offer.terms, " "));
-      std::fflush(stdout);
+      try {
+        if (trial.workload == number) measure(trial, workloads[number], data, target.hopper);
+      } catch (const Error& error) {
+        fmt::print(stderr, "On the {} path, {}\n", name_of(trial.offer.path), error.what());
+        complete = false;
+      }
     }
   }
+  return complete;
 }
 
 }  // namespace
 }  // namespace sprintnn::bench
 
-int main() try {
-  sprintnn::bench::measure_paths();
-  return 0;
-} catch (const std::exception& error) {
+int main() try { return sprintnn::bench::measure_paths() ? 0 : 1; } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }
