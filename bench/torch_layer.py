@@ -2,7 +2,8 @@
 
     PYTHONPATH=build/python python bench/torch_layer.py [WORKLOAD...]
 
-Both use PyTorch's loss and fused Adam, are compiled, and replay a CUDA graph. Prints workload,network,microseconds.
+Both use PyTorch's loss and fused Adam, are compiled, and replay a CUDA graph.
+Prints workload,network,microseconds.
 """
 
 import statistics

@@ -110,8 +110,8 @@ def test_sharded_tables_match_one_process(sprintnn, mpirun, monkeypatch, ranks, 
     plan = sprintnn(
         "plan", "--data", "clicks.csv", "--batch", 100, "--ranks", ranks, "--device", "cpu"
     ).stdout
-    # The default gives the column a table of two statistics, of which the same bytes hold more rows.
-    assert "'item' is sharded: each rank has copies of the 32 most frequent" in plan
+    # The default keeps statistics for each item and fold, and few of those rows recur within a step.
+    assert re.search(r"'item' is sharded: each rank has copies of the [0-3] most frequent of 3718 rows", plan)
 
 
 @pytest.mark.parametrize("job", [["train", "--members", 2], ["search", "--trials", 7, "--members", 2]])

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors import safe_open
+from safetensors.numpy import load_file
 
 QUICK = ("--epochs", "2", "--members", "1")
 
@@ -80,7 +81,10 @@ def test_the_default_says_what_it_read_and_learns_categories_and_weekdays(sprint
     sprintnn(
         "train", "shops.csv", *result["settings"].split(), "--members", "5", "--threads", "1", "-o", "again"
     )
-    assert Path("again").read_bytes() == Path("model").read_bytes()
+    # The settings are those of the blend's first five members.
+    blend, again = load_file("model"), load_file("again")
+    assert {name.split(".")[1] for name in again} == set("01234")
+    assert all(np.array_equal(values, blend[name]) for name, values in again.items())
 
 
 def test_new_rows_may_differ_in_order_case_and_categories(sprintnn):

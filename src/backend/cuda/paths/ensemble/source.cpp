@@ -179,7 +179,9 @@ Kernels kernels_for(const Layout& layout, Index steps) {
   frame.embeds = first.plan.embedded_inputs > 0;
   frame.periodic = std::ranges::any_of(
       layout.members, [](const MemberLayout& member) { return member.rows.periodic.layer.outputs > 0; });
-  if (!repays) return kernels_within(frame, with_needs({}, layout));
+  // In float32 the kernel for any network spills registers, so only unlike members get it.
+  if (!alike || (!repays && frame.precision == Precision::bf16))
+    return kernels_within(frame, with_needs({}, layout));
   return {source_of(frame, fixed, kTrainKernel),
           source_of(frame, fixed_network(layout, first, false, drops), kPredictKernel)};
 }
