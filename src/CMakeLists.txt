@@ -1,8 +1,8 @@
 # Device code is compiled at run time, from copies of these headers inside the library.
 file(GLOB_RECURSE device_headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
   backend/cuda/kernels/* expr/*.inl)
-list(APPEND device_headers core/arithmetic.hpp core/input_shape.hpp core/periodic_columns.hpp core/random.hpp
-  core/update_rule.hpp step/move.hpp step/step_values.hpp)
+list(APPEND device_headers core/arithmetic.hpp core/grid_cell.hpp core/input_shape.hpp core/lattice.hpp
+  core/periodic_columns.hpp core/random.hpp core/update_rule.hpp step/move.hpp step/step_values.hpp)
 list(JOIN device_headers "," joined_headers)
 set(embed_script ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake)
 set(embedded_source ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
@@ -22,7 +22,7 @@ target_include_directories(sprintnn_precompiled PRIVATE ${CMAKE_CURRENT_SOURCE_D
 set_target_properties(sprintnn_precompiled PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(sprintnn STATIC ${embedded_source} $<TARGET_OBJECTS:sprintnn_precompiled>)
-add_sources_by_folder(sprintnn backend core data devices divergence expr matrix model net plan step train
+add_sources_by_folder(sprintnn backend core data devices divergence expr field matrix model net plan step train
   formats/array formats/c formats/html formats/matrix formats/model formats/picture formats/table formats/trace)
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
 add_onnx_format(sprintnn)

@@ -6,6 +6,7 @@
 #include "bindings.hpp"
 #include "devices/layers.hpp"
 #include "model/internals.hpp"
+#include "net/coordinates.hpp"
 #include "net/network_spec.hpp"
 
 namespace sprintnn::python {
@@ -16,7 +17,8 @@ class BoundLayer {
   BoundLayer(const BoundModel& bound, const std::string& device, const std::string& precision, int threads) {
     const nb::gil_scoped_release released;
     const Execution execution{device, precision == "bf16" ? Precision::bf16 : Precision::fp32, threads};
-    layer_ = make_layer(Internals::fitted(bound.model).members.front().network, choose_device(execution, {}));
+    const Network& network = Internals::fitted(bound.model).members.front().network;
+    layer_ = make_layer(network, choose_device(execution, {.needs_float32 = needs_float32(network)}));
   }
 
   using Address = std::uintptr_t;
@@ -125,6 +127,7 @@ nb::dict layer_facts(const BoundModel& bound) {
       picture.empty() ? std::vector<int>() : std::vector{picture.channels, picture.height, picture.width};
   facts["drops"] = std::ranges::any_of(network.nodes(),
                                        [](const Node& node) { return node.as<node::Dropout>() != nullptr; });
+  facts["needs_float32"] = needs_float32(network);
   describe_input_scaling(model, facts);
   describe_output_scaling(model.targets, facts);
   return facts;

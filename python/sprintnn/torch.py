@@ -29,8 +29,8 @@ class Network(nn.Module):
     outputs : int
         The units of the linear layer that follows them.
     precision : "auto", "fp32" or "bf16"
-        Of the products on a GPU. "auto" is bf16 under `torch.autocast`, and otherwise fp32. The parameters,
-        the outputs and the gradients are always float32.
+        Of the products on a GPU. "auto" is bf16 under `torch.autocast`, and otherwise fp32, as it always is
+        for `fourier` and `sine:omega`. The parameters, the outputs and the gradients are always float32.
 
     The parameters have the names of a model file, such as "layers.0.weight", and the shapes of `torch.nn`'s.
     They start from PyTorch's random seed, which also decides the dropout.
@@ -105,7 +105,7 @@ class Network(nn.Module):
             raise OptionError(f"precision must be 'auto', 'fp32' or 'bf16', not {precision!r}")
         facts = _core.layer_facts(model._core)
         super().__init__()
-        self.precision = precision
+        self.precision = "fp32" if precision == "auto" and facts["needs_float32"] else precision
         self.in_features = model.n_features
         self.out_features = len(facts["mean"])
         self._kernels = _torch_operators.Kernels(model)

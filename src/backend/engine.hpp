@@ -13,6 +13,7 @@
 #include "core/random.hpp"
 #include "core/ranks.hpp"
 #include "core/samples.hpp"
+#include "divergence/grid_mapping.hpp"
 #include "plan/plan.hpp"
 #include "step/lower.hpp"
 #include "step/step_values.hpp"
@@ -32,6 +33,7 @@ struct Ablation {
   bool write_policies = false;
   /// Taken wherever it is possible, and the plain mapping elsewhere.
   std::optional<divergence::Mapping> mapping = {};
+  divergence::ForcedGridMapping grid = {};
 };
 
 struct EngineSpec {

@@ -43,11 +43,12 @@ class Results {
 
 /// The large workloads would take minutes on a CPU, so there they run only when named.
 std::vector<bench::Workload> workloads_for(const BenchArguments& arguments, const ChosenDevice& device) {
+  constexpr Index kMostOnCpu = 4096;
   std::vector<bench::Workload> workloads = arguments.workloads;
   if (!workloads.empty()) return workloads;
   std::ranges::copy_if(bench::standard_workloads(), std::back_inserter(workloads),
                        [&](const bench::Workload& workload) {
-                         return device.kind == ChosenDevice::Kind::cuda || workload.batch < workload.rows;
+                         return device.kind == ChosenDevice::Kind::cuda || workload.batch <= kMostOnCpu;
                        });
   return workloads;
 }
@@ -122,7 +123,8 @@ Command workload_command(std::string name, std::string summary, std::string exam
       .examples = std::move(examples),
       .flags = {{.names = "WORKLOAD",
                  .value = "NAME",
-                 .help = "table, recipe, mnist, field64, field128, wide, digits, colour, or widths@batch; "
+                 .help = "table, recipe, mnist, field64, field128, wide, digits, colour, picture15, "
+                         "picture19, volume19, picture15-small, or widths@batch; "
                          "table-x128 is 128 members",
                  .set = add_workload,
                  .repeats = true},
@@ -133,7 +135,10 @@ Command workload_command(std::string name, std::string summary, std::string exam
                 toggle("--write-policies", "On a GPU, tell the cache which tensors not to keep",
                        arguments->ablation.write_policies),
                 toggle("--no-write-policies", "Store every tensor the ordinary way (default)",
-                       arguments->ablation.write_policies, false)},
+                       arguments->ablation.write_policies, false),
+                option("--owned-levels", "N",
+                       "On a GPU, give owners to this many levels of a hash grid (default: by analysis)",
+                       arguments->ablation.grid.owned_levels)},
       .run = [arguments, list_variants] { run(*arguments, list_variants); }};
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);

@@ -4,6 +4,7 @@
 #include "core/atomic_file.hpp"
 #include "formats/any_model.hpp"
 #include "tools/bench/network_benchmark.hpp"
+#include "tools/report/grid_mapping_text.hpp"
 #include "tools/report/mapping_text.hpp"
 #include "tools/report/plan_report.hpp"
 #include "tools/report/plan_text.hpp"
@@ -20,6 +21,7 @@ struct PlanArguments {
   std::string workload;
   std::filesystem::path data;
   LoadOptions load;
+  std::string network;
   std::optional<int> batch;
   std::optional<int> epochs;
   int ranks = 1;
@@ -35,17 +37,20 @@ struct PlanSubject {
   divergence::Usage usage;
   std::vector<divergence::GatherSite> sites;
   std::vector<std::string> embedded_columns = {};
+  /// For a hash grid.
+  divergence::PointSample points = divergence::uniform_points();
 };
 
 PlanSubject subject_from_data(const PlanArguments& arguments) {
   TrainOptions options;
+  options.network = arguments.network;
   options.batch = arguments.batch;
   options.epochs = arguments.epochs;
   check_options(options);
   TrainingGather gather = training_gather(Dataset::load(arguments.data, arguments.load), options);
   return {bench::make_workload(arguments.data.filename().string(), gather.network, gather.usage.batch,
                                gather.classifies && gather.network.outputs() > 1),
-          gather.usage, std::move(gather.sites), std::move(gather.columns)};
+          gather.usage, std::move(gather.sites), std::move(gather.columns), std::move(gather.points)};
 }
 
 /// Without data no category's frequency is known, so the tables are left out.
@@ -69,8 +74,8 @@ PlanSubject subject_for(const PlanArguments& arguments) {
     fail<OptionError>("give one of a model, --workload and --data");
   if (arguments.batch.value_or(1) < 1) fail<OptionError>("--batch must be above 0");
   if (!arguments.data.empty()) return subject_from_data(arguments);
-  if (!arguments.load.target.empty() || !arguments.load.labels.empty())
-    fail<OptionError>("--target and --labels go with --data");
+  if (!arguments.load.target.empty() || !arguments.load.labels.empty() || !arguments.network.empty())
+    fail<OptionError>("--target, --labels and --network go with --data");
   const int epochs = arguments.epochs.value_or(20);
   if (epochs < 1) fail<OptionError>("--epochs must be above 0");
   if (arguments.model.empty()) {
@@ -132,16 +137,21 @@ void run(const PlanArguments& arguments) {
     if (arguments.ranks > 1)
       notes.push_back(describe_data_parallel(workload.network, workload.batch, device) + ".");
     for (const ShardedTable& table : device.shards->tables) notes.push_back(describe_shards(table) + ".");
+    const GridShape* const grid = workload.network.grid();
+    const divergence::GridMapping levels =
+        grid != nullptr ? map_grid(*grid, {workload.batch}, subject.points) : divergence::GridMapping();
     if (arguments.style.json) {
       Json object{
           {"device", device.name()}, {"precision", name_of(device.precision)}, {"batch", workload.batch}};
       object.update(report::plan_as_json(engine.plan(), notes));
       object["mappings"] = report::mappings_as_json(subject.sites, subject.usage);
+      if (grid != nullptr) object["grid"] = report::grid_mapping_as_json(*grid, levels);
       print_json(object);
     } else {
       print_out("A training step of {} at batch {}, on {} in {}.\n{}", workload.name, workload.batch,
                 device.name(), name_of(device.precision), report::plan_as_text(engine.plan(), notes));
       print_out("\n{}", report::mappings_as_text(subject.sites, subject.usage));
+      if (grid != nullptr) print_out("\n{}", report::grid_mapping_as_text(*grid, levels));
     }
     if (!arguments.dot.empty()) write_file(arguments.dot, report::plan_as_dot(engine.plan()));
   }
@@ -166,6 +176,7 @@ Command plan_command() {
                        arguments->data),
                 option("--target", "COLUMN", "With --data: as for train", arguments->load.target),
                 option("--labels", "FILE", "With --data: as for train", arguments->load.labels),
+                option("--network", "LAYERS", "With --data: as for train", arguments->network),
                 option("--epochs", "N",
                        "The epochs that must repay a move of the rows (default: as for train, or 20)",
                        arguments->epochs),

@@ -12,7 +12,6 @@
 
 #include "cli/common.hpp"
 #include "core/arithmetic.hpp"
-#include "core/environment.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -21,7 +20,6 @@ constexpr double kRedrawSeconds = 0.08;
 constexpr std::size_t kBarWidth = 20;
 constexpr std::size_t kBarStep = 5;
 constexpr int kPlainLines = 10;
-constexpr const char* kClearLine = "\r\033[K";
 
 std::size_t terminal_width() {
   winsize size{};
@@ -56,8 +54,7 @@ void print_epoch(const Progress& progress) {
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay()
-    : terminal_(::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb") {}
+ProgressDisplay::ProgressDisplay() : terminal_(can_redraw_progress()) {}
 
 ProgressDisplay::~ProgressDisplay() { clear_bar(); }
 

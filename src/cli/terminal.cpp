@@ -7,6 +7,7 @@
 #include <cstring>
 #include <string>
 
+#include "core/environment.hpp"
 #include "core/fail.hpp"
 
 namespace sprintnn::cli {
@@ -44,6 +45,8 @@ void write_raw(std::FILE* stream, std::string_view text) {
 }
 
 }  // namespace
+
+bool can_redraw_progress() { return ::isatty(STDERR_FILENO) != 0 && environment("TERM") != "dumb"; }
 
 void write_text(std::FILE* stream, std::string_view text) {
   if (::isatty(::fileno(stream)) != 0) return write_raw(stream, with_controls_spelt_out(text));

@@ -13,6 +13,10 @@ namespace sprintnn::cli {
 /// the text as it is. `text` must hold whole characters.
 void write_text(std::FILE* stream, std::string_view text);
 
+/// Whether standard error is a terminal on which `kClearLine` takes back a line.
+bool can_redraw_progress();
+constexpr const char* kClearLine = "\r\033[K";
+
 template <class... Args>
 void print_out(fmt::format_string<Args...> format, Args&&... args) {
   write_text(stdout, fmt::format(format, std::forward<Args>(args)...));

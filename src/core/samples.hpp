@@ -4,7 +4,7 @@
 #include <span>
 #include <stdexcept>
 
-#include "core/arithmetic.hpp"
+#include "core/lattice.hpp"
 
 namespace sprintnn {
 
@@ -21,6 +21,8 @@ struct Samples {
   bool column_major = false;
   /// `floats` lies in the memory of the engine's GPU.
   bool on_gpu = false;
+  /// If set, it gives the features and the targets, for a plain `InputMap`.
+  const Lattice* lattice = nullptr;
 
   /// For the engines that take nothing else.
   [[nodiscard]] const Samples& by_rows() const {

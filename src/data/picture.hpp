@@ -21,6 +21,8 @@ struct RgbPicture {
   int width = 0;
   std::vector<std::uint16_t> pixels;
   int white = kWhiteOf8Bits;
+  /// Whether the file stores one channel, which all three then repeat.
+  bool grey = false;
 };
 
 /// Of pictures that show one thing on plain black or white, as digits do.

@@ -64,7 +64,7 @@ int own_gpu() {
 
 Precision precision_on_gpu(Precision wanted, const JobSize& job) {
   if (wanted != Precision::automatic) return wanted;
-  return job.training ? Precision::bf16 : Precision::fp32;
+  return job.training && !job.needs_float32 ? Precision::bf16 : Precision::fp32;
 }
 
 bool fuses(Schedule schedule) { return schedule == Schedule::automatic || schedule == Schedule::fused; }
@@ -167,6 +167,11 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
                           "give every rank the same --device and --precision");
   }
   const bool needs_gpu = execution.precision == Precision::bf16;
+  if (needs_gpu && job.needs_float32) {
+    fail<OptionError>(
+        "fourier and sine:omega multiply the coordinates by high frequencies, for which bf16 has too few "
+        "digits; use --precision fp32");
+  }
   const std::optional<ChosenDevice> named = parse_device(execution.device);
   const std::string objection = named || needs_gpu ? "" : objection_to_gpu(job, execution, threads);
   ChosenDevice device = named.value_or(ChosenDevice{.kind = objection.empty() ? Kind::cuda : Kind::cpu});

@@ -40,6 +40,8 @@ struct JobSize {
   std::function<EngineSpec()> first_engine = {};
   /// The engines whose kernels differ, each of which takes a compilation.
   int unlike_engines = 1;
+  /// As the function of that name says of its network.
+  bool needs_float32 = false;
 };
 
 /// A job so long that `auto` takes the fastest device, whatever its start costs.

@@ -22,6 +22,12 @@ struct Cosine {
   static SPRINTNN_FORMULA Sloped at(Real z) { return {cos(z), -sin(z)}; }
 };
 
+struct ScaledSine {
+  static SPRINTNN_FORMULA Sloped at(Real z, float omega, float /*unused*/) {
+    return {sin(omega * z), omega * cos(omega * z)};
+  }
+};
+
 /// Abramowitz and Stegun's 7.1.26, good to 1.5e-7; near 0, where that is a large share, the Taylor series.
 struct Erf {
   static SPRINTNN_FORMULA Sloped at(Real z) {

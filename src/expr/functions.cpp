@@ -38,10 +38,12 @@ float parse_argument(std::string_view text) {
 
 UnaryFunction with_arguments(UnaryFunction function, std::span<const std::string_view> parts) {
   const int count = function.argument_count();
-  const bool is_clamp = function.kind == UnaryFunction::Kind::clamp;
+  const char* const hint = function.kind == UnaryFunction::Kind::clamp ? ", as in clamp:0:6"
+                           : function.kind == UnaryFunction::Kind::sine
+                               ? "; SIREN's layer is dense:256,sine:omega=30 in --network"
+                               : "";
   if (std::ssize(parts) != 1 + count) {
-    fail<OptionError>("{} takes {}{}", facts_of(function).name, count_of(count, "number"),
-                      is_clamp ? ", as in clamp:0:6" : "");
+    fail<OptionError>("{} takes {}{}", facts_of(function).name, count_of(count, "number"), hint);
   }
   std::ranges::transform(parts.subspan(1), function.arguments.begin(), parse_argument);
   function.check_arguments();

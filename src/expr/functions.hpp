@@ -7,18 +7,20 @@
 
 #include "core/names.hpp"
 
-/// The activations, and then what only imported networks use. The columns are `SPRINTNN_ACTIVATIONS`'s.
-#define SPRINTNN_UNARY_FUNCTIONS(X)         \
-  SPRINTNN_ACTIVATIONS(X)                   \
-  X(affine, "affine", Affine, 2)            \
-  X(prelu, "prelu", Prelu, 1)               \
-  X(scaled_elu, "scaled-elu", ScaledElu, 2) \
-  X(abs, "abs", Abs, 0)                     \
-  X(cosine, "cosine", Cosine, 0)            \
-  X(erf, "erf", Erf, 0)                     \
-  X(sqrt, "sqrt", Sqrt, 0)                  \
-  X(log, "log", Log, 0)                     \
-  X(reciprocal, "reciprocal", Reciprocal, 0)
+/// The activations, and then what only imported networks and SIREN use. The columns are
+/// `SPRINTNN_ACTIVATIONS`'s.
+#define SPRINTNN_UNARY_FUNCTIONS(X)          \
+  SPRINTNN_ACTIVATIONS(X)                    \
+  X(affine, "affine", Affine, 2)             \
+  X(prelu, "prelu", Prelu, 1)                \
+  X(scaled_elu, "scaled-elu", ScaledElu, 2)  \
+  X(abs, "abs", Abs, 0)                      \
+  X(cosine, "cosine", Cosine, 0)             \
+  X(erf, "erf", Erf, 0)                      \
+  X(sqrt, "sqrt", Sqrt, 0)                   \
+  X(log, "log", Log, 0)                      \
+  X(reciprocal, "reciprocal", Reciprocal, 0) \
+  X(scaled_sine, "scaled-sine", ScaledSine, 1)
 
 namespace sprintnn {
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/input_map.hpp"
+#include "data/field_format.hpp"
 #include "data/picture.hpp"
 #include "data/targets.hpp"
 #include "net/network.hpp"
@@ -23,6 +24,7 @@ struct FittedModel {
   TargetEncoding targets;
   /// If a row is a picture: what PNG and JPEG files are brought to.
   std::optional<PictureFormat> pictures = {};
+  std::optional<FieldFormat> field = {};
 };
 
 }  // namespace sprintnn

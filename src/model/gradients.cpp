@@ -8,6 +8,7 @@
 #include "model/internals.hpp"
 #include "model/prediction.hpp"
 #include "model/slopes.hpp"
+#include "net/coordinates.hpp"
 
 namespace sprintnn {
 namespace {
@@ -144,7 +145,8 @@ std::vector<float> gradients_at(const FittedModel& model, const Dataset& data, c
   const Dataset conforming = conformed(model, data);
   const Table& table = Internals::table(conforming);
   const InputMap map = input_map_for(model, table);
-  const ChosenDevice device = choose_device(execution, {});
+  const ChosenDevice device =
+      choose_device(execution, {.needs_float32 = needs_float32(model.members.front().network)});
   const std::size_t row_size = model.targets.columns().size() * data.features();
   std::vector<float> result(data.rows() * row_size);
   for (const Member& member : model.members) add_gradients(model, member, map, table, device, poll, result);

@@ -9,6 +9,7 @@
 #include "core/text.hpp"
 #include "model/conformity.hpp"
 #include "model/internals.hpp"
+#include "net/coordinates.hpp"
 
 namespace sprintnn {
 namespace {
@@ -59,7 +60,7 @@ void predict_with(const Member& member, const InputMap& map, const TargetEncodin
 ChosenDevice prediction_device(const FittedModel& model, const Table& table, Index rows,
                                const Execution& execution) {
   const auto count = static_cast<double>(rows);
-  JobSize size;
+  JobSize size{.needs_float32 = needs_float32(model.members.front().network)};
   for (const Member& member : model.members) {
     size.multiply_adds += count * member.network.multiply_adds();
     size.bytes +=

@@ -19,6 +19,10 @@ std::string describe_node(const Node& node) {
           [&](const node::Constant&) { return "constant " + shape; },
           [&](const node::Dense&) { return "dense " + shape; },
           [&](const node::Periodic& n) { return fmt::format("periodic {} -> {}", n.columns.waves, shape); },
+          [&](const node::HashGrid& n) {
+            return fmt::format("hashgrid of {} levels up to {} -> {}", n.grid.level_count(),
+                               n.grid.levels.back().side, shape);
+          },
           [&](const node::Convolution& n) { return slid("conv", n.window); },
           [&](const node::Pool& n) { return slid(n.maximum ? "maxpool" : "avgpool", n.window); },
           [](const node::Activate& n) { return n.function.text(); },

@@ -28,13 +28,18 @@ const std::vector<std::string>& fields_of(const std::string& type) {
       {"dropout", {"share"}},
       {"layernorm", {}},
       {"periodic", {"waves", "sigma"}},
+      {"hashgrid", {"levels", "features", "log2", "base", "growth", "blend"}},
+      {"fourier", {"waves", "sigma"}},
+      {"sine", {"omega"}},
       {"residual", {"layers"}},
       {"skip", {"layers"}}};
   if (const auto found = fields.find(type); found != fields.end()) return found->second;
   if (names_activation(type)) return fields.at("flatten");
   std::vector<std::string_view> types;
   types.reserve(fields.size());
-  for (const auto& entry : fields) types.push_back(entry.first);
+  for (const auto& entry : fields) {
+    if (!names_activation(entry.first)) types.push_back(entry.first);
+  }
   fail<OptionError>("there is no such layer; use {}, or an activation: {}", fmt::join(types, ", "),
                     fmt::join(kNames<Activation>, ", "));
 }
@@ -103,7 +108,7 @@ Item parse_layer_item(std::string_view text) {
   if (text.find_first_of("()") != std::string_view::npos) return parse_block(text);
   const std::vector<std::string_view> parts = split_at(text, ':');
   const std::string type = normal_type(std::string(parts[0]));
-  if (names_activation(type)) return {{"type", text}};
+  if (names_activation(type) && type != "sine") return {{"type", text}};
   const std::vector<std::string>& fields = fields_of(type);
   Item item{{"type", type}};
   for (std::size_t i = 1; i < parts.size(); ++i) {

@@ -7,6 +7,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "net/coordinates.hpp"
 
 namespace sprintnn {
 namespace {
@@ -44,6 +45,9 @@ class ItemAppender {
     if (type == "flatten") return;  // A dense layer flattens what it is given.
     if (type == "input") return set_picture(item);
     if (type == "periodic") return add_periodic(item);
+    if (type == "hashgrid") return add_hash_grid(item);
+    if (type == "fourier") return append_fourier(network_, item);
+    if (item.contains("omega")) return append_siren(network_, item["omega"]);
     if (type == "dropout") return add_dropout(needed_field(item, "share"));
     if (names_activation(type)) return add_activation(type);
     close_residual_layer();
@@ -72,6 +76,11 @@ class ItemAppender {
     const int others = network_.inputs() - numbers_;
     append_periodic(network_, {others, others, numbers_, whole_number(item["waves"], "waves")},
                     item.value("sigma", kUsualSigma));
+  }
+
+  void add_hash_grid(const Item& item) {
+    if (nesting_ > 0) fail<OptionError>("it must come first, outside any block");
+    append_hash_grid(network_, item);
   }
 
   void add_activation(std::string_view text) {
@@ -200,6 +209,7 @@ void append_periodic(Network& network, const PeriodicColumns& columns, double si
 void append_items(Network& network, const Item& items, std::string_view source, std::optional<int> numbers) {
   ItemAppender(network, 0, numbers.value_or(network.inputs() - network.embedded_inputs()))
       .add_all(items, fmt::format("{}, layer", source));
+  finish_siren(network);
 }
 
 }  // namespace sprintnn

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numbers>
 #include <numeric>
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/normal.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
 
@@ -18,6 +20,16 @@ constexpr float kEmbeddingBound = 0.1F;
 
 Index product_of(std::span<const Index> shape) {
   return std::accumulate(shape.begin(), shape.end(), Index{1}, std::multiplies());
+}
+
+float initial_value(const Parameter& parameter, unsigned key, Index i) {
+  const auto& [bound, stream, first_draw, kind] = parameter.initialization;
+  const Index half = parameter.count / 2;
+  if (kind == Initialization::Kind::phases) return i < half ? 0 : std::numbers::pi_v<float> / 2;
+  if (kind == Initialization::Kind::uniform)
+    return bound * random_symmetric(key, static_cast<unsigned>(first_draw + i));
+  const auto draw = static_cast<unsigned>(2 * (i % half));
+  return bound * static_cast<float>(normal_of(random_symmetric(key, draw), random_symmetric(key, draw + 1)));
 }
 
 }  // namespace
@@ -41,6 +53,7 @@ NodeId Network::add(const NodeOp& op, std::vector<NodeId> operands) {
   for (const NodeId operand : operands) {
     if (operand < 0 || operand > output())
       fail<OptionError>("it reads node {}, which is not before it", operand);
+    if (operand == kInput && grid() != nullptr) fail<OptionError>("only the hash grid may read the inputs");
     shapes.push_back(shape(operand));
   }
   Node node{{std::move(operands), std::visit([&](const auto& kind) { return kind.shape(shapes); }, op)}, op};
@@ -57,6 +70,8 @@ NodeId Network::add(const NodeOp& op, std::vector<NodeId> operands) {
     add_weights_and_biases(node, convolution->weight_shape(shapes[0]));
   } else if (const auto* periodic = node.as<node::Periodic>()) {
     add_periodic_parameters(node, periodic->columns);
+  } else if (const auto* hash_grid = node.as<node::HashGrid>()) {
+    add_grid_table(node, hash_grid->grid);
   } else if (node.as<node::Constant>()) {
     const int index = constants_++;
     node.parameter = add_parameter({.name = fmt::format("constants.{}.value", index),
@@ -95,6 +110,17 @@ void Network::add_periodic_parameters(Node& node, const PeriodicColumns& columns
   add_parameter({.name = "layers.0.gain",
                  .shape = {node.shape.size},
                  .update = {.rate_factor = 6, .decay_factor = 0.25F}});
+}
+
+/// It starts near 0, so that the coarse levels, which every row teaches, take the lead.
+void Network::add_grid_table(Node& node, const GridShape& grid) {
+  if (output() != kInput) fail<OptionError>("it must come first");
+  if (!embeddings_.empty() || !picture_.empty())
+    fail<OptionError>("it takes coordinates, and not categories or pictures");
+  node.parameter = add_parameter({.name = "grids.0.weight",
+                                  .shape = {grid.entries(), grid.features},
+                                  .initialization = {.bound = 1e-4F, .stream = kMostLayers},
+                                  .update = {.decay_factor = 0}});
 }
 
 int Network::add_parameter(Parameter parameter) {
@@ -143,8 +169,15 @@ void Network::check_connected() const {
 
 bool Network::has_windows() const { return std::ranges::any_of(nodes_, &Node::slides_a_window); }
 
+const GridShape* Network::grid() const {
+  const auto* const first = nodes_.size() > 1 ? nodes_[1].as<node::HashGrid>() : nullptr;
+  return first != nullptr ? &first->grid : nullptr;
+}
+
 double Network::multiply_adds() const {
-  double sum = 0;
+  constexpr double kForEachCorner = 64;
+  const GridShape* const own = grid();
+  double sum = own != nullptr ? kForEachCorner * own->corners() * own->level_count() : 0;
   for (const Node& node : nodes_) {
     if (node.has_weights())
       sum += static_cast<double>(parameters_[node.parameter].count) *
@@ -162,10 +195,9 @@ int Network::embedded_inputs() const {
 std::vector<float> initial_parameters(const Network& network, std::uint64_t seed) {
   std::vector<float> values(network.parameter_count());
   for (const Parameter& parameter : network.parameters()) {
-    const auto& [bound, stream, first_draw] = parameter.initialization;
-    const unsigned key = random_key(seed, Stream::initial_weights, stream);
+    const unsigned key = random_key(seed, Stream::initial_weights, parameter.initialization.stream);
     for (Index i = 0; i < parameter.count; ++i)
-      values[parameter.offset + i] = bound * random_symmetric(key, static_cast<unsigned>(first_draw + i));
+      values[parameter.offset + i] = initial_value(parameter, key, i);
   }
   for (const Node& node : network.nodes()) {
     if (const auto* periodic = node.as<node::Periodic>()) {

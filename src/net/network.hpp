@@ -36,6 +36,7 @@ struct Node : NodeBase {
   }
   [[nodiscard]] bool slides_a_window() const { return as<node::Convolution>() || as<node::Pool>(); }
   [[nodiscard]] bool has_weights() const { return layer >= 0 && parameter >= 0; }
+  [[nodiscard]] bool learns() const { return has_weights() || as<node::HashGrid>(); }
 
   bool operator==(const Node&) const = default;
 };
@@ -43,14 +44,20 @@ struct Node : NodeBase {
 /// Uniform within ±`bound`, from the draws of one random stream that start at `first_draw`. For a
 /// periodic layer's weights, `bound` is the deviation of the frequencies.
 struct Initialization {
+  /// The other two are for Fourier features. Their `frequencies` are normal, with the deviation `bound`, and
+  /// the second half repeats the first. Their `phases` turn the second half of the sines into cosines.
+  enum class Kind { uniform, frequencies, phases };
+
   float bound = 0;
   int stream = 0;
   Index first_draw = 0;
+  Kind kind = Kind::uniform;
 };
 
 /// A part of the flat parameter vector.
 struct Parameter {
-  /// In a model file: "layers.2.weight", "layers.2.bias", "constants.0.value" or "embeddings.0.weight".
+  /// In a model file: "layers.2.weight", "layers.2.bias", "constants.0.value", "grids.0.weight" or
+  /// "embeddings.0.weight".
   std::string name;
   std::vector<Index> shape;
   Index offset = 0;
@@ -81,6 +88,9 @@ class Network {
   void set_update_rule(int parameter, const UpdateRule& rule);
   /// Multiplies the starting values of a layer's weights and biases.
   void scale_initialization(NodeId layer, float factor);
+  void set_initialization(int parameter, const Initialization& initialization) {
+    parameters_.at(parameter).initialization = initialization;
+  }
   /// Throws `OptionError` if the output does not depend on every node. A finished network must pass this.
   void check_connected() const;
 
@@ -95,8 +105,10 @@ class Network {
   [[nodiscard]] int depth() const { return depth_; }
   /// Whether any layer slides a window over maps.
   [[nodiscard]] bool has_windows() const;
-  /// Of one row's forward pass.
+  /// Of one row's forward pass. A grid counts as the products that would take as long.
   [[nodiscard]] double multiply_adds() const;
+  /// Null unless it starts with a hash grid, whose table then starts the flat vector.
+  [[nodiscard]] const GridShape* grid() const;
 
   [[nodiscard]] const std::vector<Embedding>& embeddings() const { return embeddings_; }
   [[nodiscard]] int embedded_inputs() const;
@@ -118,6 +130,7 @@ class Network {
  private:
   void add_weights_and_biases(Node& node, std::vector<Index> weight_shape);
   void add_periodic_parameters(Node& node, const PeriodicColumns& columns);
+  void add_grid_table(Node& node, const GridShape& grid);
   int add_parameter(Parameter parameter);
   void place_tables(Index first);
 

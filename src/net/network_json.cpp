@@ -31,6 +31,16 @@ Shape read_shape(const Item& sides) {
   return Shape::of(maps);
 }
 
+/// It holds the scales themselves, since their last bits decide the levels' sizes.
+Item grid_item(const GridShape& grid) {
+  Item item{{"type", "hashgrid"},
+            {"features", grid.features},
+            {"log2", grid.log2_entries},
+            {"blend", grid.smooth ? "smoothstep" : "linear"}};
+  for (const GridLevel& level : grid.levels) item["scales"].push_back(level.scale);
+  return item;
+}
+
 Item node_to_item(const Node& node) {
   return std::visit(
       Overloaded{
@@ -53,6 +63,7 @@ Item node_to_item(const Node& node) {
                         {"numbers", numbers},
                         {"waves", waves}};
           },
+          [](const node::HashGrid& n) { return grid_item(n.grid); },
           [](const auto& layer) { return item_of(layer); }},
       node.op);
 }
@@ -70,6 +81,12 @@ NodeOp node_from_item(const Item& item, const Shape& operand) {
   if (type == "periodic") {
     const auto field = [&](const char* name) { return whole_number(item.at(name), name); };
     return node::Periodic{{field("kept"), field("first_number"), field("numbers"), field("waves")}};
+  }
+  if (type == "hashgrid") {
+    return node::HashGrid{
+        GridShape::with_scales(static_cast<int>(operand.size), whole_number(item.at("features"), "features"),
+                               whole_number(item.at("log2"), "log2"), item.at("blend") == "smoothstep",
+                               item.at("scales").get<std::vector<float>>())};
   }
   if (type == "reshape") return node::Reshape{read_shape(item.at("shape")).maps};
   if (std::ranges::count(kNames<BinaryFunction>, type) == 0)

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "core/grid_shape.hpp"
 #include "core/periodic_columns.hpp"
 #include "core/window.hpp"
 #include "expr/functions.hpp"
@@ -83,6 +84,17 @@ struct Periodic {
   void initialize(float sigma, unsigned key, std::span<float> parameters) const;
   static NodeId gradient(int operand, ReverseWalk& walk);
   bool operator==(const Periodic&) const = default;
+};
+
+/// Blends learned values at the corners of the cells around a point, in grids of many sizes. It is an
+/// encoding, and the only node that reads its network's input.
+struct HashGrid {
+  static constexpr int kOperands = 1;
+  GridShape grid;
+
+  [[nodiscard]] Shape shape(Operands operands) const;
+  static NodeId gradient(int operand, ReverseWalk& walk);
+  bool operator==(const HashGrid&) const = default;
 };
 
 /// With a bias for each channel.
@@ -180,6 +192,6 @@ struct Reshape {
 
 using NodeOp = std::variant<node::Input, node::Constant, node::Dense, node::Convolution, node::Pool,
                             node::Activate, node::Dropout, node::Normalize, node::Combine, node::Concatenate,
-                            node::Slice, node::Reshape, node::Periodic>;
+                            node::Slice, node::Reshape, node::Periodic, node::HashGrid>;
 
 }  // namespace sprintnn

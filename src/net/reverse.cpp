@@ -12,7 +12,7 @@ std::vector<bool> nodes_needing_gradients(const Network& network, GradientBy goa
   for (const Node& node : std::span(network.nodes()).subspan(1)) {
     const bool inherits =
         std::ranges::any_of(node.operands, [&](NodeId operand) -> bool { return needs[operand]; });
-    needs.push_back(inherits || (goal != GradientBy::inputs && node.has_weights()));
+    needs.push_back(inherits || (goal != GradientBy::inputs && node.learns()));
   }
   return needs;
 }

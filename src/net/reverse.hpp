@@ -29,6 +29,10 @@ struct ThroughPeriodic {
   NodeId of;
 };
 
+struct ThroughGrid {
+  NodeId of;
+};
+
 struct ThroughNormalize {
   NodeId of;
 };
@@ -46,9 +50,10 @@ struct PadWithZeros {
 }  // namespace backward
 
 struct GradientNode : NodeBase {
-  using Op = std::variant<backward::Seed, backward::ThroughDense, backward::ThroughWindow,
-                          backward::ThroughNormalize, backward::ThroughPeriodic, backward::TimesSlope,
-                          backward::PadWithZeros, node::Activate, node::Combine, node::Slice>;
+  using Op =
+      std::variant<backward::Seed, backward::ThroughDense, backward::ThroughWindow,
+                   backward::ThroughNormalize, backward::ThroughPeriodic, backward::ThroughGrid,
+                   backward::TimesSlope, backward::PadWithZeros, node::Activate, node::Combine, node::Slice>;
   Op op;
 };
 

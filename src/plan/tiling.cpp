@@ -148,7 +148,8 @@ void cut_patches(const Plan& plan, std::span<Group> groups, const Machine& machi
     for (Group& group : groups) {
       const Kernel& kernel = plan.first_kernel(group);
       if (kernel.shares > 0) {
-        for (Index side = machine.max_side; side >= 1; --side) {
+        const Index longest = tiles_in(std::max(kernel.rows, kernel.columns));
+        for (Index side = std::min<Index>(machine.max_side, longest); side >= 1; --side) {
           cut(group, kernel, side, side);
           if (group.task_count() >= kernel.shares) break;
         }

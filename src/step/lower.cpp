@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "net/network.hpp"
+#include "core/fail.hpp"
+#include "net/coordinates.hpp"
 #include "step/node_lowering.hpp"
 
 namespace sprintnn {
@@ -55,7 +56,11 @@ Shapes shapes_of(const Network& network) {
                 .first_table = network.first_table(),
                 .parameter_count = network.parameter_count(),
                 .multiply_adds = network.multiply_adds()};
-  Index offset = 0;
+  if (network.grid() != nullptr) {
+    shapes.grid = *network.grid();
+    shapes.grid_rule = network.parameters().front().update;
+  }
+  Index offset = shapes.first_layer();
   for (const Node& node : network.nodes()) {
     shapes.widest = std::max(shapes.widest, node.shape.size);
     if (node.layer < 0) continue;
@@ -139,6 +144,8 @@ StepGraphs::StepGraphs(const Network& network)
 }
 
 KernelGraph StepGraphs::training(const Training& training, int gradient_parts) const {
+  if (shapes_.grid && training.ranks > 0)
+    fail<OptionError>("several ranks cannot share a hash grid; use one process, or give each some --members");
   GraphBuilder graph(shapes_, training.share());
   const StepStart start = start_step(graph);
   if (training.part == StepPart::forward) {
@@ -150,14 +157,17 @@ KernelGraph StepGraphs::training(const Training& training, int gradient_parts) c
                             ? graph.add_tensor({.name = "link", .rows = 1, .columns = 1, .persistent = true})
                             : kNoTensor;
   const TensorId targets = add_targets(graph);
-  const bool to_inputs = training.part == StepPart::backward_to_inputs;
+  const bool to_inputs =
+      training.part == StepPart::backward_to_inputs || training.part == StepPart::whole_to_inputs;
+  const bool has_loss = training.part == StepPart::whole || training.part == StepPart::whole_to_inputs;
   NodeLowering nodes(*network_, to_inputs ? GradientBy::both : GradientBy::parameters, training.drops, graph,
                      start.weights);
   const TensorId outputs = nodes.forward(shifted_pictures(graph, start.inputs, training.shift));
-  const TensorId input_delta = nodes.backward(
-      training.part == StepPart::whole ? add_loss(graph, training.loss, outputs, targets) : targets);
+  const TensorId input_delta =
+      nodes.backward(has_loss ? add_loss(graph, training.loss, outputs, targets) : targets);
   if (to_inputs) add_store(graph, input_delta);
-  add_weight_updates(graph, {nodes.layers(), start.tables, input_delta, link}, training, gradient_parts);
+  add_weight_updates(graph, {nodes.layers(), start.tables, input_delta, link, nodes.grid()}, training,
+                     gradient_parts);
   return std::move(graph).finish();
 }
 
@@ -175,5 +185,7 @@ KernelGraph StepGraphs::prediction(Index batch, Prediction what) const {
   }
   return std::move(graph).finish();
 }
+
+StepGraphs StepGraphs::after_grid() const { return sprintnn::after_grid(*network_); }
 
 }  // namespace sprintnn

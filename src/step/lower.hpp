@@ -11,8 +11,9 @@ namespace sprintnn {
 class Network;
 
 /// A caller with its own loss and optimiser takes a step in two passes. The forward one stores the outputs. A
-/// backward one is given the gradient by the outputs as its targets, and may store that by the inputs.
-enum class StepPart { whole, forward, backward, backward_to_inputs };
+/// backward one is given the gradient by the outputs as its targets, and may store that by the inputs. So
+/// does a whole step whose inputs come from a grid.
+enum class StepPart { whole, whole_to_inputs, forward, backward, backward_to_inputs };
 
 struct Training {
   LossFunction loss = Loss::cross_entropy;
@@ -52,6 +53,9 @@ class StepGraphs {
   /// batch at once, which a large batch needs to occupy a device.
   [[nodiscard]] KernelGraph training(const Training& training, int gradient_parts = 1) const;
   [[nodiscard]] KernelGraph prediction(Index batch, Prediction what = Prediction::outputs) const;
+
+  /// If it starts with a hash grid: the rest of it, whose flat vector starts at `Shapes::first_layer`.
+  [[nodiscard]] StepGraphs after_grid() const;
 
  private:
   std::shared_ptr<const Network> network_;

@@ -35,6 +35,14 @@ NodeLowering::Value NodeLowering::lower(const backward::ThroughPeriodic& through
   return {result};
 }
 
+NodeLowering::Value NodeLowering::lower(const backward::ThroughGrid& /*through*/, const NodeBase& node) {
+  const TensorId delta = graph_.as_rows(operand(node).tensor);
+  const TensorId result = graph_.add_like("point_gradient", grid_.input);
+  graph_.add_map_kernel("backward_grid", op::GridBackward{grid_.input, delta, result},
+                        {grid_.input, delta, grid_.weights}, result);
+  return {result};
+}
+
 NodeLowering::Value NodeLowering::lower(const backward::ThroughDense& through, const NodeBase& node) {
   const Node& dense = network_.nodes()[through.of];
   layer_ = dense.layer;

@@ -64,6 +64,18 @@ NodeLowering::Value NodeLowering::lower(const node::Periodic& /*periodic*/, cons
   return {output};
 }
 
+/// A tile stands for each level of the table, whatever its size.
+NodeLowering::Value NodeLowering::lower(const node::HashGrid& hash_grid, const Node& node) {
+  const GridShape& grid = hash_grid.grid;
+  grid_.weights = graph_.add_tensor(
+      {.name = "grid", .rows = Index{grid.level_count()} * kTile, .columns = kTile, .persistent = true});
+  grid_.input = operand(node).tensor;
+  const TensorId output = graph_.add_rows("encoded", node.shape.size);
+  graph_.add_map_kernel("encode", op::Grid{grid_.input, output}, {grid_.input, grid_.weights}, output).depth =
+      Index{kTile} * grid.corners();
+  return {output};
+}
+
 NodeLowering::Value NodeLowering::slide_window(const Node& node) {
   layer_ = node.layer;
   const LayerShape& shape = graph_.shapes().layers[layer_];

@@ -21,7 +21,7 @@ NodeLowering::NodeLowering(const Network& network, std::optional<GradientBy> goa
   count_reads(pass_.nodes);
   // The updates read gradients too, and so does the caller.
   for (NodeId id = 0; id <= network.output(); ++id) {
-    const bool is_read = id == Network::kInput || network.nodes()[id].has_weights();
+    const bool is_read = id == Network::kInput || network.nodes()[id].learns();
     if (is_read && gradient_of(id) != kNoNode) ++readers_[gradient_of(id)];
   }
 }
@@ -42,8 +42,10 @@ TensorId NodeLowering::forward(TensorId inputs) {
 TensorId NodeLowering::backward(TensorId seed) {
   seed_ = seed;
   for (const GradientNode& node : pass_.nodes) lower_node(node);
-  for (const Node& node : network_.nodes()) {
-    if (node.has_weights() && goal_ != GradientBy::inputs) delta_of(node);
+  for (NodeId id = 0; id <= network_.output() && goal_ != GradientBy::inputs; ++id) {
+    const Node& node = network_.nodes()[id];
+    if (node.has_weights()) delta_of(node);
+    if (node.as<node::HashGrid>()) grid_.delta = graph_.as_rows(values_[gradient_of(id)].tensor);
   }
   const NodeId by_inputs = gradient_of(Network::kInput);
   return by_inputs == kNoNode ? kNoTensor : graph_.laid_out(values_[by_inputs].tensor, {}, "input_gradient");

@@ -26,6 +26,7 @@ class NodeLowering {
 
   /// After both passes: what each layer's update reads.
   [[nodiscard]] const std::vector<LayerTensors>& layers() const { return layers_; }
+  [[nodiscard]] const LayerTensors& grid() const { return grid_; }
 
  private:
   static constexpr KernelId kNoKernel = -1;
@@ -52,6 +53,7 @@ class NodeLowering {
   Value lower(const node::Constant& constant, const Node& node);
   Value lower(const node::Dense& dense, const Node& node);
   Value lower(const node::Periodic& periodic, const Node& node);
+  Value lower(const node::HashGrid& hash_grid, const Node& node);
   Value lower(const node::Convolution& /*convolution*/, const Node& node) { return slide_window(node); }
   Value lower(const node::Pool& /*pool*/, const Node& node) { return slide_window(node); }
   Value lower(const node::Dropout& dropout, const Node& node);
@@ -76,6 +78,7 @@ class NodeLowering {
   }
   Value lower(const backward::ThroughDense& through, const NodeBase& node);
   Value lower(const backward::ThroughPeriodic& through, const NodeBase& node);
+  Value lower(const backward::ThroughGrid& through, const NodeBase& node);
   Value lower(const backward::ThroughWindow& through, const NodeBase& node);
   Value lower(const backward::ThroughNormalize& through, const NodeBase& node);
   Value lower(const backward::TimesSlope& times, const NodeBase& node);
@@ -104,6 +107,7 @@ class NodeLowering {
   std::vector<Value> values_;      ///< By node, as far as they are lowered.
   std::vector<KeptSlope> slopes_;  ///< By the network's node.
   std::vector<LayerTensors> layers_;
+  LayerTensors grid_;
   TensorId inputs_ = kNoTensor;
   TensorId seed_ = kNoTensor;
   int layer_ = 0;

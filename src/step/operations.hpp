@@ -218,6 +218,26 @@ struct PeriodicGradient {
   TensorId parts;
 };
 
+/// The graph's hash grid, on the network's inputs.
+struct Grid {
+  TensorId input;
+  TensorId output;
+};
+
+struct GridBackward {
+  TensorId input;
+  TensorId delta;
+  TensorId input_delta;
+};
+
+/// Sums the gradient of the grid's table, and applies the optimiser to the values for which it is not 0.
+/// `kGradientOnly` applies to all. Each tile of the kernel's rows stands for a level.
+struct UpdateGrid {
+  Optimizer optimizer;
+  TensorId input;
+  TensorId delta;
+};
+
 /// Sums each code's gradient in the batch's order, and applies the optimiser to those rows alone.
 struct UpdateEmbedding {
   int embedding;
@@ -256,6 +276,6 @@ using Operation =
                  op::StoreOutputs, op::Shift, op::Relayout, op::Pad, op::SlideWindow, op::SlideWindowBackward,
                  op::ConvolutionGradient, op::UpdateEmbedding, op::FetchRows, op::StartSum, op::FinishSum,
                  op::Activate, op::CopyColumns, op::Constant, op::Periodic, op::PeriodicBackward,
-                 op::PeriodicGradient>;
+                 op::PeriodicGradient, op::Grid, op::GridBackward, op::UpdateGrid>;
 
 }  // namespace sprintnn

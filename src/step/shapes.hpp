@@ -2,9 +2,11 @@
 // each parameter lies in the flat vector and how it is updated; the operations say what is computed.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/embedding.hpp"
+#include "core/grid_shape.hpp"
 #include "core/periodic_columns.hpp"
 #include "core/update_rule.hpp"
 #include "core/window.hpp"
@@ -58,14 +60,20 @@ struct Shapes {
   std::vector<LayerShape> layers = {};
   std::vector<Embedding> embeddings = {};
   std::vector<TableShape> tables = {};  ///< By embedding.
-  /// The flat vector holds the layers and the constants up to here, and then the tables.
+  /// The flat vector holds the grid, the layers and the constants up to here, and then the tables.
   Index first_table = 0;
   Index parameter_count = 0;
   /// Of one row's forward pass.
   double multiply_adds = 0;
   /// The most values that a tensor holds for one row, less the padding of a convolution.
   Index widest = 0;
+  /// Its table starts the flat vector.
+  std::optional<GridShape> grid = {};
+  UpdateRule grid_rule = {};
 
+  [[nodiscard]] Index first_layer() const { return grid ? grid->values() : 0; }
+  /// Those that every row reads: the layers' and the constants.
+  [[nodiscard]] Index dense_parameters() const { return first_table - first_layer(); }
   [[nodiscard]] int depth() const { return static_cast<int>(layers.size()); }
 
   bool operator==(const Shapes&) const = default;

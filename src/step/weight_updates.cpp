@@ -30,6 +30,21 @@ class UpdateWriter {
         .depth = graph_.batch();
   }
 
+  /// A task takes a whole level, since any two rows of the batch may share an entry.
+  void update_grid() {
+    const auto& [table, input, delta] = tensors_.grid;
+    graph_.add_kernel({.name = "update_grid",
+                       .operation = op::UpdateGrid{optimizer_, input, delta},
+                       .domain = Domain::patches,
+                       .rows = graph_.tensor(table).rows,
+                       .columns = kTile,
+                       .depth = graph_.batch(),
+                       .repeats = graph_.shapes().grid.value().corners() / 2,
+                       .shares = graph_.shapes().grid.value().level_count(),
+                       .reads = {{table}, {input, Axis::depth, Axis::all}, {delta, Axis::depth, Axis::all}},
+                       .writes = {{table}}});
+  }
+
   void fetch_rows(int index) {
     const TensorId table = tensors_.tables[index];
     add_lone_kernel(fmt::format("fetch_rows{}", index), op::FetchRows{index}, {table}, {table});
@@ -120,6 +135,7 @@ void add_weight_updates(GraphBuilder& graph, const UpdateTensors& tensors, const
                         int gradient_parts) {
   UpdateWriter writer(graph, tensors, training.optimizer);
   for (int index = 0; index < std::ssize(tensors.tables); ++index) writer.update_table(index);
+  if (graph.shapes().grid) writer.update_grid();
   const int dense_parts = static_cast<int>(std::min<Index>(gradient_parts, tiles_in(graph.batch())));
   // The last layers come first, since their deltas are ready first.
   const int last = graph.shapes().depth() - 1;

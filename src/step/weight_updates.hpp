@@ -22,6 +22,7 @@ struct UpdateTensors {
   TensorId input_delta = kNoTensor;
   /// Stands for the connection to the other ranks, if there are any.
   TensorId link = kNoTensor;
+  LayerTensors grid = {};
 };
 
 void add_weight_updates(GraphBuilder& graph, const UpdateTensors& tensors, const Training& training,

@@ -73,6 +73,7 @@ void Contest::admit_wave() {
 
 JobSize Contest::estimated_size() const {
   JobSize size{.training = true, .ranks = several_jobs_ ? nullptr : joined_ranks()};
+  size.needs_float32 = needs_float32(entrants_.front().jobs.front().network);
   // The entrants that wait are taken to be like those of the first wave.
   const double waves = 1 + static_cast<double>(waiting_) / static_cast<double>(entrants_.size());
   for (std::size_t i = 0; i < entrants_.size(); ++i) {

@@ -139,6 +139,7 @@ TrainingData::TrainingData(const Model& model, const Dataset& data, const TrainO
   }
   weigh_rows(options);
   inputs = {input_map_for(*start, table), start->members.front().network.embeddings()};
+  coordinates = coordinate_encoding(start->members.front().network);
 }
 
 }  // namespace sprintnn

@@ -31,6 +31,8 @@ TrainingGather gather_for(const Table& table, const TrainOptions& options, bool 
         gather.columns.emplace_back(embedded_column(table.header, table.roles, embedding));
     gather.sites.push_back(table_site("embedding of " + column, samples, map, embedding, rows, table.rows));
   }
+  if (job.network.grid() != nullptr)
+    gather.points = divergence::sample_points(samples, map, order, job.training.batch);
   return gather;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/cuda/feed/gather_sites.hpp"
+#include "divergence/grid_mapping.hpp"
 #include "sprintnn/dataset.hpp"
 #include "sprintnn/options.hpp"
 
@@ -18,6 +19,8 @@ struct TrainingGather {
   divergence::Usage usage;
   /// For each embedding, as `embedded_column` names it.
   std::vector<std::string> columns = {};
+  /// Of the first batch, if the network starts with a hash grid.
+  divergence::PointSample points = {};
 };
 
 /// Of the first network that `train` would fit.

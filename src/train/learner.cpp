@@ -8,6 +8,7 @@
 #include "core/finite.hpp"
 #include "devices/devices.hpp"
 #include "model/input_encoding.hpp"
+#include "net/coordinates.hpp"
 
 namespace sprintnn {
 namespace {
@@ -28,12 +29,14 @@ double checked_share(const char* name, double value) {
   return value;
 }
 
-OptimizerSchedule steady_schedule(const TrainerOptions& options) {
+OptimizerSchedule steady_schedule(const TrainerOptions& options, const Network& network) {
   if (options.optimizer == Optimizer::lbfgs)
     fail<OptionError>("L-BFGS needs the same rows in every step; use another optimizer, or fine_tune");
   if ((options.second_decay || options.epsilon) && !is_adam(options.optimizer))
     fail<OptionError>("second_decay and epsilon are for Adam and AdamW; leave them unset");
-  const double usual_rate = is_adam(options.optimizer) ? kSteadyRate : kSteadySgdRate;
+  const double usual_rate = !is_adam(options.optimizer)                                 ? kSteadySgdRate
+                            : coordinate_encoding(network) == CoordinateEncoding::siren ? kSteadySirenRate
+                                                                                        : kSteadyRate;
   const double usual_decay = options.optimizer == Optimizer::adamw ? 0.01 : 0;
   const OptimizerSchedule usual;
   const double epsilon = options.epsilon.value_or(usual.epsilon);
@@ -69,7 +72,7 @@ Learner::Learner(FittedModel model, const TrainerOptions& options, OptimizerMemo
       input_map_(model_.input_map),
       options_(options),
       loss_(loss_to_continue(model_.targets, options.loss)),
-      schedule_(steady_schedule(options)),
+      schedule_(steady_schedule(options, model_.members.front().network)),
       decoded_(model_.targets.columns().size()) {
   if (checked_share("label_smoothing", options.label_smoothing) > 0 &&
       !takes_classes(model_.targets, loss_.kind))
@@ -81,7 +84,8 @@ Learner::Learner(FittedModel model, const TrainerOptions& options, OptimizerMemo
   for (const Member& member : model_.members) parameters += member.parameters.size();
   if (memory_.moments.size() != 2 * parameters) memory_ = {0, std::vector<float>(2 * parameters)};
   // So that a device that is absent fails here, and not in the first step.
-  choose_device(options.execution, {.training = true});
+  choose_device(options.execution,
+                {.training = true, .needs_float32 = needs_float32(model_.members.front().network)});
 }
 
 void Learner::expect_gaps_of(const Table& table) {
@@ -162,7 +166,8 @@ void Learner::make_engines(const Samples& samples, const Pass& pass) {
         .multiply_adds = 3 * member.network.multiply_adds() * static_cast<double>(pass.batch) * steps,
         .steps = steps,
         .bytes =
-            pass.expected_passes * static_cast<double>(samples.floats.size_bytes() + samples.bytes.size())};
+            pass.expected_passes * static_cast<double>(samples.floats.size_bytes() + samples.bytes.size()),
+        .needs_float32 = needs_float32(member.network)};
     Engine& engine = *engines.emplace_back(
         make_engine({member.network, input_map_, training}, choose_device(options_.execution, size)));
     engine.write(State::weights, member.parameters);

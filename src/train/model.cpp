@@ -73,6 +73,7 @@ std::string Model::describe() const {
                            {"parameters", parameters},
                            {"targets", targets()}};
   if (!first.picture().empty()) description["picture"] = first.picture().text();
+  if (fitted_->field) description["size"] = fmt::format("{}", fmt::join(fitted_->field->sides, "x"));
   if (task() == Task::classify) description["classes"] = fitted_->targets.classes;
   if (!fitted_->targets.quantiles.empty()) description["quantiles"] = fitted_->targets.quantiles;
   if (fitted_->targets.threshold) description["threshold"] = *fitted_->targets.threshold;

@@ -90,9 +90,11 @@ Recipe random_recipe(std::uint64_t seed, int trial) {
 }
 
 Recipe numbered_recipe(const TrainOptions& options, const TrainingData& data, Index rows, int number) {
-  if (data.start != nullptr) return {.rate = 1e-3};
+  const bool is_siren = data.coordinates == CoordinateEncoding::siren;
+  if (data.start != nullptr) return {.rate = is_siren ? kSteadySirenRate : 1e-3};
   if (data.blends) return portfolio_recipe(data, options, rows, number);
   if (number >= usual_setting_count(options, data)) return random_recipe(options.seed, number);
+  if (is_siren) return {.rate = kSirenRate};
   return data.table_defaults ? table_recipe(data, number > 0) : Recipe{};
 }
 

@@ -41,12 +41,16 @@ void start_with_waves(Network& network, const TrainOptions& options, const Input
                   options.sigma.value_or(kUsualSigma));
 }
 
+Network inputs_alone(const TrainingData& data) {
+  Network network = data.inputs.empty_network();
+  const MapShape& picture = data.table.header.picture;
+  network.set_picture(picture.size() == network.inputs() ? picture : MapShape());
+  return network;
+}
+
 Network network_for(const TrainOptions& options, const TrainingData& data, int member) {
   const Table& table = data.table;
-  Network network = data.inputs.empty_network();
-  const MapShape picture =
-      table.header.picture.size() == network.inputs() ? table.header.picture : MapShape();
-  network.set_picture(picture);
+  Network network = inputs_alone(data);
   if (data.start != nullptr) {
     network = data.start->members[member].network;
   } else if (options.network.empty()) {
@@ -59,7 +63,7 @@ Network network_for(const TrainOptions& options, const TrainingData& data, int m
                         .normalize = options.layer_norm,
                         .residual = options.residual});
   } else {
-    network = build_network(options.network, network, data.targets.outputs(), data.inputs.numbers);
+    network = spelt_network(options, data);
   }
   const auto first_table = static_cast<int>(network.parameters().size() - network.tables().size());
   for (const int index : data.inputs.summarised) network.set_update_rule(first_table + index, {0, 0});
@@ -117,6 +121,10 @@ void check_loss_and_transform(const TrainOptions& options) {
 }
 
 }  // namespace
+
+Network spelt_network(const TrainOptions& options, const TrainingData& data) {
+  return build_network(options.network, inputs_alone(data), data.targets.outputs(), data.inputs.numbers);
+}
 
 void check_options(const TrainOptions& options) {
   if (std::ssize(options.hidden) >= kMostLayers)

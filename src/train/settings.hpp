@@ -18,4 +18,7 @@ MemberJob make_job(const TrainingData& data, const TrainOptions& settings, const
 /// The job that `train` would start with.
 MemberJob first_job(const TrainingData& data, const TrainOptions& options);
 
+/// That of `options.network`, for the data's inputs and outputs.
+Network spelt_network(const TrainOptions& options, const TrainingData& data);
+
 }  // namespace sprintnn

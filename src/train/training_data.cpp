@@ -12,6 +12,7 @@
 #include "net/network_spec.hpp"
 #include "step/optimizer_schedule.hpp"
 #include "train/category_statistics.hpp"
+#include "train/coordinate_scaling.hpp"
 #include "train/format_1_table.hpp"
 #include "train/settings.hpp"
 #include "train/validation.hpp"
@@ -197,6 +198,7 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options, Tra
         "--effort is for a table's default model, which is trained by Adam; drop it, or drop --hidden, "
         "--network and --optimizer");
   inputs = fit_input_encoding(table, encoding_options(*this, options));
+  scale_coordinates(*this, options);
 }
 
 TrainingData::TrainingData(const TrainingData& fitted, Table rows)
@@ -209,6 +211,7 @@ TrainingData::TrainingData(const TrainingData& fitted, Table rows)
       blends(fitted.blends),
       bins(fitted.bins),
       inputs(fitted.inputs),
+      coordinates(fitted.coordinates),
       targets(fitted.targets),
       encoded(targets.encode(table)),
       start(fitted.start) {}
@@ -283,7 +286,7 @@ double TrainingData::largest_target() const {
 
 FittedModel TrainingData::model_of(std::vector<Member> members) const {
   if (start != nullptr)
-    return {start->schema, start->input_map, std::move(members), targets, start->pictures};
+    return {start->schema, start->input_map, std::move(members), targets, start->pictures, start->field};
   if (has_inner_folds) {
     for (Member& member : members) member = without_inner_folds(*this, member);
   }

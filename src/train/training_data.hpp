@@ -5,6 +5,7 @@
 #include "expr/loss_function.hpp"
 #include "formats/model/model_file.hpp"
 #include "model/input_encoding.hpp"
+#include "net/coordinates.hpp"
 
 namespace sprintnn {
 
@@ -46,6 +47,7 @@ struct TrainingData {
   /// As `TrainOptions::bins`, with its default filled in.
   std::optional<int> bins;
   InputEncoding inputs;
+  CoordinateEncoding coordinates = CoordinateEncoding::none;
   TargetEncoding targets;
   EncodedTargets encoded;
   /// Of rows and their classes together, with a mean of 1. Empty if all rows weigh the same.

@@ -183,8 +183,20 @@ TEST(CudaWithoutHopper, PicturesAndWideLayersCompile) {
 TEST(CudaWithoutHopper, TheFeedAndTheTablesCompile) {
   for (const cuda::Source& source :
        {cuda::SampleFeed::source(), cuda::EmbeddingTables::source(), cuda::ForeignMemory::source(),
-        cuda::ensemble::lists_source(), cuda::gradient_sums_source()})
+        cuda::ensemble::lists_source(), cuda::gradient_sums_source(), cuda::LatticeRows::source()})
     expect_compiles_cleanly(source, kRtx3090.target);
+}
+
+TEST(CudaWithoutHopper, AGridCompiles) {
+  const Network network = case_named("Grid").build();
+  expect_compiles_cleanly(cuda::grid::source_for(*network.grid(), {Optimizer::adam, true}), kRtx3090.target);
+}
+
+TEST(CudaPaths, GridsOfEveryWidthCompile) {
+  for (const char* name : {"GridOnOneAxis", "SmoothGridBeforeBlocks", "GridInSlices"}) {
+    const Network network = case_named(name).build();
+    expect_compiles_cleanly(cuda::grid::source_for(*network.grid(), {kGradientOnly, true}), kH100.target);
+  }
 }
 
 TEST(CudaCompiler, RefusesAGpuThatItDoesNotKnow) {

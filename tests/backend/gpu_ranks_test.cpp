@@ -35,7 +35,8 @@ TEST_P(OnGpuRanks, ThreeThroughHostMemoryMatchOneEngine) {
                     train_one_epoch(problem, ChosenDevice{}));
 }
 
-INSTANTIATE_TEST_SUITE_P(OnGpu, OnGpuRanks, testing::ValuesIn(cases()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(OnGpu, OnGpuRanks, testing::ValuesIn(cases_for_ranks()),
+                         testing::PrintToStringParamName());
 
 class OnGpuNccl : public testing::Test {
   void SetUp() override { require_gpu(); }

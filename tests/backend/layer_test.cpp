@@ -136,15 +136,16 @@ class LayerProblem {
 
 bool every_pass_bids(const Backend& backend, const Case& c, const cuda::GpuProperties& gpu) {
   const StepGraphs graphs = c.build();
-  return std::ranges::all_of(
-      std::array{StepPart::forward, StepPart::backward, StepPart::backward_to_inputs}, [&](StepPart part) {
-        Training step = LayerCall{.rows = c.batch}.step();
-        step.part = part;
-        step.drops = true;
-        return cuda::best_offer(graphs.training(step), cuda::usual_facts(gpu, backend.precision),
-                                {backend.schedule, backend.path, true})
-            .has_value();
-      });
+  return std::ranges::all_of(std::array{StepPart::forward, StepPart::backward, StepPart::backward_to_inputs},
+                             [&](StepPart part) {
+                               Training step = LayerCall{.rows = c.batch}.step();
+                               step.part = part;
+                               step.drops = true;
+                               return cuda::best_offer(cuda::training_step(graphs, step)(1),
+                                                       cuda::usual_facts(gpu, backend.precision),
+                                                       {backend.schedule, backend.path, true})
+                                   .has_value();
+                             });
 }
 
 /// The cases that differ from others only in their loss or optimiser add nothing here.
@@ -220,8 +221,8 @@ TEST(CudaPaths, PlanTheLayersPassesForEveryCase) {
       const cuda::DeviceFacts facts = cuda::usual_facts(kH100, Precision::bf16);
       for (const auto path : {cuda::PathKind::resident, cuda::PathKind::streaming, cuda::PathKind::tiled}) {
         const cuda::PathRequest request{.required = path, .may_be_captured = true};
-        if (!c.embeddings.empty() || !cuda::best_offer(graphs.training(step), facts, request)) continue;
-        const auto in_parts = [&](int parts) { return graphs.training(step, parts); };
+        const cuda::GraphInParts in_parts = cuda::training_step(graphs, step);
+        if (!c.embeddings.empty() || !cuda::best_offer(in_parts(1), facts, request)) continue;
         EXPECT_NO_THROW(check_plan(cuda::plan_step(in_parts, facts, request).plan)) << c.name;
       }
     }

@@ -21,7 +21,8 @@ TEST_P(SharedBatches, MatchOneEngine) {
       train_one_epoch(problem, ChosenDevice{}));
 }
 
-INSTANTIATE_TEST_SUITE_P(, SharedBatches, testing::ValuesIn(cases()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, SharedBatches, testing::ValuesIn(cases_for_ranks()),
+                         testing::PrintToStringParamName());
 
 /// Rows go to the ranks in turn, after the first `hot`.
 ShardedTable dealt_table(int embedding, int rows, int hot, Index slots) {

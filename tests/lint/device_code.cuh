@@ -55,6 +55,8 @@ unsigned __reduce_max_sync(unsigned lanes, unsigned value);
 float fmaxf(float a, float b);
 float fmaf(float a, float b, float c);
 float fminf(float a, float b);
+float copysignf(float magnitude, float sign);
+int __float2int_rn(float x);
 bool isnan(float x);
 using Function = float(float);
 Function floorf, fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, __expf, __logf;
@@ -64,6 +66,8 @@ Function floorf, fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, 
 #include "backend/cuda/kernels/embedding/embedding.cuh"
 #include "backend/cuda/kernels/ensemble/ensemble.cuh"
 #include "backend/cuda/kernels/ensemble/lists.cuh"
+#include "backend/cuda/kernels/grid/grid.cuh"
+#include "backend/cuda/kernels/lattice.cuh"
 #include "backend/cuda/kernels/library/library.cuh"
 #include "backend/cuda/kernels/matrix/inverse_steps.cuh"
 #include "backend/cuda/kernels/matrix/panel.cuh"

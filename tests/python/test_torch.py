@@ -97,6 +97,22 @@ def test_outputs_and_gradients_match_torch_nn(place, kind, rows):
         assert (rounded[0] - expected[0]).norm() > 1e-4 * expected[0].norm()
 
 
+def test_a_hash_grid_matches_grid_sample(place):
+    ours = Network(2, "hashgrid:levels=1:base=9", 3).to(place)
+    table, weight, bias = (p.detach().double().normal_().requires_grad_() for p in ours.parameters())
+    with torch.no_grad():
+        for own, other in zip(ours.parameters(), (table, weight, bias), strict=True):
+            own.copy_(other)
+    x, seed = 0.9 * torch.rand(300, 2, device=place), torch.randn(300, 3, device=place)
+    points = x.double().requires_grad_()
+    # A point lies half a cell further on than in a plain grid of 9 by 9 corners.
+    shifted = (2 * points + 1 / 8 - 1)[None, None]
+    features = nn.functional.grid_sample(table.T.view(1, 2, 9, 9), shifted, align_corners=True)
+    y = features[0, :, 0].T @ weight.T + bias
+    expected = [y, *torch.autograd.grad(y, [points, table, weight, bias], seed.double())]
+    assert_all_close(passes(ours, x, seed), expected, 2e-5)
+
+
 def test_it_takes_any_leading_axes_and_strides(place):
     ours = Network(6, PLAIN, 3).to(place)
     twin = with_weights_of(ours, plain_twin(6).to(place))

@@ -46,7 +46,8 @@ bool Backend::takes(const EngineSpec& spec, const cuda::GpuProperties& gpu, Inde
   if (!path) return true;
   const KernelGraph graph =
       (spec.training ? cuda::training_step(spec) : cuda::prediction_step(spec, rows))(1);
-  if (path == cuda::PathKind::ensemble) return cuda::ensemble::objection_to(graph, precision, gpu).empty();
+  if (path == cuda::PathKind::ensemble)
+    return !spec.network.shapes().grid && cuda::ensemble::objection_to(graph, precision, gpu).empty();
   return cuda::best_offer(graph, cuda::usual_facts(gpu, precision), {schedule, path}).has_value();
 }
 

@@ -237,6 +237,37 @@ std::vector<Case> graph_cases() {
            .add_nodes = with_rules("dense:19,tanh,dense:3")}};
 }
 
+/// Each grid has hashed levels and others, and a few of its points lie outside the unit box.
+std::vector<Case> coordinate_cases() {
+  return {
+      {.name = "Grid",
+       .widths = {2, 3},
+       .loss = Loss::squared,
+       .optimizer = Optimizer::adam,
+       .numeric_targets = true,
+       .network = "hashgrid:levels=4:log2=5:base=3:growth=1.7,dense:19,tanh,dense:3"},
+      {.name = "GridOnOneAxis",
+       .widths = {1, 3},
+       .weight_decay = 0.1,
+       .byte_features = true,
+       .row_weights = true,
+       .network = "hashgrid:levels=5:features=1:log2=4:base=4:growth=1.6,dense:3"},
+      {.name = "SmoothGridBeforeBlocks",
+       .widths = {4, 3},
+       .network = "hashgrid:levels=3:features=4:log2=8:base=3:growth=1.5:blend=smoothstep,residual(dense:12,"
+                  "tanh),dropout:0.2,dense:3"},
+      {.name = "GridInSlices",
+       .widths = {3, 2},
+       .rows = 5000,
+       .batch = 4200,
+       .loss = Loss::squared,
+       .optimizer = Optimizer::adam,
+       .numeric_targets = true,
+       .network = "hashgrid:levels=8:features=8:log2=13:base=4:growth=1.35,dense:32,tanh,dense:2"},
+      {.name = "Fourier", .widths = {2, 3}, .network = "fourier:10:sigma=0.1,dense:18,tanh,dense:3"},
+      {.name = "Siren", .widths = {2, 3}, .network = "dense:20,sine:omega=2,dense:18,sine:omega=3,dense:3"}};
+}
+
 constexpr int kEncodedColumns = 4;
 
 InputMap every_input_shape(int inputs) {
@@ -279,16 +310,26 @@ bool has_kink(const Node& node) {
   return node.as<node::Pool>() != nullptr && node.as<node::Pool>()->maximum;
 }
 
-bool Case::has_kinks() const { return loss_has_kink(loss) || std::ranges::any_of(build().nodes(), has_kink); }
+bool Case::has_kinks() const {
+  const Network built = build();
+  return loss_has_kink(loss) || built.grid() != nullptr || std::ranges::any_of(built.nodes(), has_kink);
+}
 
 const std::vector<Case>& cases() {
   static const std::vector<Case> all = [] {
     std::vector<Case> list = shape_cases();
-    for (const auto& more : {option_cases(), encoding_cases(), picture_cases(), graph_cases()})
+    for (const auto& more :
+         {option_cases(), encoding_cases(), picture_cases(), graph_cases(), coordinate_cases()})
       list.insert(list.end(), more.begin(), more.end());
     return list;
   }();
   return all;
+}
+
+std::vector<Case> cases_for_ranks() {
+  std::vector<Case> list = cases();
+  std::erase_if(list, [](const Case& c) { return c.network.starts_with("hashgrid"); });
+  return list;
 }
 
 std::vector<float> busy_parameters(const Network& network, std::uint64_t seed) {
@@ -296,6 +337,8 @@ std::vector<float> busy_parameters(const Network& network, std::uint64_t seed) {
   for (const Parameter& parameter : network.parameters()) {
     if (parameter.name.ends_with("gain"))
       std::ranges::copy(uniform(parameter.count, 5, 0.7F, 0.3F), values.begin() + parameter.offset);
+    if (parameter.name.starts_with("grids"))
+      std::ranges::copy(uniform(parameter.count, 5, 0, 1.5F), values.begin());
   }
   return values;
 }
@@ -314,6 +357,8 @@ Problem::Problem(const Case& c)
   const float spread = c.byte_features ? 127 : 3;
   spec.input_map = {uniform(inputs, 0, spread, 0.1F * spread),
                     uniform(inputs, 1, 1.5F / spread, 0.5F / spread)};
+  if (network.grid() != nullptr)
+    spec.input_map = {std::vector(inputs, 0.1F * spread), std::vector(inputs, 0.55F / spread)};
   if (c.encoded) spec.input_map = every_input_shape(inputs - network.embedded_inputs());
   initial = busy_parameters(network, 3);
 

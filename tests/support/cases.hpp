@@ -51,10 +51,13 @@ inline bool loss_has_kink(const LossFunction& loss) {
 }
 
 const std::vector<Case>& cases();
+/// Ranks cannot share a hash grid.
+std::vector<Case> cases_for_ranks();
 
 inline void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }  // NOLINT: GoogleTest's name.
 
-/// As `initial_parameters`, but waves have a gain, without which their frequencies would have no gradient.
+/// As `initial_parameters`, but waves have a gain, without which their frequencies would have no gradient,
+/// and a grid is far from 0.
 std::vector<float> busy_parameters(const Network& network, std::uint64_t seed);
 
 /// A case with its seeded data.

@@ -26,6 +26,7 @@ class CpuEngine final : public SingleEngine {
     }
     if (trainer_) keep_transposes_for(trainer_->plan().graph);
     keep_transposes_for(graph);
+    if (shapes().grid) context_.grid = &grid_.emplace(*shapes().grid, spec_.training.has_value());
     context_.constants = &constants_;
     context_.embeddings = embeddings_;
     context_.layers = layers_;
@@ -35,6 +36,7 @@ class CpuEngine final : public SingleEngine {
 
   void write_state(State part, std::span<const float> values) override {
     for_each_parameter(part, [&](Index flat, float& packed) { packed = values[flat]; });
+    if (grid_) grid_->write(part, values);
     for (PackedEmbedding& table : embeddings_) {
       const float* from = &values[table.shape.offset];
       for (int code = 0; code < table.embedding.categories; ++code, from += table.embedding.width) {
@@ -55,6 +57,7 @@ class CpuEngine final : public SingleEngine {
   std::vector<float> read_state(State part) override {
     std::vector<float> values(shapes().parameter_count);
     for_each_parameter(part, [&](Index flat, float packed) { values[flat] = packed; });
+    if (grid_) grid_->read(part, values);
     for (PackedEmbedding& table : embeddings_) {
       const Index width = table.embedding.width;
       const auto whole = std::span(values).subspan(table.shape.offset, table.embedding.categories * width);
@@ -169,7 +172,7 @@ class CpuEngine final : public SingleEngine {
     return spec_.ranks != nullptr ? sum_over(*spec_.ranks, static_cast<float>(loss)) : loss;
   }
 
-  /// All but the embeddings' tables. Constants have no moments.
+  /// All but the tables of the grid and the embeddings. Constants have no moments.
   template <class Visit>
   void for_each_parameter(State part, Visit visit) {
     for (auto& [offset, values] : constants_) {
@@ -189,6 +192,7 @@ class CpuEngine final : public SingleEngine {
   EngineSpec spec_;
   std::vector<PackedLayer> layers_;
   std::vector<PackedEmbedding> embeddings_;
+  std::optional<PackedGrid> grid_;
   Constants constants_;
   Executor predictor_;
   std::optional<Executor> trainer_;

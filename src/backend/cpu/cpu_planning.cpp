@@ -34,8 +34,9 @@ Machine machine_for(const EngineSpec& spec, int threads) {
 
 Plan plan_training(const EngineSpec& spec, const Training& training) {
   // The parts decide the order of the sums, so they must not depend on the threads or the schedule.
-  const Index parts = std::min(training.share() / kRowsPerGradientPart,
-                               kMostPartialSums / std::max<Index>(spec.network.shapes().first_table, 1));
+  const Index parts =
+      std::min(training.share() / kRowsPerGradientPart,
+               kMostPartialSums / std::max<Index>(spec.network.shapes().dense_parameters(), 1));
   KernelGraph graph = spec.network.training(training, static_cast<int>(std::max<Index>(parts, 1)));
   double work = 0;
   for (const Kernel& kernel : graph.kernels) work += kernel.multiply_adds();

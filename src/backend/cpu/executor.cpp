@@ -85,7 +85,7 @@ void Executor::predict(const StepContext& context) {
   constexpr Index kCachedParameters = 1 << 16U;
   const Index rows = context.order.count - context.first;
   const Index usual = plan_.tasks.front().box[0].count;
-  const Index fewest = plan_.graph.shapes.first_table <= kCachedParameters ? 1 : usual;
+  const Index fewest = plan_.graph.shapes.dense_parameters() <= kCachedParameters ? 1 : usual;
   if (plan_.workers() > 1 && tiles_in(rows) > plan_.workers() * fewest && rows_are_independent()) {
     share_rows(context, fewest);
   } else {

@@ -19,7 +19,9 @@ class Gatherer : TaskRows {
   explicit Gatherer(const TaskRows& rows) : TaskRows(rows) {}
 
   void gather_inputs(TensorId id) const {
-    if (context_.input_map->is_plain()) {
+    if (const Lattice* const lattice = context_.samples->lattice) {
+      gather_centres(*lattice, view(id));
+    } else if (context_.input_map->is_plain()) {
       context_.samples->visit_features([&](const auto* data) HWY_ATTR { gather_rows(data, id); });
     } else {
       context_.samples->visit_features([&](const auto* data) HWY_ATTR { encode_rows(data, id); });
@@ -35,7 +37,10 @@ class Gatherer : TaskRows {
       const Index from = source(row);
       for (int first = 0; first < count; first += kTile) {
         float* const to = &targets.element(row, first);
-        if (samples.classes.empty()) {
+        if (samples.lattice != nullptr) {
+          for (int i = 0; i < kTile; ++i)
+            to[i] = first + i < count ? samples.lattice->target(from, first + i) : 0;
+        } else if (samples.classes.empty()) {
           float* const end =
               std::copy_n(&samples.targets[from * count + first], std::min(kTile, count - first), to);
           std::fill(end, to + kTile, 0.0F);
@@ -54,6 +59,15 @@ class Gatherer : TaskRows {
   void clear_padding_rows(const TileView& tiles) const {
     for (Index panel = panels_.first; panel < panels_.end(); ++panel)
       std::fill(tiles.tile(0, panel) + Index{rows_} * kTile, tiles.tile(tiles_, panel), 0.0F);
+  }
+
+  void gather_centres(const Lattice& lattice, const TileView& inputs) const {
+    const InputMap& map = *context_.input_map;
+    for (int row = 0; row < rows_; ++row) {
+      const Index cell = source(row);
+      for (int axis = 0; axis < lattice.axes; ++axis)
+        inputs.element(row, axis) = (lattice.centre(cell, axis) - map.shift[axis]) * map.scale[axis];
+    }
   }
 
   template <class Element>

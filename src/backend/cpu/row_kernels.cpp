@@ -101,6 +101,14 @@ class RowTask : public TaskRows {
                                                           {first, end - first}, result);
   }
 
+  void operator()(const op::Grid& grid) const {
+    context_.grid->encode(view(grid.input), Index{tiles_} * kTile, view(grid.output));
+  }
+
+  void operator()(const op::GridBackward& backward) const {
+    context_.grid->backward(view(backward.input), view(backward.delta), rows_, view(backward.input_delta));
+  }
+
   void operator()(const op::Combine& combine) const {
     if (context_.holds_maps(combine.result)) return run_maps(context_, combine, {first_tile_, tiles_});
     const BinaryRoutine function = binary_routine(combine.function);

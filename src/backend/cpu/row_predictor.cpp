@@ -52,6 +52,7 @@ RowPredictor::RowPredictor(const StepGraphs& network, InputMap input_map, std::s
     layers_.push_back(shape.is_dense() ? pack_for_rows(shape, parameters) : pack_as_tiles(shape, parameters));
     if (!shape.is_dense()) periodic_ = {shape.periodic, layers_.back().memory.view()};
   }
+  if (shapes.grid) grid_.emplace(*shapes.grid, false).write(State::weights, parameters);
   tables_.assign(parameters.begin() + shapes.first_table, parameters.end());
   scratch_ = {std::vector<float>(shapes.widest), std::vector<int>(shapes.widest)};
   Index size = 0;

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "backend/cpu/elementwise.hpp"
+#include "backend/cpu/packed_grid.hpp"
 #include "backend/cpu/periodic_kernels.hpp"
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/engine.hpp"
@@ -42,6 +44,9 @@ class RowPredictor {
   void run(const op::Periodic& periodic) {
     periodic_.apply_to_row(values(periodic.input), values(periodic.output));
   }
+  void run(const op::Grid& grid) {
+    grid_.value().encode({values(grid.input), kTile}, 1, {values(grid.output), kTile});
+  }
   void run(const op::Normalize& normalize);
   void run(const op::Activate& activate);
   void run(const op::Combine& combine);
@@ -54,6 +59,7 @@ class RowPredictor {
   KernelGraph graph_;
   std::vector<RowLayer> layers_;
   PeriodicWeights periodic_;
+  std::optional<PackedGrid> grid_;
   std::vector<float> tables_;
   /// Every tensor's row, padded to whole tiles, and where each starts.
   std::vector<float> values_;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "backend/cpu/map_view.hpp"
+#include "backend/cpu/packed_grid.hpp"
 #include "backend/cpu/periodic_kernels.hpp"
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/engine.hpp"
@@ -80,6 +81,7 @@ struct StepContext {
   const Plan* plan = nullptr;
   std::span<const PackedLayer> layers;
   std::span<PackedEmbedding> embeddings;
+  PackedGrid* grid = nullptr;
   const Constants* constants = nullptr;
   std::span<const PlacedTensor> tensors;
   const Samples* samples = nullptr;

@@ -1,6 +1,8 @@
 // Updates a patch of weights. Each tile's gradient is summed over the batch in a fixed order and consumed at
 // once, and the new weights are left packed for both passes.
+#include <limits>
 #include <stdexcept>
+#include <type_traits>
 
 #include "backend/cpu/tile_kernels.hpp"
 
@@ -37,6 +39,29 @@ struct Advance {
       store(next.weight, tile.weights + i);
       store(next.first, tile.first + i);
       store(next.second, tile.second + i);
+    }
+  }
+};
+
+/// Advances the values of a grid's level whose gradient is not 0, and clears that gradient.
+template <class Formula>
+struct AdvanceLevel {
+  static void run(const PackedGrid::Level& level, StepValues step) {
+    constexpr bool kAll = std::is_same_v<Formula, Lbfgs>;
+    const auto [weights, first, second] = level.state;
+    for (Index line = 0; line < std::ssize(level.used_lines); ++line) {
+      if (!kAll && level.used_lines[line] == 0) continue;
+      level.used_lines[line] = 0;
+      for (Index i = line * kTile; i < (line + 1) * kTile; i += kLanes) {
+        const Real gradient = load(level.gradient + i);
+        const Parameter old{load(weights + i), load(first + i), load(second + i)};
+        const Parameter next = Formula::advance(old, gradient, step);
+        const Condition is_unused = abs(gradient) < (kAll ? 0 : std::numeric_limits<float>::min());
+        store(select(is_unused, old.weight, next.weight), weights + i);
+        store(select(is_unused, old.first, next.first), first + i);
+        store(select(is_unused, old.second, next.second), second + i);
+        store(0.0F, level.gradient + i);
+      }
     }
   }
 };
@@ -115,6 +140,15 @@ class PatchTask {
       }
       advance_row(StateTile([&](State part) { return table.row(part, place); }), table.gradient.data(),
                   table.stride(), context_.step.under(table.shape.rule));
+    }
+  }
+
+  void operator()(const op::UpdateGrid& update) const {
+    for (auto level = static_cast<int>(outputs_.first); level < outputs_.end(); ++level) {
+      routine_for<AdvanceLevel>(update.optimizer, Optimizers())(
+          context_.grid->sum_gradient(level, context_.tensors[update.input].view,
+                                      context_.tensors[update.delta].view, context_.rows),
+          context_.step.under(context_.plan->graph.shapes.grid_rule));
     }
   }
 

@@ -1,6 +1,7 @@
 #include "backend/cuda/cuda_engine.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <future>
 #include <utility>
 
@@ -36,7 +37,7 @@ class CudaEngine final : public SingleEngine {
     // With a cold cache each program takes over a second to compile.
     auto predictor = std::async(std::launch::async, [this] { prepare_prediction(spec_.prediction_rows); });
     if (!shapes().embeddings.empty()) tables_.emplace(gpu, shapes(), spec_.training.has_value());
-    if (spec_.training) trainer_ = load(training_step(spec_));
+    if (spec_.training) trainer_ = load(training_step(spec_), grid_passes(*spec_.training));
     predictor.get();
   }
 
@@ -60,6 +61,8 @@ class CudaEngine final : public SingleEngine {
     feed_.bind(samples, mappings_.front(), tables_ ? tables_->places() : std::vector<const int*>());
     // The host repacks data that outgrows the GPU, whatever was chosen.
     if (feed_.all_rows() == nullptr) mappings_.front() = divergence::Mapping::repack_epoch;
+    // A caller who binds new rows for every step pays for the analysis ever more rarely.
+    if (shapes().grid && std::has_single_bit(++binds_)) points_are_new_ = true;
   }
 
   double train_steps(const Steps& steps) override {
@@ -108,7 +111,8 @@ class CudaEngine final : public SingleEngine {
       const Offer taken = best_offer(graph, facts(), {spec_.schedule, required_}).value();
       std::ranges::move(why_not_fused(graph, facts(), taken), std::back_inserter(notes));
     }
-    if (const std::string why = ensemble::objection_to(graph, spec_.precision, gpu_.properties());
+    if (const std::string why = ensemble::objection_to(spec_.network.training(*spec_.training),
+                                                       spec_.precision, gpu_.properties());
         !why.empty())
       notes.push_back(fmt::format(
           "Several members would train one after another, and not in the ensemble kernel: {}.", why));
@@ -144,6 +148,11 @@ class CudaEngine final : public SingleEngine {
     const Index count = std::min(std::ssize(steps.values) * batch, steps.order.count - first);
     const StepValues* const values = values_.upload(steps.values);
     predictor_.stale = true;
+    if (std::exchange(points_are_new_, false)) {
+      trainer_.program->map_points(
+          divergence::sample_points(feed_.samples(), spec_.input_map, steps.order, batch),
+          spec_.ablation.grid);
+    }
     const Index piece = tables_ ? std::min(feed_.piece_rows(), tables_->most_rows()) : feed_.piece_rows();
     feed_.feed(steps.order, first, count, round_up(piece, batch),
                [&](const DeviceSamples& samples, const RowList& list, Index position) {
@@ -165,7 +174,8 @@ class CudaEngine final : public SingleEngine {
   void prepare_prediction(Index rows) {
     rows = prediction_batch(shapes(), rows);
     if (rows == prediction_batch_) return;
-    predictor_ = load(prediction_step(spec_, rows));
+    predictor_ =
+        load(prediction_step(spec_, rows), {.to_points = spec_.prediction == Prediction::input_gradient});
     prediction_batch_ = rows;
   }
 
@@ -176,9 +186,10 @@ class CudaEngine final : public SingleEngine {
     return facts;
   }
 
-  [[nodiscard]] LoadedProgram load(const GraphInParts& step) const {
+  [[nodiscard]] LoadedProgram load(const GraphInParts& step, const grid::Passes& passes) const {
     PlannedStep planned = plan_step(step, facts(), {spec_.schedule, required_});
-    return {planned.make_program(workspace_, std::move(planned.plan), planned.source), planned.path};
+    const PathKind path = planned.path;
+    return {load_program(workspace_, std::move(planned), passes), path};
   }
 
   EngineSpec spec_;
@@ -195,6 +206,8 @@ class CudaEngine final : public SingleEngine {
   LoadedProgram predictor_;
   Index prediction_batch_ = 0;
   Index output_count_ = 0;
+  unsigned binds_ = 0;
+  bool points_are_new_ = false;
   std::vector<float> host_outputs_;
 };
 

@@ -77,10 +77,10 @@ class CudaLayer final : public AutogradLayer {
           "a network cannot prepare its kernels while a CUDA graph is captured; run the same step once "
           "before the capture");
     }
-    PlannedStep planned = plan_step([&](int parts) { return network_.training(step, parts); },
+    PlannedStep planned = plan_step(training_step(network_, step),
                                     facts_of(gpu_, SampleFeed::any_kernel(module_), workspace_.precision),
                                     {.required = required_, .may_be_captured = true});
-    programs_.push_back({step, planned.make_program(workspace_, std::move(planned.plan), planned.source)});
+    programs_.push_back({step, load_program(workspace_, std::move(planned), grid_passes(step))});
     return *programs_.back().program;
   }
 

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/cuda/paths/grid/program.hpp"
 #include "backend/cuda/paths/library/cublas.hpp"
 #include "backend/cuda/paths/library/path.hpp"
 #include "backend/cuda/paths/resident/path.hpp"
@@ -88,12 +89,30 @@ std::vector<std::string> why_not_fused(const KernelGraph& graph, const DeviceFac
   return reasons;
 }
 
-GraphInParts training_step(const EngineSpec& spec) {
-  return [&spec](int parts) { return spec.network.training(spec.training.value(), parts); };
+GraphInParts training_step(const StepGraphs& network, Training training) {
+  if (!network.shapes().grid) return [=](int parts) { return network.training(training, parts); };
+  if (training.part == StepPart::whole) training.part = StepPart::whole_to_inputs;
+  if (training.part == StepPart::backward) training.part = StepPart::backward_to_inputs;
+  return training_step(network.after_grid(), training);
 }
 
 GraphInParts prediction_step(const EngineSpec& spec, Index rows) {
-  return [&spec, rows](int /*parts*/) { return spec.network.prediction(rows, spec.prediction); };
+  return [network = spec.network.shapes().grid ? spec.network.after_grid() : spec.network, rows,
+          what = spec.prediction](int /*parts*/) { return network.prediction(rows, what); };
+}
+
+grid::Passes grid_passes(const Training& training) {
+  if (training.part == StepPart::forward) return {};
+  return {training.optimizer, training.part == StepPart::backward_to_inputs};
+}
+
+std::unique_ptr<Program> load_program(const Workspace& workspace, PlannedStep planned,
+                                      const grid::Passes& passes) {
+  const auto make = [&](const Workspace& own) {
+    return planned.make_program(own, std::move(planned.plan), planned.source);
+  };
+  if (!workspace.shapes.grid) return make(workspace);
+  return std::make_unique<grid::GridProgram>(workspace, planned.plan, passes, make);
 }
 
 }  // namespace sprintnn::cuda

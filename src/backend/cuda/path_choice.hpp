@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "backend/cuda/paths/grid/source.hpp"
 #include "backend/cuda/paths/path.hpp"
 
 namespace sprintnn::cuda {
@@ -30,8 +31,18 @@ PlannedStep plan_step(const GraphInParts& step, const DeviceFacts& device, const
 std::vector<std::string> why_not_fused(const KernelGraph& graph, const DeviceFacts& device,
                                        const Offer& taken);
 
-/// These two give the steps of an engine with this spec.
-GraphInParts training_step(const EngineSpec& spec);
+/// These give the steps that paths bid for. A hash grid has kernels of its own, so of a network that starts
+/// with one they are the rest, which stores the gradient by the grid's outputs.
+GraphInParts training_step(const StepGraphs& network, Training training);
+inline GraphInParts training_step(const EngineSpec& spec) {
+  return training_step(spec.network, spec.training.value());
+}
 GraphInParts prediction_step(const EngineSpec& spec, Index rows);
+
+grid::Passes grid_passes(const Training& training);
+
+/// Loads such a step, and around it the workspace's grid, if there is one.
+std::unique_ptr<Program> load_program(const Workspace& workspace, PlannedStep planned,
+                                      const grid::Passes& passes);
 
 }  // namespace sprintnn::cuda

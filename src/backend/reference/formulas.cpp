@@ -99,6 +99,8 @@ Sloped activate(const UnaryFunction& function, double z) {
       return scaled_elu(z, a, b);
     case Kind::abs:
       return {std::abs(z), sign_of(z)};
+    case Kind::scaled_sine:
+      return {std::sin(a * z), a * std::cos(a * z)};
     case Kind::cosine:
       return {std::cos(z), -std::sin(z)};
     case Kind::erf:

@@ -7,6 +7,7 @@
 
 #include "backend/reference/elementwise_operations.hpp"
 #include "backend/reference/formulas.hpp"
+#include "backend/reference/grid_operations.hpp"
 #include "backend/reference/map_operations.hpp"
 #include "backend/reference/periodic_operations.hpp"
 #include "core/float_mode.hpp"
@@ -127,6 +128,14 @@ void ReferenceEngine<Real>::run(const op::GatherInputs& gather) {
         *next++ =
             code < 0 ? 0 : state(State::weights)[shapes().tables[index].offset + code * embedding.width + i];
     }
+    if (samples_.lattice != nullptr) {
+      std::array<float, Lattice::kMostAxes> centre{};
+      for (int i = 0; i < map.inputs(); ++i) {
+        centre[i] = samples_.lattice->centre(source_row(row), i);
+        next[i] = encode_input<Real>(map, centre.data(), i);
+      }
+      continue;
+    }
     samples_.visit_features([&](const auto* features) {
       for (int i = 0; i < map.inputs(); ++i)
         *next++ = encode_input<Real>(map, features + source_row(row) * map.row_size(), i);
@@ -146,7 +155,8 @@ void ReferenceEngine<Real>::run(const op::GatherTargets& gather) {
     const Index source = source_row(row);
     for (int i = 0; i < outputs; ++i) {
       tensors_[gather.targets](row, i) =
-          samples_.classes.empty()
+          samples_.lattice != nullptr ? samples_.lattice->target(source, i)
+          : samples_.classes.empty()
               ? samples_.targets[source * outputs + i]
               : class_target(samples_.classes[source], i, outputs, training_.label_smoothing);
     }

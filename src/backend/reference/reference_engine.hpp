@@ -75,8 +75,13 @@ class ReferenceEngine final : public SingleEngine {
   void run(const op::Periodic& periodic);
   void run(const op::PeriodicBackward& backward);
   void run(const op::PeriodicGradient& gradient);
+  void run(const op::Grid& grid);
+  void run(const op::GridBackward& backward);
+  void run(const op::UpdateGrid& update);
   void run(const op::StoreOutputs& store);
 
+  template <class Visit>
+  void for_each_corner(TensorId input, Visit visit);
   template <class Visit>
   void for_each_wave(int layer, TensorId input, Visit visit);
   void apply_slope(TensorId values, TensorId slope);

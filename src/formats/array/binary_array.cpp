@@ -55,6 +55,8 @@ std::vector<Value> to_row_major(const std::vector<Value>& values, const std::vec
   return reordered;
 }
 
+}  // namespace
+
 std::size_t checked_count(const InputStream& stream, const ArrayHeader& header) {
   double count = 1;
   for (const Index extent : header.shape) count *= static_cast<double>(extent);
@@ -64,8 +66,6 @@ std::size_t checked_count(const InputStream& stream, const ArrayHeader& header) 
   }
   return static_cast<std::size_t>(count);
 }
-
-}  // namespace
 
 int checked_row_size(const InputStream& stream, const ArrayHeader& header) {
   if (header.shape.empty())

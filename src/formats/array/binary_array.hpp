@@ -24,6 +24,9 @@ struct ArrayHeader {
   }
 };
 
+/// All the values. Throws if the header claims more than the file can hold.
+std::size_t checked_count(const InputStream& stream, const ArrayHeader& header);
+
 /// The values in one row. Throws if the header claims no rows, or more than the file can hold.
 int checked_row_size(const InputStream& stream, const ArrayHeader& header);
 

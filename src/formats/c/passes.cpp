@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "formats/c/grid.hpp"
 #include "formats/c/layers.hpp"
 #include "formats/c/traced.hpp"
 #include "net/reverse.hpp"
@@ -81,6 +82,12 @@ class PassPrinter {
                  periodic_loops(periodic.columns, operand_shape(id()).size, Direction::forward));
   }
 
+  Place print(const node::HashGrid& hash_grid) {
+    const Place& table = weights_[id()] = {0, source_.array("table", parameter(0))};
+    return call("grid", {reads("weights", table), reads("x", operand(0))},
+                grid_loops(source_, hash_grid.grid, Direction::forward));
+  }
+
   Place print(const node::Convolution& convolution) {
     return layer("convolution", parameter(0),
                  convolution_loops(convolution.window, operand_shape(id()).maps, node_->shape.maps,
@@ -129,6 +136,13 @@ class PassPrinter {
                 {reads("weights", weights_.at(through.of)), reads("biases", biases_.at(through.of)),
                  reads("x", places_[operand_of(through.of)]), reads("g", operand(0))},
                 periodic_loops(periodic.columns, size(), Direction::backward));
+  }
+
+  Place print(const backward::ThroughGrid& through) {
+    return call("grid_backward",
+                {reads("weights", weights_.at(through.of)), reads("x", places_[operand_of(through.of)]),
+                 reads("g", operand(0))},
+                grid_loops(source_, *network_.grid(), Direction::backward));
   }
 
   Place print(const backward::ThroughWindow& through) {

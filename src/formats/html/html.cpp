@@ -16,7 +16,24 @@ svg { width: 100%; height: auto; font-size: 12px; fill: currentColor; }
 summary { cursor: pointer; }
 .key { display: inline-block; margin-right: 1em; font-size: 13px; white-space: nowrap; }
 .key i { display: inline-block; width: 0.8em; height: 0.8em; margin-right: 0.3em; }
+.pictures { display: flex; flex-wrap: wrap; gap: 1em; margin: 1em 0; }
+figure { flex: 1 1 16em; margin: 0; }
+img { width: 100%; }
 )";
+
+std::string base64(std::string_view bytes) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string text;
+  for (std::size_t first = 0; first < bytes.size(); first += 3) {
+    const std::string_view three = bytes.substr(first, 3);
+    unsigned bits = 0;
+    for (std::size_t i = 0; i < 3; ++i)
+      bits = 256 * bits + (i < three.size() ? static_cast<unsigned char>(three[i]) : 0);
+    for (std::size_t i = 0; i < 4; ++i)
+      text += i <= three.size() ? kDigits[(bits >> (18 - 6 * i)) % 64] : '=';
+  }
+  return text;
+}
 
 }  // namespace
 
@@ -48,6 +65,12 @@ std::string html_paragraphs(const std::vector<std::string>& paragraphs, std::str
   for (const std::string& paragraph : paragraphs)
     html += fmt::format("<p>{}{}</p>\n", escape(paragraph), ending);
   return html;
+}
+
+std::string html_picture(std::string_view png, std::string_view caption) {
+  return fmt::format(
+      "<figure><img src=\"data:image/png;base64,{0}\" alt=\"{1}\"><figcaption>{1}</figcaption></figure>\n",
+      base64(png), escape(caption));
 }
 
 std::string html_page(std::string_view title, std::string_view body) {

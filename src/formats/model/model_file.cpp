@@ -149,6 +149,16 @@ PictureFormat parse_pictures(const json& pictures, const FittedModel& model) {
   return format;
 }
 
+FieldFormat parse_field_format(const json& field, const FittedModel& model) {
+  FieldFormat format{field.at("sides"), field.at("black"), field.at("white")};
+  double cells = 1;
+  for (const Index side : format.sides) cells *= static_cast<double>(std::max<Index>(side, 0));
+  require(std::ssize(format.sides) == model.input_map.inputs() && format.sides.size() > 1 &&
+              model.input_map.is_plain() && cells >= 1 && cells <= kMostRows && format.black < format.white,
+          "the field's format is wrong");
+  return format;
+}
+
 json describe_outputs(const TargetEncoding& targets) {
   json spreads = json::array();
   for (const Spread& spread : targets.spreads)
@@ -274,6 +284,7 @@ FittedModel parse_model(const Safetensors& file, const std::filesystem::path& pa
         reading_from_json(description["reading"], model.schema.types.size(), model.targets.names.size());
   parse_members(description.at("networks"), file, model);
   if (description.contains("pictures")) model.pictures = parse_pictures(description["pictures"], model);
+  if (description.contains("field")) model.field = parse_field_format(description["field"], model);
   return model;
 }
 
@@ -284,6 +295,8 @@ Safetensors model_contents(const FittedModel& model) {
       {"format", kFormat}, {"inputs", describe_inputs(model)}, {"outputs", describe_outputs(model.targets)}};
   if (model.schema.reading) description["reading"] = reading_to_json(*model.schema.reading);
   if (model.pictures) description["pictures"] = describe_pictures(*model.pictures);
+  if (const std::optional<FieldFormat>& field = model.field)
+    description["field"] = {{"sides", field->sides}, {"black", field->black}, {"white", field->white}};
   Safetensors file;
   for (std::size_t index = 0; index < model.members.size(); ++index) {
     const auto& [network, parameters] = model.members[index];

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "core/fail.hpp"
+#include "formats/onnx/export_grid.hpp"
 #include "formats/onnx/export_network.hpp"
 #include "formats/onnx/graph_writer.hpp"
 #include "formats/onnx/traced.hpp"
@@ -263,6 +264,12 @@ class Exporter : public GraphWriter {
 };
 
 }  // namespace
+
+int exported_opset(const FittedModel& model) {
+  constexpr int kUsualOpset = 17;
+  const auto has_grid = [](const Member& member) { return member.network.grid() != nullptr; };
+  return std::ranges::any_of(model.members, has_grid) ? kGridOpset : kUsualOpset;
+}
 
 proto::GraphProto export_graph(const FittedModel& model) {
   proto::GraphProto graph;

@@ -7,7 +7,7 @@
 namespace sprintnn::onnx {
 
 /// The graph is in the standard operators of this opset alone.
-constexpr int kExportedOpset = 17;
+int exported_opset(const FittedModel& model);
 
 /// From rows of the data to predictions. The parameters have the names that our own format gives them.
 /// An export is recognised by writing it again, so the graph of a model that a release could export must not

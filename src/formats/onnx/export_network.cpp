@@ -3,6 +3,7 @@
 #include <array>
 #include <numbers>
 
+#include "formats/onnx/export_grid.hpp"
 #include "formats/onnx/traced.hpp"
 
 namespace sprintnn::onnx {
@@ -128,6 +129,10 @@ class NodeWriter {
     };
     return traced_periodic(writer_, {writer_.floats(is_wave), writer_.columns(operand(), sources), weights(0),
                                      weights(1), parameter(1)});
+  }
+
+  std::string write(const node::HashGrid& op) {
+    return write_grid(writer_, op.grid, parameter(0), operand());
   }
 
   std::string write(const node::Convolution& op) {

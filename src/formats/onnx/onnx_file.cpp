@@ -83,7 +83,7 @@ void write_onnx(const std::filesystem::path& path, const FittedModel& model) {
   proto::ModelProto file;
   file.set_ir_version(8);
   file.set_producer_name("sprintnn");
-  file.add_opset_import()->set_version(onnx::kExportedOpset);
+  file.add_opset_import()->set_version(onnx::exported_opset(model));
   *file.mutable_graph() = onnx::export_graph(model);
   for (const auto& [key, value] : model_contents(model).metadata) {
     proto::StringStringEntryProto& entry = *file.add_metadata_props();

@@ -61,17 +61,18 @@ RgbPicture decode_png(const std::string& name, std::string_view file) {
   const Index pixels = checked_pixels(name, image.height, image.width);
   const auto height = static_cast<int>(image.height);
   const auto width = static_cast<int>(image.width);
+  const bool grey = (image.format & PNG_FORMAT_FLAG_COLOR) == 0;
   if ((image.format & PNG_FORMAT_FLAG_LINEAR) != 0) {
     image.format = PNG_FORMAT_LINEAR_RGB_ALPHA;
     std::vector<std::uint16_t> rgba(4 * pixels);
     require(png_image_finish_read(&image, nullptr, rgba.data(), 0, nullptr));
-    return {height, width, on_white(rgba), kWhiteOf16Bits};
+    return {height, width, on_white(rgba), kWhiteOf16Bits, grey};
   }
   image.format = PNG_FORMAT_RGB;
   // Without a background colour, libpng composes onto what the buffer holds.
   std::vector<std::uint8_t> rgb(3 * pixels, kWhiteOf8Bits);
   require(png_image_finish_read(&image, nullptr, rgb.data(), 0, nullptr));
-  return {height, width, {rgb.begin(), rgb.end()}};
+  return {height, width, {rgb.begin(), rgb.end()}, kWhiteOf8Bits, grey};
 }
 
 /// EXIF's orientation: 1 is upright, 5 to 8 lie on their side.
@@ -141,7 +142,8 @@ RgbPicture decode_jpeg(const std::string& name, std::string_view file) {
                         inks ? TJPF_CMYK : TJPF_RGB, TJFLAG_LIMITSCANS));
   return turn_upright(
       {height, width,
-       inks ? rgb_of_cmyk(decoded) : std::vector<std::uint16_t>(decoded.begin(), decoded.end())},
+       inks ? rgb_of_cmyk(decoded) : std::vector<std::uint16_t>(decoded.begin(), decoded.end()),
+       kWhiteOf8Bits, colours == TJCS_GRAY},
       orientation_of(bytes, file.size()));
 }
 

@@ -1,8 +1,7 @@
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 
 #include "core/fail.hpp"
+#include "core/normal.hpp"
 #include "core/random.hpp"
 #include "net/reverse.hpp"
 
@@ -23,13 +22,12 @@ void Periodic::initialize(float sigma, unsigned key, std::span<float> parameters
   constexpr double kFurthest = 3;
   const int outputs = columns.outputs();
   for (int output = 0; output < outputs; ++output) {
-    const auto uniform = [&](unsigned draw) { return (1.0 + random_symmetric(key, 3U * output + draw)) / 2; };
-    const double normal =
-        std::sqrt(-2 * std::log(std::max(uniform(0), 1e-9))) * std::cos(2 * std::numbers::pi * uniform(1));
+    const auto draw = [&](unsigned number) { return random_symmetric(key, 3U * output + number); };
+    const double normal = normal_of(draw(0), draw(1));
     const bool is_wave = columns.is_wave(output);
     const std::span<float> weights = parameters.subspan(std::size_t{kPeriodicWeights} * output);
     weights[0] = is_wave ? sigma * static_cast<float>(std::clamp(normal, -kFurthest, kFurthest)) : 1;
-    weights[1] = is_wave ? static_cast<float>(uniform(2)) : 0;
+    weights[1] = is_wave ? static_cast<float>((1.0 + draw(2)) / 2) : 0;
     parameters[std::size_t{kPeriodicWeights} * outputs + output] = is_wave ? 0 : 1;
   }
 }

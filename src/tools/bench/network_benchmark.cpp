@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
@@ -15,8 +16,14 @@ constexpr int kBlocks = 5;
 constexpr double kCheckedMultiplyAdds = 2e7;
 constexpr OptimizerSchedule kOptimizer{.peak_rate = 1e-4};
 
-/// An embedding takes a synthetic value for a code.
+/// The synthetic features lie within this of 0, which gives them the variance 1.
+constexpr float kFeatureBound = std::numbers::sqrt3_v<float>;
+
+/// An embedding takes a synthetic value for a code, and a grid has them fill its box.
 InputMap plain_inputs(const Network& network) {
+  if (network.grid() != nullptr)
+    return {std::vector(network.inputs(), -kFeatureBound),
+            std::vector(network.inputs(), 0.5F / kFeatureBound)};
   if (network.embeddings().empty()) return InputMap::identity(network.inputs());
   InputMap map{.shift = {}, .scale = {}, .columns = network.inputs()};
   for (int column = network.embedded_inputs(); column < network.inputs(); ++column)
@@ -82,7 +89,7 @@ SyntheticData::SyntheticData(const Workload& workload)
   const int outputs = workload.network.outputs();
   const unsigned key = random_key(0, Stream::synthetic_data);
   for (std::size_t i = 0; i < features_.size(); ++i)
-    features_[i] = std::sqrt(3.0F) * random_symmetric(key, static_cast<unsigned>(i));
+    features_[i] = kFeatureBound * random_symmetric(key, static_cast<unsigned>(i));
   for (Index row = 0; row < rows_; ++row) {
     const float* const x = &features_[row * inputs];
     if (workload.classify) {

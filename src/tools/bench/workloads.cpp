@@ -27,6 +27,15 @@ Network picture_network(const MapShape& picture, const std::string& layers) {
   return build_network(layers, network, 0);
 }
 
+/// A few batches of points, so that each step has others than the last.
+Workload grid_workload(std::string name, int axes, int log2, double growth, int outputs, Index batch) {
+  constexpr Index kBatches = 20;
+  const std::string layers =
+      fmt::format("hashgrid:log2={}:growth={},dense:64,relu,dense:64,relu", log2, growth);
+  return {std::move(name), build_network(layers, Network(axes), outputs), batch, false, kBatches * batch,
+          kBatches};
+}
+
 std::optional<Workload> parse_shape(std::string_view name) {
   std::vector<int> widths;
   const char* const end = name.data() + name.size();
@@ -65,7 +74,11 @@ std::span<const Workload> standard_workloads() {
        picture_network({3, 32, 32},
                        "conv:64:3:pad=1,relu,maxpool:2,conv:128:3:pad=1,relu,maxpool:2,conv:128:3:pad=1,relu,"
                        "globalpool,dense:10"),
-       128, true, 512, 4}};
+       128, true, 512, 4},
+      grid_workload("picture15", 2, 15, 1.5, 3, 262144),
+      grid_workload("picture19", 2, 19, 1.45, 3, 262144),
+      grid_workload("volume19", 3, 19, 1.38, 1, 262144),
+      grid_workload("picture15-small", 2, 15, 1.5, 3, 16384)};
   return workloads;
 }
 

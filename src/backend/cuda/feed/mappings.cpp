@@ -34,7 +34,7 @@ Mappings choose_mappings(const EngineSpec& spec, const Samples& samples, const G
                     std::vector<TableLayout>(embeddings.size())};
   if (needs_records(samples, spec.input_map)) mappings.taken.front() = Mapping::repack_epoch;
   // A prediction reads each row once, which repays no move.
-  if (!spec.training || samples.rows == 0) return mappings;
+  if (!spec.training || samples.rows == 0 || samples.lattice != nullptr) return mappings;
 
   const Index batch = spec.training->batch;
   divergence::Usage usage =

@@ -13,6 +13,7 @@ namespace sprintnn::cuda {
 namespace {
 
 constexpr std::size_t kPieceBytes = 16U << 20U;
+constexpr std::size_t kDrawnPieceBytes = 32U << 20U;
 constexpr std::size_t kRecordPieceBytes = 256U << 20U;
 /// An encoding can make a row thirty times longer, so the records of a large table are not kept.
 constexpr std::size_t kRecordBytesToSpare = 1U << 30U;
@@ -76,6 +77,7 @@ void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping>
   samples_ = samples;
   arrays_.clear();
   records_.reset();
+  lattice_.reset();
   held_bytes_ = 0;
   const std::size_t bytes = bytes_of_arrays(samples);
   const std::size_t limit = data_limit(gpu_, 0);
@@ -88,6 +90,12 @@ void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping>
   on_device_ = {};
   on_device_.shift = shift_.as<float>();
   on_device_.scale = scale_.as<float>();
+  repacks_ = false;
+  if (samples.lattice != nullptr) {
+    lattice_.emplace(gpu_, *samples.lattice);
+    return limit_pieces(kDrawnPieceBytes,
+                        (samples.lattice->axes + samples.lattice->channels) * sizeof(float));
+  }
   if (streams_) {
     row_bytes_ = bytes / samples.rows;
     limit_pieces(std::min(kPieceBytes, limit / (stages_.size() + 1)), row_bytes_);
@@ -102,7 +110,6 @@ void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping>
     held_bytes_ = bytes;
   }
 
-  repacks_ = false;
   // The host's pieces are repacked already.
   if (streams_ ? map_.is_plain() : !needs_records(samples, map_) && mapping.value_or(in_place) == in_place)
     return;
@@ -127,8 +134,11 @@ void SampleFeed::feed(const RowOrder& order, Index first, Index count, Index pie
     feed_from_host(order, first, count, piece, next);
     return;
   }
-  for (Index done = 0; done < count; done += piece)
-    next(on_device_, list_rows(order, first + done, std::min(piece, count - done)), done);
+  for (Index done = 0; done < count; done += piece) {
+    const Index rows = std::min(piece, count - done);
+    if (lattice_) lattice_->draw(order, first + done, rows, on_device_);
+    next(on_device_, lattice_ ? RowList{nullptr, 0, rows} : list_rows(order, first + done, rows), done);
+  }
 }
 
 void SampleFeed::feed_from_host(const RowOrder& order, Index first, Index count, Index piece,

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "backend/cuda/feed/lattice_rows.hpp"
 #include "backend/cuda/feed/record_writer.hpp"
 #include "divergence/mapping.hpp"
 
@@ -31,11 +32,15 @@ class SampleFeed {
   void bind(const Samples& samples, std::optional<divergence::Mapping> mapping = {},
             std::vector<const int*> places = {});
 
+  [[nodiscard]] const Samples& samples() const { return samples_; }
+
   /// The most rows that one piece should have, or all of them.
   [[nodiscard]] Index piece_rows() const { return piece_rows_; }
 
   /// Every row, for kernels that bring their own lists; null if the rows only exist piece by piece.
-  [[nodiscard]] const DeviceSamples* all_rows() const { return streams_ || repacks_ ? nullptr : &on_device_; }
+  [[nodiscard]] const DeviceSamples* all_rows() const {
+    return streams_ || repacks_ || lattice_ ? nullptr : &on_device_;
+  }
 
   /// Given the rows of a piece, and their position among those that were asked for.
   using Consumer = std::function<void(const DeviceSamples&, const RowList&, Index)>;
@@ -78,6 +83,7 @@ class SampleFeed {
   bool streams_ = false;
   bool repacks_ = false;
   std::optional<RecordWriter> records_;
+  std::optional<LatticeRows> lattice_;
   std::size_t held_bytes_ = 0;  ///< Of the last data, which the next takes over.
   Index piece_rows_ = 0;
   std::size_t row_bytes_ = 0;

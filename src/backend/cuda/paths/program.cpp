@@ -6,8 +6,12 @@
 namespace sprintnn::cuda {
 
 double Program::train(const Job& job) {
-  losses_.fill(0);
+  clear_losses();
   launch(job);
+  return total_loss();
+}
+
+double Program::total_loss() {
   losses_.download<double>(host_losses_);
   return std::accumulate(host_losses_.begin(), host_losses_.end(), 0.0);
 }

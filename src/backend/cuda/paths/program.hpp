@@ -42,12 +42,19 @@ class Program {
   [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] virtual std::vector<std::string> notes() const = 0;
 
+  /// Lets a program with a hash grid choose its mappings for points like these.
+  virtual void map_points(const divergence::PointSample& /*points*/,
+                          const divergence::ForcedGridMapping& /*forced*/) {}
+
+  /// The launches between these two add up their rows' losses. The second waits for them.
+  virtual void clear_losses() { losses_.fill(0); }
+  virtual double total_loss();
+  /// The group of each of the stamps that the kernels write. By default there is one for each task.
+  [[nodiscard]] virtual std::vector<int> stamp_groups() const;
+
  protected:
   /// Where the kernels add up the losses; zero at the start of each job.
   double* allocate_losses(Index count);
-
-  /// The group of each of the stamps that the kernels write. By default there is one for each task.
-  [[nodiscard]] virtual std::vector<int> stamp_groups() const;
 
   const Workspace& workspace_;
   const Plan plan_;

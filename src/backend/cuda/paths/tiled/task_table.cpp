@@ -30,14 +30,17 @@ void TaskTable::set_job(const Job& job) {
   static_assert(std::has_unique_object_representations_v<RowList> && sizeof(Job) % sizeof(Index) == 0);
   arguments_.state = workspace_.state;
   if (workspace_.may_be_captured) return workspace_.gpu.launch(write_job_, {}, job, job_.as<Job>());
-  // Repeated predictions on the same rows need no copy. A training job's first step may have moved.
+  // The same job again needs no copy.
   // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a false difference only costs the copy.
-  if (job.values == nullptr && std::memcmp(&job, &host_job_, sizeof job) == 0) return;
+  if (std::memcmp(&job, &host_job_, sizeof job) == 0) return;
   host_job_ = job;
   job_.upload<Job>({&job, 1});
 }
 
-void TaskTable::set_first_step(int step) const { job_.write_word(offsetof(Job, first_step), step); }
+void TaskTable::set_first_step(int step) {
+  host_job_.first_step = step;
+  job_.write_word(offsetof(Job, first_step), step);
+}
 
 void TaskTable::allocate_tensors() {
   const std::vector<TensorForms> forms = forms_of_tensors(plan_);

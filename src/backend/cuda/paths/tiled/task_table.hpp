@@ -14,7 +14,7 @@ class TaskTable {
 
   /// Sets the job for the launches that follow.
   void set_job(const Job& job);
-  void set_first_step(int step) const;
+  void set_first_step(int step);
   void reset_progress() { progress_.fill(0); }
 
   [[nodiscard]] const StoredTensor& tensor(TensorId id) const { return tensors_[id]; }

@@ -1,0 +1,158 @@
+#include "divergence/grid_mapping.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "divergence/conflicts.hpp"
+#include "divergence/cumulant.hpp"
+#include "divergence/sectors.hpp"
+
+namespace sprintnn::divergence {
+namespace {
+
+constexpr Index kSampledWarps = 64;
+constexpr Index kSampledPoints = kSampledWarps * kWarpLanes;
+constexpr unsigned kLineBytes = 128;
+
+// Microseconds on an H100. A global atomic, among many to different lines, and then behind others to its own.
+constexpr double kAtomic = 12e-6;
+constexpr double kQueuedAtomic = 2e-3;
+// An owner's time to start, to read a point, to work out one corner, and for one turn in shared memory.
+constexpr double kOwnerStart = 1.5;
+constexpr double kPointVisit = 0.2e-3;
+constexpr double kCornerVisit = 0.04e-3;
+constexpr double kTurn = 0.4e-3;
+/// To read a level's deltas for one point a second time, in another order.
+constexpr double kShuffledRead = 2e-6;
+/// About so many owners share each slice, and each adds its sums to the table.
+constexpr double kOwnersOfSlice = 4;
+
+/// Calls `visit(entries)` with each warp's request for each corner.
+template <class Visit>
+void for_each_request(const GridShape& grid, const GridLevel& level, std::span<const float> points,
+                      Visit visit) {
+  grid.with_axes([&](auto axes) {
+    using Cell = GridCell<axes.value>;
+    for (Index warp = 0; warp < kSampledWarps; ++warp) {
+      std::array<std::array<unsigned, kWarpLanes>, Cell::kCorners> requests{};
+      for (int lane = 0; lane < kWarpLanes; ++lane) {
+        const Cell cell(level, &points[(warp * kWarpLanes + lane) * kMostGridAxes], false);
+        for (int corner = 0; corner < Cell::kCorners; ++corner) requests[corner][lane] = cell.entry(corner);
+      }
+      for (const std::span<const unsigned> entries : requests) visit(entries);
+    }
+  });
+}
+
+double hottest_adds(const GridShape& grid, const GridLevel& level, const GridUsage& usage,
+                    std::span<const float> points) {
+  const unsigned line_entries = kLineBytes / sizeof(int) / grid.features;
+  std::vector<int> counts(ceil_div(level.entries, line_entries));
+  for_each_request(grid, level, points, [&](std::span<const unsigned> entries) {
+    for (const unsigned entry : entries) ++counts[entry / line_entries];
+  });
+  // A point adds to a line about twice or not at all, since its corners come in neighbouring pairs.
+  const double hits = std::min<double>(std::ranges::max(counts) / 2.0, kSampledPoints);
+  const Distribution adds({{std::ranges::max(counts) / hits, hits}, {0, kSampledPoints - hits}});
+  return threshold_of(sum_of_draws(adds, usage.batch), usage.alpha).level;
+}
+
+/// Fills in all that depends on the order of the points.
+LevelMapping weigh_owners(LevelMapping mapping, const GridShape& grid, const GridLevel& level,
+                          const GridUsage& usage, std::span<const float> points) {
+  const auto share = 1 / static_cast<double>(kSampledWarps * grid.corners());
+  std::vector<Distribution::Atom> turns;
+  for_each_request(grid, level, points, [&](std::span<const unsigned> entries) {
+    Request request;
+    request.width = grid.features * static_cast<int>(sizeof(float));
+    for (const std::uint64_t entry : entries) request.add(entry * request.width);
+    mapping.sectors += share * footprint_of(request).sectors;
+    turns.push_back({static_cast<double>(turns_of(entries, mapping.slice_entries)), 1});
+  });
+  const Distribution each(std::move(turns));
+  mapping.turns = each.mean();
+  const auto batch = static_cast<double>(usage.batch);
+  const Index requests = ceil_div(usage.batch, kWarpLanes) * grid.corners() * grid.features;
+  const double in_blocks = mapping.slices * (kOwnersOfSlice * kOwnerStart +
+                                             batch * (kPointVisit + kCornerVisit * grid.corners())) +
+                           kTurn * threshold_of(sum_of_draws(each, requests), usage.alpha).level;
+  const double flushed = std::min(kOwnersOfSlice * level.entries, batch * grid.corners());
+  mapping.owners_microseconds =
+      in_blocks / usage.multiprocessors + kAtomic * flushed * ceil_div(grid.features, 2);
+  mapping.owned = mapping.owners_microseconds < mapping.atomics_microseconds;
+  return mapping;
+}
+
+double microseconds_of(std::span<const LevelMapping> levels) {
+  double sum = 0;
+  for (const LevelMapping& level : levels)
+    sum += level.owned ? level.owners_microseconds : level.atomics_microseconds;
+  return sum;
+}
+
+}  // namespace
+
+PointSample uniform_points() {
+  std::vector<float> points(kSampledPoints * kMostGridAxes);
+  for (unsigned i = 0; i < points.size(); ++i) points[i] = (1 + random_symmetric(1, i)) / 2;
+  return {points, points};
+}
+
+PointSample unknown_points() {
+  PointSample points = uniform_points();
+  constexpr std::size_t kWarpValues = std::size_t{kWarpLanes} * kMostGridAxes;
+  for (std::size_t i = 0; i < points.ordered.size(); ++i)
+    points.ordered[i] = points.ordered[i - i % kWarpValues + i % kMostGridAxes];
+  return points;
+}
+
+PointSample sample_points(const Samples& samples, const InputMap& map, const RowOrder& order, Index batch) {
+  if (samples.on_gpu || samples.column_major) return unknown_points();
+  const Index rows = std::min(batch, order.count);
+  const auto add = [&](Index position, std::vector<float>& points) {
+    const Index row = order[position % rows];
+    for (int axis = 0; axis < map.inputs(); ++axis) {
+      const float value =
+          samples.lattice != nullptr
+              ? samples.lattice->centre(row, axis)
+              : samples.feature(row * map.row_size() + (map.is_plain() ? axis : map.source[axis]));
+      points.push_back((value - map.shift[axis]) * map.scale[axis]);
+    }
+    points.resize(round_up(points.size(), kMostGridAxes));
+  };
+  const Permutation shuffle(static_cast<unsigned>(rows), 1);
+  PointSample points;
+  for (Index i = 0; i < kSampledPoints; ++i) {
+    add(i / kWarpLanes * rows / kSampledWarps + i % kWarpLanes, points.ordered);
+    add(shuffle(i % rows), points.shuffled);
+  }
+  return points;
+}
+
+GridMapping map_grid(const GridShape& grid, const GridUsage& usage, const PointSample& points,
+                     const ForcedGridMapping& forced) {
+  const auto batch = static_cast<double>(usage.batch);
+  std::vector<LevelMapping> ordered;
+  std::vector<LevelMapping> shuffled;
+  for (const GridLevel& level : grid.levels) {
+    LevelMapping mapping{.slices = ceil_div(level.entries, usage.shared_bytes / sizeof(int) / grid.features)};
+    mapping.slice_entries = ceil_div(level.entries, mapping.slices);
+    mapping.hottest_adds = hottest_adds(grid, level, usage, points.shuffled);
+    // One atomic adds two features.
+    mapping.atomics_microseconds = ceil_div(grid.features, 2) *
+                                   (kAtomic * batch * grid.corners() + kQueuedAtomic * mapping.hottest_adds);
+    ordered.push_back(weigh_owners(mapping, grid, level, usage, points.ordered));
+    shuffled.push_back(weigh_owners(mapping, grid, level, usage, points.shuffled));
+    if (forced.owned_levels)
+      ordered.back().owned = shuffled.back().owned = std::ssize(ordered) <= *forced.owned_levels;
+  }
+  GridMapping mapping{
+      .ordered_microseconds = microseconds_of(ordered),
+      .shuffled_microseconds = microseconds_of(shuffled) + kShuffledRead * batch * grid.level_count()};
+  mapping.shuffles = forced.shuffles.value_or(mapping.shuffled_microseconds < mapping.ordered_microseconds);
+  mapping.levels = std::move(mapping.shuffles ? shuffled : ordered);
+  return mapping;
+}
+
+}  // namespace sprintnn::divergence

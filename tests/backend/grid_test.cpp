@@ -1,0 +1,203 @@
+// What the list of cases leaves open about a hash grid: its edges, its slopes, and its mappings on a GPU.
+#include <fmt/core.h>
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <numeric>
+
+#include "backend/reference/reference_engine.hpp"
+#include "divergence/conflicts.hpp"
+#include "net/coordinates.hpp"
+#include "net/network_spec.hpp"
+#include "support/backends.hpp"
+#include "support/cases.hpp"
+#include "support/compare.hpp"
+
+namespace sprintnn::test {
+namespace {
+
+std::vector<float> predictions_at(Engine& engine, std::span<const float> weights, const Samples& samples) {
+  engine.write(State::weights, weights);
+  engine.bind(samples);
+  engine.predict({.count = samples.rows});
+  const std::span<const float> outputs = engine.outputs();
+  return {outputs.begin(), outputs.end()};
+}
+
+TEST(HashGrid, HasThePublishedSidesAndHash) {
+  const Network network = build_network("hashgrid:levels=3:log2=10:base=16:growth=1.5", Network(2), 1);
+  const GridShape& grid = *network.grid();
+  EXPECT_EQ(grid.levels, (std::vector<GridLevel>{
+                             {15, 16, 0, 256, false}, {23, 24, 256, 576, false}, {35, 36, 832, 1024, true}}));
+  // At (0.25, 0.5) the positions are (4.25, 8) on the first level, and (9.25, 18) on the last.
+  const std::array point{0.25F, 0.5F};
+  const GridCell<2> coarse(grid.levels[0], point.data(), false);
+  EXPECT_EQ(coarse.entry(1), 5 + 8 * 16);
+  EXPECT_EQ(coarse.weight(1), 0.25F);
+  EXPECT_EQ(GridCell<2>(grid.levels[2], point.data(), false).entry(3), (10 ^ 19 * 2654435761U) % 1024);
+}
+
+TEST(HashGrid, ItsSlopesMatchFiniteDifferences) {
+  for (const std::string blend : {"linear", "smoothstep"}) {
+    const Network network =
+        build_network("hashgrid:levels=3:log2=6:base=3:growth=2:blend=" + blend, Network(3), 1);
+    const std::vector<float> weights = busy_parameters(network, 1);
+    EngineSpec spec{network, InputMap::identity(3)};
+    reference::ReferenceEngine<double> forward(spec);
+    spec.prediction = Prediction::input_gradient;
+    reference::ReferenceEngine<double> backward(spec);
+    // No nudge leaves its cell.
+    std::vector point{0.2F, 0.57F, 0.81F};
+    const std::vector seed{1.0F};
+    const Samples samples{.rows = 1, .floats = point, .targets = seed};
+    const std::vector<float> slopes = predictions_at(backward, weights, samples);
+    for (int axis = 0; axis < 3; ++axis) {
+      constexpr float kNudge = 1.0F / 2048;
+      point[axis] += kNudge;
+      const float above = predictions_at(forward, weights, samples)[0];
+      point[axis] -= 2 * kNudge;
+      const float below = predictions_at(forward, weights, samples)[0];
+      point[axis] += kNudge;
+      EXPECT_NEAR((above - below) / (2 * kNudge), slopes[axis], 1e-3) << blend;
+      EXPECT_GT(std::abs(slopes[axis]), 1e-2);
+    }
+  }
+}
+
+class GridEdges : public PublicBackendTest {};
+
+TEST_P(GridEdges, APointOutsideTheBoxCountsAsTheNearestAndNanStaysInItsRow) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const Network network = build_network("hashgrid:levels=4:log2=6:base=4:growth=2.3", Network(2), 1);
+  const std::vector<float> weights = busy_parameters(network, 1);
+  const auto engine =
+      GetParam().make({network, InputMap::identity(2), Training{.loss = Loss::squared, .batch = 5}});
+  const std::vector<float> outside{-kInfinity, kInfinity, 3e38F, 1.0001F, -1e-30F, -7, 0.3F, 5e9F, NAN, 0.5F};
+  const std::vector<float> nearest{0, 1, 1, 1, 0, 0, 0.3F, 1};
+  const std::vector<float> expected = predictions_at(*engine, weights, {.rows = 4, .floats = nearest});
+  const std::vector<float> targets(5, 1);
+  const std::vector<float> found =
+      predictions_at(*engine, weights, {.rows = 5, .floats = outside, .targets = targets});
+  EXPECT_LT(relative_error(std::span(found).first(4), expected), 1e-6);
+  EXPECT_TRUE(std::isnan(found[4]));
+  const StepValues step = OptimizerSchedule().values(0);
+  EXPECT_TRUE(std::isnan(engine->train({{.count = 5}, 0, {&step, 1}})));
+}
+
+TEST_P(GridEdges, ALatticeGivesTheBitsOfItsRowsWrittenOut) {
+  const Network network =
+      build_network("hashgrid:levels=4:log2=6:base=2:growth=2,dense:16,tanh", Network(3), 2);
+  // The sides are powers of two, by which every device divides exactly.
+  std::vector<std::uint16_t> values(std::size_t{8} * 4 * 16 * 2);
+  std::iota(values.begin(), values.end(), 0);
+  const Lattice lattice{3, {8, 4, 16}, {2, 16, 64}, 1, 2, values.data(), 2, 500, 1.0F / 512};
+  std::vector<float> centres;
+  std::vector<float> targets;
+  for (int cell = 0; cell < lattice.cells(); ++cell) {
+    const std::array at{cell % 8, cell / 8 % 4, cell / 32};
+    for (int axis = 0; axis < 3; ++axis)
+      centres.push_back((static_cast<float>(at[axis]) + 0.5F) / static_cast<float>(lattice.sides[axis]));
+    for (int channel = 0; channel < 2; ++channel)
+      targets.push_back(static_cast<float>(2 * cell + channel - 500) / 512);
+  }
+  const auto after_training = [&](const Samples& samples) {
+    const auto engine =
+        GetParam().make({network, InputMap::identity(3), Training{.loss = Loss::squared, .batch = 200}});
+    engine->write(State::weights, busy_parameters(network, 1));
+    engine->bind(samples);
+    const std::vector steps(3, OptimizerSchedule().values(0));
+    engine->train({{.count = samples.rows, .split = {512, 3}}, 0, steps});
+    return predictions_at(*engine, engine->read(State::weights), samples);
+  };
+  EXPECT_EQ(relative_error(after_training({.rows = 512, .lattice = &lattice}),
+                           after_training({.rows = 512, .floats = centres, .targets = targets})),
+            0);
+}
+
+INSTANTIATE_TEST_SUITE_P(, GridEdges, testing::ValuesIn(public_backends()),
+                         testing::PrintToStringParamName());
+
+class GridOnGpu : public testing::Test {
+  void SetUp() override { require_gpu(); }
+};
+
+TEST_F(GridOnGpu, NoMappingChangesABit) {
+  const Problem problem(*std::ranges::find(cases(), "GridInSlices", &Case::name));
+  const auto weights_under = [&](int owned_levels, bool shuffles) {
+    EngineSpec spec = problem.spec;
+    spec.ablation.grid = {owned_levels, shuffles};
+    const auto engine = cuda::make_cuda_engine(spec, 0);
+    problem.load_into(*engine);
+    const std::vector steps(2, problem.schedule.values(0));
+    engine->train({problem.rows, 0, steps});
+    EXPECT_THAT(engine->notes(), testing::Contains(testing::AllOf(
+                                     testing::HasSubstr(fmt::format("gradient of {} of", owned_levels)),
+                                     testing::HasSubstr(shuffles ? "shuffled" : "own order"))));
+    return engine->read(State::weights);
+  };
+  const std::vector<float> by_atomics = weights_under(0, false);
+  EXPECT_NE(by_atomics, problem.initial);
+  for (const auto& [owned_levels, shuffles] : {std::pair{0, true}, {3, false}, {8, false}, {8, true}})
+    EXPECT_EQ(relative_error(weights_under(owned_levels, shuffles), by_atomics), 0) << owned_levels;
+}
+
+TEST(GridMapping, LanesTakeTurnsWithinABankOfEachSlice) {
+  using Words = std::vector<unsigned>;
+  EXPECT_EQ(divergence::turns_of(Words{0, 1, 2, 35}, 100), 1);
+  EXPECT_EQ(divergence::turns_of(Words{7, 7, 39, 8}, 100), 3);
+  EXPECT_EQ(divergence::turns_of(Words{7, 107, 7, 250, 139, 171}, 100), 2 + 3 + 1);
+}
+
+int owned_levels_of(const divergence::GridMapping& mapping) {
+  return static_cast<int>(std::ranges::count_if(mapping.levels, &divergence::LevelMapping::owned));
+}
+
+TEST(GridMapping, FollowsTheLevelsSizeAndThePointsOrderAndSpread) {
+  const Network network = build_network("hashgrid", Network(2), 1);
+  constexpr Index kBatch = 1 << 18U;
+  const auto mapping_of = [&](const Samples& samples, const InputMap& map, const Permutation& split) {
+    return map_grid(*network.grid(), {kBatch},
+                    divergence::sample_points(samples, map, {.count = kBatch, .split = split}, kBatch));
+  };
+  const Lattice lattice{2, {512, 512, 1}};
+  const Samples cells{.rows = kBatch, .lattice = &lattice};
+  const divergence::GridMapping random = mapping_of(cells, InputMap::identity(2), {kBatch, 1});
+  EXPECT_FALSE(random.shuffles);
+  EXPECT_TRUE(random.levels.front().owned);
+  EXPECT_FALSE(random.levels.back().owned);
+  EXPECT_TRUE(mapping_of(cells, InputMap::identity(2), {}).shuffles);
+  // In a patch of a 500th of each side, even the finest level is a few hot entries.
+  const divergence::GridMapping clustered = mapping_of(cells, {{0, 0}, {0.002F, 0.002F}}, {kBatch, 1});
+  EXPECT_GT(owned_levels_of(clustered), owned_levels_of(random));
+}
+
+TEST(FourierFeatures, AreTheSinesAndCosinesOfFixedNormalFrequencies) {
+  constexpr int kWaves = 500;
+  const Network network = build_network("fourier:500:sigma=3", Network(1), 0);
+  EXPECT_EQ(coordinate_encoding(network), CoordinateEncoding::fourier);
+  const std::vector<float> weights = initial_parameters(network, 5);
+  reference::ReferenceEngine<double> engine({network, InputMap::identity(1)});
+  const std::vector point{0.3F};
+  const std::vector<float> features = predictions_at(engine, weights, {.rows = 1, .floats = point});
+  double squares = 0;
+  for (int wave = 0; wave < kWaves; ++wave) {
+    EXPECT_NEAR(features[wave], std::sin(weights[wave] * 0.3), 1e-5);
+    EXPECT_NEAR(features[kWaves + wave], std::cos(weights[wave] * 0.3), 1e-5);
+    squares += std::pow(weights[wave] / (2 * std::numbers::pi), 2);
+  }
+  EXPECT_NEAR(std::sqrt(squares / kWaves), 3, 0.3);
+}
+
+TEST(Siren, StartsAsPublished) {
+  const Network network = build_network("dense:96,sine:omega=30,dense:96,sine:omega=30", Network(2), 5);
+  const std::vector<float> values = initial_parameters(network, 1);
+  for (const auto& [index, bound] : {std::pair{0, 0.5}, {2, 0.25 / 30}, {4, 0.25 / 30}}) {
+    const Parameter& weights = network.parameters()[index];
+    EXPECT_NEAR(std::ranges::max(std::span(values).subspan(weights.offset, weights.count)), bound,
+                0.05 * bound);
+  }
+}
+
+}  // namespace
+}  // namespace sprintnn::test
