@@ -4,6 +4,7 @@
 #include "sprintnn/dataset.hpp"
 #include "sprintnn/device.hpp"
 #include "sprintnn/error.hpp"
+#include "sprintnn/field.hpp"
 #include "sprintnn/matrix.hpp"
 #include "sprintnn/model.hpp"
 #include "sprintnn/options.hpp"

@@ -67,8 +67,10 @@ std::string with_parameter_names(std::string message) {
        {"--second-decay", "beta_2"},
        {"--separator", "separator="},
        {"--sigma", "sigma"},
+       {"--size", "size"},
        {"--split-by-group", "groups="},
        {"--split-by-time", "times="},
+       {"--steps", "steps"},
        {"--target-transform", "target_transform"},
        {"--time", "seconds"},
        {"--tolerance", "tol"},
@@ -131,6 +133,7 @@ NB_MODULE(_core, module) {
   bind_model(module);
   bind_coefficients(module);
   bind_data(module);
+  bind_field(module);
   bind_gpu_tensor(module);
   bind_layer(module);
   bind_trainer(module);

@@ -12,6 +12,7 @@ from ._errors import (
     OptionError,
     SingularMatrixError,
 )
+from ._fields import fit_field, render
 from ._matrices import inv, matmul
 from ._model import Model, load
 from ._trainer import Trainer, fine_tune
@@ -33,9 +34,11 @@ __all__ = [
     "Trainer",
     "__version__",
     "fine_tune",
+    "fit_field",
     "inv",
     "load",
     "matmul",
+    "render",
     "search",
 ]
 

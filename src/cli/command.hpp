@@ -87,6 +87,8 @@ inline Flag required(Flag flag) {
 
 Command train_command();
 Command search_command();
+Command field_command();
+Command render_command();
 Command predict_command();
 Command eval_command();
 Command inspect_command();

@@ -39,10 +39,10 @@ int main(int count, char** arguments) {
             "  sprintnn predict model.safetensors new.csv\n"
             "  sprintnn train --help",
         .subcommands = {cli::train_command(), cli::search_command(), cli::predict_command(),
-                        cli::eval_command(), cli::inspect_command(), cli::plan_command(),
-                        cli::divergence_command(), cli::matmul_command(), cli::invert_command(),
-                        cli::convert_command(), cli::digits_command(), cli::devices_command(),
-                        cli::bench_command()}};
+                        cli::eval_command(), cli::field_command(), cli::render_command(),
+                        cli::inspect_command(), cli::plan_command(), cli::divergence_command(),
+                        cli::matmul_command(), cli::invert_command(), cli::convert_command(),
+                        cli::digits_command(), cli::devices_command(), cli::bench_command()}};
     const int status = cli::parse_and_run(program, count, arguments);
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       sprintnn::fail<sprintnn::FileError>("cannot write the results: {}", std::strerror(errno));
