@@ -1,5 +1,6 @@
 """Runs the manual's examples on small files of the names that they use."""
 
+import importlib.util
 import os
 import re
 import shlex
@@ -34,7 +35,8 @@ def examples(language):
 
 
 def shortened(example):
-    return re.sub(r"(trials[ =])\d+", r"\g<1>2", example).replace('"cuda"', '"cpu"')
+    example = re.sub(r"(sprintnn field \S+)(?!.*--steps)(?= )", r"\1 --steps 2", example)
+    return re.sub(r"((?:trials|steps)[ =])\d+", r"\g<1>2", example).replace('"cuda"', '"cpu"')
 
 
 @pytest.fixture
@@ -54,6 +56,10 @@ def files(sprintnn):
         Image.fromarray(image[:8, :8]).save(f"pictures/{i % 2}/{i}.png")
     shutil.copytree("pictures", "test-pictures")
     Image.fromarray(images[0]).save("photo.jpg")
+    np.save("volume.npy", images[:6, :5, :5])
+    pd.DataFrame(rng.uniform(size=(60, 3)), columns=["east", "north", "height"]).to_csv(
+        "survey.csv", index=False
+    )
     Path("a.mtx").write_text("%%MatrixMarket matrix array real general\n2 2\n0\n1\n1\n0\n")
     sprintnn("train", "houses.csv", "--hidden", 4, "-o", "model.safetensors")
     sprintnn("convert", "model.safetensors", "model.onnx")
@@ -72,6 +78,8 @@ def test_the_commands_succeed(sprintnn, files, page):
 
 @pytest.mark.parametrize("page", examples("python"))
 def test_the_python_runs(files, page):
+    if "import torch" in PAGES[page] and not importlib.util.find_spec("torch"):
+        pytest.skip("PyTorch is not installed")
     program = PYTHON_START + shortened("".join(examples("python")[page]))
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "build" / "python")}
     done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
