@@ -84,7 +84,7 @@ __forceinline__ void compute_steps(const Arguments& arguments, const WorkerTasks
     owner.return_state();
 
     const double loss = sum_lanes(team.loss);
-    if (lane() == 0) arguments.losses[blockIdx.x * Config::kWarps + warp] = loss;
+    if (lane() == 0) arguments.losses[blockIdx.x * Config::kWarps + warp] += loss;
   }
 }
 
