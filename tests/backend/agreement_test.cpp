@@ -139,7 +139,7 @@ TEST_P(EveryBackend, ARowsOutputsDoNotDependOnItsNeighbours) {
 
 TEST_P(EveryBackend, ALaunchOfManyStepsEqualsManyLaunchesOfOne) {
   const Problem problem({.name = "",
-                         .widths = streams() ? std::vector{40, 50, 30, 5} : std::vector{40, 130, 140, 5},
+                         .widths = streams() ? std::vector{15, 32, 30, 5} : std::vector{40, 130, 140, 5},
                          .rows = streams() ? 8000 : 4000,
                          .batch = streams() ? 200 : 100,
                          .optimizer = Optimizer::adam,

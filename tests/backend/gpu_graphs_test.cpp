@@ -30,6 +30,8 @@ Problem branching_problem(const std::string& network) {
 }
 
 TEST(GraphPlans, DenseBranchesAndEveryActivationStayInTheResidentKernel) {
+  if (cuda::gpu_properties(0).shared_bytes < kH100.shared_bytes)
+    GTEST_SKIP() << "in float32, these layers need an H100's shared memory";
   for (const std::string& network : dense_networks()) {
     const StepGraphs steps = branching_problem(network).network;
     for (const Precision precision : {Precision::fp32, Precision::bf16}) {

@@ -59,6 +59,8 @@ class OnGpuPictures : public OnBackend, public testing::WithParamInterface<Preci
 };
 
 TEST_P(OnGpuPictures, ABlockTakesSeveralTurns) {
+  if (cuda::gpu_properties(0).shared_bytes < kH100.shared_bytes)
+    GTEST_SKIP() << "these pictures need an H100's shared memory";
   // A block has 16 or 32 pictures, and room for one pack.
   const Problem problem({.name = "",
                          .widths = {900, 3},

@@ -173,11 +173,12 @@ TEST_F(OnGpuStandardKernels, GiveTheBitsOfKernelsForOneNetwork) {
 }
 
 TEST_P(OnGpuMembers, MembersThatOutgrowTheCacheEndAsTheyWouldAlone) {
+  if (!cuda::gpu_properties(0).target.hopper) GTEST_SKIP() << "only Hopper takes hints for its cache";
   constexpr int kCount = 31;
   const Problem problem({.name = "", .widths = {64, 256, 256, 256, 10}, .rows = 5000, .batch = 256});
   const std::vector graphs(kCount, problem.spec.network.training(problem.training));
   if (!cuda::ensemble::lay_out(graphs, Precision::fp32, cuda::gpu_properties(0)).outgrows_cache)
-    GTEST_SKIP() << "this GPU's cache holds them all, or takes no hints";
+    GTEST_SKIP() << "this GPU's cache holds them all";
   const std::vector<MemberOutcome> many = train_variations(problem, 0, kCount, device(), false);
   for (const int i : {1, kCount - 1}) {
     const MemberOutcome alone = train_variations(problem, i, 1, device(), false).front();
