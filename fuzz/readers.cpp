@@ -8,6 +8,7 @@
 
 #include "backend/cpu/row_predictor.hpp"
 #include "core/environment.hpp"
+#include "expr/parser.hpp"
 #include "formats/matrix/matrix_file.hpp"
 #include "formats/model/safetensors.hpp"
 #include "formats/trace/trace_file.hpp"
@@ -15,6 +16,8 @@
 #include "net/description.hpp"
 #include "net/network_json.hpp"
 #include "net/network_spec.hpp"
+#include "pde/problem_file.hpp"
+#include "pde/solution.hpp"
 #include "sprintnn/sprintnn.hpp"
 #include "support/temporary_folder.hpp"
 
@@ -94,6 +97,21 @@ void predict_from_table(const std::string& bytes) {
   std::ignore = model.evaluate_file(as_file("table", bytes), options);
 }
 
+void parse_and_differentiate(const std::string& text) {
+  const auto find = [](std::string_view name) { return expr::Expr::variable(name == "x" ? 0 : 1); };
+  pde::values_at(partial_derivative(expr::parse(text, {find}), 0), std::array{0.5, -2.0}, 2);
+}
+
+/// It opens no file that the problem names.
+void set_up_problem(const std::string& text) {
+  PdeProblem problem = pde::read_problem(text, "problem");
+  problem.data.clear();
+  problem.network = "dense:2,tanh";
+  const pde::System system(problem);
+  pde::Sampler sampler(system, 0);
+  pde::first_solution(system, pde::Magnitudes(system, sampler), 0);
+}
+
 const std::map<std::string, std::function<void(const std::string&)>> kReaders{
     {"csv", load_as_both},
     {"new-rows", predict_from_table},
@@ -110,6 +128,8 @@ const std::map<std::string, std::function<void(const std::string&)>> kReaders{
        std::erase(line, '/');
        if (!line.ends_with(".json")) build_and_run(line);
      }},
+    {"expression", parse_and_differentiate},
+    {"problem", set_up_problem},
     {"trace", [](const auto& bytes) { read_trace(as_file("trace", bytes)); }}};
 
 }  // namespace

@@ -22,7 +22,7 @@ target_include_directories(sprintnn_precompiled PRIVATE ${CMAKE_CURRENT_SOURCE_D
 set_target_properties(sprintnn_precompiled PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(sprintnn STATIC ${embedded_source} $<TARGET_OBJECTS:sprintnn_precompiled>)
-add_sources_by_folder(sprintnn backend core data devices divergence expr field matrix model net plan step train
+add_sources_by_folder(sprintnn backend core data devices divergence expr field matrix model net pde plan step train
   formats/array formats/c formats/html formats/matrix formats/model formats/picture formats/table formats/trace)
 include(${PROJECT_SOURCE_DIR}/cmake/onnx_schema.cmake)
 add_onnx_format(sprintnn)
@@ -35,7 +35,7 @@ add_library(sprintnn_internals INTERFACE)
 target_include_directories(sprintnn_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sprintnn_internals INTERFACE
   date::date FastFloat::fast_float fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ZLIB::ZLIB PNG::PNG
-  ${SPRINTNN_TURBOJPEG} ${SPRINTNN_EXIF}
+  tomlplusplus::tomlplusplus ${SPRINTNN_TURBOJPEG} ${SPRINTNN_EXIF}
   ${SPRINTNN_UTF8PROC} ${CMAKE_DL_LIBS})
 # The kernels need vectors of a fixed size, and would gain nothing from the x86 sets left out here.
 target_compile_definitions(sprintnn_internals INTERFACE

@@ -8,6 +8,7 @@
 #include "sprintnn/matrix.hpp"
 #include "sprintnn/model.hpp"
 #include "sprintnn/options.hpp"
+#include "sprintnn/pde.hpp"
 #include "sprintnn/predictor.hpp"
 #include "sprintnn/train.hpp"
 #include "sprintnn/trainer.hpp"

@@ -89,6 +89,7 @@ TrainerOptions trainer_options_of(const nb::dict& given);
 void bind_coefficients(nb::module_& module);
 void bind_data(nb::module_& module);
 void bind_field(nb::module_& module);
+void bind_pde(nb::module_& module);
 void bind_gpu_tensor(nb::module_& module);
 void bind_layer(nb::module_& module);
 void bind_matrices(nb::module_& module);

@@ -60,6 +60,7 @@ std::string with_parameter_names(std::string message) {
        {"--missing", "missing="},
        {"--momentum", "momentum (or beta_1)"},
        {"--network", "network"},
+       {"--optimizer lbfgs", "solver='lbfgs'"},
        {"--optimizer", "solver"},
        {"--patience", "n_iter_no_change"},
        {"--periodic", "periodic"},
@@ -134,6 +135,7 @@ NB_MODULE(_core, module) {
   bind_coefficients(module);
   bind_data(module);
   bind_field(module);
+  bind_pde(module);
   bind_gpu_tensor(module);
   bind_layer(module);
   bind_trainer(module);

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from ._core import version as __version__
+from ._equations import solve_pde
 from ._errors import (
     DataError,
     DeviceError,
@@ -40,6 +41,7 @@ __all__ = [
     "matmul",
     "render",
     "search",
+    "solve_pde",
 ]
 
 

@@ -89,6 +89,7 @@ Command train_command();
 Command search_command();
 Command field_command();
 Command render_command();
+Command pde_command();
 Command predict_command();
 Command eval_command();
 Command inspect_command();

@@ -4,6 +4,7 @@
 
 #include "cli/common.hpp"
 #include "cli/interruption.hpp"
+#include "cli/progress_line.hpp"
 #include "core/atomic_file.hpp"
 
 namespace sprintnn::cli {
@@ -17,41 +18,16 @@ struct FieldArguments {
   OutputStyle style;
 };
 
-/// One line that changes on a terminal, and otherwise ten plain lines.
-class FieldDisplay {
- public:
-  FieldDisplay() = default;
-  FieldDisplay(const FieldDisplay&) = delete;
-  FieldDisplay& operator=(const FieldDisplay&) = delete;
-  ~FieldDisplay() { clear(); }
-
-  void show(const FieldProgress& progress) {
-    const long long tenths = 10LL * progress.steps_done / progress.steps;
-    if (!redraws_ && tenths == tenths_) return;
-    tenths_ = tenths;
-    clear();
-    print_err("Step {}/{}: PSNR {:.2f} dB{}", progress.steps_done, progress.steps, progress.psnr,
-              redraws_ ? "" : "\n");
-  }
-
- private:
-  void clear() const {
-    if (redraws_) std::fputs(kClearLine, stderr);
-  }
-
-  bool redraws_ = can_redraw_progress();
-  long long tenths_ = 0;
-};
-
 FieldResult fit_with_progress(const FieldArguments& arguments) {
   FieldOptions options = arguments.options;
   options.report = !arguments.report.empty();
   options.stop = &catch_interruptions();
-  std::optional<FieldDisplay> display;
-  if (!arguments.style.quiet) {
-    display.emplace();
-    options.on_progress = [&](const FieldProgress& progress) { display->show(progress); };
-  }
+  if (arguments.style.quiet) return fit_field(arguments.data, options);
+  ProgressLine line;
+  options.on_progress = [&](const FieldProgress& progress) {
+    line.show(10LL * progress.steps_done / progress.steps,
+              fmt::format("Step {}/{}: PSNR {:.2f} dB", progress.steps_done, progress.steps, progress.psnr));
+  };
   return fit_field(arguments.data, options);
 }
 

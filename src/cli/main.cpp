@@ -39,7 +39,7 @@ int main(int count, char** arguments) {
             "  sprintnn predict model.safetensors new.csv\n"
             "  sprintnn train --help",
         .subcommands = {cli::train_command(), cli::search_command(), cli::predict_command(),
-                        cli::eval_command(), cli::field_command(), cli::render_command(),
+                        cli::eval_command(), cli::field_command(), cli::render_command(), cli::pde_command(),
                         cli::inspect_command(), cli::plan_command(), cli::divergence_command(),
                         cli::matmul_command(), cli::invert_command(), cli::convert_command(),
                         cli::digits_command(), cli::devices_command(), cli::bench_command()}};

@@ -1,0 +1,50 @@
+#include <nanobind/stl/map.h>
+
+#include "bindings.hpp"
+#include "pde/pde_report.hpp"
+#include "pde/problem_file.hpp"
+
+namespace sprintnn::python {
+namespace {
+
+nb::dict run_pde(const PdeProblem& problem, const nb::dict& given, nb::handle on_progress) {
+  PdeOptions options{.execution = execution_of(given)};
+  read_option(given, "time", options.seconds);
+  read_option(given, "iterations", options.iterations);
+  read_option(given, "seed", options.seed);
+  read_option(given, "report", options.report);
+  options.on_progress = [on_progress, check = signal_check()](const PdeProgress& progress) {
+    check();
+    if (on_progress.is_none()) return;
+    const nb::gil_scoped_acquire held;
+    on_progress(progress.iteration, progress.residual);
+  };
+  const PdeResult result = without_gil([&] { return solve_pde(problem, options); });
+  nb::dict outcome;
+  outcome["model"] = BoundModel{result.model};
+  outcome["residual"] = result.residual;
+  outcome["converged"] = result.converged;
+  outcome["unknowns"] = result.unknowns;
+  outcome["verdict"] = pde::verdict_on(result);
+  outcome["report"] = nb::bytes(result.report.data(), result.report.size());
+  return outcome;
+}
+
+}  // namespace
+
+void bind_pde(nb::module_& module) {
+  module.def(
+      "solve_pde_file",
+      [](const std::filesystem::path& path, const nb::dict& given, nb::handle on_progress) {
+        return run_pde(PdeProblem::load(path), given, on_progress);
+      },
+      nb::arg(), nb::arg(), nb::arg().none());
+  module.def(
+      "solve_pde_text",
+      [](const std::string& text, const nb::dict& given, nb::handle on_progress) {
+        return run_pde(pde::read_problem(text, "the problem"), given, on_progress);
+      },
+      nb::arg(), nb::arg(), nb::arg().none());
+}
+
+}  // namespace sprintnn::python

@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/fail.hpp"
+#include "core/stopwatch.hpp"
+#include "core/threads.hpp"
+#include "matrix/ieee_mode.hpp"
+#include "model/internals.hpp"
+#include "pde/collocation.hpp"
+#include "pde/pde_report.hpp"
+#include "train/levenberg_marquardt.hpp"
+
+namespace sprintnn {
+namespace pde {
+namespace {
+
+constexpr int kIterationsPerCheck = 10;
+constexpr double kConvergedBelow = 1e-3;
+
+void check_options(const PdeOptions& options) {
+  if (options.seconds && !(*options.seconds > 0))
+    fail<OptionError>("--time must be above 0, not {}", *options.seconds);
+  if (options.iterations < 0) fail<OptionError>("--iterations must be 0 or more, not {}", options.iterations);
+  if (options.execution.device != "auto" && options.execution.device != "cpu")
+    fail<OptionError>("equations are solved on the CPU; drop --device");
+  if (options.execution.precision == Precision::bf16)
+    fail<OptionError>("equations are solved in float64; drop --precision");
+}
+
+void note_boundaries(const System& system, const PdeOptions& options) {
+  for (const Group& group : system.groups) {
+    if (!group.region.boundary || !options.on_note) continue;
+    std::string places = system.inside.is_constant() ? "" : ", the edge of 'inside'";
+    for (const auto& [input, value] : *group.region.boundary)
+      places += fmt::format(", {} = {:g}", system.problem.inputs[input].name, value);
+    options.on_note(fmt::format("In {}, the boundary is{}", group.place, places.substr(1)));
+  }
+}
+
+class Solver {
+ public:
+  using Vector = Collocation::Vector;
+
+  Solver(const System& system, const PdeOptions& options) : system_(system), options_(options) {}
+
+  PdeResult run() {
+    note_boundaries(system_, options_);
+    best_ = collocation_.first_point();
+    best_score_ = collocation_.draw_where_it_errs(best_).score;
+    LevenbergMarquardt minimizer(collocation_.fit(), after_adam(best_));
+    for (check(minimizer.point()); iterations_ < options_.iterations && !must_stop() && !has_stalled();) {
+      minimizer.iterate(collocation_.sets());
+      if (++iterations_ % kIterationsPerCheck == 0) check(minimizer.point());
+      report_progress();
+    }
+    if (iterations_ % kIterationsPerCheck != 0) check(minimizer.point());
+    return finish();
+  }
+
+ private:
+  [[nodiscard]] bool is_stopped() const { return options_.stop != nullptr && *options_.stop; }
+  [[nodiscard]] bool must_stop() const {
+    return is_stopped() || (options_.seconds && stopwatch_.seconds() >= *options_.seconds);
+  }
+
+  /// Cheap, noisy steps find the solution's rough shape, and pass the poor minima near the start.
+  Vector after_adam(Vector point) {
+    constexpr int kSteps = 1000;
+    constexpr double kPeakRate = 1e-2;
+    constexpr double kFirstDecay = 0.9;
+    constexpr double kSecondDecay = 0.99;
+    Vector first(point.size());
+    Vector second(point.size());
+    cpu::LeastSquares& fit = collocation_.fit();
+    for (int step = 1; step <= kSteps && !must_stop(); ++step) {
+      collocation_.draw_batch();
+      const Vector gradient =
+          fit.transposed_times(collocation_.sets(), point, fit.residuals(collocation_.sets(), point));
+      if (!std::isfinite(sum_of_squares(gradient))) continue;
+      const double rate = kPeakRate * std::sin(std::numbers::pi * step / (kSteps + 1));
+      for (std::size_t i = 0; i < point.size(); ++i) {
+        first[i] = std::lerp(gradient[i], first[i], kFirstDecay);
+        second[i] = std::lerp(gradient[i] * gradient[i], second[i], kSecondDecay);
+        point[i] -= rate * first[i] / (std::sqrt(second[i]) + 1e-12);
+      }
+    }
+    return point;
+  }
+
+  void check(const Vector& point) {
+    const Check now = collocation_.draw_where_it_errs(point);
+    history_.push_back({iterations_, stopwatch_.seconds(), now.residual, now.relative_residual,
+                        collocation_.unknowns_at(point)});
+    if (now.score < best_score_) {
+      best_score_ = now.score;
+      best_ = point;
+    }
+    scores_.push_back(best_score_);
+  }
+
+  void report_progress() const {
+    PdeProgress progress = history_.back();
+    progress.iteration = iterations_;
+    progress.seconds = stopwatch_.seconds();
+    if (options_.on_progress) options_.on_progress(progress);
+  }
+
+  [[nodiscard]] bool has_stalled() const {
+    // Rounding the weights to float32 would undo any further gain.
+    constexpr double kLeastScore = 2e-7;
+    constexpr std::size_t kChecks = 20;
+    constexpr double kLeastGain = 0.85;
+    return best_score_ < kLeastScore ||
+           (scores_.size() > kChecks && best_score_ > kLeastGain * scores_[scores_.size() - 1 - kChecks]);
+  }
+
+  PdeResult finish() {
+    const std::map<std::string, double> unknowns = collocation_.unknowns_at(best_);
+    for (double& value : best_) value = static_cast<float>(value);
+    const Check last = collocation_.draw_where_it_errs(best_);
+    PdeResult result{.model = Internals::model(collocation_.model_at(best_)),
+                     .residual = last.residual,
+                     .relative_residual = last.relative_residual,
+                     .converged = last.relative_residual < kConvergedBelow,
+                     .residuals = {},
+                     .unknowns = unknowns,
+                     .iterations = iterations_,
+                     .seconds = stopwatch_.seconds(),
+                     .network = hidden_layers(system_.problem),
+                     .stopped = is_stopped(),
+                     .report = ""};
+    for (const auto& group : last.groups) std::ranges::copy(group, std::back_inserter(result.residuals));
+    if (options_.report) result.report = pde_report(system_, collocation_, best_, result, history_);
+    return result;
+  }
+
+  Collocation collocate() const {
+    const int threads = thread_count(options_.execution.threads);
+    try {
+      return {system_, options_.seed, threads};
+    } catch (const OptionError& error) {
+      std::string_view mistake = error.what();
+      if (constexpr std::string_view kFlag = "--network"; mistake.starts_with(kFlag))
+        mistake.remove_prefix(mistake.find(' ') + 1);
+      system_.refuse("'network'", mistake);
+    }
+  }
+
+  const System& system_;
+  const PdeOptions& options_;
+  Stopwatch stopwatch_;
+  Collocation collocation_ = collocate();
+  int iterations_ = 0;
+  Vector best_;
+  double best_score_ = 0;
+  /// The best so far, at each check.
+  std::vector<double> scores_;
+  std::vector<PdeProgress> history_;
+};
+
+}  // namespace
+}  // namespace pde
+
+PdeResult solve_pde(const PdeProblem& problem, const PdeOptions& options) {
+  const ScopedIeeeMode mode;
+  pde::check_options(options);
+  return pde::Solver(pde::System(problem), options).run();
+}
+
+}  // namespace sprintnn
