@@ -49,6 +49,9 @@ struct LoadOptions {
   /// The newest rows by this column of dates or numbers are held out, and the final model is then trained on
   /// all the rows. The column stays a feature unless it is dropped.
   std::string split_by_time = {};
+  /// Columns that hold a target's derivatives, each named as "dTARGET/dFEATURE". They are no features, and
+  /// training fits them along with the values, by `Optimizer::lm`.
+  std::vector<std::string> derivatives = {};
 };
 
 /// Rows in the caller's memory, row after row. Give `labels`, `targets` or neither.
@@ -64,6 +67,8 @@ struct Arrays {
   /// `LoadOptions::split_by_time` do.
   std::span<const double> groups = {};
   std::span<const double> times = {};
+  /// As `LoadOptions::derivatives`: those of every target by every feature, as [row][target][feature].
+  std::span<const double> derivatives = {};
 };
 
 /// A `category` is taken exactly as it is spelt, and only "" and "?" are missing. `text` is read as a file's

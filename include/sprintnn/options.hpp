@@ -38,8 +38,9 @@ enum class Loss {
 /// With `log`, the network learns the target's logarithm. Predictions are still in the target's own units.
 enum class TargetTransform { none, log };
 enum class Metric { automatic, log_loss, rmse, auc, accuracy, mae };
-/// `nesterov` is SGD with Nesterov's momentum. Each epoch of `lbfgs` is one iteration on all the rows.
-enum class Optimizer { sgd, adam, adamw, nesterov, lbfgs };
+/// `nesterov` is SGD with Nesterov's momentum. `lm` is Levenberg-Marquardt. Each epoch of `lbfgs` or
+/// `lm` is one iteration on all the rows.
+enum class Optimizer { sgd, adam, adamw, nesterov, lbfgs, lm };
 /// `invscaling` falls with the rows seen, and `adaptive` to a fifth whenever the training stalls.
 enum class RateSchedule { constant, cosine, one_cycle, invscaling, adaptive };
 /// `standard` brings a number to mean 0 and deviation 1. `robust` goes by its median and quartiles, and clips
@@ -204,6 +205,7 @@ struct TrainOptions {
   TargetTransform target_transform = TargetTransform::none;
   /// If either is set, training ends after more than `patience` epochs in a row (unset: 10) that gain less
   /// than `tolerance` (unset: 0.0001). L-BFGS ends when no part of the gradient is above `tolerance`.
+  /// Levenberg-Marquardt always ends so, with 30 and 0.001 unless set, and its gains are shares of the loss.
   std::optional<double> tolerance = {};
   std::optional<int> patience = {};
   /// Of the loss and its gradient, by L-BFGS. Unset: no limit.

@@ -12,7 +12,7 @@ namespace sprintnn {
 struct TrainerOptions {
   /// Unset: 0.001, or 0.01 for SGD.
   std::optional<double> learning_rate = {};
-  /// Any but `lbfgs`, which needs the same rows in every step.
+  /// Any but `lbfgs` and `lm`, which need the same rows in every step.
   Optimizer optimizer = Optimizer::adamw;
   /// SGD's momentum, and Adam's first decay rate.
   double momentum = 0.9;

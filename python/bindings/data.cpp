@@ -5,6 +5,7 @@
 #include "bindings.hpp"
 #include "core/fail.hpp"
 #include "data/array_layout.hpp"
+#include "data/known_derivatives.hpp"
 #include "data/memory_columns.hpp"
 #include "data/table_builder.hpp"
 #include "formats/table/model_data.hpp"
@@ -111,6 +112,12 @@ Dataset with_split_keys(const Dataset& data, const Contiguous<double>& keys, boo
   return Internals::dataset(std::move(table));
 }
 
+Dataset with_derivatives(const Dataset& data, const Contiguous<double>& values) {
+  Table table = Internals::table(data);
+  set_derivatives(table, {values.data(), values.size()});
+  return Internals::dataset(std::move(table));
+}
+
 }  // namespace
 
 Table table_of_numbers(Index rows, int columns, const std::vector<Index>& axes) {
@@ -158,6 +165,7 @@ void bind_data(nb::module_& module) {
   module.def("from_array", from_array, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("from_float64", from_float64, nb::arg(), nb::arg().none(), nb::arg());
   module.def("from_columns", from_columns, nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("with_derivatives", with_derivatives);
   module.def("with_split_keys", with_split_keys);
   module.def("with_targets", with_targets, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }

@@ -22,7 +22,7 @@ from ._examples import Examples, all_examples
 from ._features import Features, features_of, float_type_for, gpu_features
 from ._model import HOST_DEVICES, Model
 from ._options import library_options, rate_ratio
-from ._solvers import unused_by_partial_fit, warn_of_no_effect
+from ._solvers import FULL_BATCH, unused_by_partial_fit, warn_of_no_effect
 from ._splits import Split
 from ._tensors import on_host
 
@@ -81,13 +81,17 @@ class BaseMLP(FittedAttributes):
         y_val: Any = None,
         groups: Any = None,
         times: Any = None,
+        dy_dx: Any = None,
     ) -> Estimator:
         """Trains a new model, or the fitted one under `warm_start`. It releases the GIL, and Ctrl-C ends it.
 
         It validates on `X_val` and `y_val`, on whole `groups`, or on the newest rows by `times`, if one of
         those is given. After `times` it trains again on all the rows.
+
+        `dy_dx` holds derivatives to fit along with `y`, as (rows, features) or (rows, targets, features).
+        They need the solver "lm", which then replaces the default one.
         """
-        self._fit(X, y, sample_weight, Split(X_val, y_val, groups, times), _core.train)
+        self._fit(X, y, sample_weight, Split(X_val, y_val, groups, times), _core.train, dy_dx)
         return self
 
     @property
@@ -175,10 +179,14 @@ class BaseMLP(FittedAttributes):
     def _options(self, examples: Examples, has_validation_rows: bool = False) -> dict[str, Any]:
         """Also moves the features to the host, if they are on a GPU that is not to be used."""
         rows, targets = examples.targets.shape
-        if self.solver == "lbfgs" and examples.weights is not None:
+        parameters = self.get_params(deep=False)
+        if examples.derivatives is not None and self.solver == "adamw":
+            parameters["solver"] = "lm"
+        if parameters["solver"] in FULL_BATCH and examples.weights is not None:
             rows = examples.weights.sum()
-        options = library_options(self.get_params(deep=False), rows, targets, has_validation_rows)
-        examples.features, device = examples.features.placed(self.device)
+        options = library_options(parameters, rows, targets, has_validation_rows)
+        on_cpu = parameters["solver"] == "lm" and self.device == "auto"
+        examples.features, device = examples.features.placed("cpu" if on_cpu else self.device)
         return options | {"task": "regress" if examples.classes is None else "classify", "device": device}
 
     def _forget_model(self, X: Any) -> None:
@@ -221,6 +229,7 @@ class BaseMLP(FittedAttributes):
         sample_weight: Any,
         split: Split,
         run: Callable[..., dict[str, Any]],
+        dy_dx: Any = None,
         **limits: Any,
     ) -> dict[str, Any]:
         start = self.model_ if self.warm_start and self.__sklearn_is_fitted__() else None
@@ -231,10 +240,12 @@ class BaseMLP(FittedAttributes):
         examples = self._examples(X, y, sample_weight, reset=not start)
         count = len(examples.targets)
         examples.split_keys = split.keys(count)
+        if dy_dx is not None:
+            examples.set_derivatives(dy_dx)
         origins = np.arange(count) if examples.weights is None else np.flatnonzero(examples.weights)
         examples.drop_weightless()
         all_rows_train = split.is_by_chance and self.early_stopping in ("auto", False)
-        if len(examples.targets) < _FEWEST_ROWS_TO_FOLD and self.shuffle and all_rows_train:
+        if len(examples.targets) < _FEWEST_ROWS_TO_FOLD and self.shuffle and all_rows_train and dy_dx is None:
             examples.merge_repeats()
         on_epoch = _print_epoch if self.verbose else None
         options = self._options(examples, split.X_val is not None) | limits | {"report": bool(self.report)}
@@ -254,6 +265,8 @@ class BaseMLP(FittedAttributes):
         data = examples.dataset(start)
         if examples.split_keys is not None:
             data = _core.with_split_keys(data, examples.split_keys, split.times is not None)
+        if examples.derivatives is not None:
+            data = _core.with_derivatives(data, np.ascontiguousarray(examples.derivatives))
         outcome = run(data, options, on_epoch)
         self._adopt(outcome["model"], examples)
         self._moments, self._follows_fit, self._first_calls = _NO_MOMENTS, True, ()

@@ -18,14 +18,16 @@ from ._examples import Examples, checked_weights, target_names
 from ._features import Features
 from ._model import HOST_DEVICES
 from ._options import SHARED_DOCUMENTATION
+from ._solvers import FULL_BATCH
 from ._splits import Split
 from ._tensors import on_host
 
 
 def _takes_batches(estimator: BaseMLP) -> bool:
-    if estimator.solver == "lbfgs":
+    if estimator.solver in FULL_BATCH:
+        title = "L-BFGS" if estimator.solver == "lbfgs" else "Levenberg-Marquardt"
         raise AttributeError(
-            "L-BFGS needs all the rows in each step; use fit with warm_start, or another solver"
+            f"{title} needs all the rows in each step; use fit with warm_start, or another solver"
         )
     return True
 

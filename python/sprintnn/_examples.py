@@ -26,11 +26,23 @@ class Examples:
     classes: NDArray[Any] | None = None
     #: Each row's group or time, as a number.
     split_keys: NDArray[np.float64] | None = None
+    #: As [row][target][feature].
+    derivatives: NDArray[np.float64] | None = None
+
+    def set_derivatives(self, dy_dx: Any) -> None:
+        values = np.asarray(on_host(dy_dx), np.float64)
+        rows, targets = self.targets.shape
+        if values.shape[:-1] not in ((rows, targets), (rows,) if targets == 1 else None):
+            wanted = f"({rows}, features)" if targets == 1 else f"({rows}, {targets}, features)"
+            raise DataError(f"dy_dx must have the shape {wanted}, not {values.shape}")
+        self.derivatives = values
 
     def keep(self, chosen: NDArray[Any], weights: NDArray[Any]) -> None:
         self.features, self.targets, self.weights = self.features.take(chosen), self.targets[chosen], weights
         if self.split_keys is not None:
             self.split_keys = self.split_keys[chosen]
+        if self.derivatives is not None:
+            self.derivatives = self.derivatives[chosen]
 
     def copy(self) -> "Examples":
         """On the host, and apart from the caller's memory."""

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ._errors import OptionError
-from ._solvers import in_effect, solver_options
+from ._solvers import FULL_BATCH, in_effect, solver_options
 
 SHARED_DOCUMENTATION = """{summary}
 
@@ -31,8 +31,9 @@ SHARED_DOCUMENTATION = """{summary}
     dropout : float, optional
         The share of each hidden layer's units that a step silences.
     solver : str
-        "adamw", "adam", "sgd" or "lbfgs". L-BFGS takes all the rows in each step, and suits small, smooth
-        problems. Unless told, it trains one layer of 100 units for up to 200 iterations, on all rows.
+        "adamw", "adam", "sgd", "lbfgs" or "lm". L-BFGS takes all the rows in each step, and suits small,
+        smooth problems. Unless told, it trains one layer of 100 units for up to 200 iterations, on all rows.
+        Levenberg-Marquardt fits a smooth function without noise to many more digits, with a small network.
     alpha : float, optional
         scikit-learn's L2 penalty, on the scaled data. It turns "adamw" into "adam", and an "auto" batch
         into 200 rows.
@@ -218,7 +219,7 @@ def _add_penalty(options: dict[str, Any], alpha: float, rows: float, targets: in
         raise OptionError(f"alpha must be 0 or more, not {alpha!r}")
     if options["solver"] == "adamw":
         options["solver"] = "adam"
-    if options["solver"] != "lbfgs":
+    if options["solver"] not in FULL_BATCH:
         if options["batch_size"] is None:
             options["batch_size"] = _SCIKIT_LEARN_BATCH
         rows = max(1, min(options["batch_size"], rows))

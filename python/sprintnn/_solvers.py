@@ -6,6 +6,7 @@ from typing import Any
 
 #: The library then reports every epoch, for `loss_curve_`, and still runs them all.
 _ENDLESS_PATIENCE = 2**31 - 1
+FULL_BATCH = ("lbfgs", "lm")
 _DEFAULTS = {
     "momentum": 0.9,
     "nesterovs_momentum": False,
@@ -35,8 +36,8 @@ def in_effect(parameters: dict[str, Any], has_validation_rows: bool) -> dict[str
     uses = [
         (("momentum", "nesterovs_momentum"), solver in ("sgd", "nesterov"), with_solver),
         (("beta_1", "beta_2", "epsilon"), solver in ("adam", "adamw"), with_solver),
-        (("learning_rate", "learning_rate_init", "batch_size"), solver != "lbfgs", with_solver),
-        (("power_t",), solver != "lbfgs", with_solver),
+        (("learning_rate", "learning_rate_init", "batch_size"), solver not in FULL_BATCH, with_solver),
+        (("power_t",), solver not in FULL_BATCH, with_solver),
         (("max_fun",), solver == "lbfgs", with_solver),
         (("power_t",), parameters["learning_rate"] == "invscaling", "unless learning_rate='invscaling'"),
         (("validation_fraction",), not has_validation_rows, "with X_val"),
@@ -61,7 +62,8 @@ def solver_options(parameters: dict[str, Any]) -> dict[str, Any]:
     options["momentum"] = parameters["beta_1" if parameters["momentum"] is None else "momentum"]
     patience = parameters["n_iter_no_change"]
     may_stall = parameters["tol"] is not None or parameters["learning_rate"] == "adaptive"
-    if patience == math.inf or (patience is None and (not may_stall or parameters["solver"] == "lbfgs")):
+    runs_on = parameters["solver"] == "lbfgs" or (not may_stall and parameters["solver"] != "lm")
+    if patience == math.inf or (patience is None and runs_on):
         patience = _ENDLESS_PATIENCE
     return options | _rate_options(parameters, may_stall) | {"n_iter_no_change": patience}
 

@@ -85,6 +85,16 @@ std::string describe_scored_rows(std::size_t rows, const TrainArguments& argumen
 
 bool is_blend(const TrainResult& result) { return result.settings.effort != Effort::automatic; }
 
+/// Adam leaves about this share of the variance of a smooth function, so a smaller rest is no noise.
+bool looks_free_of_noise(const TrainResult& result, const Table& table) {
+  constexpr double kLeastR2 = 0.999;
+  constexpr int kMostFeatures = 50;
+  const auto is_number = [](const ColumnType& type) { return type.kind == ColumnKind::number; };
+  return result.validation && result.validation->r2 > kLeastR2 &&
+         result.settings.optimizer != Optimizer::lm && result.settings.network.empty() && !result.stopped &&
+         table.features() <= kMostFeatures && std::ranges::all_of(table.types, is_number);
+}
+
 /// Nothing for a pipe or a device.
 std::optional<std::uintmax_t> saved_bytes(const std::filesystem::path& path) {
   std::error_code error;
@@ -219,6 +229,8 @@ void print_training(const TrainResult& result, const Dataset& data, const TrainA
     if (by_time && !result.stopped)
       print_out("The saved model was then trained again, on all {} rows.\n", result.rows);
   }
+  if (looks_free_of_noise(result, Internals::table(data)))
+    print_out("The table looks free of noise, so --optimizer lm may fit it to more digits.\n");
   if (is_blend(result)) {
     const std::optional<std::uintmax_t> bytes = saved_bytes(arguments.output);
     print_out("The model {}predicts one row in {:.0f} µs on one core.\n",

@@ -104,6 +104,9 @@ std::vector<Flag> validation_flags(TrainArguments& arguments) {
                  "What chooses the epochs and the settings: log-loss, auc, accuracy, rmse or mae (default: "
                  "as the loss)",
                  arguments.train.metric),
+          option("--derivatives", "COLUMN,...",
+                 "Also fit these columns, each named dTARGET/dFEATURE; implies --optimizer lm",
+                 arguments.load.derivatives),
           option("--valid", "FILE", "Validate on these rows, and hold none out", arguments.valid),
           option("--valid-labels", "FILE", "Take their targets from this file", arguments.valid_labels),
           option("--split-by-group", "COLUMN", "Hold out whole groups, such as customers; it is no feature",

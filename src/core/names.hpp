@@ -27,7 +27,7 @@ template <> inline constexpr auto kNames<TargetTransform> = std::to_array<std::s
 template <> inline constexpr auto kNames<Metric> = std::to_array<std::string_view>(
     {"auto", "log-loss", "rmse", "auc", "accuracy", "mae"});
 template <> inline constexpr auto kNames<Optimizer> = std::to_array<std::string_view>(
-    {"sgd", "adam", "adamw", "nesterov", "lbfgs"});
+    {"sgd", "adam", "adamw", "nesterov", "lbfgs", "lm"});
 template <> inline constexpr auto kNames<RateSchedule> = std::to_array<std::string_view>(
     {"constant", "cosine", "one-cycle", "invscaling", "adaptive"});
 template <> inline constexpr auto kNames<Scaling> = std::to_array<std::string_view>(

@@ -130,7 +130,7 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
   const auto take = [&](const std::string& wanted) {
     const int column = find_column(header, source, wanted);
     if (taken[column]) {
-      fail<OptionError>("{}: {} is named twice among --target, --weight and --drop", source,
+      fail<OptionError>("{}: {} is named twice among --target, --weight, --derivatives and --drop", source,
                         header.describe(column));
     }
     taken[column] = true;
@@ -138,6 +138,10 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
   };
   for (const std::string& target : options.target) roles.targets.push_back(take(target));
   if (!options.weight.empty()) roles.weight = take(options.weight);
+  if (!options.derivatives.empty() && (!options.labels.empty() || header.names.empty()))
+    fail<OptionError>("{}: --derivatives needs a header that names the targets and the features", source);
+  std::vector<int> derivatives(options.derivatives.size());
+  std::ranges::transform(options.derivatives, derivatives.begin(), take);
   for (const std::string& dropped : options.drop) take(dropped);
   for (const std::string& name : options.categorical)
     roles.categorical.push_back(find_column(header, source, name));
@@ -167,6 +171,7 @@ ColumnRoles roles_for_training(const Header& header, const std::string& source, 
         "--labels",
         source);
   }
+  std::ranges::copy(derivatives, std::back_inserter(roles.targets));
   return roles;
 }
 

@@ -89,6 +89,7 @@ Table Table::with_rows(std::span<const Index> chosen) const {
     target.codes = pick(target.codes, 1);
     target.numbers = pick(target.numbers, 1);
   }
+  for (KnownDerivative& known : part.derivatives) known.values = pick(known.values, 1);
   std::vector<float> values =
       on_gpu ? pick(on_gpu->fetch({.count = rows}), features()) : pick(floats, features());
   const std::span<const float> view = values;

@@ -38,6 +38,13 @@ struct TargetColumn {
   [[nodiscard]] std::string spelling(Index row) const;
 };
 
+/// Of a target by a feature, in their own units.
+struct KnownDerivative {
+  int target = 0;
+  int feature = 0;
+  std::vector<double> values = {};
+};
+
 struct LeftOutColumn {
   int column = 0;
   std::string_view reason;  ///< A literal, such as "an identifier".
@@ -67,6 +74,7 @@ struct Table {
   /// If set, the features are there instead.
   std::shared_ptr<const GpuFeatures> on_gpu;
   std::vector<TargetColumn> targets;
+  std::vector<KnownDerivative> derivatives;
   std::vector<float> weights;
   /// Each row's group or time, as `roles.split_by` says; empty if rows are held out by chance.
   std::vector<double> split_keys;

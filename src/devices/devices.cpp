@@ -19,6 +19,7 @@
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "core/threads.hpp"
+#include "step/optimizer_schedule.hpp"
 
 namespace sprintnn {
 namespace {
@@ -208,7 +209,7 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
 
 bool trains_together(const StepGraphs& network, const Training& training, const ChosenDevice& device) {
   if (device.kind != Kind::cuda || !fuses(device.schedule) || device.ranks != nullptr) return false;
-  if (training.optimizer == Optimizer::lbfgs) return false;
+  if (is_full_batch(training.optimizer)) return false;
   return cuda::ensemble::objection_to(network.training(training), device.precision,
                                       cuda::Gpu::get(device.ordinal).properties())
       .empty();

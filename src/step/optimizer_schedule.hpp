@@ -13,6 +13,11 @@ constexpr bool is_adam(Optimizer optimizer) {
   return optimizer == Optimizer::adam || optimizer == Optimizer::adamw;
 }
 
+/// These take all the rows in each step, and find its length themselves.
+constexpr bool is_full_batch(Optimizer optimizer) {
+  return optimizer == Optimizer::lbfgs || optimizer == Optimizer::lm;
+}
+
 /// The optimiser's settings over a whole run.
 struct OptimizerSchedule {
   Optimizer optimizer = Optimizer::adam;

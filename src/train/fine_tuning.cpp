@@ -18,6 +18,7 @@ namespace {
 
 ColumnRoles roles_to_fine_tune(const Schema& schema, const Header& header, const std::string& source,
                                LoadOptions options) {
+  if (!options.derivatives.empty()) fail<OptionError>("--init cannot fit derivatives; drop one of the two");
   const bool by_name = !schema.header.names.empty() && !header.names.empty();
   const bool has_same_columns = by_name || header.image || header.columns == schema.header.columns;
   const bool needs_targets = options.target.empty() && options.labels.empty() && !header.image;

@@ -9,6 +9,7 @@
 #include "devices/devices.hpp"
 #include "model/input_encoding.hpp"
 #include "net/coordinates.hpp"
+#include "train/solver_options.hpp"
 
 namespace sprintnn {
 namespace {
@@ -30,8 +31,9 @@ double checked_share(const char* name, double value) {
 }
 
 OptimizerSchedule steady_schedule(const TrainerOptions& options, const Network& network) {
-  if (options.optimizer == Optimizer::lbfgs)
-    fail<OptionError>("L-BFGS needs the same rows in every step; use another optimizer, or fine_tune");
+  if (is_full_batch(options.optimizer))
+    fail<OptionError>("{} needs the same rows in every step; use another optimizer, or fine_tune",
+                      title_of(options.optimizer));
   if ((options.second_decay || options.epsilon) && !is_adam(options.optimizer))
     fail<OptionError>("second_decay and epsilon are for Adam and AdamW; leave them unset");
   const double usual_rate = !is_adam(options.optimizer)                                 ? kSteadySgdRate

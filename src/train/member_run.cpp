@@ -9,6 +9,7 @@
 #include "train/category_statistics.hpp"
 #include "train/epoch_runner.hpp"
 #include "train/lbfgs_engine.hpp"
+#include "train/lm_engine.hpp"
 #include "train/stop_rule.hpp"
 
 namespace sprintnn {
@@ -195,6 +196,7 @@ std::unique_ptr<Engine> engine_for(const TrainingData& data, std::span<const Mem
   if (together) {
     for (const MemberTask& task : tasks) spec.members.emplace_back(task.job.network);
   }
+  if (job.training.optimizer == Optimizer::lm) return std::make_unique<LmEngine>(data, job, device);
   if (job.training.optimizer == Optimizer::lbfgs)
     return std::make_unique<LbfgsEngine>(std::move(spec), device, job);
   return make_engine(std::move(spec), device);

@@ -188,7 +188,7 @@ Task choose_task(const TrainOptions& options, const Table& table) {
 }
 
 MemberJob make_job(const TrainingData& data, const TrainOptions& settings, const RowSplit& rows, int member) {
-  const Index batch = settings.optimizer == Optimizer::lbfgs
+  const Index batch = is_full_batch(settings.optimizer)
                           ? rows.training.count
                           : std::min<Index>(settings.batch.value(), rows.training.count);
   MemberJob job{.network = network_for(settings, data, member),

@@ -1,5 +1,6 @@
 #include "train/solver_options.hpp"
 
+#include <algorithm>
 #include <cfloat>
 #include <cmath>
 #include <limits>
@@ -17,17 +18,46 @@ void require_at_least(const char* flag, std::optional<double> value, double leas
     fail<OptionError>("{} must be {:g} or more, and finite, not {}", flag, least, *value);
 }
 
-void check_lbfgs_options(const TrainOptions& options) {
+void check_full_batch_options(const TrainOptions& options) {
   const TrainOptions usual;
+  const std::string_view solver = title_of(options.optimizer);
   if (options.learning_rate.value_or(kLbfgsRate) != kLbfgsRate)
-    fail<OptionError>("L-BFGS finds the length of each step itself; drop --lr");
+    fail<OptionError>("{} finds the length of each step itself; drop --lr", solver);
   if (options.rate_schedule != usual.rate_schedule)
-    fail<OptionError>("L-BFGS finds the length of each step itself; drop --lr-schedule");
-  if (options.momentum != usual.momentum) fail<OptionError>("L-BFGS has no momentum; drop --momentum");
+    fail<OptionError>("{} finds the length of each step itself; drop --lr-schedule", solver);
+  if (options.momentum != usual.momentum) fail<OptionError>("{} has no momentum; drop --momentum", solver);
   if (options.execution.precision == Precision::bf16)
-    fail<OptionError>("L-BFGS needs the gradients of fp32; drop --precision");
+    fail<OptionError>("{} needs the gradients of fp32; drop --precision", solver);
   if (!options.checkpoint.empty())
-    fail<OptionError>("a checkpoint cannot hold the state of L-BFGS; drop --checkpoint, or use Adam");
+    fail<OptionError>("a checkpoint cannot hold the state of {}; drop --checkpoint, or use Adam", solver);
+}
+
+void fill_in_lm_defaults(TrainOptions& options, const Table& table, Purpose purpose) {
+  constexpr int kIterations = 1000;
+  constexpr int kPatience = 30;
+  constexpr double kTolerance = 1e-3;
+  // With fewer, a score would say too little; with 200 or more, the usual share is held out.
+  constexpr Index kFewestToValidate = 50;
+  if (purpose == Purpose::search)
+    fail<OptionError>("a search tries networks that are too large for Levenberg-Marquardt; use train");
+  if (options.execution.device == "auto") options.execution.device = "cpu";
+  if (options.execution.device != "cpu")
+    fail<OptionError>("Levenberg-Marquardt runs on the CPU; drop --device");
+  if (options.task == Task::automatic && options.loss == Loss::automatic &&
+      std::ranges::none_of(table.targets, [](const TargetColumn& target) {
+        return target.numbers.empty() || target.kind == TargetKind::classes;
+      }))
+    options.task = Task::regress;
+  options.epochs = options.epochs.value_or(kIterations);
+  options.patience = options.patience.value_or(kPatience);
+  options.tolerance = options.tolerance.value_or(kTolerance);
+  if (!options.validation && !options.read_validation && table.roles.split_by == SplitBy::chance &&
+      options.members.value_or(1) == 1 && table.rows >= kFewestToValidate && table.rows < 200)
+    options.validation = 0.15;
+  if (purpose == Purpose::fine_tune || !options.network.empty()) return;
+  const Index residuals = table.rows * (std::ssize(table.targets) + std::ssize(table.derivatives));
+  if (options.hidden.empty()) options.hidden.assign(2, residuals < 2000 ? 16 : residuals < 10000 ? 24 : 32);
+  options.activation = options.activation.value_or(Activation::tanh);
 }
 
 }  // namespace
@@ -45,18 +75,26 @@ void check_solver_options(const TrainOptions& options) {
     fail<OptionError>("--second-decay and --epsilon are for Adam and AdamW; drop them");
   if (options.rate_power && options.rate_schedule != RateSchedule::invscaling)
     fail<OptionError>("--lr-power is for --lr-schedule invscaling; give that, or drop it");
-  if (options.optimizer == Optimizer::lbfgs) return check_lbfgs_options(options);
-  if (options.max_evaluations) fail<OptionError>("--max-evaluations is for L-BFGS; drop it");
+  if (is_full_batch(options.optimizer)) check_full_batch_options(options);
+  if (options.max_evaluations && options.optimizer != Optimizer::lbfgs)
+    fail<OptionError>("--max-evaluations is for L-BFGS; drop it");
 }
 
-TrainOptions with_lbfgs_defaults(TrainOptions options, const Table& table, Purpose purpose) {
+TrainOptions with_solver_defaults(TrainOptions options, const Table& table, Purpose purpose) {
   // scikit-learn's.
   constexpr int kUnits = 100;
   constexpr int kIterations = 200;
-  if (options.optimizer != Optimizer::lbfgs) return options;
+  if (!table.derivatives.empty() && options.optimizer != Optimizer::lm) {
+    if (options.optimizer != TrainOptions().optimizer)
+      fail<OptionError>("derivatives are fitted by Levenberg-Marquardt; drop --optimizer");
+    options.optimizer = Optimizer::lm;
+  }
+  if (!is_full_batch(options.optimizer)) return options;
+  if (options.optimizer == Optimizer::lm) fill_in_lm_defaults(options, table, purpose);
   options.learning_rate = options.learning_rate.value_or(kLbfgsRate);
   options.batch = options.batch.value_or(std::numeric_limits<int>::max());
-  if (*options.batch < table.rows) fail<OptionError>("L-BFGS takes all the rows in each step; drop --batch");
+  if (*options.batch < table.rows)
+    fail<OptionError>("{} takes all the rows in each step; drop --batch", title_of(options.optimizer));
   options.epochs = options.epochs.value_or(kIterations);
   options.shift = options.shift.value_or(0);
   if (options.execution.precision == Precision::automatic) options.execution.precision = Precision::fp32;
@@ -64,9 +102,9 @@ TrainOptions with_lbfgs_defaults(TrainOptions options, const Table& table, Purpo
     options.dropout = options.dropout.value_or(0);
     if (purpose == Purpose::train && options.hidden.empty()) options.hidden = {kUnits};
   }
-  const bool needs_held_out_rows = purpose == Purpose::search || options.read_validation ||
-                                   table.roles.split_by != SplitBy::chance || options.members > 1 ||
-                                   options.metric != Metric::automatic;
+  const bool needs_held_out_rows = options.optimizer == Optimizer::lm || purpose == Purpose::search ||
+                                   options.read_validation || table.roles.split_by != SplitBy::chance ||
+                                   options.members > 1 || options.metric != Metric::automatic;
   if (!needs_held_out_rows) options.validation = options.validation.value_or(0);
   return options;
 }

@@ -1,8 +1,10 @@
 #include "train/stop_rule.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "train/lbfgs_engine.hpp"
+#include "train/lm_engine.hpp"
 #include "train/solver_options.hpp"
 
 namespace sprintnn {
@@ -11,6 +13,7 @@ StopRule::StopRule(const MemberJob& job, const Engine& engine, EpochCursor& curs
     : job_(job),
       cursor_(cursor),
       lbfgs_(dynamic_cast<const LbfgsEngine*>(&engine)),
+      lm_(dynamic_cast<const LmEngine*>(&engine)),
       // The tolerance of L-BFGS is about its gradient.
       counts_stalls_(job.schedule.patience || job.schedule.shape == RateSchedule::adaptive ||
                      (job.schedule.tolerance && lbfgs_ == nullptr)),
@@ -20,10 +23,13 @@ void StopRule::end_epoch(Progress& progress, const std::optional<ValidationScore
   using Status = LbfgsMinimizer::Status;
   if (!is_watching()) return;
   const Status status = lbfgs_ != nullptr ? lbfgs_->status() : Status::running;
-  const bool stalled = counts_stalls_ && record(score ? score->mean : progress.loss);
+  const double loss = score ? score->mean : progress.loss;
+  // Levenberg-Marquardt gains many digits, so its gains count as shares of the loss.
+  const bool stalled = counts_stalls_ && record(lm_ != nullptr ? std::log(loss) : loss);
   // A run on all the rows repeats one that held rows out, and that one has chosen the length.
   const bool is_refit = job_.epoch_to_keep > 0;
-  progress.converged = status == Status::converged || (stalled && !is_refit);
+  progress.converged =
+      status == Status::converged || (lm_ != nullptr && lm_->has_converged()) || (stalled && !is_refit);
   if (!progress.converged && status == Status::running && progress.epoch != job_.epoch_to_keep) return;
   progress.epochs = progress.epoch;
   progress.steps_done = progress.steps;
@@ -36,7 +42,7 @@ bool StopRule::record(double loss) {
   const OptimizerSchedule& schedule = job_.schedule;
   // While the rate still rises, small gains say nothing of what is to come.
   const Index step = cursor_.steps_done();
-  const bool warms_up = lbfgs_ == nullptr && schedule.rate(step) > schedule.rate(step - 1);
+  const bool warms_up = !is_full_batch(schedule.optimizer) && schedule.rate(step) > schedule.rate(step - 1);
   const bool gains = warms_up || loss <= stall_.lowest - schedule.tolerance.value_or(kUsualTolerance);
   stall_.epochs = gains ? 0 : stall_.epochs + 1;
   stall_.lowest = std::min(stall_.lowest, loss);

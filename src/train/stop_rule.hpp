@@ -10,6 +10,7 @@
 namespace sprintnn {
 
 class LbfgsEngine;
+class LmEngine;
 
 class StopRule {
  public:
@@ -34,6 +35,7 @@ class StopRule {
   const MemberJob& job_;
   EpochCursor& cursor_;
   const LbfgsEngine* lbfgs_;
+  const LmEngine* lm_;
   bool counts_stalls_;
   Stall stall_;
 };

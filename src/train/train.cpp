@@ -67,19 +67,19 @@ TrainResult train_encoded(TrainingData encoded, const TrainOptions& asked, const
 
 TrainResult train(const Dataset& data, const TrainOptions& options) {
   const Stopwatch stopwatch;
-  const TrainOptions settled = with_lbfgs_defaults(options, Internals::table(data), Purpose::train);
+  const TrainOptions settled = with_solver_defaults(options, Internals::table(data), Purpose::train);
   return train_encoded({Internals::table(data), settled, rules_to_follow(settled)}, settled, stopwatch);
 }
 
 TrainResult fine_tune(const Model& model, const Dataset& data, const TrainOptions& options) {
   const Stopwatch stopwatch;
-  const TrainOptions settled = with_lbfgs_defaults(options, Internals::table(data), Purpose::fine_tune);
+  const TrainOptions settled = with_solver_defaults(options, Internals::table(data), Purpose::fine_tune);
   return train_encoded({model, data, settled}, settled, stopwatch);
 }
 
 SearchResult search(const Dataset& data, const SearchOptions& search_options, const TrainOptions& options) {
   const Stopwatch stopwatch;
-  const TrainOptions asked = with_lbfgs_defaults(options, Internals::table(data), Purpose::search);
+  const TrainOptions asked = with_solver_defaults(options, Internals::table(data), Purpose::search);
   check_options(search_options);
   TrainingData encoded(Internals::table(data), asked, rules_to_follow(asked));
   const TrainOptions settled = with_effort(asked, encoded);

@@ -144,6 +144,7 @@ Table joined_rows(const Table& table, const Table& more) {
   both.rows += more.rows;
   check_row_count(both.rows, table.source);
   both.weights.clear();
+  for (KnownDerivative& known : both.derivatives) known.values.resize(both.rows);
   both.on_gpu = nullptr;
   if (!table.bytes.empty() && !more.bytes.empty()) {
     both.bytes.insert(both.bytes.end(), more.bytes.begin(), more.bytes.end());

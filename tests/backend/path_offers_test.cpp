@@ -118,6 +118,7 @@ TEST(PathOffers, TheCasesTryEveryActivationLossAndOptimizerOnEveryPath) {
     untried.insert(kNames<Loss>.begin() + 1, kNames<Loss>.end());
     untried.insert(kNames<Optimizer>.begin(), kNames<Optimizer>.end());
     untried.erase(name_of(Optimizer::lbfgs));  // It runs on the kernels of SGD.
+    untried.erase(name_of(Optimizer::lm));     // It has a Jacobian of its own, and runs on no path.
     for (const Case& c : cases()) {
       // The small cases must be enough, and are quick to make.
       if (c.batch != Case{}.batch || std::ranges::max(c.widths) > 2 * kTile) continue;

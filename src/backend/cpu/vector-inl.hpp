@@ -82,7 +82,7 @@ struct FormulaList {};
 using BinaryFunctions = FormulaList<Add, Subtract, Multiply, Divide, Minimum, Maximum, Greater>;
 using Losses = FormulaList<CrossEntropy, CrossEntropy, BinaryCrossEntropy, Squared, Absolute, Huber, Poisson,
                            Gamma, Tweedie, Quantile>;
-using Optimizers = FormulaList<Sgd, Adam, Adamw, Nesterov, Lbfgs>;
+using Optimizers = FormulaList<Sgd, Adam, Adamw, Nesterov, Lbfgs, Lbfgs>;
 
 /// `Routine<Formula>::run` for the formula of `option`.
 template <template <class> class Routine, class Enum, class... Formulas>

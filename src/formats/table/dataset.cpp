@@ -7,6 +7,7 @@
 #include "core/names.hpp"
 #include "core/text.hpp"
 #include "data/categories.hpp"
+#include "data/known_derivatives.hpp"
 #include "data/memory_columns.hpp"
 #include "data/summary.hpp"
 #include "formats/table/table_file.hpp"
@@ -68,6 +69,7 @@ Table table_of(const Arrays& arrays) {
     for (Index row = 0; row < table.rows; ++row)
       table.targets.back().numbers.push_back(arrays.targets[row * outputs + output]);
   }
+  if (!arrays.derivatives.empty()) set_derivatives(table, arrays.derivatives);
   table.check();
   return table;
 }
@@ -120,13 +122,15 @@ Dataset::Dataset(std::shared_ptr<const Table> table) : table_(std::move(table)) 
 Dataset::Dataset(const Arrays& arrays) : Dataset(Internals::dataset(table_of(arrays))) {}
 
 Dataset Dataset::load(const std::filesystem::path& path, const LoadOptions& options) {
-  return Internals::dataset(read_table(path, training_request(options), {options.labels}));
+  return Internals::dataset(with_derivatives_apart(
+      read_table(path, training_request(options), {options.labels}), options.derivatives.size()));
 }
 
 Dataset Dataset::load(std::span<const Column> columns, const LoadOptions& options) {
   if (!options.labels.empty())
     fail<OptionError>("columns in memory hold their own targets; name them as the target");
-  return Internals::dataset(read_columns(columns, training_request(options)));
+  return Internals::dataset(
+      with_derivatives_apart(read_columns(columns, training_request(options)), options.derivatives.size()));
 }
 
 const std::vector<std::string>& Dataset::notes() const { return table_->notes; }
