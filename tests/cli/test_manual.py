@@ -36,6 +36,7 @@ def examples(language):
 
 def shortened(example):
     example = re.sub(r"(sprintnn field \S+)(?!.*--steps)(?= )", r"\1 --steps 2", example)
+    example = re.sub(r"(time[ =])\d+", r"\g<1>0.1", example)
     return re.sub(r"((?:trials|steps)[ =])\d+", r"\g<1>2", example).replace('"cuda"', '"cpu"')
 
 
@@ -60,6 +61,10 @@ def files(sprintnn):
     pd.DataFrame(rng.uniform(size=(60, 3)), columns=["east", "north", "height"]).to_csv(
         "survey.csv", index=False
     )
+    Path("burgers.toml").write_text(examples("toml")["equations.md"][0])
+    runs = pd.DataFrame(rng.uniform(size=(9, 3)), columns=["radius", "head", "flow"])
+    runs.to_csv("runs.csv", index=False)
+    runs.assign(**{"dflow/dradius": 0.5, "dflow/dhead": 2.5}).to_csv("runs_with_slopes.csv", index=False)
     Path("a.mtx").write_text("%%MatrixMarket matrix array real general\n2 2\n0\n1\n1\n0\n")
     sprintnn("train", "houses.csv", "--hidden", 4, "-o", "model.safetensors")
     sprintnn("convert", "model.safetensors", "model.onnx")
