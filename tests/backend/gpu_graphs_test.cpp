@@ -30,8 +30,6 @@ Problem branching_problem(const std::string& network) {
 }
 
 TEST(GraphPlans, DenseBranchesAndEveryActivationStayInTheResidentKernel) {
-  if (cuda::gpu_properties(0).shared_bytes < kH100.shared_bytes)
-    GTEST_SKIP() << "in float32, these layers need an H100's shared memory";
   for (const std::string& network : dense_networks()) {
     const StepGraphs steps = branching_problem(network).network;
     for (const Precision precision : {Precision::fp32, Precision::bf16}) {
@@ -89,6 +87,8 @@ class OnGpuGraphs : public testing::Test {
 };
 
 TEST_F(OnGpuGraphs, AutoRunsDenseBranchesInTheResidentKernel) {
+  if (cuda::gpu_properties(0).shared_bytes < kH100.shared_bytes)
+    GTEST_SKIP() << "in float32, these layers need an H100's shared memory";
   for (const std::string& network : dense_networks()) {
     SCOPED_TRACE(network);
     const Problem problem = branching_problem(network);

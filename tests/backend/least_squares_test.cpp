@@ -126,7 +126,8 @@ TEST_P(Tangents, TheJacobianMatchesFiniteDifferences) {
 INSTANTIATE_TEST_SUITE_P(
     , Tangents,
     testing::Values("dense:9,tanh,dense:3,silu", "dense:3,gelu,dense:3,mish,dense:2,softplus",
-                    "dense:3,sine:omega=2,dense:3,sigmoid,exp", "fourier:2:sigma=0.5,dense:3,gelu-tanh",
+                    "dense:3,sine:omega=2,dense:3,sigmoid,dense:2,exp",
+                    "fourier:2:sigma=0.5,dense:3,gelu-tanh",
                     "dense:4,scaled-tanh,residual(layernorm,dense:4,tanh),skip(dense:2,sine)"));
 
 TEST(TangentPass, RefusesAKinkOnlyUnderASecondDerivative) {
