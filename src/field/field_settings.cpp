@@ -45,13 +45,22 @@ Index field_steps(const FieldOptions& options, Index cells, Index batch) {
   return options.steps.value_or(std::clamp<Index>(kEpochs * cells / batch, 2000, 10000));
 }
 
+/// Each step moves a unit's sum by more the more inputs it has, so a narrower layer bears a higher rate.
+double siren_field_rate(const Network& network) {
+  constexpr double kUsualWidth = 256;
+  constexpr double kHighestRate = 2e-3;
+  const Index widest =
+      std::ranges::max(network.nodes(), {}, [](const Node& node) { return node.shape.size; }).shape.size;
+  return std::min(kHighestRate, kSirenRate * kUsualWidth / static_cast<double>(widest));
+}
+
 OptimizerSchedule field_schedule(const Network& network) {
   const CoordinateEncoding encoding = coordinate_encoding(network);
   // A fine level's gradients are tiny, and the usual epsilon would drown them.
   if (encoding == CoordinateEncoding::hash_grid)
     return {.shape = RateSchedule::cosine, .peak_rate = 0.01, .second_decay = 0.99, .epsilon = 1e-15};
   return {.shape = RateSchedule::one_cycle,
-          .peak_rate = encoding == CoordinateEncoding::siren ? kSirenRate : 5e-3,
+          .peak_rate = encoding == CoordinateEncoding::siren ? siren_field_rate(network) : 5e-3,
           .second_decay = 0.99};
 }
 
