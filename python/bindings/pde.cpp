@@ -19,12 +19,15 @@ nb::dict run_pde(const PdeProblem& problem, const nb::dict& given, nb::handle on
     const nb::gil_scoped_acquire held;
     on_progress(progress.iteration, progress.residual);
   };
+  std::vector<std::string> notes;
+  options.on_note = [&](const std::string& note) { notes.push_back(note); };
   const PdeResult result = without_gil([&] { return solve_pde(problem, options); });
   nb::dict outcome;
   outcome["model"] = BoundModel{result.model};
   outcome["residual"] = result.residual;
   outcome["converged"] = result.converged;
   outcome["unknowns"] = result.unknowns;
+  outcome["notes"] = notes;
   outcome["verdict"] = pde::verdict_on(result);
   outcome["report"] = nb::bytes(result.report.data(), result.report.size());
   return outcome;

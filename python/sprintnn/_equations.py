@@ -24,6 +24,8 @@ class Solution(Model):
     residual: float
     converged: bool
     unknowns: dict[str, float]
+    #: Which faces `boundary` stood for, and what was left out of the data.
+    notes: list[str]
 
 
 def solve_pde(
@@ -64,7 +66,7 @@ def solve_pde(
         warnings.warn(outcome["verdict"], RuntimeWarning, stacklevel=2)
     solution = Solution(outcome["model"])
     solution.residual, solution.converged = outcome["residual"], outcome["converged"]
-    solution.unknowns = outcome["unknowns"]
+    solution.unknowns, solution.notes = outcome["unknowns"], outcome["notes"]
     return solution
 
 

@@ -18,6 +18,19 @@ void require_numbers(const Table& table, const TargetColumn& column) {
   }
 }
 
+/// Past the last column if there is none. The case may differ, unless that spells another name, as T and t
+/// do.
+int column_named(const std::string& name, const Header& header, const PdeProblem& problem) {
+  const auto is_alike = [&](const std::string& spelt) {
+    return folded(spelt) == folded(name) && std::ranges::count(problem.outputs, spelt) == 0 &&
+           std::ranges::count(problem.inputs, spelt, &PdeProblem::Input::name) == 0;
+  };
+  auto found = std::ranges::find(header.names, name);
+  if (found == header.names.end() && std::ranges::count_if(header.names, is_alike) == 1)
+    found = std::ranges::find_if(header.names, is_alike);
+  return static_cast<int>(found - header.names.begin());
+}
+
 }  // namespace
 
 Group read_measurements(System& system) {
@@ -26,9 +39,7 @@ Group read_measurements(System& system) {
   std::vector<int> measured;
   // All the columns are read as targets, which keep float64 and are never left out.
   const auto choose_roles = [&](const Header& header, const std::string& source) {
-    const auto column_of = [&](const std::string& name) {
-      return static_cast<int>(std::ranges::find(header.names, name) - header.names.begin());
-    };
+    const auto column_of = [&](const std::string& name) { return column_named(name, header, problem); };
     ColumnRoles roles;
     for (const PdeProblem::Input& input : problem.inputs) roles.targets.push_back(column_of(input.name));
     measured.clear();
@@ -45,6 +56,8 @@ Group read_measurements(System& system) {
   };
   const Table table = read_table(problem.data, {.choose_roles = choose_roles, .text = {.header = true}}, {});
   for (const TargetColumn& column : table.targets) require_numbers(table, column);
+  for (const std::string& note : table.notes)
+    system.notes.push_back(fmt::format("{} ({})", note, table.source));
   for (Index row = 0; row < table.rows; ++row) {
     for (const TargetColumn& column : table.targets) group.rows.push_back(column.numbers[row]);
     for (int input = 0; input < system.inputs(); ++input) {

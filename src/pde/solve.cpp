@@ -28,16 +28,6 @@ void check_options(const PdeOptions& options) {
     fail<OptionError>("equations are solved in float64; drop --precision");
 }
 
-void note_boundaries(const System& system, const PdeOptions& options) {
-  for (const Group& group : system.groups) {
-    if (!group.region.boundary || !options.on_note) continue;
-    std::string places = system.inside.is_constant() ? "" : ", the edge of 'inside'";
-    for (const auto& [input, value] : *group.region.boundary)
-      places += fmt::format(", {} = {:g}", system.problem.inputs[input].name, value);
-    options.on_note(fmt::format("In {}, the boundary is{}", group.place, places.substr(1)));
-  }
-}
-
 class Solver {
  public:
   using Vector = Collocation::Vector;
@@ -45,7 +35,9 @@ class Solver {
   Solver(const System& system, const PdeOptions& options) : system_(system), options_(options) {}
 
   PdeResult run() {
-    note_boundaries(system_, options_);
+    for (const std::string& note : system_.notes) {
+      if (options_.on_note) options_.on_note(note);
+    }
     best_ = collocation_.first_point();
     best_score_ = collocation_.draw_where_it_errs(best_).score;
     LevenbergMarquardt minimizer(collocation_.fit(), after_adam(best_));

@@ -276,6 +276,11 @@ class SystemParser {
         if (std::ranges::none_of(system_.groups, replaces)) group.region.boundary->push_back({input, end});
       }
     }
+    std::string places = system_.inside.is_constant() ? "" : ", the edge of 'inside'";
+    for (const auto& [input, value] : *group.region.boundary)
+      places += fmt::format(", {} = {:g}", problem_.inputs[input].name, value);
+    if (!places.empty())
+      system_.notes.push_back(fmt::format("In {}, the boundary is{}", group.place, places.substr(1)));
   }
 
   void check_all_is_used() const {

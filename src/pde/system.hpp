@@ -58,6 +58,8 @@ struct System {
   std::vector<std::optional<expr::Expr>> forms;
   /// The equations come first.
   std::vector<Group> groups;
+  /// What the user should know of how the problem was understood.
+  std::vector<std::string> notes;
 };
 
 }  // namespace sprintnn::pde

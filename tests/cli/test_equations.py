@@ -84,12 +84,14 @@ def test_the_boundary_leaves_out_time():
         equations="u_t = u_xx / pi^2",
         conditions=[{"where": "boundary", "holds": "u = 0"}, {"where": "t = 0", "holds": "u = sin(pi*x)"}],
     )
+    assert model.notes == ["In condition 1, the boundary is x = 0, x = 1"]
     assert error_of(model, POINTS, np.sin(np.pi * POINTS[:, 0]) * np.exp(-POINTS[:, 1])) < 1e-4
 
 
 def test_a_system_and_a_fourth_derivative():
     x = POINTS[:, :1]
     model = solved(
+        iterations=200,
         inputs={"θ": [0, 1]},
         outputs=["w", "moment"],
         equations=["w_θθθθ = 24", "moment = w_θ_θ"],
@@ -122,9 +124,10 @@ def test_an_unknown_is_found_from_data_beside_the_problem(sprintnn):
         DECAY.replace('constants = { half = 0.5, k = "2*half" }', 'unknowns = { k = 5 }\ndata = "seen.csv"')
     )
     rows = [f"{np.exp(-0.7 * t):.7f};rod;{t}".replace(".", ",") for t in (0.5, 1.0, 1.5, 2.0)]
-    Path("study/seen.csv").write_text("\n".join(["u;sample;t", *rows]))
-    result = sprintnn.json("pde", "study/decay.toml", "-o", "model", "--iterations", 60)
-    assert result["unknowns"]["k"] == pytest.approx(0.7, rel=1e-4)
+    Path("study/seen.csv").write_text("\n".join(["U;sample;t", *rows, ";rod;1"]))
+    done = sprintnn("pde", "study/decay.toml", "-o", "model", "--iterations", 60, "--json")
+    assert "1 row" in done.stderr
+    assert json.loads(done.stdout)["unknowns"]["k"] == pytest.approx(0.7, rel=1e-4)
     for text, message in [
         ("t,v\n1,2\n", "must name every input"),
         ("t,u\n1,2\n3,1\n", "row 2: t = 3 lies outside [0, 2]"),
@@ -143,7 +146,7 @@ def test_it_says_when_it_has_not_converged_and_its_report_keeps_text_as_text(spr
     assert not json.loads(done.stdout)["converged"]
     page = Path("a.html").read_text()
     assert "Not converged" in page
-    assert "0&lt;t&lt;=1" in page
+    assert "0&#60;t&#60;=1" in page
     assert "<b>" not in page
     assert page.count("<svg") == 3
     with pytest.warns(RuntimeWarning, match="Not converged"):
