@@ -24,7 +24,7 @@ class Solution(Model):
     residual: float
     converged: bool
     unknowns: dict[str, float]
-    #: Which faces `boundary` stood for, and what was left out of the data.
+    #: Such as which faces `boundary` stood for, and what was left out of the data.
     notes: list[str]
 
 

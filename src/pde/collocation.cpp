@@ -13,6 +13,8 @@ namespace {
 
 using expr::Expr;
 
+constexpr double kMostWeight = 1e4;
+
 /// An unknown is learnt as a multiple of this, so that its units do not matter.
 double unit_of(double start) { return start != 0 ? std::abs(start) : 1; }
 
@@ -143,7 +145,7 @@ Check Collocation::draw_where_it_errs(const Vector& point) {
       check.residual = std::sqrt(sum_of_squares(residuals) / static_cast<double>(residuals.size()));
     check.score = std::hypot(check.score, std::sqrt(mean_relative_square(figures)));
   }
-  balance(check);
+  if (balances_) balance(check);
   for (std::size_t group = 0; group < sets_.size(); ++group) set_rows(group, std::move(chosen[group]));
   return check;
 }
@@ -166,7 +168,6 @@ void Collocation::require_finite(std::size_t group, const ResidualRows& pool, co
 /// Each weight moves towards that at which its group's loss would equal the equations'. None falls below the
 /// equations' own, since those could otherwise be met by a solution that ignores the group.
 void Collocation::balance(const Check& check) {
-  constexpr double kMostWeight = 1e4;
   constexpr double kPace = 0.3;
   const double equations = mean_relative_square(check.groups.front());
   for (std::size_t group = 1; group < weights_.size(); ++group) {
@@ -174,6 +175,11 @@ void Collocation::balance(const Check& check) {
     if (std::isnormal(ratio))
       weights_[group] = std::clamp(weights_[group] * std::pow(ratio, kPace), 1.0, kMostWeight);
   }
+}
+
+void Collocation::insist_on_conditions() {
+  std::fill(weights_.begin() + 1, weights_.end(), kMostWeight);
+  balances_ = false;
 }
 
 Collocation::Vector Collocation::outputs_at(const Vector& point, Vector rows) {

@@ -27,6 +27,7 @@ class Collocation {
   Collocation(const System& system, std::uint64_t seed, int threads);
 
   [[nodiscard]] cpu::LeastSquares& fit() { return fit_; }
+  [[nodiscard]] Sampler& sampler() { return sampler_; }
   [[nodiscard]] Vector first_point() const;
   [[nodiscard]] std::map<std::string, double> unknowns_at(const Vector& point) const;
   [[nodiscard]] FittedModel model_at(const Vector& point);
@@ -37,6 +38,9 @@ class Collocation {
   void draw_batch();
   /// Replaces them with many, which are denser where the residual is large, and balances the groups.
   Check draw_where_it_errs(const Vector& point);
+
+  /// From now on the conditions keep the highest weight, so that no fit can afford to give one up.
+  void insist_on_conditions();
 
   /// At each of some rows of inputs, all the outputs or all the equations' residuals.
   [[nodiscard]] Vector outputs_at(const Vector& point, Vector rows);
@@ -59,6 +63,7 @@ class Collocation {
   std::deque<ResidualRule> rules_;
   std::vector<ResidualRows> sets_;
   std::vector<double> weights_;
+  bool balances_ = true;
 };
 
 }  // namespace sprintnn::pde

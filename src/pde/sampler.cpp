@@ -32,6 +32,10 @@ std::vector<double> values_at(const Expr& expression, std::span<const double> ro
   return values;
 }
 
+void Sampler::limit(int input, double share) {
+  box_[input].high = std::lerp(box_[input].low, system_.problem.inputs[input].high, share);
+}
+
 std::vector<double> Sampler::draw(const Group& group, Index count) {
   constexpr Index kMostTried = 2000000;
   constexpr Index kFewestAtOnce = 256;
@@ -73,8 +77,7 @@ std::vector<double> Sampler::choose(std::span<const double> rows, std::span<cons
 std::vector<double> Sampler::in_box(const Region& region, Index count) {
   std::vector<double> points;
   for (Index point = 0; point < count; ++point) {
-    for (const auto& [name, low, high] : system_.problem.inputs)
-      points.push_back(low + (high - low) * uniform());
+    for (const auto& [name, low, high] : box_) points.push_back(low + (high - low) * uniform());
     for (const auto& [input, value] : region.fixed) points[point * system_.inputs() + input] = value;
   }
   return points;

@@ -12,7 +12,11 @@ std::vector<double> values_at(const expr::Expr& expression, std::span<const doub
 
 class Sampler {
  public:
-  Sampler(const System& system, std::uint64_t seed) : system_(system), bits_(seed) {}
+  Sampler(const System& system, std::uint64_t seed)
+      : system_(system), box_(system.problem.inputs), bits_(seed) {}
+
+  /// From now on it draws from only the first `share` of an input's range.
+  void limit(int input, double share);
 
   /// Rows of the group, of which there are fewer than `count` only if it has no more. Throws `DataError` if
   /// it has none.
@@ -32,6 +36,7 @@ class Sampler {
                                                 std::span<const double> points) const;
 
   const System& system_;
+  std::vector<PdeProblem::Input> box_;
   std::mt19937_64 bits_;
 };
 

@@ -17,6 +17,9 @@ namespace {
 
 constexpr int kIterationsPerCheck = 10;
 constexpr double kConvergedBelow = 1e-3;
+/// A solver that is on the right way is far below this score after so many iterations.
+constexpr double kStuckAbove = 5e-3;
+constexpr int kTrialIterations = 50;
 
 void check_options(const PdeOptions& options) {
   if (options.seconds && !(*options.seconds > 0))
@@ -40,13 +43,13 @@ class Solver {
     }
     best_ = collocation_.first_point();
     best_score_ = collocation_.draw_where_it_errs(best_).score;
-    LevenbergMarquardt minimizer(collocation_.fit(), after_adam(best_));
-    for (check(minimizer.point()); iterations_ < options_.iterations && !must_stop() && !has_stalled();) {
-      minimizer.iterate(collocation_.sets());
-      if (++iterations_ % kIterationsPerCheck == 0) check(minimizer.point());
-      report_progress();
-    }
-    if (iterations_ % kIterationsPerCheck != 0) check(minimizer.point());
+    minimizer_.emplace(collocation_.fit(), after_adam(best_));
+    check();
+    iterate_until(kTrialIterations);
+    if (const std::optional<int> time = system_.marching_input();
+        time && best_score_ > kStuckAbove && may_iterate())
+      march(*time);
+    iterate_until(options_.iterations);
     return finish();
   }
 
@@ -80,7 +83,48 @@ class Solver {
     return point;
   }
 
-  void check(const Vector& point) {
+  [[nodiscard]] bool may_iterate() const { return iterations_ < options_.iterations && !must_stop(); }
+
+  void iterate() {
+    minimizer_->iterate(collocation_.sets());
+    ++iterations_;
+    report_progress();
+  }
+
+  void iterate_until(int end) {
+    while (iterations_ < end && may_iterate() && !has_stalled()) {
+      for (int i = 0; i < kIterationsPerCheck && may_iterate(); ++i) iterate();
+      check();
+    }
+  }
+
+  /// Over a long time, a fit can settle on a trivial solution that has lost touch with the initial condition.
+  /// So this starts again on a short time, and lengthens that whenever the residual has become small.
+  void march(int time) {
+    constexpr int kIterationsPerRound = 4;
+    constexpr int kMostRounds = 8;
+    constexpr double kFirstStep = 1.0 / 16;
+    constexpr double kMetBelow = 2e-3;
+    if (options_.on_note)
+      options_.on_note("The residual is not falling, so the solver starts again and marches through time");
+    collocation_.insist_on_conditions();
+    minimizer_.emplace(collocation_.fit(), collocation_.first_point());
+    for (double share = kFirstStep, step = kFirstStep; share < 1 && may_iterate(); share += step) {
+      collocation_.sampler().limit(time, share);
+      int rounds = 0;
+      while (collocation_.draw_where_it_errs(minimizer_->point()).score > kMetBelow &&
+             rounds++ < kMostRounds) {
+        for (int i = 0; i < kIterationsPerRound && may_iterate(); ++i) iterate();
+      }
+      step = rounds <= 2 ? 1.5 * step : std::max(kFirstStep, step / 1.5);
+    }
+    collocation_.sampler().limit(time, 1);
+    scores_.clear();
+    check();
+  }
+
+  void check() {
+    const Vector& point = minimizer_->point();
     const Check now = collocation_.draw_where_it_errs(point);
     history_.push_back({iterations_, stopwatch_.seconds(), now.residual, now.relative_residual,
                         collocation_.unknowns_at(point)});
@@ -143,6 +187,7 @@ class Solver {
   const PdeOptions& options_;
   Stopwatch stopwatch_;
   Collocation collocation_ = collocate();
+  std::optional<LevenbergMarquardt> minimizer_;
   int iterations_ = 0;
   Vector best_;
   double best_score_ = 0;

@@ -18,6 +18,8 @@ namespace {
 using expr::Expr;
 using expr::Operator;
 
+bool is_time(std::string_view name) { return name == "t" || name == "time"; }
+
 void add_conjuncts(const Expr& expression, std::vector<Expr>& parts) {
   if (expression.op() != Operator::both) return parts.push_back(expression);
   for (const Expr& operand : expression.operands()) add_conjuncts(operand, parts);
@@ -265,7 +267,7 @@ class SystemParser {
     if (!group.region.boundary) return;
     for (int input = 0; input < system_.inputs(); ++input) {
       const auto& [name, low, high] = problem_.inputs[input];
-      if (name == "t" || name == "time" || std::ranges::count(problem_.periodic, name) > 0) continue;
+      if (is_time(name) || std::ranges::count(problem_.periodic, name) > 0) continue;
       if (std::ranges::count(group.region.fixed, input, &Region::Face::input) > 0) continue;
       for (const double end : {low, high}) {
         const auto replaces = [&](const Group& other) {
@@ -308,6 +310,22 @@ class SystemParser {
 }  // namespace
 
 System::System(const PdeProblem& given) : problem(given) { SystemParser(*this).run(); }
+
+std::optional<int> System::marching_input() const {
+  const auto time = std::ranges::find_if(problem.inputs, is_time, &PdeProblem::Input::name);
+  if (time == problem.inputs.end() || std::ranges::count(problem.periodic, time->name) > 0)
+    return std::nullopt;
+  const auto input = static_cast<int>(time - problem.inputs.begin());
+  const auto varies = [&](const Expr& part) { return std::ranges::binary_search(variables_of(part), input); };
+  const auto is_later = [&](const Region::Face& face) {
+    return face.input == input && face.value != time->low;
+  };
+  const auto looks_ahead = [&](const Group& group) {
+    return group.kind == Group::Kind::data || varies(group.region.filter) ||
+           std::ranges::any_of(group.region.fixed, is_later);
+  };
+  return varies(inside) || std::ranges::any_of(groups, looks_ahead) ? std::nullopt : std::optional(input);
+}
 
 void System::refuse(std::string_view place, std::string_view mistake) const {
   fail<DataError>("{}, {}: {}", problem.source, place, mistake);

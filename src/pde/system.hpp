@@ -48,6 +48,8 @@ struct System {
   [[nodiscard]] int columns(const Group& group) const {
     return inputs() + static_cast<int>(group.kind == Group::Kind::data ? group.residuals.size() : 0);
   }
+  /// The time of an initial-value problem, in which nothing later bears on what is earlier.
+  [[nodiscard]] std::optional<int> marching_input() const;
   [[noreturn]] void refuse(std::string_view place, std::string_view mistake) const;
 
   const PdeProblem& problem;

@@ -88,6 +88,19 @@ def test_the_boundary_leaves_out_time():
     assert error_of(model, POINTS, np.sin(np.pi * POINTS[:, 0]) * np.exp(-POINTS[:, 1])) < 1e-4
 
 
+def test_growth_that_a_plain_fit_would_lose_is_followed_through_time():
+    model = solved(
+        iterations=600,
+        inputs={"t": [0, 12]},
+        form={"u": "1000*net"},
+        equations="u_t = u*(1 - u/1000)",
+        conditions={"where": "t = 0", "holds": "u = 5"},
+    )
+    assert "marches through time" in model.notes[0]
+    times = 12 * POINTS[:, :1]
+    assert error_of(model, times, 1000 / (1 + 199 * np.exp(-times[:, 0]))) < 1e-3
+
+
 def test_a_system_and_a_fourth_derivative():
     x = POINTS[:, :1]
     model = solved(
