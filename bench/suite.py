@@ -127,12 +127,16 @@ def draw(_: argparse.Namespace) -> None:
         name = names.get(method, f"sprintnn, {method}")
         print(f"| {name} | {mean:.3f} | {(shares < 1).sum()} | {shares.max():.2f} | {seconds:.0f} |")
         axes.scatter(seconds, mean, color="grey" if method in names else "tab:blue")
-        axes.annotate(name, (seconds, mean), xytext=(0, 7), textcoords="offset points", ha="center")
+        on_gpu = method == "thorough"
+        label = f"{name}, {'H100' if on_gpu else 'two cores'}"
+        axes.annotate(
+            label, (seconds, mean), xytext=(0, -14 if on_gpu else 7), textcoords="offset points", ha="center"
+        )
     axes.set(
         xscale="log", xlabel=f"Seconds for all {len(errors)} tables", ylabel="Error as a share of CatBoost's"
     )
     axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.15, 0.2)
+    axes.margins(0.2, 0.2)
     figure.savefig(ROOT / "docs/images/tables.svg", metadata={"Date": None})
 
 
