@@ -87,7 +87,7 @@ inline void gather_labels(const Arguments& arguments, int source, Index row) {
 template <class Config>
 __global__ void __launch_bounds__(kThreads) encode(const __grid_constant__ Arguments arguments) {
   using Group = LevelGroup<Config>;
-  const Group group;
+  const Group group{};
   follow_earlier_kernels();
   const int row = group.block * kThreads + static_cast<int>(threadIdx.x);
   if (row >= arguments.rows) return;

@@ -21,7 +21,7 @@ template <class Config>
 __global__ void __launch_bounds__(kThreads) sort_by_level(const __grid_constant__ Arguments arguments) {
   using Group = LevelGroup<Config>;
   constexpr int kWarps = kThreads / kLanes;
-  const Group group;
+  const Group group{};
   const LevelMajor& to = arguments.by_level;
   follow_earlier_kernels();
   typename Group::Sector magnitudes{};
