@@ -22,6 +22,10 @@ class NetworkGrower {
       network_.append(node::Reshape{picture});
     } else if (const int inputs = network_.inputs(); inputs % 4 == 0) {
       append_periodic(network_, {inputs / 4, inputs / 2, inputs / 2 - 1, from(0, 3)}, 0.2);
+    } else if (inputs % 8 == 1) {
+      network_ = Network(from(1, kMostGridAxes));
+      network_.append(node::HashGrid{
+          GridShape::with_scales(network_.inputs(), 2, 5, inputs > 20, grid_scales(3, 3, 1.7))});
     }
     for (int steps = from(5, 12); steps > 0; --steps) add_any(pick());
     join_loose_ends();
@@ -37,7 +41,9 @@ class NetworkGrower {
   }
 
   /// The latest node half of the time, so that there are chains to fuse as well as branches.
-  NodeId pick() { return from(0, 1) == 0 ? network_.output() : from(0, network_.output()); }
+  NodeId pick() { return from(0, 1) == 0 ? network_.output() : from(first_readable(), network_.output()); }
+  /// Only a grid may read its network's input.
+  [[nodiscard]] NodeId first_readable() const { return network_.grid() != nullptr ? 1 : 0; }
 
   void add_any(NodeId x) {
     const Shape shape = network_.shape(x);
