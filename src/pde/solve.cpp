@@ -109,7 +109,9 @@ class Solver {
       options_.on_note("The residual is not falling, so the solver starts again and marches through time");
     collocation_.insist_on_conditions();
     minimizer_.emplace(collocation_.fit(), collocation_.first_point());
-    for (double share = kFirstStep, step = kFirstStep; share < 1 && may_iterate(); share += step) {
+    double share = kFirstStep;
+    double step = kFirstStep;
+    while (share < 1 && may_iterate()) {
       collocation_.sampler().limit(time, share);
       int rounds = 0;
       while (collocation_.draw_where_it_errs(minimizer_->point()).score > kMetBelow &&
@@ -117,6 +119,7 @@ class Solver {
         for (int i = 0; i < kIterationsPerRound && may_iterate(); ++i) iterate();
       }
       step = rounds <= 2 ? 1.5 * step : std::max(kFirstStep, step / 1.5);
+      share += step;
     }
     collocation_.sampler().limit(time, 1);
     scores_.clear();
