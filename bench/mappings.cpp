@@ -65,8 +65,7 @@ std::vector<MappingCase> mapping_cases() {
            .epochs = 100,
            .bins = 32},
           {"zipf-batch256", 10, {128, 128}, kMi / 4, 256, 3, false, 2},
-          {"zipf", 10, {128, 128}, 2 * kMi, 65536, 15, false, 2},
-          {"zipf-width2", 10, {128, 128}, 2 * kMi, 65536, 15, false, 2, 2}};
+          {"zipf", 10, {128, 128}, 2 * kMi, 65536, 15, false, 2}};
 }
 
 class MappingJob {
@@ -106,18 +105,16 @@ class MappingJob {
   }
 
   struct Times {
-    std::vector<std::string> mappings;  ///< Of the rows, and of each table.
+    Mapping mapping = Mapping::in_place;
     double step_microseconds = 1e30;    ///< In the median epoch.
     double job_milliseconds = 1e30;
   };
 
-  /// Whether some site can take the mapping.
+  /// Whether the rows can take the mapping.
   [[nodiscard]] bool offers(Mapping mapping, const ChosenDevice& device) const {
     EngineSpec spec = spec_.value();
     spec.ablation.mapping = mapping;
-    const auto taken =
-        cuda::choose_mappings(spec, samples(), cuda::gpu_properties(device.ordinal), Index{1} << 40U).taken;
-    return std::ranges::count(taken, mapping) > 0;
+    return cuda::map_rows(spec, samples(), cuda::gpu_properties(device.ordinal), Index{1} << 40U) == mapping;
   }
 
   /// Keeps the least times. Throws unless the loss falls, and every run ends in the same weights.
@@ -142,9 +139,7 @@ class MappingJob {
     times.step_microseconds =
         std::min(times.step_microseconds,
                  1e6 * seconds[seconds.size() / 2] / static_cast<double>(ceil_div(case_.rows, case_.batch)));
-    times.mappings.clear();
-    for (const Mapping mapping : engine->mappings())
-      times.mappings.emplace_back(divergence::kMappingNames[static_cast<int>(mapping)]);
+    times.mapping = engine->mapping().value();
     std::vector<float> weights = engine->read(State::weights);
     if (!(losses.back() < losses.front())) fail<Error>("{}: the loss did not fall", case_.name);
     if (!trained_.empty() && weights != trained_)
@@ -182,13 +177,13 @@ void measure_case(const MappingCase& c, const ChosenDevice& device) {
   const auto print = [&](std::string_view label, const MappingJob::Times& times) {
     fmt::print("{:19} {:7} {:8.2f} {:6.2f} {:7.1f} {:6.2f}  {}\n", c.name, label, times.step_microseconds,
                plain.step_microseconds / times.step_microseconds, times.job_milliseconds,
-               plain.job_milliseconds / times.job_milliseconds, fmt::join(times.mappings, "; "));
+               plain.job_milliseconds / times.job_milliseconds, divergence::kMappingNames.at(static_cast<int>(times.mapping)));
     std::fflush(stdout);
   };
   print("plain", plain);
   print("chosen", chosen);
   for (const Mapping mapping :
-       {Mapping::pad_rows, Mapping::repack_epoch, Mapping::reorder_by_frequency, Mapping::hot_rows_on_chip}) {
+       {Mapping::pad_rows, Mapping::repack_epoch}) {
     const bool is_plain = mapping == Mapping::repack_epoch && (c.tables > 0 || c.bins > 0 || c.column_major);
     if (is_plain || !job.offers(mapping, device)) continue;
     MappingJob::Times forced;

@@ -28,7 +28,7 @@ extern "C" __global__ void probe(DeviceSamples samples, EmbeddingTable table, in
   for (int tile = 0; tile < tiles_in(columns); ++tile) {
     Fragment values{};
     if (table.width > 0) {
-      look_up(values, tile, table, rows.sources, nullptr);
+      look_up(values, tile, table, rows.sources);
     } else {
       values = load_inputs(samples, rows, tile, columns);
     }
@@ -77,7 +77,7 @@ void run_probe(const Probe& probe, const cuda::Gpu& gpu, cuda::Handle kernel) {
   samples.record = layout.pitch;
   cuda::EmbeddingTable table{};
   table.state.weights = data.as<float>();
-  table.width = table.pitch = probe.is_table ? layout.columns : 0;
+  table.width = probe.is_table ? layout.columns : 0;
   gpu.launch(kernel, {.blocks = kGatheredRows / kTile, .threads = cuda::kLanes}, samples, table,
              layout.columns, list.as<int>(), sums.as<float>());
   gpu.synchronize();

@@ -86,7 +86,7 @@ target_link_libraries(one_row PRIVATE sprintnn)
 set_target_properties(one_row PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The benchmarks of the mappings and of the paths, which need a GPU, and that of what runs in a caller's own loop.
-foreach(name mappings paths sectors in_loops)
+foreach(name grids mappings paths sectors in_loops)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE sprintnn_tools)
   set_target_properties(bench_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

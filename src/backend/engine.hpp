@@ -134,8 +134,8 @@ class Engine {
   [[nodiscard]] virtual std::string_view path() const { return {}; }
   /// What the back end adds to that plan, in sentences.
   [[nodiscard]] virtual std::vector<std::string> notes() const { return {}; }
-  /// On a GPU, how the bound rows lie, and then each embedding's table.
-  [[nodiscard]] virtual std::vector<divergence::Mapping> mappings() const { return {}; }
+  /// On a GPU, how the bound rows lie.
+  [[nodiscard]] virtual std::optional<divergence::Mapping> mapping() const { return {}; }
   /// As `train`, and times the tasks of the last step. Empty if they are not ours to time.
   [[nodiscard]] virtual Timeline trace(const Steps& steps) = 0;
 };

@@ -135,10 +135,7 @@ Command workload_command(std::string name, std::string summary, std::string exam
                 toggle("--write-policies", "On a GPU, tell the cache which tensors not to keep",
                        arguments->ablation.write_policies),
                 toggle("--no-write-policies", "Store every tensor the ordinary way (default)",
-                       arguments->ablation.write_policies, false),
-                option("--owned-levels", "N",
-                       "On a GPU, give owners to this many levels of a hash grid (default: by analysis)",
-                       arguments->ablation.grid.owned_levels)},
+                       arguments->ablation.write_policies, false)},
       .run = [arguments, list_variants] { run(*arguments, list_variants); }};
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);

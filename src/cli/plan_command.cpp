@@ -138,8 +138,9 @@ void run(const PlanArguments& arguments) {
       notes.push_back(describe_data_parallel(workload.network, workload.batch, device) + ".");
     for (const ShardedTable& table : device.shards->tables) notes.push_back(describe_shards(table) + ".");
     const GridShape* const grid = workload.network.grid();
+    const bool in_fp32 = device.kind == ChosenDevice::Kind::cuda && device.precision == Precision::fp32;
     const divergence::GridMapping levels =
-        grid != nullptr ? map_grid(*grid, {workload.batch}, subject.points) : divergence::GridMapping();
+        grid != nullptr ? map_grid(*grid, {.batch = workload.batch, .number_bytes = in_fp32 ? 4 : 2}, subject.points) : divergence::GridMapping();
     if (arguments.style.json) {
       Json object{
           {"device", device.name()}, {"precision", name_of(device.precision)}, {"batch", workload.batch}};

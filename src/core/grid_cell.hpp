@@ -6,6 +6,8 @@ namespace sprintnn {
 
 constexpr int kMostGridAxes = 4;
 constexpr int kMostGridLevels = 32;
+/// A GPU's thread takes so many points at once, in order to have several loads in flight.
+constexpr int kPointsAtOnce = 4;
 
 struct GridLevel {
   /// The cells along each side of the unit box.
@@ -16,6 +18,8 @@ struct GridLevel {
   unsigned first = 0;
   unsigned entries = 0;
   bool hashed = false;
+
+  [[nodiscard]] constexpr unsigned end() const { return first + entries; }
 
   /// What a corner's coordinate along the axis is multiplied by.
   [[nodiscard]] constexpr unsigned factor(int axis) const {
@@ -50,6 +54,12 @@ class GridCell {
       weights_[axis][1] = smooth ? up * up * (3 - 2 * up) : up;
       slopes_[axis] = x < 0 || x > 1 ? 0 : smooth ? 6 * up * down * level.scale : level.scale;
     }
+  }
+
+  /// Afterwards the even corners are those of one side along the first axis.
+  constexpr void keep_side(bool upper) {
+    terms_[0][0] = upper ? terms_[0][1] : terms_[0][0];
+    weights_[0][0] = upper ? weights_[0][1] : weights_[0][0];
   }
 
   /// Counted from the level's first.

@@ -34,6 +34,11 @@ struct Samples {
     return bytes.empty() ? floats[index] : static_cast<float>(bytes[index]);
   }
 
+  /// In either order of the features, of which a row has `columns`.
+  [[nodiscard]] float feature(Index row, int column, int columns) const {
+    return feature(column_major ? column * rows + row : row * columns + column);
+  }
+
   /// Calls `visit` with a pointer to the features, of whichever type they are.
   template <class Visit>
   void visit_features(Visit visit) const {

@@ -69,18 +69,17 @@ Index requests_per_batch(std::span<const RowLayout> arrays, Index batch) {
   return ceil_div(batch, kRequestRows) * requests;
 }
 
-Distribution row_cost(std::span<const RowLayout> arrays, std::span<const double> frequencies,
-                      Index free_rows) {
+Distribution row_cost(std::span<const RowLayout> arrays, std::span<const double> frequencies) {
   // A row's cost depends only on where it starts in a sector, which repeats every 32 rows.
   const Index rows = arrays.front().rows;
-  std::vector<Distribution::Atom> atoms(kSectorBytes + 1);
+  std::vector<Distribution::Atom> atoms(kSectorBytes);
   for (unsigned row = 0; row < std::min<Index>(kSectorBytes, rows); ++row) {
     for_each_request(arrays, {&row, 1},
                      [&](const Footprint& footprint) { atoms[row].value += footprint.sectors; });
     if (frequencies.empty()) atoms[row].weight = static_cast<double>(ceil_div(rows - row, kSectorBytes));
   }
   for (Index row = 0; row < std::ssize(frequencies); ++row)
-    atoms[row < free_rows ? kSectorBytes : row % kSectorBytes].weight += frequencies[row];
+    atoms[row % kSectorBytes].weight += frequencies[row];
   return Distribution(std::move(atoms));
 }
 

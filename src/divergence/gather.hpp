@@ -48,8 +48,7 @@ Index requests_per_batch(std::span<const RowLayout> arrays, Index batch);
 
 /// The sectors that one drawn row costs on its own. A request never touches more sectors than its rows would
 /// apart, so their sum bounds a batch. Row i is drawn with weight `frequencies[i]`, or evenly if there are
-/// none. The first `free_rows` rows cost nothing.
-Distribution row_cost(std::span<const RowLayout> arrays, std::span<const double> frequencies,
-                      Index free_rows = 0);
+/// none.
+Distribution row_cost(std::span<const RowLayout> arrays, std::span<const double> frequencies);
 
 }  // namespace sprintnn::divergence

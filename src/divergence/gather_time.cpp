@@ -78,10 +78,4 @@ double repack_time(const GatherSite& site, const Usage& usage) {
   return kCopiedValueTime * rows * site.records.front().pitch + dram_time(site.arrays, rows, usage);
 }
 
-double examining_time(const RowLayout& table) {
-  constexpr double kCountingTime = 2e4;
-  constexpr double kCategoryTime = 0.05;
-  return kCountingTime + kCategoryTime * static_cast<double>(table.rows);
-}
-
 }  // namespace sprintnn::divergence

@@ -17,7 +17,4 @@ double consecutive_time(std::span<const RowLayout> arrays, const Usage& usage);
 double copy_time(const GatherSite& site);
 double repack_time(const GatherSite& site, const Usage& usage);
 
-/// The host's counting and sorting of a table's categories.
-double examining_time(const RowLayout& table);
-
 }  // namespace sprintnn::divergence

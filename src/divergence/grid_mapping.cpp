@@ -16,15 +16,17 @@ constexpr Index kSampledPoints = kSampledWarps * kWarpLanes;
 constexpr unsigned kLineBytes = 128;
 
 // Microseconds on an H100. A global atomic, among many to different lines, and then behind others to its own.
-constexpr double kAtomic = 12e-6;
-constexpr double kQueuedAtomic = 2e-3;
+constexpr double kAtomic = 7.5e-6;
+constexpr double kQueuedAtomic = 1e-3;
 // An owner's time to start, to read a point, to work out one corner, and for one turn in shared memory.
 constexpr double kOwnerStart = 1.5;
-constexpr double kPointVisit = 0.2e-3;
-constexpr double kCornerVisit = 0.04e-3;
-constexpr double kTurn = 0.4e-3;
-/// To read a level's deltas for one point a second time, in another order.
-constexpr double kShuffledRead = 2e-6;
+constexpr double kPointVisit = 0.1e-3;
+constexpr double kCornerVisit = 0.05e-3;
+constexpr double kTurn = 0.6e-3;
+/// To add one of a slice's sums to the table, next to its neighbours.
+constexpr double kFlushedSum = 1.5e-6;
+/// What reading a point in a shuffled order adds to an owner's time.
+constexpr double kShuffledVisit = 0.3e-3;
 /// About so many owners share each slice, and each adds its sums to the table.
 constexpr double kOwnersOfSlice = 4;
 
@@ -60,12 +62,12 @@ double hottest_adds(const GridShape& grid, const GridLevel& level, const GridUsa
 
 /// Fills in all that depends on the order of the points.
 LevelMapping weigh_owners(LevelMapping mapping, const GridShape& grid, const GridLevel& level,
-                          const GridUsage& usage, std::span<const float> points) {
+                          const GridUsage& usage, std::span<const float> points, double visit) {
   const auto share = 1 / static_cast<double>(kSampledWarps * grid.corners());
   std::vector<Distribution::Atom> turns;
   for_each_request(grid, level, points, [&](std::span<const unsigned> entries) {
     Request request;
-    request.width = grid.features * static_cast<int>(sizeof(float));
+    request.width = grid.features * usage.number_bytes;
     for (const std::uint64_t entry : entries) request.add(entry * request.width);
     mapping.sectors += share * footprint_of(request).sectors;
     turns.push_back({static_cast<double>(turns_of(entries, mapping.slice_entries)), 1});
@@ -74,12 +76,11 @@ LevelMapping weigh_owners(LevelMapping mapping, const GridShape& grid, const Gri
   mapping.turns = each.mean();
   const auto batch = static_cast<double>(usage.batch);
   const Index requests = ceil_div(usage.batch, kWarpLanes) * grid.corners() * grid.features;
-  const double in_blocks = mapping.slices * (kOwnersOfSlice * kOwnerStart +
-                                             batch * (kPointVisit + kCornerVisit * grid.corners())) +
+  const double slices = mapping.slices * grid.features;
+  const double in_blocks = slices * (kOwnersOfSlice * kOwnerStart + batch * (visit + kCornerVisit * grid.corners())) +
                            kTurn * threshold_of(sum_of_draws(each, requests), usage.alpha).level;
-  const double flushed = std::min(kOwnersOfSlice * level.entries, batch * grid.corners());
-  mapping.owners_microseconds =
-      in_blocks / usage.multiprocessors + kAtomic * flushed * ceil_div(grid.features, 2);
+  const double flushed = std::min(kOwnersOfSlice * level.entries, batch * grid.corners()) * grid.features;
+  mapping.owners_microseconds = in_blocks / usage.multiprocessors + kFlushedSum * flushed;
   mapping.owned = mapping.owners_microseconds < mapping.atomics_microseconds;
   return mapping;
 }
@@ -124,10 +125,32 @@ PointSample sample_points(const Samples& samples, const InputMap& map, const Row
   const Permutation shuffle(static_cast<unsigned>(rows), 1);
   PointSample points;
   for (Index i = 0; i < kSampledPoints; ++i) {
-    add(i / kWarpLanes * rows / kSampledWarps + i % kWarpLanes, points.ordered);
+    add(i / kWarpLanes * rows / kSampledWarps + i % kWarpLanes * kPointsAtOnce, points.ordered);
     add(shuffle(i % rows), points.shuffled);
   }
   return points;
+}
+
+int levels_on_chip(const GridShape& grid, const GridUsage& usage, const ForcedGridMapping& forced) {
+  // A copy starts and ends on whole pieces of 16 bytes.
+  constexpr Index kSlackBytes = 32;
+  constexpr Index kFewestLookups = 1 << 17U;
+  const auto fits = [&](const GridLevel& level) {
+    return Index{level.entries} * grid.features * usage.number_bytes + kSlackBytes <= usage.shared_bytes;
+  };
+  const auto count = static_cast<int>(std::ranges::find_if_not(grid.levels, fits) - grid.levels.begin());
+  if (forced.levels_on_chip) return std::min(count, *forced.levels_on_chip);
+  return usage.batch * count >= kFewestLookups ? count : 0;
+}
+
+int owners_of(int slices, const GridUsage& usage) {
+  // With fewer rows, an owner would spend its time on clearing and emptying its slice.
+  constexpr Index kFewestRows = 2048;
+  if (slices == 0) return 0;
+  const auto most = static_cast<int>(std::min<Index>(usage.multiprocessors, slices * ceil_div(usage.batch, kFewestRows)));
+  // An owner that takes parts of two slices clears and empties both, which is worth a few idle multiprocessors.
+  const int even = most / slices * slices;
+  return 8 * even >= 7 * most ? even : most;
 }
 
 GridMapping map_grid(const GridShape& grid, const GridUsage& usage, const PointSample& points,
@@ -136,20 +159,20 @@ GridMapping map_grid(const GridShape& grid, const GridUsage& usage, const PointS
   std::vector<LevelMapping> ordered;
   std::vector<LevelMapping> shuffled;
   for (const GridLevel& level : grid.levels) {
-    LevelMapping mapping{.slices = ceil_div(level.entries, usage.shared_bytes / sizeof(int) / grid.features)};
+    LevelMapping mapping{.slices = ceil_div(level.entries, usage.shared_bytes / sizeof(int))};
     mapping.slice_entries = ceil_div(level.entries, mapping.slices);
     mapping.hottest_adds = hottest_adds(grid, level, usage, points.shuffled);
     // One atomic adds two features.
     mapping.atomics_microseconds = ceil_div(grid.features, 2) *
                                    (kAtomic * batch * grid.corners() + kQueuedAtomic * mapping.hottest_adds);
-    ordered.push_back(weigh_owners(mapping, grid, level, usage, points.ordered));
-    shuffled.push_back(weigh_owners(mapping, grid, level, usage, points.shuffled));
+    ordered.push_back(weigh_owners(mapping, grid, level, usage, points.ordered, kPointVisit));
+    shuffled.push_back(weigh_owners(mapping, grid, level, usage, points.shuffled, kPointVisit + kShuffledVisit));
     if (forced.owned_levels)
       ordered.back().owned = shuffled.back().owned = std::ssize(ordered) <= *forced.owned_levels;
   }
-  GridMapping mapping{
-      .ordered_microseconds = microseconds_of(ordered),
-      .shuffled_microseconds = microseconds_of(shuffled) + kShuffledRead * batch * grid.level_count()};
+  GridMapping mapping{.levels_on_chip = levels_on_chip(grid, usage, forced),
+                      .ordered_microseconds = microseconds_of(ordered),
+                      .shuffled_microseconds = microseconds_of(shuffled)};
   mapping.shuffles = forced.shuffles.value_or(mapping.shuffled_microseconds < mapping.ordered_microseconds);
   mapping.levels = std::move(mapping.shuffles ? shuffled : ordered);
   return mapping;

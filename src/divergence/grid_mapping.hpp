@@ -18,12 +18,15 @@ struct GridUsage {
   Index batch = 0;
   int multiprocessors = 132;
   int shared_bytes = 232448;
+  /// Of a value in the table that the lookups read.
+  int number_bytes = 2;
   double alpha = 1e-3;
 };
 
 struct LevelMapping {
   /// Whether blocks each own a slice of the level in shared memory. Otherwise it gets global atomics.
   bool owned = false;
+  /// Of each feature.
   unsigned slices = 0;
   unsigned slice_entries = 0;
   /// The means for a warp's request to one corner: in the table, and in the owners' shared memory.
@@ -36,6 +39,8 @@ struct LevelMapping {
 };
 
 struct GridMapping {
+  /// So many of the coarsest levels are copied to shared memory for the lookups.
+  int levels_on_chip = 0;
   /// Whether the gradient takes the points in a random order, so that a warp's lanes do not share a cell.
   bool shuffles = false;
   double ordered_microseconds = 0;
@@ -61,7 +66,14 @@ struct ForcedGridMapping {
   /// So many of the coarsest levels get owners.
   std::optional<int> owned_levels = {};
   std::optional<bool> shuffles = {};
+  /// At most so many.
+  std::optional<int> levels_on_chip = {};
 };
+
+/// It does not depend on the points, so a prediction needs no sample of them.
+int levels_on_chip(const GridShape& grid, const GridUsage& usage, const ForcedGridMapping& forced = {});
+/// The blocks that share the sums of so many slices.
+int owners_of(int slices, const GridUsage& usage);
 
 GridMapping map_grid(const GridShape& grid, const GridUsage& usage, const PointSample& points,
                      const ForcedGridMapping& forced = {});

@@ -10,9 +10,8 @@
 
 namespace sprintnn::divergence {
 
-enum class Mapping { in_place, pad_rows, repack_epoch, reorder_by_frequency, hot_rows_on_chip };
-inline constexpr std::array kMappingNames{"read in place", "pad rows", "repack each epoch",
-                                          "reorder by frequency", "hot rows on the chip"};
+enum class Mapping { in_place, pad_rows, repack_epoch };
+inline constexpr std::array kMappingNames{"read in place", "pad rows", "repack each epoch"};
 
 /// Arrays from which a training step gathers the same rows: the data's, or one embedding's table.
 struct GatherSite {
@@ -38,15 +37,12 @@ struct Usage {
   int multiprocessors = 132;
   Index cache_bytes = 50 << 20U;
   Index spare_bytes = std::numeric_limits<Index>::max();  ///< For the records of all the data's rows.
-  Index chip_bytes = 8 << 10U;  ///< Of a block's shared memory, for a table's hot rows.
-  /// The lookups that a block serves before its copy of a row is stale. Training changes the rows every step.
-  Index lookups_per_refresh = kTile;
   double alpha = 1e-3;
 };
 
 struct Candidate {
   Mapping mapping = Mapping::in_place;
-  Index size = 0;        ///< The values in a record, or the number of hot rows.
+  Index size = 0;        ///< The values in a record.
   double sectors = 0;    ///< The mean that a batch requests.
   double threshold = 0;  ///< A batch exceeds it with a probability of at most alpha.
   /// These are in microseconds.
@@ -63,14 +59,8 @@ struct MappingChoice {
   [[nodiscard]] const Candidate& best() const { return candidates[chosen]; }
 };
 
-/// Keeps the plain mapping unless another repays its move, and still saves a fiftieth of the run.
+/// Keeps the plain mapping unless another repays its move, and still saves a fiftieth of the run. A table has
+/// only the plain one: its rows fill whole sectors, and the caches hold the popular ones.
 MappingChoice choose_mapping(const GatherSite& site, const Usage& usage);
-
-/// Counting and sorting a table's categories takes the host a while. If this is false the table stays in
-/// place, so they need not be counted.
-bool worth_examining(const RowLayout& table, const Usage& usage);
-
-/// The rows from the most to the least frequent.
-std::vector<unsigned> by_frequency(std::span<const double> frequencies);
 
 }  // namespace sprintnn::divergence

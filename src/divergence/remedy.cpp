@@ -45,13 +45,10 @@ std::string remedy_for(const MappingChoice& choice) {
         return "Copy each epoch's rows into records as they are needed: keeping them all would save too "
                "little, or not fit.";
       return "Repack each epoch's rows in their shuffled order: " + gain;
-    case Mapping::reorder_by_frequency:
-      return "Reorder the categories by frequency: " + gain;
-    case Mapping::hot_rows_on_chip:
-      return fmt::format("Keep the {} most frequent on the chip: {}", best.size, gain);
     case Mapping::in_place:
       break;
   }
+  if (choice.candidates.size() == 1) return "Read in place.";
   return "Read in place: no other mapping saves enough, after its move.";
 }
 

@@ -6,10 +6,21 @@
 
 #include "core/random.hpp"
 #include "divergence/cumulant.hpp"
-#include "divergence/mapping.hpp"
 
 namespace sprintnn::divergence {
 namespace {
+
+/// The rows from the most to the least frequent.
+std::vector<unsigned> by_frequency(std::span<const double> frequencies) {
+  std::vector<unsigned> order(frequencies.size());
+  std::iota(order.begin(), order.end(), 0U);
+  const auto unused =
+      std::ranges::stable_partition(order, [&](unsigned row) { return frequencies[row] > 0; });
+  std::sort(order.begin(), unused.begin(), [&](unsigned a, unsigned b) {
+    return frequencies[a] != frequencies[b] ? frequencies[a] > frequencies[b] : a < b;
+  });
+  return order;
+}
 
 Cumulant lookups_in_shard(double share, const Exchange& exchange) {
   return sum_of_draws(Distribution({{0, 1 - share}, {1, share}}), exchange.lookups);

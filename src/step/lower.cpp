@@ -186,6 +186,10 @@ KernelGraph StepGraphs::prediction(Index batch, Prediction what) const {
   return std::move(graph).finish();
 }
 
-StepGraphs StepGraphs::after_grid() const { return sprintnn::after_grid(*network_); }
+StepGraphs StepGraphs::after_grid() const {
+  StepGraphs rest = sprintnn::after_grid(*network_);
+  rest.shapes_.follows_grid = true;
+  return rest;
+}
 
 }  // namespace sprintnn

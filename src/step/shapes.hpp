@@ -70,6 +70,8 @@ struct Shapes {
   /// Its table starts the flat vector.
   std::optional<GridShape> grid = {};
   UpdateRule grid_rule = {};
+  /// Whether this is the rest of such a network, whose inputs are the grid's features.
+  bool follows_grid = false;
 
   [[nodiscard]] Index first_layer() const { return grid ? grid->values() : 0; }
   /// Those that every row reads: the layers' and the constants.

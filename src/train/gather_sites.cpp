@@ -29,7 +29,7 @@ TrainingGather gather_for(const Table& table, const TrainOptions& options, bool 
   for (const Embedding& embedding : job.network.embeddings()) {
     const std::string& column =
         gather.columns.emplace_back(embedded_column(table.header, table.roles, embedding));
-    gather.sites.push_back(table_site("embedding of " + column, samples, map, embedding, rows, table.rows));
+    gather.sites.push_back(table_site("embedding of " + column, samples, map, embedding, rows));
   }
   if (job.network.grid() != nullptr)
     gather.points = divergence::sample_points(samples, map, order, job.training.batch);

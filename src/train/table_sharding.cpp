@@ -31,7 +31,7 @@ std::shared_ptr<TableShards> shard_large_tables(const Network& network, Index ba
                                                 const ChosenDevice& device, Frequencies frequencies_of) {
   auto shards = std::make_shared<TableShards>();
   const int ranks =
-      device.ranks != nullptr && device.kind == ChosenDevice::Kind::cpu ? device.ranks->size : 1;
+      device.ranks != nullptr ? device.ranks->size : 1;
   for (int index = 0; index < std::ssize(network.embeddings()); ++index) {
     const Embedding& embedding = network.embeddings()[index];
     const Index affordable = replica_bytes() / (embedding.width * Index{sizeof(float)});

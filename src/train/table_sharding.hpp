@@ -1,5 +1,4 @@
-// Chooses the embedding tables that are too large for every CPU rank to hold, and calibrates their shards. A
-// GPU holds every table whole.
+// Chooses the embedding tables that are too large for every rank to hold, and calibrates their shards.
 #pragma once
 
 #include <memory>

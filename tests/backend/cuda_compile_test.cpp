@@ -189,13 +189,14 @@ TEST(CudaWithoutHopper, TheFeedAndTheTablesCompile) {
 
 TEST(CudaWithoutHopper, AGridCompiles) {
   const Network network = case_named("Grid").build();
-  expect_compiles_cleanly(cuda::grid::source_for(*network.grid(), {Optimizer::adam, true}), kRtx3090.target);
+  expect_compiles_cleanly(cuda::grid::source_for(*network.grid(), Precision::bf16, {Optimizer::adam, true, true}), kRtx3090.target);
 }
 
 TEST(CudaPaths, GridsOfEveryWidthCompile) {
   for (const char* name : {"GridOnOneAxis", "SmoothGridBeforeBlocks", "GridInSlices"}) {
     const Network network = case_named(name).build();
-    expect_compiles_cleanly(cuda::grid::source_for(*network.grid(), {kGradientOnly, true}), kH100.target);
+    const Precision precision = network.grid()->features == 4 ? Precision::fp32 : Precision::bf16;
+    expect_compiles_cleanly(cuda::grid::source_for(*network.grid(), precision, {kGradientOnly, true}), kH100.target);
   }
 }
 

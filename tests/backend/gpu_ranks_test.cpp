@@ -54,6 +54,33 @@ TEST_F(OnGpuNccl, OneRankMatchesTheSameKernelsAlone) {
   }
 }
 
+// With one card, a rank can send only to itself.
+TEST_F(OnGpuNccl, ExchangesParcels) {
+  PlannedRanks lone(1);
+  if (const std::string obstacle = cuda::obstacle_to_nccl(lone, 0); !obstacle.empty())
+    GTEST_SKIP() << obstacle;
+  const cuda::Gpu& gpu = cuda::Gpu::get(0);
+  std::vector<float> values{1, 2, 3, 0, 0, 0};
+  cuda::Buffer buffer(gpu);
+  buffer.upload<float>(values);
+  const std::span bytes = std::as_writable_bytes(std::span(buffer.as<float>(), values.size()));
+  cuda::connect_gpus(lone, gpu, {})->exchange(std::array{Parcel{bytes.first(12), bytes.last(12)}});
+  buffer.download<float>(values);
+  EXPECT_THAT(values, testing::ElementsAre(1, 2, 3, 1, 2, 3));
+}
+
+class OnGpuShards : public testing::Test {
+  void SetUp() override { require_gpu(); }
+};
+
+TEST_F(OnGpuShards, MatchOneEngineWhetherOrNotTheyHaveHotRowsOrSpill) {
+  for (const Case& c : cases()) {
+    if (c.embeddings.empty()) continue;
+    for (const auto& [hot, slots] : {std::pair{0, round_up(c.batch, kTile)}, {2, 1}, {0, 0}})
+      expect_shards_match_one_engine(c, hot, slots, [](Ranks& ranks) { return gpu_among(&ranks); });
+  }
+}
+
 TEST(GpuRanks, ALayersSumStartsBeforeTheBackwardPassGoesOn) {
   EngineSpec spec = Problem({.name = "", .widths = {40, 64, 64, 3}, .batch = 5000}).spec;
   spec.training.value().ranks = 4;
@@ -143,6 +170,7 @@ bool passes_alike(Ours (*)(OurArguments...), Theirs (*)(TheirArguments...)) {
 TEST(CudaInterface, NcclMatchesItsHeader) {
   EXPECT_EQ(static_cast<int>(nccl::Result::success), ncclSuccess);
   EXPECT_EQ(static_cast<int>(nccl::Result::remote_error), ncclRemoteError);
+  EXPECT_EQ(static_cast<int>(nccl::DataType::int8), ncclInt8);
   EXPECT_EQ(static_cast<int>(nccl::DataType::float32), ncclFloat32);
   EXPECT_EQ(static_cast<int>(nccl::Reduction::sum), ncclSum);
   const nccl::Library ours;
@@ -150,6 +178,10 @@ TEST(CudaInterface, NcclMatchesItsHeader) {
   EXPECT_TRUE(passes_alike(ours.unique_id, decltype(&ncclGetUniqueId){}));
   EXPECT_TRUE(passes_alike(ours.join, decltype(&ncclCommInitRank){}));
   EXPECT_TRUE(passes_alike(ours.all_reduce, decltype(&ncclAllReduce){}));
+  EXPECT_TRUE(passes_alike(ours.send, decltype(&ncclSend){}));
+  EXPECT_TRUE(passes_alike(ours.receive, decltype(&ncclRecv){}));
+  EXPECT_TRUE(passes_alike(ours.start_group, decltype(&ncclGroupStart){}));
+  EXPECT_TRUE(passes_alike(ours.end_group, decltype(&ncclGroupEnd){}));
   EXPECT_TRUE(passes_alike(ours.async_error, decltype(&ncclCommGetAsyncError){}));
   EXPECT_TRUE(passes_alike(ours.destroy, decltype(&ncclCommDestroy){}));
   EXPECT_TRUE(passes_alike(ours.abort, decltype(&ncclCommAbort){}));

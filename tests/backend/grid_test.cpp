@@ -1,5 +1,5 @@
 // What the list of cases leaves open about a hash grid: its edges, its slopes, and its mappings on a GPU.
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <limits>
@@ -123,23 +123,30 @@ class GridOnGpu : public testing::Test {
 };
 
 TEST_F(GridOnGpu, NoMappingChangesABit) {
-  const Problem problem(*std::ranges::find(cases(), "GridInSlices", &Case::name));
-  const auto weights_under = [&](int owned_levels, bool shuffles) {
-    EngineSpec spec = problem.spec;
-    spec.ablation.grid = {owned_levels, shuffles};
-    const auto engine = cuda::make_cuda_engine(spec, 0);
-    problem.load_into(*engine);
-    const std::vector steps(2, problem.schedule.values(0));
-    engine->train({problem.rows, 0, steps});
-    EXPECT_THAT(engine->notes(), testing::Contains(testing::AllOf(
-                                     testing::HasSubstr(fmt::format("gradient of {} of", owned_levels)),
-                                     testing::HasSubstr(shuffles ? "shuffled" : "own order"))));
-    return engine->read(State::weights);
-  };
-  const std::vector<float> by_atomics = weights_under(0, false);
-  EXPECT_NE(by_atomics, problem.initial);
-  for (const auto& [owned_levels, shuffles] : {std::pair{0, true}, {3, false}, {8, false}, {8, true}})
-    EXPECT_EQ(relative_error(weights_under(owned_levels, shuffles), by_atomics), 0) << owned_levels;
+  for (const auto& [name, precision] : {std::pair{"GridInSlices", Precision::fp32}, {"GridInSlices", Precision::bf16},
+                                        {"StreamedGrid", Precision::bf16}}) {
+    const Problem problem(*std::ranges::find(cases(), name, &Case::name));
+    const auto weights_under = [&](const divergence::ForcedGridMapping& forced) {
+      using testing::HasSubstr;
+      EngineSpec spec = problem.spec;
+      spec.precision = precision;
+      spec.ablation.grid = forced;
+      const auto engine = cuda::make_cuda_engine(spec, 0, cuda::PathKind::streaming);
+      problem.load_into(*engine);
+      const std::vector steps(2, problem.schedule.values(0));
+      engine->train({problem.rows, 0, steps});
+      EXPECT_THAT(fmt::format("{}", fmt::join(engine->notes(), " ")),
+                  testing::AllOf(HasSubstr(fmt::format("look up {} of", forced.levels_on_chip.value())),
+                                 HasSubstr(fmt::format("gradient of {} of", forced.owned_levels.value())),
+                                 HasSubstr(forced.shuffles.value() ? "shuffled" : "own order")));
+      return engine->read(State::weights);
+    };
+    const std::vector<float> by_atomics = weights_under({0, false, 0});
+    EXPECT_NE(by_atomics, problem.initial);
+    for (const divergence::ForcedGridMapping& forced :
+         {divergence::ForcedGridMapping{0, true, 4}, {3, false, 2}, {8, false, 0}, {8, true, 4}})
+      EXPECT_EQ(relative_error(weights_under(forced), by_atomics), 0) << name << forced.owned_levels.value();
+  }
 }
 
 TEST(GridMapping, LanesTakeTurnsWithinABankOfEachSlice) {

@@ -13,7 +13,6 @@ namespace sprintnn::test::mappings {
 namespace {
 
 using divergence::Mapping;
-using testing::ElementsAre;
 
 constexpr int kRows = 1500;
 constexpr int kColumns = 5;
@@ -101,8 +100,7 @@ class Mapped : public PublicBackendTest {
     spec.ablation.mapping = mapping;
     const auto engine = GetParam().make(spec);
     auto results = train_once(*engine, spec, column_major);
-    // The first table's rows straddle sectors, so every mapping is open to it.
-    EXPECT_EQ(engine->mappings().at(spec.network.shapes().embeddings.empty() ? 0 : 1), mapping);
+    EXPECT_EQ(engine->mapping(), mapping);
     return results;
   }
 };
@@ -127,19 +125,17 @@ class MappedTables : public Mapped {};
 
 TEST_P(MappedTables, MatchTheReferenceAndGiveTheSameBitsInAnyLayout) {
   const EngineSpec spec = embedded_spec();
-  const auto expected = train_with(spec, Mapping::in_place);
+  const auto expected = train_with(spec, Mapping::pad_rows);
   reference::ReferenceEngine<double> oracle(spec);
   const Index tables = spec.network.shapes().first_table;
   EXPECT_LT(relative_error(std::span(expected[1]).subspan(tables),
                            std::span<const float>(train_once(oracle, spec)[1]).subspan(tables)),
             GetParam().precision == Precision::bf16 ? 4e-2 : 1e-4);
-  for (const Mapping mapping : {Mapping::pad_rows, Mapping::reorder_by_frequency, Mapping::hot_rows_on_chip})
-    EXPECT_TRUE(train_with(spec, mapping, mapping == Mapping::hot_rows_on_chip) == expected)
-        << static_cast<int>(mapping);
+  EXPECT_TRUE(train_with(spec, Mapping::repack_epoch, true) == expected);
   // With room for the rows but not for their records, and then with room for neither.
   for (const char* limit : {"60000", "30000"}) {
     ::setenv("SPRINTNN_CUDA_DATA_BYTES", limit, 1);
-    EXPECT_TRUE(train_with(spec, Mapping::reorder_by_frequency).front() == expected.front()) << limit;
+    EXPECT_TRUE(train_with(spec, Mapping::repack_epoch).front() == expected.front()) << limit;
     ::unsetenv("SPRINTNN_CUDA_DATA_BYTES");
   }
 }
@@ -163,28 +159,27 @@ INSTANTIATE_TEST_SUITE_P(, MappedTables,
                          testing::PrintToStringParamName());
 
 /// The choice for four million rows, of which it reads only the shape.
-std::vector<Mapping> taken_for(EngineSpec spec, Index steps, bool column_major,
+Mapping taken_for(EngineSpec spec, Index steps, bool column_major,
                                Index spare_bytes = Index{1} << 40U) {
   spec.planned_steps = steps;
   if (spec.training) spec.training->batch = 65536;
-  return choose_mappings(spec, {.rows = 4'000'000, .column_major = column_major}, kH100, spare_bytes).taken;
+  return map_rows(spec, {.rows = 4'000'000, .column_major = column_major}, kH100, spare_bytes);
 }
 
 TEST(GpuMappings, TransposeOnceIfThatRepaysAndFits) {
   EngineSpec spec{make_mlp(28, std::array{64, 64}, 1, {}), InputMap::identity(28), Training{}};
-  EXPECT_THAT(taken_for(spec, 3000, true), ElementsAre(Mapping::pad_rows));
-  EXPECT_THAT(taken_for(spec, 5, true), ElementsAre(Mapping::repack_epoch));
-  EXPECT_THAT(taken_for(spec, 3000, true, 1 << 20), ElementsAre(Mapping::repack_epoch));
+  EXPECT_EQ(taken_for(spec, 3000, true), Mapping::pad_rows);
+  EXPECT_EQ(taken_for(spec, 5, true), Mapping::repack_epoch);
+  EXPECT_EQ(taken_for(spec, 3000, true, 1 << 20), Mapping::repack_epoch);
   spec.training.reset();
-  EXPECT_THAT(taken_for(spec, 3000, false), ElementsAre(Mapping::in_place));
+  EXPECT_EQ(taken_for(spec, 3000, false), Mapping::in_place);
 }
 
 TEST(GpuMappings, EncodeOnceIfThatRepaysAndFits) {
   const EngineSpec spec = embedded_spec();
-  EXPECT_THAT(taken_for(spec, 3000, false),
-              ElementsAre(Mapping::pad_rows, Mapping::in_place, Mapping::in_place));
-  EXPECT_EQ(taken_for(spec, 5, false).front(), Mapping::repack_epoch);
-  EXPECT_EQ(taken_for(spec, 3000, false, 1 << 20).front(), Mapping::repack_epoch);
+  EXPECT_EQ(taken_for(spec, 3000, false), Mapping::pad_rows);
+  EXPECT_EQ(taken_for(spec, 5, false), Mapping::repack_epoch);
+  EXPECT_EQ(taken_for(spec, 3000, false, 1 << 20), Mapping::repack_epoch);
 }
 
 }  // namespace

@@ -5,8 +5,6 @@
 namespace sprintnn::test {
 namespace {
 
-constexpr int kRanks = 3;
-
 ChosenDevice unlike_the_others(Ranks& ranks) {
   const std::array schedules{Schedule::fused, Schedule::tiles, Schedule::sequential};
   return {.threads = ranks.rank == 1 ? 3 : 1, .schedule = schedules[ranks.rank], .ranks = &ranks};
@@ -24,50 +22,11 @@ TEST_P(SharedBatches, MatchOneEngine) {
 INSTANTIATE_TEST_SUITE_P(, SharedBatches, testing::ValuesIn(cases_for_ranks()),
                          testing::PrintToStringParamName());
 
-/// Rows go to the ranks in turn, after the first `hot`.
-ShardedTable dealt_table(int embedding, int rows, int hot, Index slots) {
-  ShardedTable table{.embedding = embedding, .name = "", .exchange = {kRanks, 16}, .plan = {}};
-  for (int row = 0; row < rows; ++row)
-    table.plan.owners.push_back(row < hot ? divergence::ShardPlan::kEveryRank : row % kRanks);
-  table.plan.replicated = hot;
-  table.plan.shares.assign(kRanks, 1.0 / kRanks);
-  table.plan.buffers.assign(kRanks, slots);
-  return table;
-}
-
-void expect_shards_match_one_engine(const Case& c, int hot, Index slots) {
-  SCOPED_TRACE(testing::Message() << c.name << ", " << hot << " hot rows, " << slots << " slots");
-  const Problem problem(c);
-  const auto train_and_predict = [&](const ChosenDevice& device) {
-    const auto engine = make_engine(problem.spec, device);
-    std::vector<float> result = train_one_epoch(problem, *engine);
-    engine->predict(problem.rows);
-    result.insert(result.end(), engine->outputs().begin(), engine->outputs().end());
-    return result;
-  };
-  const std::vector<float> shared = on_ranks(kRanks, [&](Ranks& ranks) {
-    ChosenDevice device = unlike_the_others(ranks);
-    const int last = static_cast<int>(c.embeddings.size()) - 1;
-    device.shards = std::make_shared<TableShards>();
-    const ShardTraffic& traffic =
-        device.shards->tables.emplace_back(dealt_table(last, c.embeddings[last].categories, hot, slots))
-            .traffic;
-    std::vector<float> result = train_and_predict(device);
-    EXPECT_EQ(traffic.steps, ceil_div(c.rows, c.batch));
-    EXPECT_EQ(traffic.spilled_steps > 0, slots < 16);
-    return result;
-  });
-  const std::vector<float> alone = train_and_predict({});
-  const std::size_t epoch = problem.initial.size() + 1;
-  expect_same_epoch(std::span(shared).first(epoch), std::span(alone).first(epoch));
-  EXPECT_LT(relative_error(std::span(shared).subspan(epoch), std::span(alone).subspan(epoch)), 1e-5);
-}
-
 TEST(ShardedTables, MatchOneEngineWhetherOrNotTheyHaveHotRowsOrSpill) {
   for (const Case& c : cases()) {
     if (c.embeddings.empty()) continue;
     for (const auto& [hot, slots] : {std::pair{0, c.batch}, {2, c.batch}, {2, 1}, {0, 0}})
-      expect_shards_match_one_engine(c, hot, slots);
+      expect_shards_match_one_engine(c, hot, slots, unlike_the_others);
   }
 }
 

@@ -8,12 +8,15 @@
 #include <map>
 #include <stdexcept>
 
+#include "backend/shards/sharded_table.hpp"
 #include "devices/devices.hpp"
 #include "support/cases.hpp"
 #include "support/compare.hpp"
 #include "train/epoch_runner.hpp"
 
 namespace sprintnn::test {
+
+constexpr int kRanks = 3;
 
 struct Meeting {
   explicit Meeting(int ranks) : barrier(ranks), bytes(ranks), parcels(ranks) {}
@@ -103,6 +106,45 @@ inline std::vector<float> train_one_epoch(const Problem& problem, const ChosenDe
 inline void expect_same_epoch(std::span<const float> shared, std::span<const float> alone) {
   EXPECT_LT(relative_error(shared.first(alone.size() - 1), alone.first(alone.size() - 1)), 2e-3);
   EXPECT_NEAR(shared.back(), alone.back(), 1e-5 * alone.back());
+}
+
+/// Rows go to the ranks in turn, after the first `hot`.
+inline ShardedTable dealt_table(int embedding, int rows, int hot, Index slots) {
+  ShardedTable table{.embedding = embedding, .name = "", .exchange = {kRanks, 16}, .plan = {}};
+  for (int row = 0; row < rows; ++row)
+    table.plan.owners.push_back(row < hot ? divergence::ShardPlan::kEveryRank : row % kRanks);
+  table.plan.replicated = hot;
+  table.plan.shares.assign(kRanks, 1.0 / kRanks);
+  table.plan.buffers.assign(kRanks, slots);
+  return table;
+}
+
+inline void expect_shards_match_one_engine(const Case& c, int hot, Index slots, const std::function<ChosenDevice(Ranks&)>& device_of) {
+  SCOPED_TRACE(testing::Message() << c.name << ", " << hot << " hot rows, " << slots << " slots");
+  const Problem problem(c);
+  const auto train_and_predict = [&](const ChosenDevice& device) {
+    const auto engine = make_engine(problem.spec, device);
+    std::vector<float> result = train_one_epoch(problem, *engine);
+    engine->predict(problem.rows);
+    result.insert(result.end(), engine->outputs().begin(), engine->outputs().end());
+    return result;
+  };
+  const std::vector<float> shared = on_ranks(kRanks, [&](Ranks& ranks) {
+    ChosenDevice device = device_of(ranks);
+    const int last = static_cast<int>(c.embeddings.size()) - 1;
+    device.shards = std::make_shared<TableShards>();
+    const ShardTraffic& traffic =
+        device.shards->tables.emplace_back(dealt_table(last, c.embeddings[last].categories, hot, slots))
+            .traffic;
+    std::vector<float> result = train_and_predict(device);
+    EXPECT_EQ(traffic.steps, ceil_div(c.rows, c.batch));
+    EXPECT_EQ(traffic.spilled_steps > 0, slots < 16);
+    return result;
+  });
+  const std::vector<float> alone = train_and_predict({});
+  const std::size_t epoch = problem.initial.size() + 1;
+  expect_same_epoch(std::span(shared).first(epoch), std::span(alone).first(epoch));
+  EXPECT_LT(relative_error(std::span(shared).subspan(epoch), std::span(alone).subspan(epoch)), 1e-5);
 }
 
 }  // namespace sprintnn::test

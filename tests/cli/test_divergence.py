@@ -274,5 +274,5 @@ def test_skewed_categories_are_sharded_with_their_hot_rows_replicated(sprintnn):
     result = sprintnn.json("divergence", "clicks.csv", "--batch", 4096, "--ranks", 8)
     [table] = [site for site in result["sites"] if "shards" in site]
     assert table["operation"] == "embedding of 'shop'"
-    assert "reorder by frequency" in [candidate["mapping"] for candidate in table["candidates"]]
+    assert table["mapping"] == "read in place"
     assert 2 * max(table["shards"]["buffers"]) <= table["shards"]["unreplicated_buffer"]

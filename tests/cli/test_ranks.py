@@ -90,9 +90,9 @@ def write_clicks(drifting):
 
 
 @pytest.mark.parametrize(("ranks", "drifting"), [(2, False), (3, True)])
-def test_sharded_tables_match_one_process(sprintnn, mpirun, monkeypatch, ranks, drifting):
+def test_sharded_tables_match_one_process(sprintnn, mpirun, monkeypatch, device, ranks, drifting):
     job = [*write_clicks(drifting), "--batch", 100, "--epochs", 3, "--optimizer", "sgd", "--lr", 0.05]
-    job += ["--device", "cpu", *["--no-shuffle"] * drifting]
+    job += ["--device", device, "--precision", "fp32", *["--no-shuffle"] * drifting]
     alone = sprintnn.json(*job, "-o", "alone")
     monkeypatch.setenv("SPRINTNN_REPLICA_BYTES", str(4 * 64))
     output, errors = mpirun([ranks, *job, "-o", "shared", "--json", "--checkpoint", "state"])

@@ -126,33 +126,13 @@ TEST(DivergenceMapping, RepacksColumnsThatHaveNoRoomForACopy) {
   EXPECT_EQ(choose_mapping(large_table(60, true), usage).best().mapping, Mapping::repack_epoch);
 }
 
-/// A step that is all but the lookups.
-constexpr Usage kLookupsAlone{.batch = 256, .steps = Index{1} << 36U, .step_microseconds = 1e-3};
-
-TEST(DivergenceMapping, ReordersOnlySkewedRowsThatShareSectors) {
-  Usage usage = kLookupsAlone;
-  usage.chip_bytes = 0;
-  EXPECT_EQ(choose_mapping(zipf_lookups(1, 1.2), usage).best().mapping, Mapping::reorder_by_frequency);
-  EXPECT_EQ(choose_mapping(zipf_lookups(1, 0), usage).best().mapping, Mapping::in_place);
-  const MappingChoice whole_sectors = choose_mapping(zipf_lookups(8, 1.2), usage);
-  EXPECT_EQ(whole_sectors.best().mapping, Mapping::in_place);
-  EXPECT_EQ(whole_sectors.candidates.back().sectors, whole_sectors.best().sectors);
-  usage.steps = 1'000'000;
-  EXPECT_FALSE(worth_examining({20'000, 1}, usage));
-  EXPECT_EQ(choose_mapping(zipf_lookups(1, 1.2), usage).best().mapping, Mapping::in_place);
-}
-
-TEST(DivergenceMapping, KeepsHotRowsOnTheChipIfTheyStayFresh) {
-  Usage usage = kLookupsAlone;
-  usage.lookups_per_refresh = 4;
-  EXPECT_EQ(choose_mapping(zipf_lookups(8, 1.05), usage).best().mapping, Mapping::in_place);
-  usage.lookups_per_refresh = 100'000;
-  usage.chip_bytes = 32 << 10U;
-  const MappingChoice choice = choose_mapping(zipf_lookups(8, 1.05), usage);
-  EXPECT_EQ(choice.best().mapping, Mapping::hot_rows_on_chip);
-  EXPECT_EQ(choice.best().size, usage.chip_bytes / 32);
-  EXPECT_LT(choice.best().threshold, choice.candidates.front().sectors / 2);
-  EXPECT_GT(choice.best().threshold, choice.best().sectors);
+TEST(DivergenceMapping, CountsATablesLookupsAndLeavesItInPlace) {
+  const MappingChoice choice = choose_mapping(zipf_lookups(16, 1.05), kLongRun);
+  ASSERT_EQ(choice.candidates.size(), 1);
+  EXPECT_EQ(choice.best().mapping, Mapping::in_place);
+  // A row is two sectors, and rows of one request that are the same category share them.
+  EXPECT_LT(choice.best().sectors, 2 * 256);
+  EXPECT_GE(choice.best().threshold, 2 * 256);
 }
 
 }  // namespace

@@ -24,6 +24,10 @@ struct float4 {
 template <class T>
 T __ldg(const T* address);
 template <class T>
+T __ldcg(const T* address);
+void* memcpy(void* to, const void* from, unsigned long bytes);
+unsigned __fns(unsigned mask, unsigned base, int offset);
+template <class T>
 T __shfl_sync(unsigned lanes, T value, int source, int width = 32);
 template <class T>
 T __shfl_xor_sync(unsigned lanes, T value, int distance);

@@ -264,6 +264,15 @@ std::vector<Case> coordinate_cases() {
        .optimizer = Optimizer::adam,
        .numeric_targets = true,
        .network = "hashgrid:levels=8:features=8:log2=13:base=4:growth=1.35,dense:32,tanh,dense:2"},
+      // Its columns are no whole tile, and its finest level is too large for one owner.
+      {.name = "StreamedGrid",
+       .widths = {2, 2},
+       .rows = 1403,
+       .batch = 701,
+       .loss = Loss::squared,
+       .optimizer = Optimizer::adam,
+       .numeric_targets = true,
+       .network = "hashgrid:levels=9:features=1:log2=16:base=3:growth=1.8,dense:16,tanh,dense:2"},
       {.name = "Fourier", .widths = {2, 3}, .network = "fourier:10:sigma=0.1,dense:18,tanh,dense:3"},
       {.name = "Siren", .widths = {2, 3}, .network = "dense:20,sine:omega=2,dense:18,sine:omega=3,dense:3"}};
 }

@@ -38,11 +38,11 @@ class CpuEngine final : public SingleEngine {
     for_each_parameter(part, [&](Index flat, float& packed) { packed = values[flat]; });
     if (grid_) grid_->write(part, values);
     for (PackedEmbedding& table : embeddings_) {
-      const float* from = &values[table.shape.offset];
-      for (int code = 0; code < table.embedding.categories; ++code, from += table.embedding.width) {
-        if (const int place = table.place(code); place >= 0)
-          std::copy_n(from, table.embedding.width, table.row(part, place));
-      }
+      const Index width = table.embedding.width;
+      const auto whole = values.subspan(table.shape.offset, table.embedding.categories * width);
+      if (table.shard) table.shard->rows().take(whole, table.state[static_cast<int>(part)].data(), table.stride());
+      for (int code = 0; !table.shard && code < table.embedding.categories; ++code)
+        std::copy_n(&whole[code * width], width, table.row(part, code));
     }
     for (const PackedLayer& layer : layers_) {
       const TileView transposed = layer.transposed.view();
@@ -61,11 +61,10 @@ class CpuEngine final : public SingleEngine {
     for (PackedEmbedding& table : embeddings_) {
       const Index width = table.embedding.width;
       const auto whole = std::span(values).subspan(table.shape.offset, table.embedding.categories * width);
-      for (int code = 0; code < table.embedding.categories; ++code) {
-        if (!table.shard || table.shard->answers_for(code))
-          std::copy_n(table.row(part, table.place(code)), width, &whole[code * width]);
-      }
-      if (table.shard) sum_over(*spec_.ranks, whole);
+      if (table.shard)
+        table.shard->rows().assemble(table.state[static_cast<int>(part)].data(), table.stride(), whole);
+      for (int code = 0; !table.shard && code < table.embedding.categories; ++code)
+        std::copy_n(table.row(part, code), width, &whole[code * width]);
     }
     return values;
   }
@@ -137,7 +136,7 @@ class CpuEngine final : public SingleEngine {
       PackedEmbedding& table = embeddings_[index];
       table.embedding = shapes().embeddings[index];
       table.shape = shapes().tables[index];
-      const Index rows = table.shard ? table.shard->stored_rows() : table.embedding.categories;
+      const Index rows = table.shard ? table.shard->rows().count() : table.embedding.categories;
       for (int part = 0; part < parts; ++part) table.state[part].resize(rows * table.stride());
       table.gradient.resize(table.stride());
     }

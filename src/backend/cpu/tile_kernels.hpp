@@ -55,8 +55,6 @@ struct PackedEmbedding {
   std::vector<float> own_deltas;
 
   [[nodiscard]] int stride() const { return round_up(embedding.width, kTile); }
-  /// Among the rows that this rank holds; -1 if it does not.
-  [[nodiscard]] int place(int code) const { return shard ? shard->place(code) : code; }
   [[nodiscard]] float* row(State part, Index place) {
     return &state[static_cast<int>(part)][place * stride()];
   }

@@ -5,6 +5,7 @@
 #include <future>
 #include <utility>
 
+#include "backend/cuda/feed/embedding_tables.hpp"
 #include "backend/cuda/feed/mappings.hpp"
 #include "backend/cuda/feed/sample_feed.hpp"
 #include "backend/cuda/paths/ensemble/engine.hpp"
@@ -36,7 +37,7 @@ class CudaEngine final : public SingleEngine {
                    spec_.ranks} {
     // With a cold cache each program takes over a second to compile.
     auto predictor = std::async(std::launch::async, [this] { prepare_prediction(spec_.prediction_rows); });
-    if (!shapes().embeddings.empty()) tables_.emplace(gpu, shapes(), spec_.training.has_value());
+    if (!shapes().embeddings.empty()) tables_.emplace(gpu, spec_);
     if (spec_.training) trainer_ = load(training_step(spec_), grid_passes(*spec_.training));
     predictor.get();
   }
@@ -55,12 +56,10 @@ class CudaEngine final : public SingleEngine {
   }
 
   void bind(const Samples& samples) override {
-    Mappings chosen = choose_mappings(spec_, samples, gpu_.properties(), feed_.room_for_records(samples));
-    mappings_ = std::move(chosen.taken);
-    if (tables_) tables_->lay_out(std::move(chosen.tables));
-    feed_.bind(samples, mappings_.front(), tables_ ? tables_->places() : std::vector<const int*>());
+    mapping_ = map_rows(spec_, samples, gpu_.properties(), feed_.room_for_records(samples));
+    feed_.bind(samples, mapping_);
     // The host repacks data that outgrows the GPU, whatever was chosen.
-    if (feed_.all_rows() == nullptr) mappings_.front() = divergence::Mapping::repack_epoch;
+    if (feed_.all_rows() == nullptr) mapping_ = divergence::Mapping::repack_epoch;
     // A caller who binds new rows for every step pays for the analysis ever more rarely.
     if (shapes().grid && std::has_single_bit(++binds_)) points_are_new_ = true;
   }
@@ -70,6 +69,7 @@ class CudaEngine final : public SingleEngine {
     on_any_rank(spec_.ranks, false);
     double loss = 0;
     for_each_job(steps, [&](const Job& job) { loss += trainer_.ready().train(job); });
+    if (tables_) tables_->review_traffic();
     return spec_.ranks != nullptr ? sum_over(*spec_.ranks, static_cast<float>(loss)) : loss;
   }
 
@@ -86,6 +86,7 @@ class CudaEngine final : public SingleEngine {
     prepare_prediction(std::min(rows.count, feed_.piece_rows()));
     feed_.feed(rows, 0, rows.count, prediction_batch_,
                [&](const DeviceSamples& samples, const RowList& list, Index position) {
+                 if (is_sharded()) tables_.value().fetch(feed_.samples(), rows, position, list.count, false);
                  predictor_.ready().launch({samples, list, nullptr, outputs_.as<float>() + position * width,
                                             nullptr, 1, static_cast<int>(prediction_batch_), 0, 0,
                                             tables_ ? tables_->lookups() : Lookups{}});
@@ -118,7 +119,7 @@ class CudaEngine final : public SingleEngine {
           "Several members would train one after another, and not in the ensemble kernel: {}.", why));
     return notes;
   }
-  [[nodiscard]] std::vector<divergence::Mapping> mappings() const override { return mappings_; }
+  [[nodiscard]] std::optional<divergence::Mapping> mapping() const override { return mapping_; }
 
  private:
   struct LoadedProgram {
@@ -139,8 +140,23 @@ class CudaEngine final : public SingleEngine {
   }
   [[nodiscard]] const LoadedProgram& main_program() const { return spec_.training ? trainer_ : predictor_; }
 
+  [[nodiscard]] bool is_sharded() const { return spec_.shards && !spec_.shards->tables.empty(); }
+
+  /// A sharded table's rows change in every step, and so each is a job of its own.
   template <class Run>
   void for_each_job(const Steps& steps, Run run) {
+    if (!is_sharded()) return feed_jobs(steps, run);
+    const Index batch = spec_.training.value().batch;
+    for (Index step = 0; step < std::ssize(steps.values); ++step) {
+      const Index number = steps.order.count <= batch ? 0 : steps.first_batch + step;
+      tables_.value().fetch(feed_.samples(), steps.order, number * batch,
+                            std::min(batch, steps.order.count - number * batch), true);
+      feed_jobs({steps.order, number, steps.values.subspan(step, 1)}, run);
+    }
+  }
+
+  template <class Run>
+  void feed_jobs(const Steps& steps, Run run) {
     const Training& training = spec_.training.value();
     const Index batch = training.batch;
     const bool repeats = steps.order.count <= batch;
@@ -172,7 +188,7 @@ class CudaEngine final : public SingleEngine {
   }
 
   void prepare_prediction(Index rows) {
-    rows = prediction_batch(shapes(), rows);
+    rows = prediction_batch(shapes(), is_sharded() ? std::min(rows, EmbeddingTables::kMostFetchedRows) : rows);
     if (rows == prediction_batch_) return;
     predictor_ =
         load(prediction_step(spec_, rows), {.to_points = spec_.prediction == Prediction::input_gradient});
@@ -197,7 +213,7 @@ class CudaEngine final : public SingleEngine {
   std::optional<PathKind> required_;
   SampleFeed feed_;
   std::optional<EmbeddingTables> tables_;
-  std::vector<divergence::Mapping> mappings_;
+  std::optional<divergence::Mapping> mapping_;
   std::array<Buffer, kStateParts> state_;
   Workspace workspace_;
   Buffer values_{gpu_};

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/cuda/feed/no_scaling.hpp"
 #include "backend/cuda/feed/sample_feed.hpp"
 #include "backend/cuda/runtime/event.hpp"
 
@@ -22,9 +23,6 @@ class CudaLayer final : public AutogradLayer {
                    .precision = precision,
                    .state = {},
                    .may_be_captured = true} {
-    const InputMap unscaled = InputMap::identity(round_up(network_.shapes().inputs, kTile));
-    zeros_.upload<float>(unscaled.shift);
-    ones_.upload<float>(unscaled.scale);
     last_call_.record(own_stream_);
   }
 
@@ -50,11 +48,9 @@ class CudaLayer final : public AutogradLayer {
     if (call.dropout_key != nullptr)
       gpu_.copy(values_.as<char>() + offsetof(StepValues, dropout_key), call.dropout_key, sizeof(unsigned));
     program.load_weights();
-    DeviceSamples samples{};
+    DeviceSamples samples = unscaled_.samples();
     samples.floats = call.inputs;
     samples.targets = call.output_gradient;
-    samples.shift = zeros_.as<float>();
-    samples.scale = ones_.as<float>();
     program.launch({.samples = samples,
                     .list = {nullptr, 0, call.rows},
                     .values = values_.as<StepValues>(),
@@ -96,8 +92,7 @@ class CudaLayer final : public AutogradLayer {
   Workspace workspace_;
   Module module_{gpu_, SampleFeed::source()};
   Event last_call_{gpu_};
-  Buffer zeros_{gpu_};
-  Buffer ones_{gpu_};
+  NoScaling unscaled_{gpu_, network_.shapes().inputs};
   Buffer values_{gpu_, sizeof(StepValues)};
   Buffer unused_moments_{gpu_, network_.shapes().parameter_count * sizeof(float)};
   std::vector<Loaded> programs_;

@@ -8,6 +8,7 @@
 #include "backend/cuda/paths/library/path.hpp"
 #include "backend/cuda/paths/resident/path.hpp"
 #include "backend/cuda/paths/streaming/path.hpp"
+#include "backend/cuda/paths/streaming/program.hpp"
 #include "backend/cuda/paths/tiled/path.hpp"
 
 namespace sprintnn::cuda {
@@ -107,11 +108,13 @@ grid::Passes grid_passes(const Training& training) {
 }
 
 std::unique_ptr<Program> load_program(const Workspace& workspace, PlannedStep planned,
-                                      const grid::Passes& passes) {
+                                      grid::Passes passes) {
   const auto make = [&](const Workspace& own) {
     return planned.make_program(own, std::move(planned.plan), planned.source);
   };
   if (!workspace.shapes.grid) return make(workspace);
+  passes.in_pairs =
+      planned.path == PathKind::streaming && streaming::reads_pairs(planned.plan.graph, workspace.precision);
   return std::make_unique<grid::GridProgram>(workspace, planned.plan, passes, make);
 }
 

@@ -43,6 +43,6 @@ grid::Passes grid_passes(const Training& training);
 
 /// Loads such a step, and around it the workspace's grid, if there is one.
 std::unique_ptr<Program> load_program(const Workspace& workspace, PlannedStep planned,
-                                      const grid::Passes& passes);
+                                      grid::Passes passes);
 
 }  // namespace sprintnn::cuda

@@ -16,16 +16,11 @@ TableShard::TableShard(ShardedTable& table, int width, Ranks& ranks)
       width_(width),
       ranks_(ranks),
       watch_(table, ranks),
-      places_(table.plan.owners.size(), -1),
+      rows_(table.plan, ranks),
       askers_(ranks.size),
       counts_(ranks.size),
       parcels_(ranks.size),
       hot_sums_(table.plan.replicated * (width + 1)) {
-  for (const int keeper : {ShardPlan::kEveryRank, ranks.rank}) {
-    for (std::size_t code = 0; code < places_.size(); ++code) {
-      if (table.plan.owners[code] == keeper) places_[code] = static_cast<int>(stored_rows_++);
-    }
-  }
   const auto lane = [&](Index slots) {
     return Lane{slots, std::vector<int>(1 + slots), std::vector<float>(slots * width)};
   };
@@ -33,11 +28,6 @@ TableShard::TableShard(ShardedTable& table, int width, Ranks& ranks)
     asked_.push_back(lane(slots));
     served_.push_back(lane(table.plan.buffers[ranks.rank]));
   }
-}
-
-bool TableShard::answers_for(Index code) const {
-  const int owner = table_.plan.owners[code];
-  return ranks_.rank == (owner == ShardPlan::kEveryRank ? 0 : owner);
 }
 
 template <class Pick>
@@ -61,7 +51,7 @@ void TableShard::send_codes() {
 }
 
 void TableShard::fetch(std::span<const int> codes, const float* weights, int stride) {
-  const auto stored = [&](int code) { return weights + Index{places_[code]} * stride; };
+  const auto stored = [&](int code) { return weights + Index{rows_.places()[code]} * stride; };
   fetched_.assign(codes.size() * width_, 0);
   hot_lookups_.clear();
   for (std::vector<int>& askers : askers_) askers.clear();
@@ -70,7 +60,7 @@ void TableShard::fetch(std::span<const int> codes, const float* weights, int str
     const int code = codes[lookup];
     if (code < 0) continue;
     if (const int owner = table_.plan.owners[code]; owner == ShardPlan::kEveryRank) {
-      hot_lookups_.emplace_back(lookup, places_[code]);
+      hot_lookups_.emplace_back(lookup, rows_.places()[code]);
       std::copy_n(stored(code), width_, &fetched_[Index{lookup} * width_]);
     } else {
       askers_[owner].push_back(lookup);
@@ -111,7 +101,7 @@ void TableShard::return_gradients(std::span<const float> own, RowGradients& stor
   stored.deltas.clear();
   const auto use = [&](int place) { stored.uses.emplace_back(place, static_cast<int>(stored.uses.size())); };
   for (const Lane& lane : served_) {
-    for (const int code : lane.codes()) use(places_[code]);
+    for (const int code : lane.codes()) use(rows_.places()[code]);
     stored.deltas.insert(stored.deltas.end(), lane.rows.begin(), lane.rows.end());
   }
   for (int place = 0; place < table_.plan.replicated; ++place) {

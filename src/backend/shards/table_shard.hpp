@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/shards/shard_rows.hpp"
 #include "backend/shards/traffic_watch.hpp"
 
 namespace sprintnn {
@@ -17,16 +18,12 @@ struct RowGradients {
   std::vector<float> deltas;
 };
 
-/// The caller stores the rows: first the copies of the hot ones, then those that this rank owns.
+/// For a table in host memory. The caller stores the rows.
 class TableShard {
  public:
   TableShard(ShardedTable& table, int width, Ranks& ranks);
 
-  [[nodiscard]] Index stored_rows() const { return stored_rows_; }
-  /// Among the stored rows; -1 if only another rank has it.
-  [[nodiscard]] int place(Index code) const { return places_[code]; }
-  /// Exactly one rank answers for each row.
-  [[nodiscard]] bool answers_for(Index code) const;
+  [[nodiscard]] const ShardRows& rows() const { return rows_; }
 
   /// Every rank must call the rest together. This gets the row of each of `codes`, and zeros for -1.
   void fetch(std::span<const int> codes, const float* weights, int stride);
@@ -61,8 +58,7 @@ class TableShard {
   int width_;
   Ranks& ranks_;
   TrafficWatch watch_;
-  std::vector<int> places_;
-  Index stored_rows_ = 0;
+  ShardRows rows_;
   /// By the other rank, which may be this one.
   std::vector<Lane> asked_;
   std::vector<Lane> served_;

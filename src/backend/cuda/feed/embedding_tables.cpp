@@ -4,48 +4,59 @@
 
 namespace sprintnn::cuda {
 
-EmbeddingTables::EmbeddingTables(const Gpu& gpu, const Shapes& shapes, bool training)
-    : gpu_(gpu), shapes_(shapes), parts_(training ? kStateParts : 1), module_(gpu, source()) {
-  for (std::size_t index = 0; index < shapes.embeddings.size(); ++index)
-    tables_.push_back(make_table(index, {}));
-  publish();
+EmbeddingTables::EmbeddingTables(const Gpu& gpu, const EngineSpec& spec)
+    : gpu_(gpu), spec_(spec), module_(gpu, source()) {
+  std::vector<EmbeddingTable> descriptions;
+  for (int index = 0; index < std::ssize(spec.network.shapes().embeddings); ++index) {
+    descriptions.push_back(tables_.emplace_back(make_table(index)).on_device);
+    lookups_.widest = std::max(lookups_.widest, descriptions.back().width);
+  }
+  lookups_.tables = descriptions_.upload<EmbeddingTable>(descriptions);
+  lookups_.count = static_cast<int>(tables_.size());
+  lookups_.inputs = spec.network.shapes().embedded_inputs;
+}
+
+EmbeddingTables::Table EmbeddingTables::make_table(int index) const {
+  const Shapes& shapes = spec_.network.shapes();
+  Table table{.places = Buffer(gpu_)};
+  EmbeddingTable& own = table.on_device;
+  own.stored_rows = own.categories = shapes.embeddings[index].categories;
+  own.width = shapes.embeddings[index].width;
+  own.first_input = shapes.tables[index].first_input;
+  own.rule = shapes.tables[index].rule;
+  for (ShardedTable& sharded : spec_.shards ? std::span(spec_.shards->tables) : std::span<ShardedTable>()) {
+    if (sharded.embedding != index) continue;
+    table.exchange = std::make_unique<RowExchange>(gpu_, module_[kRouteRows], sharded, own.width, *spec_.ranks);
+    own.stored_rows = static_cast<int>(table.exchange->rows().count());
+    table.places.upload<int>(table.exchange->rows().places());
+    own.places = table.places.as<int>();
+  }
+  const Index fetched_values = table.exchange ? std::max(share(), kMostFetchedRows) * own.width : 0;
+  table.state.emplace_back(gpu_, (table.stored_values() + fetched_values) * sizeof(float));
+  for (int part = 1; part < kStateParts; ++part)
+    table.state.emplace_back(gpu_, spec_.training ? table.stored_values() * sizeof(float) : 0);
+  own.state = {table.state[0].as<float>(), table.state[1].as<float>(), table.state[2].as<float>()};
+  return table;
 }
 
 void EmbeddingTables::write(State part, std::span<const float> values) {
-  for (const Table& table : tables_) {
-    flat_.upload(values.first(table.values()));
-    move(table, static_cast<int>(part), flat_, true);
-    values = values.subspan(table.values());
+  for (Table& table : tables_) {
+    const std::span<const float> whole = values.first(table.values());
+    std::vector<float> stored(table.exchange ? table.stored_values() : 0);
+    if (table.exchange) table.exchange->rows().take(whole, stored.data(), table.on_device.width);
+    table.state[static_cast<int>(part)].upload<float>(table.exchange ? stored : whole);
+    values = values.subspan(whole.size());
   }
 }
 
 void EmbeddingTables::read(State part, std::span<float> values) {
   for (const Table& table : tables_) {
-    flat_.reserve(table.values() * sizeof(float));
-    move(table, static_cast<int>(part), flat_, false);
-    flat_.download(values.first(table.values()));
-    values = values.subspan(table.values());
+    const std::span<float> whole = values.first(table.values());
+    std::vector<float> stored(table.exchange ? table.stored_values() : 0);
+    table.state[static_cast<int>(part)].download<float>(table.exchange ? stored : whole);
+    if (table.exchange) table.exchange->rows().assemble(stored.data(), table.on_device.width, whole);
+    values = values.subspan(whole.size());
   }
-}
-
-void EmbeddingTables::lay_out(std::vector<TableLayout> layouts) {
-  for (std::size_t index = 0; index < tables_.size(); ++index) {
-    if (layouts[index] == tables_[index].layout) continue;
-    Table moved = make_table(index, std::move(layouts[index]));
-    flat_.reserve(moved.values() * sizeof(float));
-    for (int part = 0; part < parts_; ++part) {
-      move(tables_[index], part, flat_, false);
-      move(moved, part, flat_, true);
-    }
-    tables_[index] = std::move(moved);
-  }
-  publish();
-}
-
-std::vector<const int*> EmbeddingTables::places() const {
-  std::vector<const int*> places(tables_.size());
-  std::ranges::transform(tables_, places.begin(), [](const Table& table) { return table.on_device.places; });
-  return places;
 }
 
 Lookups EmbeddingTables::lookups_for_training(Job job) {
@@ -65,47 +76,30 @@ Index EmbeddingTables::most_rows() const {
   return ceil_div(kMostUses, lookups_.count);
 }
 
-EmbeddingTables::Table EmbeddingTables::make_table(std::size_t index, TableLayout layout) const {
-  const Embedding& embedding = shapes_.embeddings[index];
-  Table table{std::move(layout), {}, {}, Buffer(gpu_), Buffer(gpu_)};
-  EmbeddingTable& own = table.on_device;
-  own.categories = embedding.categories;
-  own.width = embedding.width;
-  own.pitch = std::max(embedding.width, table.layout.pitch);
-  own.first_input = shapes_.tables[index].first_input;
-  own.rule = shapes_.tables[index].rule;
-  own.hot_rows = table.layout.hot_rows;
-  for (int part = 0; part < kStateParts; ++part)
-    table.state.emplace_back(gpu_, part < parts_ ? Index{own.categories} * own.pitch * sizeof(float) : 0);
-  own.state = {table.state[0].as<float>(), table.state[1].as<float>(), table.state[2].as<float>()};
-
-  const std::vector<unsigned>& order = table.layout.order;
-  std::vector<int> places(order.size());
-  for (int place = 0; place < std::ssize(order); ++place) places[order[place]] = place;
-  own.places = table.places.upload<int>(places);
-  table.categories_at.upload<unsigned>(order);
-  own.categories_at = table.categories_at.as<int>();
-  return table;
-}
-
-void EmbeddingTables::move(const Table& table, int part, const Buffer& flat, bool inward) const {
-  gpu_.launch(module_[kMoveTable], Grid::covering(table.values()), table.on_device, flat.as<float>(),
-              table.state[part].as<float>(), inward);
-}
-
-void EmbeddingTables::publish() {
-  lookups_ = {};
-  std::vector<EmbeddingTable> descriptions;
-  for (const Table& table : tables_) {
-    EmbeddingTable& own = descriptions.emplace_back(table.on_device);
-    own.hot_start = lookups_.hot_floats;
-    own.hot_rows = std::min(own.hot_rows, (kHotFloats - own.hot_start) / own.pitch);
-    lookups_.hot_floats += round_up(own.hot_rows * own.pitch, 2);
-    lookups_.widest = std::max(lookups_.widest, own.width);
+void EmbeddingTables::fetch(const Samples& samples, const RowOrder& order, Index first, Index count,
+                            bool training) {
+  if (!transport_) transport_ = connect_gpus(*spec_.ranks, gpu_, {});
+  std::vector<int> codes(count);
+  std::vector<std::span<const int>> lookups(spec_.ranks->size, codes);
+  for (Index start = 0; std::span<const int> & own : lookups) {
+    if (training) own = own.subspan(start, std::min(share(), count - start));
+    start += std::ssize(own);
   }
-  lookups_.tables = descriptions_.upload<EmbeddingTable>(descriptions);
-  lookups_.count = static_cast<int>(tables_.size());
-  lookups_.inputs = shapes_.embedded_inputs;
+  for (Table& table : tables_) {
+    if (!table.exchange) continue;
+    const Embedding& embedding = spec_.network.shapes().embeddings[table.exchange->table().embedding];
+    for (Index i = 0; i < count; ++i)
+      codes[i] = embedding.code(samples.feature(order[first + i], embedding.source, spec_.input_map.row_size()));
+    table.exchange->fetch(lookups, table.on_device, *transport_);
+    if (training) table.exchange->record_traffic();
+  }
+}
+
+void EmbeddingTables::review_traffic() {
+  for (Table& table : tables_) {
+    if (table.exchange && table.exchange->review_traffic() && spec_.shards->on_drift)
+      spec_.shards->on_drift(table.exchange->table());
+  }
 }
 
 KernelGraph spread_embedding_updates(KernelGraph graph, int workers) {

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "backend/cuda/kernels/embedding/arguments.hpp"
-
 namespace sprintnn {
 
 divergence::Usage gather_usage(const Shapes& network, Index batch, Index steps) {
@@ -11,13 +9,10 @@ divergence::Usage gather_usage(const Shapes& network, Index batch, Index steps) 
   constexpr double kLeastStep = 5;
   constexpr double kLeastTiledStep = 25;
   constexpr double kMultiplyAddsInMicrosecond = 4e7;
-  constexpr Index kTallestTask = 256;
   const Index tables = std::ssize(network.embeddings);
   divergence::Usage usage{.batch = batch, .steps = steps};
   usage.step_microseconds = (tables > 0 ? kLeastTiledStep : kLeastStep) +
                             static_cast<double>(batch) * network.multiply_adds / kMultiplyAddsInMicrosecond;
-  usage.chip_bytes = cuda::kHotFloats * Index{sizeof(float)} / std::max<Index>(1, tables);
-  usage.lookups_per_refresh = std::clamp<Index>(batch / usage.multiprocessors, kTile, kTallestTask);
   return usage;
 }
 
@@ -40,16 +35,15 @@ divergence::GatherSite rows_site(const Samples& samples, const InputMap& map,
 }
 
 divergence::GatherSite table_site(std::string name, const Samples& samples, const InputMap& map,
-                                  const Embedding& embedding, std::span<const unsigned> rows, Index counted) {
+                                  const Embedding& embedding, std::span<const unsigned> rows) {
   divergence::GatherSite site{std::move(name),
                               {{embedding.categories, embedding.width}},
                               {},
                               std::vector<double>(embedding.categories)};
   const auto code_in = [&](Index row) {
-    return embedding.code(samples.feature(samples.column_major ? embedding.source * samples.rows + row
-                                                               : row * map.row_size() + embedding.source));
+    return embedding.code(samples.feature(row, embedding.source, map.row_size()));
   };
-  for (Index row = 0; row < samples.rows; row += ceil_div(samples.rows, counted)) {
+  for (Index row = 0; row < samples.rows; ++row) {
     if (const int code = code_in(row); code >= 0) ++site.frequencies[code];
   }
   for (const unsigned row : rows) site.draws.push_back(code_in(row) >= 0 ? code_in(row) : divergence::kNoRow);

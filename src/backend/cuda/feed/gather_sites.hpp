@@ -23,8 +23,8 @@ std::vector<unsigned> first_rows(const Samples& samples, const InputMap& map, co
 divergence::GatherSite rows_site(const Samples& samples, const InputMap& map,
                                  std::span<const Embedding> embeddings, std::vector<unsigned> rows);
 
-/// Its frequencies are counted in at most `counted` evenly spaced rows.
+/// Its frequencies are counted in all the samples.
 divergence::GatherSite table_site(std::string name, const Samples& samples, const InputMap& map,
-                                  const Embedding& embedding, std::span<const unsigned> rows, Index counted);
+                                  const Embedding& embedding, std::span<const unsigned> rows);
 
 }  // namespace sprintnn

@@ -36,10 +36,9 @@ std::vector<RecordField> record_fields(std::span<const divergence::RowLayout> ar
 }  // namespace
 
 RecordWriter::RecordWriter(const Gpu& gpu, Handle kernel, const Samples& samples, const InputMap& map,
-                           std::span<const Embedding> embeddings, std::vector<const int*> places)
+                           std::span<const Embedding> embeddings)
     : gpu_(gpu), kernel_(kernel), arrays_(arrays_in_records(samples, map, embeddings)) {
   constexpr int kBlockValues = 1024;
-  places.resize(embeddings.size());
   copy_.features = map.row_size();
   copy_.targets = arrays_[kTargetArray].columns;
   copy_.fields = fields_.upload<RecordField>(record_fields(arrays_, map, embeddings));
@@ -47,8 +46,6 @@ RecordWriter::RecordWriter(const Gpu& gpu, Handle kernel, const Samples& samples
   for (const auto& entry : map.ramps) ramps.insert(ramps.end(), entry.second.begin(), entry.second.end());
   copy_.ramps = ramps_.upload<Ramp>(ramps);
   copy_.record = arrays_.front().pitch;
-  copy_.first_code = embeddings.empty() ? 0 : arrays_[kFirstCodeArray].offset;
-  copy_.places = places_.upload<const int*>(places);
   // Eight rows share each sector of a column.
   copy_.block_rows = round_up(ceil_div(kBlockValues, copy_.record), samples.column_major ? 8 : 1);
 }

@@ -9,9 +9,9 @@ namespace sprintnn::cuda {
 /// Copies rows that are on the GPU into records, as `arrays_in_records` lays them out.
 class RecordWriter {
  public:
-  /// `samples` gives the shapes alone. `places` is as in `RowCopy`, or empty if no table is reordered.
+  /// `samples` gives the shapes alone.
   RecordWriter(const Gpu& gpu, Handle kernel, const Samples& samples, const InputMap& map,
-               std::span<const Embedding> embeddings, std::vector<const int*> places);
+               std::span<const Embedding> embeddings);
 
   [[nodiscard]] Index record_bytes() const { return arrays_.front().row_bytes(); }
 
@@ -25,7 +25,6 @@ class RecordWriter {
   RowCopy copy_{};
   Buffer fields_{gpu_};
   Buffer ramps_{gpu_};
-  Buffer places_{gpu_};
   Buffer records_{gpu_};
 };
 

@@ -71,8 +71,7 @@ Index SampleFeed::room_for_records(const Samples& samples) const {
                                                           : std::min(room, 2 * bytes + kRecordBytesToSpare));
 }
 
-void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping> mapping,
-                      std::vector<const int*> places) {
+void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping> mapping) {
   using enum divergence::Mapping;
   samples_ = samples;
   arrays_.clear();
@@ -113,7 +112,7 @@ void SampleFeed::bind(const Samples& samples, std::optional<divergence::Mapping>
   // The host's pieces are repacked already.
   if (streams_ ? map_.is_plain() : !needs_records(samples, map_) && mapping.value_or(in_place) == in_place)
     return;
-  records_.emplace(gpu_, module_[kCopyRows], samples, map_, embeddings_, std::move(places));
+  records_.emplace(gpu_, module_[kCopyRows], samples, map_, embeddings_);
   repacks_ = streams_ || mapping == repack_epoch || samples.rows * records_->record_bytes() > room;
   if (repacks_) {
     limit_pieces(std::min(kRecordPieceBytes, streams_ ? limit / (stages_.size() + 1) : limit - bytes),

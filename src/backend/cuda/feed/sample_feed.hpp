@@ -28,9 +28,8 @@ class SampleFeed {
   [[nodiscard]] Index room_for_records(const Samples& samples) const;
 
   /// Without a mapping, rows that need records are copied once, and others are read in place. Records that
-  /// have no room are written piece by piece. `places` is that of `RecordWriter`.
-  void bind(const Samples& samples, std::optional<divergence::Mapping> mapping = {},
-            std::vector<const int*> places = {});
+  /// have no room are written piece by piece.
+  void bind(const Samples& samples, std::optional<divergence::Mapping> mapping = {});
 
   [[nodiscard]] const Samples& samples() const { return samples_; }
 

@@ -18,7 +18,7 @@ struct DeviceSamples {
   const float* weights;
   const float* shift;
   const float* scale;
-  /// For each embedding, a row of its table, or -1. Only records have them.
+  /// For each embedding, a category, or -1. Only records have them.
   const int* codes = nullptr;
   /// If not 0, the arrays are interleaved, in a record of this many values for each row.
   int record = 0;
@@ -58,7 +58,7 @@ struct Lookups {
   int count;
   int inputs;  ///< That they fill together.
   int widest;
-  int hot_floats;
+  int padding = 0;  ///< Jobs are compared byte by byte.
 };
 
 /// Consecutive steps of training, or consecutive batches of a prediction.

@@ -50,9 +50,7 @@ inline unsigned record_value(const RowCopy& copy, Index row, int index) {
   }
   if (field.kind == FieldKind::encoded)
     return __float_as_uint(encoding::encode(field.shape, value, field.shift, field.scale));
-  if (!(value >= 0 && value < field.scale)) return ~0U;
-  const int* const places = copy.places[index - copy.first_code];
-  return places != nullptr ? places[static_cast<int>(value)] : static_cast<int>(value);
+  return value >= 0 && value < field.scale ? static_cast<int>(value) : -1;
 }
 
 /// Neighbouring threads write neighbouring values, and a block takes whole rows.

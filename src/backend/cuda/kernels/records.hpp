@@ -26,9 +26,6 @@ struct RowCopy {
   const RecordField* fields;
   const Ramp* ramps;
   int record;
-  int first_code;
-  /// For each embedding, the row of its table that each category has; null for the categories' own order.
-  const int* const* places;
   float* to;
   int block_rows;
 };

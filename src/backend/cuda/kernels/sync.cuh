@@ -96,6 +96,13 @@ inline void follow_earlier_kernels() {
 #endif
 }
 
+/// Only the first half of that: the next kernel may start, and this one has not waited.
+inline void admit_next_kernel() {
+#if SPRINTNN_HOPPER
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
 inline unsigned long long nanoseconds() {
   unsigned long long now = 0;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));

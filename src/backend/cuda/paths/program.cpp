@@ -3,7 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backend/cuda/runtime/launch_graph.hpp"
+
 namespace sprintnn::cuda {
+
+bool Workspace::starts_early() const {
+  return may_be_captured ? graphs_start_early(gpu) : gpu.properties().target.hopper;
+}
 
 double Program::train(const Job& job) {
   clear_losses();

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/cuda/kernels/arguments.hpp"
+#include "backend/cuda/kernels/column_pairs.hpp"
 #include "backend/cuda/runtime/gpu.hpp"
 #include "backend/engine.hpp"
 
@@ -18,6 +19,9 @@ struct Workspace {
   Ranks* ranks = nullptr;  ///< That share each batch in training, if any do.
   /// Its stream may be captured into another library's graph, whose replays read nothing from the host.
   bool may_be_captured = false;
+
+  /// What `Grid::starts_early` may be.
+  [[nodiscard]] bool starts_early() const;
 };
 
 /// One way to run a training or a prediction plan on the GPU. It keeps the weights in a form of its own.
@@ -45,6 +49,9 @@ class Program {
   /// Lets a program with a hash grid choose its mappings for points like these.
   virtual void map_points(const divergence::PointSample& /*points*/,
                           const divergence::ForcedGridMapping& /*forced*/) {}
+
+  /// Only for a program that reads its inputs so.
+  virtual void use_pairs(const ColumnPairs& /*pairs*/) {}
 
   /// The launches between these two add up their rows' losses. The second waits for them.
   virtual void clear_losses() { losses_.fill(0); }

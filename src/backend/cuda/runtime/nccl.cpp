@@ -17,6 +17,10 @@ const Library& library() {
                    .unique_id = file["ncclGetUniqueId"],
                    .join = file["ncclCommInitRank"],
                    .all_reduce = file["ncclAllReduce"],
+                   .send = file["ncclSend"],
+                   .receive = file["ncclRecv"],
+                   .start_group = file["ncclGroupStart"],
+                   .end_group = file["ncclGroupEnd"],
                    .async_error = file["ncclCommGetAsyncError"],
                    .destroy = file["ncclCommDestroy"],
                    .abort = file["ncclCommAbort"]};
@@ -44,13 +48,28 @@ void Communicator::all_reduce(std::span<const float> own, float* total, Handle s
           "sum the gradients");
 }
 
+void Communicator::exchange(std::span<const Parcel> parcels, Handle stream) {
+  constexpr const char* kAction = "exchange a table's rows";
+  // Outside a group, a send would wait for its receiver, which is itself sending.
+  require(nccl_.start_group(), kAction);
+  for (int other = 0; const auto& [out, in] : parcels) {
+    if (!out.empty())
+      require(nccl_.send(out.data(), out.size(), DataType::int8, other, communicator_, stream), kAction);
+    if (!in.empty())
+      require(nccl_.receive(in.data(), in.size(), DataType::int8, other, communicator_, stream), kAction);
+    ++other;
+  }
+  require(nccl_.end_group(), kAction);
+}
+
 void Communicator::await(const std::function<bool()>& is_done, double seconds) {
+  constexpr const char* kAction = "finish a step";
   for (const Stopwatch stopwatch; !is_done(); std::this_thread::yield()) {
     Result state = Result::success;
-    require(nccl_.async_error(communicator_, &state), "sum the gradients");
-    require(state, "sum the gradients");
+    require(nccl_.async_error(communicator_, &state), kAction);
+    require(state, kAction);
     if (stopwatch.seconds() > seconds)
-      give_up("sum the gradients", fmt::format("another rank has not answered for {:g} s", seconds));
+      give_up(kAction, fmt::format("another rank has not answered for {:g} s", seconds));
   }
 }
 

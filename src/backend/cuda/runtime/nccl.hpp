@@ -12,7 +12,7 @@
 namespace sprintnn::cuda::nccl {
 
 enum class Result { success = 0, remote_error = 6 };
-enum class DataType { float32 = 7 };
+enum class DataType { int8 = 0, float32 = 7 };
 enum class Reduction { sum = 0 };
 
 struct UniqueId {
@@ -24,6 +24,10 @@ struct Library {
   Result (*unique_id)(UniqueId*) = nullptr;
   Result (*join)(Handle*, int, UniqueId, int) = nullptr;
   Result (*all_reduce)(const void*, void*, std::size_t, DataType, Reduction, Handle, Handle) = nullptr;
+  Result (*send)(const void*, std::size_t, DataType, int, Handle, Handle) = nullptr;
+  Result (*receive)(void*, std::size_t, DataType, int, Handle, Handle) = nullptr;
+  Result (*start_group)() = nullptr;
+  Result (*end_group)() = nullptr;
   Result (*async_error)(Handle, Result*) = nullptr;
   Result (*destroy)(Handle) = nullptr;
   Result (*abort)(Handle) = nullptr;
@@ -43,6 +47,8 @@ class Communicator {
 
   /// Queues the sum of `own` over the ranks.
   void all_reduce(std::span<const float> own, float* total, Handle stream);
+  /// Queues a parcel for each rank.
+  void exchange(std::span<const Parcel> parcels, Handle stream);
 
   /// Waits until `is_done`. NCCL's kernels would spin for ever on a rank that has died, so after an error or
   /// `seconds` this stops them, and throws `DeviceError`.

@@ -63,6 +63,14 @@ class NcclTransport final : public Transport {
     for (const Passage& passage : passages_) await(passage);
   }
 
+  /// It waits, since the sums have another communicator, and two must never be at work at once.
+  void exchange(std::span<const Parcel> parcels) override {
+    const Gpu::Scope scope(gpu_);
+    communicator_.value().exchange(parcels, gpu_.stream());
+    exchanged_.record(gpu_.stream());
+    communicator_.value().await([&] { return exchanged_.is_reached(); }, kSecondsToAwaitRanks);
+  }
+
  private:
   void await(const Passage& passage) {
     const Gpu::Scope scope(gpu_);
@@ -73,6 +81,7 @@ class NcclTransport final : public Transport {
   /// Our kernels fill every multiprocessor, so NCCL's must go ahead of the next of them in order to overlap.
   Owned stream_;
   std::vector<Passage> passages_;
+  Event exchanged_{gpu_};
   std::optional<nccl::Communicator> communicator_;
 };
 
@@ -99,6 +108,23 @@ class HostTransport final : public Transport {
     passage.carried.synchronize();
     sum_over(ranks_, values);
     gpu_.upload(passage.total, values.data(), values.size_bytes());
+  }
+
+  void exchange(std::span<const Parcel> parcels) override {
+    std::vector<std::vector<std::byte>> copies(parcels.size());
+    std::vector<Parcel> on_host;
+    for (const auto& [out, in] : parcels) {
+      std::vector<std::byte>& copy = copies[on_host.size()];
+      copy.resize(out.size() + in.size());
+      on_host.push_back({std::span(copy).first(out.size()), std::span(copy).last(in.size())});
+      if (!out.empty()) gpu_.download(copy.data(), out.data(), out.size());
+    }
+    gpu_.synchronize();
+    ranks_.exchange(on_host);
+    for (std::size_t other = 0; other < parcels.size(); ++other) {
+      if (const std::span<std::byte> in = on_host[other].in; !in.empty())
+        gpu_.upload(parcels[other].in.data(), in.data(), in.size());
+    }
   }
 
  private:

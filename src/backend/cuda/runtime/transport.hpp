@@ -1,4 +1,5 @@
-// Sums a gradient over the ranks' GPUs, on a stream of its own, while the GPU's stream goes on.
+// Sums a gradient over the ranks' GPUs, on a stream of its own, while the GPU's stream goes on. It also carries
+// the rows of sharded tables.
 #pragma once
 
 #include <memory>
@@ -29,6 +30,9 @@ class Transport {
   virtual void finish(std::size_t message) = 0;
   /// Returns once no sum depends on another rank any more, so that it is safe to wait for the GPU.
   virtual void settle() {}
+
+  /// As `Ranks::exchange`, for parcels on the device. It follows and precedes the work of the GPU's stream.
+  virtual void exchange(std::span<const Parcel> parcels) = 0;
 };
 
 /// Every rank must call these together.

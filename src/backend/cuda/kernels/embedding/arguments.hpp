@@ -7,21 +7,15 @@ namespace sprintnn::cuda {
 
 struct EmbeddingTable {
   DeviceState state;
-  /// Each category's row and each row's category; both null if they are the same.
-  const int* places;
-  const int* categories_at;
+  /// Null unless the table is sharded. It then gives each category's row: one of the `stored_rows` that this
+  /// rank updates, or a later one if the row has been fetched.
+  int* places;
+  int stored_rows;
   int categories;
   int width;
-  int pitch;
   int first_input;
-  /// The first rows, which a gather copies to `hot_start` in shared memory.
-  int hot_rows;
-  int hot_start;
   UpdateRule rule;
 };
-
-/// The floats of shared memory that hot rows may take, over all the tables.
-constexpr int kHotFloats = 2048;
 
 /// A row of a batch looks up a row of a table, or -1 for none. `Lookups::uses` has a batch of these for each
 /// step and table, sorted by category and then by row.

@@ -1,22 +1,19 @@
-// What one network's embeddings need outside the steps: moving a table in and out of its layout, and sorting.
+// What one network's embeddings need outside the steps: routing a sharded table's rows, and sorting.
 #pragma once
 
 #include "backend/cuda/kernels/embedding/sort.cuh"
 
 namespace sprintnn::cuda {
 
-/// `flat` is [categories][width], and `stored` one part of the table's state.
-extern "C" __global__ void move_table(EmbeddingTable table, float* flat, float* stored, bool inward) {
+/// `list` has the rows that other ranks ask for, which go to `outgoing`, and then the categories whose rows
+/// will arrive, in that order, after the stored ones.
+extern "C" __global__ void route_rows(EmbeddingTable table, const int* list, Index served, Index asked,
+                                      float* outgoing) {
   const Index i = static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x;
-  const Index category = i / table.width;
-  if (category >= table.categories) return;
-  const Index row = table.places != nullptr ? table.places[category] : category;
-  float& place = stored[row * table.pitch + i % table.width];
-  if (inward) {
-    place = flat[i];
-  } else {
-    flat[i] = place;
-  }
+  if (i < served * table.width)
+    outgoing[i] = table.state.weights[static_cast<Index>(list[i / table.width]) * table.width + i % table.width];
+  // A category that is asked for twice arrives twice, and either place will do.
+  if (i < asked) table.places[list[served + i]] = table.stored_rows + static_cast<int>(i);
 }
 
 /// A block for each batch and table.

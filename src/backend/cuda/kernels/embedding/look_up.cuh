@@ -17,8 +17,7 @@ __forceinline__ void for_tables_in(const Lookups& lookups, int first, int end, a
 
 /// Writes a table's share of a tile of inputs. `codes` are those of the lane's two rows. Its requests are
 /// those of `TileRows::load`, but not through the read-only cache, as training changes the table.
-__forceinline__ void look_up(Fragment& inputs, int tile, const EmbeddingTable& table, const int (&codes)[2],
-                             const float* hot) {
+__forceinline__ void look_up(Fragment& inputs, int tile, const EmbeddingTable& table, const int (&codes)[2]) {
   // An ensemble's tables lie in the flat state, where they may start at any float.
   const bool pairs = (table.first_input | table.width) % 2 == 0 &&
                      reinterpret_cast<Index>(table.state.weights) % sizeof(float2) == 0;
@@ -27,9 +26,7 @@ __forceinline__ void look_up(Fragment& inputs, int tile, const EmbeddingTable& t
     const int code = codes[Fragment::half(i)];
     const int column = tile * kTile + Fragment::column(i) - table.first_input;
     const auto is_real = [&](int at) { return code >= 0 && at >= 0 && at < table.width; };
-    const float* const pair =
-        (hot != nullptr && code < table.hot_rows ? hot + table.hot_start : table.state.weights) +
-        static_cast<Index>(code) * table.pitch + column;
+    const float* const pair = table.state.weights + static_cast<Index>(code) * table.width + column;
     if (pairs && is_real(column)) {
       const float2 both = *reinterpret_cast<const float2*>(pair);
       inputs[i] = both.x;
@@ -48,19 +45,18 @@ __forceinline__ void prefetch_embedded(const Job& job, const TileRows& rows, int
   if (tile == 0) rows.prefetch(job.samples, job.samples.codes, 0, job.lookups.count);
 }
 
-/// A tile of a network's inputs: its embeddings' rows, and then the encoded features. `hot` is a copy of
-/// the tables' hot rows, if the caller keeps one.
-__forceinline__ Fragment gather_embedded(const Job& job, const TileRows& rows, int tile, int columns,
-                                         const float* hot = nullptr) {
+/// A tile of a network's inputs: its embeddings' rows, and then the encoded features.
+__forceinline__ Fragment gather_embedded(const Job& job, const TileRows& rows, int tile, int columns) {
   const int skipped = job.lookups.inputs / kTile;
   Fragment inputs{};
   if (tile >= skipped)
     inputs = rows.load(job.samples, job.samples.floats, tile - skipped, columns - skipped * kTile);
   for_tables_in(job.lookups, tile * kTile, (tile + 1) * kTile, [&](int index, const EmbeddingTable& table) {
     const auto code_of = [&](int source) {
-      return source < 0 ? -1 : __ldg(job.samples.codes + job.samples.row_start(source, 1) + index);
+      const int code = source < 0 ? -1 : __ldg(job.samples.codes + job.samples.row_start(source, 1) + index);
+      return code >= 0 && table.places != nullptr ? table.places[code] : code;
     };
-    look_up(inputs, tile, table, {code_of(rows.sources[0]), code_of(rows.sources[1])}, hot);
+    look_up(inputs, tile, table, {code_of(rows.sources[0]), code_of(rows.sources[1])});
   });
   return inputs;
 }

@@ -89,8 +89,8 @@ class UseSorter {
   int* counts_;
 };
 
-/// Sorts the uses of one table in one batch, which `block` counts batch after batch. It sorts by category and
-/// not by the table's row, so that the order of every later sum is the same in any layout.
+/// Sorts the uses of one table in one batch, which `block` counts batch after batch. The uses of a row that
+/// another rank updates become -1.
 template <int Warps>
 __forceinline__ void sort_batch(const Job& job, int block, CodeUse* uses, CodeUse* spare) {
   const int step = block / job.lookups.count;
@@ -106,17 +106,14 @@ __forceinline__ void sort_batch(const Job& job, int block, CodeUse* uses, CodeUs
   sorter.for_own_uses([&](int row) {
     const int source = static_cast<int>(job.list[job.start(step) + row]);
     const int code = __ldg(job.samples.codes + job.samples.row_start(source, 1) + index);
-    buffer(passes)[row] = {code < 0                  ? table.categories
-                           : table.places != nullptr ? table.categories_at[code]
-                                                     : code,
-                           row};
+    buffer(passes)[row] = {code < 0 ? table.categories : code, row};
   });
   for (int pass = 0; pass < passes; ++pass) {
     sorter.pass(buffer(passes - pass), buffer(passes - pass - 1), 8 * pass, [&](CodeUse use) {
-      if (pass == passes - 1)
-        use.code = use.code == table.categories ? -1
-                   : table.places != nullptr    ? table.places[use.code]
-                                                : use.code;
+      if (pass < passes - 1) return use;
+      if (use.code == table.categories) use.code = -1;
+      if (use.code >= 0 && table.places != nullptr)
+        use.code = table.places[use.code] < table.stored_rows ? table.places[use.code] : -1;
       return use;
     });
   }

@@ -106,7 +106,7 @@ class TableUpdate {
     const bool overruns =
         last >= 0 && use_at(first + kUseWindow).code == last && use_at(first - 1).code != last;
 
-    const Index start = static_cast<Index>(use.code) * table_.pitch + column;
+    const Index start = static_cast<Index>(use.code) * table_.width + column;
     const auto for_own_values = [&](auto visit) {
 #pragma unroll
       for (int i = 0; i < 4; ++i) {

@@ -2,50 +2,35 @@
 #pragma once
 
 #include "backend/cuda/kernels/arguments.hpp"
-#include "core/grid_cell.hpp"
+#include "backend/cuda/kernels/column_pairs.hpp"
 
 namespace sprintnn::cuda::grid {
 
 constexpr int kThreads = 256;
+/// Of a block that fills a multiprocessor's shared memory with a part of the table.
 constexpr int kOwnerThreads = 1024;
-/// A thread takes as many levels of a point as fill one sector of its features.
-constexpr int kSectorFloats = 8;
-/// The most blocks that share the sum of one level's magnitudes.
-constexpr int kMostParts = 256;
+/// In global memory, two lanes share a point. Their corners are neighbours along the first axis, and so
+/// mostly lie in one sector.
+constexpr int kScatteredRows = kThreads / 2 * kPointsAtOnce;
 
-/// One block's share of a level's gradient: one of `parts` of the batch, and for an owner a slice of the
-/// entries.
-struct SumTask {
+/// One feature of some entries of a level, whose gradient an owner sums.
+struct Slice {
   int level;
-  int part;
-  int parts;
+  int feature;
   unsigned first_entry;
   unsigned entries;
 };
 
 /// One batch, row after row, as the layers after the grid read it.
 struct Batch {
-  float* points;
+  /// These two are null if the layers take `ColumnPairs`.
   float* features;
+  float* deltas;
   float* targets;
   int* classes;
   float* weights;
-  /// The gradient by the features, which those layers leave.
-  float* deltas;
   /// A copy of the step's, so that those layers get the same job in every step and need no upload.
   StepValues* values;
-};
-
-/// The same deltas and points, level after level and axis after axis, `pitch` rows apart.
-struct LevelMajor {
-  float* deltas;
-  float* points;
-  int pitch;
-  /// Slot i holds row `order(i)`.
-  Permutation order;
-  /// For each level, `parts` partial sums of its deltas' magnitudes.
-  float* magnitudes;
-  int parts;
 };
 
 struct Arguments {
@@ -56,10 +41,27 @@ struct Arguments {
   int rows;
   int targets;  ///< In a row.
   DeviceState state;
+  /// What the lookups read: the weights, or their copy in bfloat16.
+  void* table;
   Batch batch;
-  LevelMajor by_level;
-  const SumTask* tasks;
-  /// The table's gradient in fixed point, which is 0 between steps, and what each level's 1 stands for.
+  ColumnPairs pairs;
+  /// The batch's points, scaled, axis after axis and `pairs.pitch` apart.
+  float* points;
+
+  /// A bit for each level of this launch, and the blocks that share each.
+  unsigned own_levels;
+  int parts;
+  /// Whether it reads nothing that the kernel just before it writes, and so need not wait for that.
+  bool overlaps;
+
+  /// A bit for each level that owners sum.
+  unsigned owned_levels;
+  const Slice* slices;
+  int slice_count;
+  /// In which owners take the runs of `kPointsAtOnce` rows.
+  Permutation order;
+  /// The table's gradient in fixed point, which is 0 between steps, and what each level's 1 stands for. A
+  /// level that owners sum lies feature after feature.
   int* sums;
   float* units;
   const StepValues* values;

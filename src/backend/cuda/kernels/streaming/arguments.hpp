@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/cuda/kernels/arguments.hpp"
+#include "backend/cuda/kernels/column_pairs.hpp"
 
 namespace sprintnn::cuda::streaming {
 
@@ -21,6 +22,7 @@ struct Arguments {
   char* input_deltas;           ///< As fragments, for the embeddings.
   char* const* parts;           ///< By layer. Each block writes one part of the gradient.
   double* losses;               ///< One for each warp.
+  ColumnPairs pairs;            ///< If the inputs come from a hash grid.
 };
 
 }  // namespace sprintnn::cuda::streaming

@@ -42,6 +42,13 @@ class Bf16Block : public RowStream<Config> {
     return operands;
   }
 
+  template <int Tiles>
+  static __forceinline__ Operands<Tiles> rounded(const PairTiles<Tiles>& pairs) {
+    Operands<Tiles> operands;
+    unrolled<Tiles>([&](int tile) { operands.tiles[tile] = pairs.tiles[tile]; });
+    return operands;
+  }
+
   template <int Pass>
   __forceinline__ void sum_gradients() {
     PassProducts<Config, Pass> products(this->arguments_, this->warp_);
@@ -52,16 +59,23 @@ class Bf16Block : public RowStream<Config> {
       return_to_inputs<(Pass == 0 ? Bf16Block::kReturnedTiles : 0)>(products, delta);
       products.end_turn();
     });
+    if constexpr (Pass == 0 && Config::kInPairs) pair_deltas_.bound(this->arguments_.pairs);
     products.end_pass();
     if constexpr (Pass + 1 < Config::kPasses) sum_gradients<Pass + 1>();
   }
 
   template <int Tiles>
-  __forceinline__ void return_to_inputs(auto& products, const auto& delta) const {
+  __forceinline__ void return_to_inputs(auto& products, const auto& delta) {
     if constexpr (Tiles > 0) {
       Fragment sums[Tiles]{};
       products.template multiply<0, true>(delta, sums);
-      unrolled<Tiles>([&](int tile) { this->store_input_delta(sums[tile], this->rows_.first, tile); });
+      unrolled<Tiles>([&](int tile) {
+        if constexpr (Config::kInPairs) {
+          pair_deltas_.store(this->arguments_.pairs, sums[tile], this->rows_.first, this->end(), tile);
+        } else {
+          this->store_input_delta(sums[tile], this->rows_.first, tile);
+        }
+      });
     }
   }
 
@@ -95,6 +109,8 @@ class Bf16Block : public RowStream<Config> {
     if constexpr (Own::kPass == Pass) products.template add_gradient<L>(delta);
     return delta;
   }
+
+  PairDeltas<LayerTiles<Config, 0>::kIn> pair_deltas_;
 };
 
 }  // namespace sprintnn::cuda::streaming

@@ -4,6 +4,7 @@
 
 #include "backend/cuda/kernels/embedding/look_up.cuh"
 #include "backend/cuda/kernels/streaming/arguments.hpp"
+#include "backend/cuda/kernels/streaming/grid_pairs.cuh"
 
 namespace sprintnn::cuda::streaming {
 
@@ -46,12 +47,38 @@ class RowStream {
   static constexpr int kReturnedTiles = tiles_in(Config::kReturned);
 
   __forceinline__ void begin() {
-    prefetch(locate(first_));
+    if constexpr (!Config::kInPairs) prefetch(locate(first_));
     if (kTraining || job_.values != nullptr) dropout_key_ = job_.values[arguments_.step].dropout_key;
   }
 
   /// Calls `visit(inputs)` with the warp's rows of each turn.
   __forceinline__ void for_each_turn(auto visit) {
+    if constexpr (Config::kInPairs) {
+      for_each_turn_of_pairs(visit);
+    } else {
+      for_each_turn_of_samples(visit);
+    }
+  }
+
+  /// The pairs are the products' operands already. Narrow ones are loaded a turn ahead.
+  __forceinline__ void for_each_turn_of_pairs(auto visit) {
+    constexpr bool kAhead = First::kIn <= 2;
+    const auto load = [&](int tile) {
+      return PairTiles<First::kIn>::load(arguments_.pairs, (tile + warp_) * kTile, end_);
+    };
+    PairTiles<First::kIn> next{};
+    if constexpr (kAhead) next = load(first_);
+#pragma unroll 1
+    for (int tile = first_; tile < end_tile_; tile += kWarps) {
+      rows_ = locate(tile);
+      const PairTiles<First::kIn> inputs = kAhead ? next : load(tile);
+      if constexpr (kAhead) next = load(tile + kWarps);
+      if constexpr (kTraining) rows_.load_labels(job_.samples);
+      visit(inputs);
+    }
+  }
+
+  __forceinline__ void for_each_turn_of_samples(auto visit) {
     TileRows next = locate(first_);
 #pragma unroll 1
     for (int tile = first_; tile < end_tile_; tile += kWarps) {
@@ -113,6 +140,8 @@ class RowStream {
     // Only this warp adds to this place, so the order is fixed.
     if (lane() == 0) atomicAdd(arguments_.losses + blockIdx.x * kWarps + warp_, static_cast<double>(loss));
   }
+
+  [[nodiscard]] int end() const { return end_; }
 
   const Arguments& arguments_;
   const Job& job_;

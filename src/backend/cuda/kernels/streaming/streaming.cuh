@@ -7,7 +7,7 @@
 // kSwapped (the gradient is summed transposed), and places in shared memory: kWeights, kBiases, kSlopes,
 // kInput and kDelta. kEmbedded counts the inputs that embeddings fill, and kReturned those whose gradient is
 // needed. Unless kHasLoss, the targets are the gradient by the outputs. kQueued says whether the weights pass
-// through a `WeightQueue`.
+// through a `WeightQueue`, and kInPairs whether the inputs and their gradient are `ColumnPairs`.
 #pragma once
 
 #include "backend/cuda/kernels/streaming/bf16_stream.cuh"

@@ -49,7 +49,7 @@ Lookups lookups_in(const DeviceState& state, const Shapes& shapes, Allotter& des
     if (state.weights != nullptr)
       table.state = {state.weights + shape.offset, state.first + shape.offset, state.second + shape.offset};
     table.categories = embedding.categories;
-    table.width = table.pitch = embedding.width;
+    table.width = embedding.width;
     table.first_input = shape.first_input;
     table.rule = shape.rule;
     lookups.widest = std::max(lookups.widest, embedding.width);

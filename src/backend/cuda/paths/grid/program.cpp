@@ -3,19 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <future>
 #include <utility>
-
-#include "backend/cuda/runtime/launch_graph.hpp"
 
 namespace sprintnn::cuda::grid {
 namespace {
 
-/// With fewer, an owner would spend its time on clearing and emptying its slice.
-constexpr Index kFewestOwnedRows = 2048;
-constexpr Index kRowsForAtomics = 1024;
+constexpr int kCopiedBytes = 16;
 
-int level_groups(const GridShape& shape) { return ceil_div(shape.outputs(), kSectorFloats); }
+unsigned first_levels(int count) { return static_cast<unsigned>((1ULL << static_cast<unsigned>(count)) - 1); }
 
 }  // namespace
 
@@ -25,128 +22,142 @@ GridProgram::GridProgram(const Workspace& workspace, Plan plan, const Passes& pa
       shape_(workspace.shapes.grid.value()),
       passes_(passes),
       rest_workspace_{workspace.gpu, plan_.graph.shapes,       workspace.precision, {},
-                      nullptr,       workspace.may_be_captured},
-      starts_early_(workspace.may_be_captured ? graphs_start_early(workspace.gpu)
-                                              : workspace.gpu.properties().target.hopper) {
+                      nullptr,       workspace.may_be_captured} {
   follow_state();
-  auto compiled =
-      std::async(std::launch::async, [&] { module_.emplace(workspace.gpu, source_for(shape_, passes)); });
+  auto compiled = std::async(std::launch::async, [this] { find_kernels(); });
   rest_ = make_rest(rest_workspace_);
   compiled.get();
-  const Module& module = module_.value();
-  encode_ = module[kernel_name("encode")];
-  if (passes.to_points) return_to_points_ = module[kernel_name("return_to_points")];
-
-  const InputMap unscaled = InputMap::identity(round_up(shape_.outputs(), kTile));
-  zeros_.upload<float>(unscaled.shift);
-  ones_.upload<float>(unscaled.scale);
-  const Index rows = round_up(plan_.graph.batch(), kLanes);
   std::ranges::copy(shape_.levels, arguments_.levels);
   arguments_.targets = workspace.shapes.outputs;
   arguments_.rule = workspace.shapes.grid_rule;
-  const Index labelled = passes.go_back() ? rows : 0;
-  arguments_.batch = {
-      .points = allocate(rows * shape_.axes),
-      .features = allocate(rows * shape_.outputs()),
-      .targets = allocate(labelled * arguments_.targets),
-      .classes = reinterpret_cast<int*>(allocate(labelled)),
-      .weights = allocate(labelled),
-      .deltas = allocate(labelled * shape_.outputs()),
-      .values = reinterpret_cast<StepValues*>(allocate(sizeof(StepValues) / sizeof(unsigned)))};
+  allocate_batch();
+  if (passes.in_pairs) rest_->use_pairs(arguments_.pairs);
+  // The copies to shared memory read whole pieces.
+  if (kernels_.round_table != nullptr) arguments_.table = allocate<std::uint16_t>(shape_.values() + kCopiedBytes);
+  levels_on_chip_ = divergence::levels_on_chip(shape_, usage());
   if (!passes.optimizer) return;
-
-  sort_by_level_ = module[kernel_name("sort_by_level")];
-  sum_in_owners_ = module[kernel_name("sum_in_owners")];
-  sum_by_atomics_ = module[kernel_name("sum_by_atomics")];
-  update_ = module[update_kernel_name(*passes.optimizer)];
-  arguments_.by_level.deltas = allocate(rows * shape_.outputs());
-  arguments_.by_level.points = allocate(rows * shape_.axes);
-  arguments_.by_level.pitch = static_cast<int>(rows);
-  arguments_.by_level.magnitudes = allocate(Index{kMostGridLevels} * kMostParts);
-  arguments_.sums = reinterpret_cast<int*>(allocate(shape_.values()));
-  arguments_.units = allocate(kMostGridLevels);
+  arguments_.sums = allocate<int>(shape_.values());
+  arguments_.units = allocate<float>(kMostGridLevels);
   map_points(divergence::unknown_points(), {});
 }
 
-float* GridProgram::allocate(Index floats) {
-  return memory_.emplace_back(workspace_.gpu, floats * sizeof(float)).as<float>();
+template <class T>
+T* GridProgram::allocate(Index count) {
+  return memory_.emplace_back(workspace_.gpu, count * sizeof(T)).template as<T>();
+}
+
+void GridProgram::find_kernels() {
+  const Source source = source_for(shape_, workspace_.precision, passes_);
+  const Module& module = module_.emplace(workspace_.gpu, source);
+  const auto find = [&](const char* routine) {
+    return std::ranges::count(source.kernels, kernel_name(routine)) > 0 ? module[kernel_name(routine)] : nullptr;
+  };
+  kernels_ = {.round_table = find("round_table"),
+              .gather = find("gather"),
+              .look_up_on_chip = find("look_up_on_chip"),
+              .look_up_in_place = find("look_up_in_place"),
+              .split_into_pairs = find("split_into_pairs"),
+              .return_to_points = find("return_to_points"),
+              .sum_in_owners = find("sum_in_owners"),
+              .sum_by_atomics = find("sum_by_atomics"),
+              .update = passes_.optimizer ? module[update_kernel_name(*passes_.optimizer)] : nullptr};
+}
+
+void GridProgram::allocate_batch() {
+  const Index rows = round_up(plan_.graph.batch(), kLanes);
+  const Index labelled = passes_.go_back() ? rows : 0;
+  const Index columns = passes_.in_pairs ? 0 : shape_.outputs();
+  const Index pair_bytes = Index{round_up(shape_.outputs(), kTile)} * usage().number_bytes;
+  arguments_.batch = {.features = allocate<float>(rows * columns),
+                      .deltas = allocate<float>(labelled * columns),
+                      .targets = allocate<float>(labelled * arguments_.targets),
+                      .classes = allocate<int>(labelled),
+                      .weights = allocate<float>(labelled),
+                      .values = allocate<StepValues>(1)};
+  arguments_.pairs = {.features = allocate<char>(passes_.in_pairs ? rows * pair_bytes : 0),
+                      .deltas = allocate<char>(labelled * pair_bytes),
+                      .bounds = allocate<unsigned>(Index{kBoundCopies} * kMostGridPairs),
+                      .pitch = static_cast<int>(rows)};
+  arguments_.points = allocate<float>(labelled * shape_.axes);
 }
 
 void GridProgram::follow_state() {
   const auto after_table = [&](float* part) { return part != nullptr ? part + shape_.values() : nullptr; };
   const DeviceState& state = arguments_.state = workspace_.state;
+  if (workspace_.precision != Precision::bf16) arguments_.table = state.weights;
   rest_workspace_.state = {after_table(state.weights), after_table(state.first), after_table(state.second)};
 }
 
 void GridProgram::load_weights() {
   follow_state();
+  start(kernels_.round_table, ceil_div(shape_.entries(), kThreads));
   rest_->load_weights();
+}
+
+divergence::GridUsage GridProgram::usage() const {
+  const GpuProperties& gpu = workspace_.gpu.properties();
+  return {plan_.graph.batch(), gpu.multiprocessors, gpu.shared_bytes,
+          workspace_.precision == Precision::bf16 ? 2 : 4};
 }
 
 void GridProgram::map_points(const divergence::PointSample& points,
                              const divergence::ForcedGridMapping& forced) {
-  const GpuProperties& gpu = workspace_.gpu.properties();
-  const Index batch = plan_.graph.batch();
-  mapping_ = map_grid(shape_, {batch, gpu.multiprocessors, gpu.shared_bytes}, points, forced);
-  Index slices = 0;
-  for (const divergence::LevelMapping& level : mapping_.levels) slices += level.owned ? level.slices : 0;
-  // An owner fills a multiprocessor, so a few owners too many would double the time.
-  const auto owners_of_slice = static_cast<int>(std::clamp(gpu.multiprocessors / std::max<Index>(slices, 1),
-                                                           Index{1}, ceil_div(batch, kFewestOwnedRows)));
-  std::vector<SumTask> tasks;
+  const divergence::GridMapping mapping = map_grid(shape_, usage(), points, forced);
+  levels_on_chip_ = mapping.levels_on_chip;
+  shuffles_ = mapping.shuffles;
+  std::vector<Slice> slices;
+  arguments_.owned_levels = 0;
   slice_bytes_ = 0;
   for (int level = 0; level < shape_.level_count(); ++level) {
+    if (!mapping.levels[level].owned) continue;
+    arguments_.owned_levels |= 1U << static_cast<unsigned>(level);
     const unsigned entries = shape_.levels[level].entries;
-    const unsigned each = mapping_.levels[level].slice_entries;
-    for (unsigned first = 0; mapping_.levels[level].owned && first < entries; first += each) {
-      for (int part = 0; part < owners_of_slice; ++part)
-        tasks.push_back({level, part, owners_of_slice, first, std::min(each, entries - first)});
-      slice_bytes_ = std::max(slice_bytes_, static_cast<int>(each * sizeof(int)) * shape_.features);
+    const unsigned each = mapping.levels[level].slice_entries;
+    slice_bytes_ = std::max(slice_bytes_, static_cast<int>(each * sizeof(int)));
+    for (unsigned first = 0; first < entries; first += each) {
+      for (int feature = 0; feature < shape_.features; ++feature)
+        slices.push_back({level, feature, first, std::min(each, entries - first)});
     }
   }
-  owner_tasks_ = static_cast<int>(tasks.size());
-  const auto parts = static_cast<int>(ceil_div(batch, kRowsForAtomics));
-  for (int level = 0; level < shape_.level_count(); ++level) {
-    for (int part = 0; !mapping_.levels[level].owned && part < parts; ++part)
-      tasks.push_back({level, part, parts, 0, 0});
-  }
-  atomic_tasks_ = static_cast<int>(tasks.size()) - owner_tasks_;
-  tasks_.upload<SumTask>(tasks);
+  arguments_.slices = slices_.upload<Slice>(slices);
+  arguments_.slice_count = static_cast<int>(slices.size());
+  owners_ = divergence::owners_of(arguments_.slice_count, usage());
 }
 
 void GridProgram::start(Handle kernel, Index blocks, int threads, int shared_bytes) const {
-  if (blocks == 0) return;
+  if (kernel == nullptr || blocks == 0) return;
   workspace_.gpu.launch(
       kernel,
       {.blocks = blocks, .threads = threads, .shared_bytes = shared_bytes, .starts_early = starts_early_},
       arguments_);
 }
 
+void GridProgram::start_on_levels(Handle kernel, unsigned levels, int parts, int threads, int shared_bytes) {
+  arguments_.own_levels = levels & first_levels(shape_.level_count());
+  arguments_.parts = parts;
+  start(kernel, Index{std::popcount(arguments_.own_levels)} * parts, threads, shared_bytes);
+}
+
 Job GridProgram::job_for_rest(const Job& job) const {
-  const DeviceSamples& given = arguments_.samples;
+  const DeviceSamples& given = job.samples;
   const Batch& batch = arguments_.batch;
   Job rest = job;
-  rest.samples = {.floats = batch.features,
-                  .bytes = nullptr,
-                  .classes = given.classes != nullptr ? batch.classes : nullptr,
-                  .targets = given.targets != nullptr ? batch.targets : nullptr,
-                  .weights = given.weights != nullptr ? batch.weights : nullptr,
-                  .shift = zeros_.as<float>(),
-                  .scale = ones_.as<float>()};
+  rest.samples = unscaled_.samples();
+  rest.samples.floats = batch.features;
   rest.list = {nullptr, 0, arguments_.rows};
-  if (job.values != nullptr) rest.values = batch.values;
-  if (passes_.go_back()) rest.outputs = batch.deltas;
   rest.steps = 1;
+  if (!passes_.go_back()) return rest;
+  if (given.classes != nullptr) rest.samples.classes = batch.classes;
+  if (given.targets != nullptr) rest.samples.targets = batch.targets;
+  if (given.weights != nullptr) rest.samples.weights = batch.weights;
+  if (job.values != nullptr) rest.values = batch.values;
+  rest.outputs = batch.deltas;
   return rest;
 }
 
 void GridProgram::launch(const Job& job) {
   follow_state();
   arguments_.samples = job.samples;
-  if (!passes_.go_back()) {
-    arguments_.samples.classes = nullptr;
-    arguments_.samples.targets = arguments_.samples.weights = nullptr;
-  }
   arguments_.list = job.list;
   arguments_.point_gradients = job.outputs;
   for (int step = 0; step < job.steps; ++step) {
@@ -154,36 +165,50 @@ void GridProgram::launch(const Job& job) {
     arguments_.rows = job.rows(step);
     arguments_.values = job.values != nullptr ? job.values + step : nullptr;
     const int blocks = ceil_div(arguments_.rows, kThreads);
-    start(encode_, Index{blocks} * level_groups(shape_));
+    // From the second step on, the kernel before is the table's update, which needs nothing of the batch.
+    arguments_.overlaps = step > 0 && passes_.optimizer;
+    start(kernels_.gather, blocks);
+    look_up();
     rest_->launch(job_for_rest(job));
-    if (passes_.to_points) start(return_to_points_, blocks);
+    start(kernels_.split_into_pairs, blocks);
+    start(kernels_.return_to_points, blocks);
     if (passes_.optimizer) update_table();
   }
 }
 
+void GridProgram::look_up() {
+  const unsigned on_chip = first_levels(levels_on_chip_);
+  if (levels_on_chip_ > 0) {
+    const unsigned entries =
+        std::ranges::max(std::span(shape_.levels).first(levels_on_chip_), {}, &GridLevel::entries).entries;
+    const int bytes = static_cast<int>(entries) * shape_.features * usage().number_bytes;
+    start_on_levels(kernels_.look_up_on_chip, on_chip, std::max(1, usage().multiprocessors / levels_on_chip_),
+                    kOwnerThreads, bytes + 2 * kCopiedBytes);
+  }
+  start_on_levels(kernels_.look_up_in_place, ~on_chip, ceil_div(arguments_.rows, kScatteredRows));
+}
+
 void GridProgram::update_table() {
-  LevelMajor& by_level = arguments_.by_level;
-  by_level.order = mapping_.shuffles ? Permutation(arguments_.rows, 1) : Permutation();
-  by_level.parts = std::min(ceil_div(arguments_.rows, kThreads), kMostParts);
-  start(sort_by_level_, Index{by_level.parts} * level_groups(shape_), kThreads,
-        kSectorFloats * kThreads / kLanes * sizeof(float));
-  arguments_.tasks = tasks_.as<SumTask>();
-  start(sum_in_owners_, owner_tasks_, kOwnerThreads, slice_bytes_);
-  arguments_.tasks += owner_tasks_;
-  start(sum_by_atomics_, atomic_tasks_);
-  start(update_, ceil_div(shape_.entries(), kThreads));
+  arguments_.order = shuffles_ ? Permutation(ceil_div(arguments_.rows, kPointsAtOnce), 1) : Permutation();
+  // The streaming kernel has left the deltas, and the update of its layers comes in between.
+  arguments_.overlaps = passes_.in_pairs;
+  start(kernels_.sum_in_owners, owners_, kOwnerThreads, slice_bytes_);
+  start_on_levels(kernels_.sum_by_atomics, ~arguments_.owned_levels, ceil_div(arguments_.rows, kScatteredRows));
+  start(kernels_.update, ceil_div(shape_.entries(), kThreads));
 }
 
 std::vector<std::string> GridProgram::notes() const {
   std::vector<std::string> notes = rest_->notes();
-  notes.emplace_back(
-      "This plan is of the layers after the hash grid, which has kernels of its own around it.");
+  notes.push_back(fmt::format(
+      "This plan is of the layers after the hash grid, which has kernels of its own around it. They look up {} "
+      "of its levels in shared memory.",
+      levels_on_chip_));
   if (!passes_.optimizer) return notes;
-  const auto owned = std::ranges::count_if(mapping_.levels, &divergence::LevelMapping::owned);
+  const int owned = std::popcount(arguments_.owned_levels);
   notes.push_back(fmt::format(
       "Owners in shared memory sum the gradient of {} of its levels, and global atomics that of {}, with the "
       "points {}.",
-      owned, shape_.level_count() - owned, mapping_.shuffles ? "shuffled" : "in their own order"));
+      owned, shape_.level_count() - owned, shuffles_ ? "shuffled" : "in their own order"));
   return notes;
 }
 

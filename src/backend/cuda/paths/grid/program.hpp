@@ -1,11 +1,12 @@
 // A network that starts with a hash grid. The grid has kernels of its own, and between them the rest of the
-// network runs on whichever path bids best for it. Fetching and adding to scattered entries needs many warps
-// to hide its latency, where the fused kernels have few, and owners need the shared memory that those fill.
+// network runs on whichever path bids best for it. A kernel that took all the levels of its rows, as the fused
+// ones would, could keep none of them in shared memory.
 #pragma once
 
 #include <functional>
 #include <memory>
 
+#include "backend/cuda/feed/no_scaling.hpp"
 #include "backend/cuda/kernels/grid/arguments.hpp"
 #include "backend/cuda/paths/grid/source.hpp"
 #include "backend/cuda/paths/program.hpp"
@@ -32,10 +33,29 @@ class GridProgram final : public Program {
   [[nodiscard]] std::vector<int> stamp_groups() const override { return rest_->stamp_groups(); }
 
  private:
-  float* allocate(Index floats);
+  /// Null for kernels that this step does not launch.
+  struct Kernels {
+    Handle round_table;
+    Handle gather;
+    Handle look_up_on_chip;
+    Handle look_up_in_place;
+    Handle split_into_pairs;
+    Handle return_to_points;
+    Handle sum_in_owners;
+    Handle sum_by_atomics;
+    Handle update;
+  };
+
+  template <class T>
+  T* allocate(Index count);
+  void find_kernels();
+  void allocate_batch();
   void follow_state();
+  [[nodiscard]] divergence::GridUsage usage() const;
   void start(Handle kernel, Index blocks, int threads = kThreads, int shared_bytes = 0) const;
+  void start_on_levels(Handle kernel, unsigned levels, int parts, int threads = kThreads, int shared_bytes = 0);
   [[nodiscard]] Job job_for_rest(const Job& job) const;
+  void look_up();
   void update_table();
 
   const GridShape& shape_;
@@ -43,23 +63,17 @@ class GridProgram final : public Program {
   Workspace rest_workspace_;
   std::unique_ptr<Program> rest_;
   std::optional<Module> module_;
-  Handle encode_ = nullptr;
-  Handle return_to_points_ = nullptr;
-  Handle sort_by_level_ = nullptr;
-  Handle sum_in_owners_ = nullptr;
-  Handle sum_by_atomics_ = nullptr;
-  Handle update_ = nullptr;
-  bool starts_early_;
+  Kernels kernels_{};
+  bool starts_early_ = workspace_.starts_early();
   std::vector<Buffer> memory_;
-  Buffer zeros_{workspace_.gpu};
-  Buffer ones_{workspace_.gpu};
+  NoScaling unscaled_{workspace_.gpu, shape_.outputs()};
   Arguments arguments_{};
 
-  divergence::GridMapping mapping_;
-  /// The owners' tasks come first.
-  Buffer tasks_{workspace_.gpu};
-  int owner_tasks_ = 0;
-  int atomic_tasks_ = 0;
+  /// So many of the coarsest levels are looked up in shared memory.
+  int levels_on_chip_ = 0;
+  bool shuffles_ = false;
+  Buffer slices_{workspace_.gpu};
+  int owners_ = 0;
   int slice_bytes_ = 0;
 };
 

@@ -15,6 +15,8 @@ struct Passes {
   std::optional<Optimizer> optimizer = {};
   /// Whether the step stores the gradient by the points.
   bool to_points = false;
+  /// Whether the layers after the grid take and give `ColumnPairs`, and not rows.
+  bool in_pairs = false;
 
   [[nodiscard]] bool go_back() const { return optimizer || to_points; }
 };
@@ -23,6 +25,6 @@ struct Passes {
 std::string kernel_name(const char* routine);
 std::string update_kernel_name(Optimizer optimizer);
 
-Source source_for(const GridShape& shape, const Passes& passes);
+Source source_for(const GridShape& shape, Precision precision, const Passes& passes);
 
 }  // namespace sprintnn::cuda::grid

@@ -2,7 +2,6 @@
 
 #include "backend/cuda/kernels/streaming/arguments.hpp"
 #include "backend/cuda/paths/tiled/task_table.hpp"
-#include "backend/cuda/runtime/launch_graph.hpp"
 
 namespace sprintnn::cuda::streaming {
 namespace {
@@ -40,8 +39,7 @@ class StreamingProgram final : public Program {
         grid_{.blocks = plan_.groups.front().task_count(),
               .threads = layout_.warpgroups * kWarpgroupWarps * kLanes,
               .shared_bytes = layout_.shared_bytes,
-              .starts_early = workspace.may_be_captured ? graphs_start_early(workspace.gpu)
-                                                        : workspace.gpu.properties().target.hopper} {
+              .starts_early = workspace.starts_early()} {
     std::vector<int> row_tiles{0};
     for (const Range rows : plan_.groups.front().cuts[0]) row_tiles.push_back(static_cast<int>(rows.end()));
     arguments_.row_tiles = row_tiles_.upload<int>(row_tiles);
@@ -68,6 +66,8 @@ class StreamingProgram final : public Program {
   }
 
   void load_weights() override { weights_.load(); }
+
+  void use_pairs(const ColumnPairs& pairs) override { arguments_.pairs = pairs; }
 
   void launch(const Job& job) override {
     arguments_.job = job;
@@ -134,6 +134,10 @@ class StreamingProgram final : public Program {
 
 }  // namespace
 
+bool reads_pairs(const KernelGraph& graph, Precision precision) {
+  return graph.shapes.follows_grid && precision == Precision::bf16;
+}
+
 Source source_for(const Plan& plan, const DenseChain& chain, const Layout& layout, const GpuProperties& gpu) {
   SourceText text("streaming");
   text.include("tiled");
@@ -146,7 +150,8 @@ Source source_for(const Plan& plan, const DenseChain& chain, const Layout& layou
             chain.loss.has_value(), chain.returned_inputs);
   text.line("  static constexpr int kPackedTiles = {}, kStageBytes = {};", layout.weights.tiles,
             layout.stage_bytes);
-  text.line("  static constexpr bool kQueued = {};", !layout.queue.empty());
+  text.line("  static constexpr bool kQueued = {}, kInPairs = {};", !layout.queue.empty(),
+            reads_pairs(plan.graph, layout.precision));
   text.line("  static constexpr int kEmbedded = {}, kQueueOffset = {}, kQueueStarts[]{{{}}};",
             chain.embedded_inputs, layout.queue_offset, fmt::join(layout.queue_starts, ", "));
   text.line(

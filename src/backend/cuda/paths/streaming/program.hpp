@@ -7,6 +7,9 @@
 
 namespace sprintnn::cuda::streaming {
 
+/// Whether its kernel takes the inputs, and gives their gradient, as `ColumnPairs`.
+bool reads_pairs(const KernelGraph& graph, Precision precision);
+
 Source source_for(const Plan& plan, const DenseChain& chain, const Layout& layout, const GpuProperties& gpu);
 
 /// A step is two launches: the streaming kernel, and the tasks that add its parts and apply the optimiser.
