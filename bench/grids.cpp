@@ -18,7 +18,7 @@
 namespace sprintnn::bench {
 namespace {
 
-enum class Points { uniform, on_a_sphere, in_a_patch, row_by_row };
+enum class Points { uniform, on_a_sphere, in_a_patch, row_by_row, in_bursts };
 
 struct GridCase {
   std::string name;
@@ -36,6 +36,7 @@ std::vector<GridCase> grid_cases() {
           {"sphere", 3, "log2=19:growth=1.38", 262144, Points::on_a_sphere},
           {"patch", 2, "log2=19:growth=1.45", 262144, Points::in_a_patch},
           {"scanlines", 2, "log2=19:growth=1.45", 262144, Points::row_by_row},
+          {"bursts", 2, "log2=15:growth=1.5", 262144, Points::in_bursts},
           {"four-features", 3, "levels=8:features=4:log2=17:growth=1.7", 65536},
           {"one-feature", 2, "levels=12:features=1:log2=18:base=8:growth=1.6", 1 << 20U},
           {"four-axes", 4, "levels=10:log2=16:base=4:growth=1.5", 131072}};
@@ -46,7 +47,8 @@ class GridJob {
   GridJob(const GridCase& c, const ChosenDevice& device)
       : case_(c),
         device_(device),
-        network_(build_network(fmt::format("hashgrid:{},dense:64,relu,dense:64,relu", c.grid), Network(c.axes), 1)),
+        network_(build_network(fmt::format("hashgrid:{},dense:64,relu,dense:64,relu", c.grid),
+                               Network(c.axes), 1)),
         initial_(initial_parameters(network_, 0)),
         rows_(c.batch * std::clamp<Index>((1 << 21U) / c.batch, 4, 20)) {
     for (Index row = 0; row < rows_; ++row) {
@@ -91,7 +93,9 @@ class GridJob {
   }
 
  private:
-  [[nodiscard]] bool shuffles_rows() const { return case_.points != Points::row_by_row; }
+  [[nodiscard]] bool shuffles_rows() const {
+    return case_.points != Points::row_by_row && case_.points != Points::in_bursts;
+  }
   [[nodiscard]] Samples samples() const { return {.rows = rows_, .floats = points_, .targets = targets_}; }
 
   [[nodiscard]] std::array<float, kMostGridAxes> point_of(unsigned row) const {
@@ -100,6 +104,8 @@ class GridJob {
       const unsigned line = row / kSide;
       return {static_cast<float>(row % kSide) / kSide, static_cast<float>(line) / kSide};
     }
+    constexpr unsigned kBurst = 256;
+    if (case_.points == Points::in_bursts) row /= kBurst;
     std::array<float, kMostGridAxes> point{};
     for (unsigned axis = 0; axis < point.size(); ++axis) point.at(axis) = random_symmetric(axis, row);
     const float reach = case_.points == Points::on_a_sphere  ? 0.3F / std::hypot(point[0], point[1], point[2])
@@ -120,8 +126,8 @@ class GridJob {
 };
 
 std::string describe(const divergence::ForcedGridMapping& mapping) {
-  return fmt::format("{:2} owned, {:2} on chip{}", mapping.owned_levels.value(), mapping.levels_on_chip.value(),
-                     mapping.shuffles.value() ? ", shuffled" : "");
+  return fmt::format("{:2} owned, {:2} on chip{}", mapping.owned_levels.value(),
+                     mapping.levels_on_chip.value(), mapping.shuffles.value() ? ", shuffled" : "");
 }
 
 void measure_grid(const GridCase& c, const ChosenDevice& device, bool prints_all) {
@@ -143,14 +149,15 @@ void measure_grid(const GridCase& c, const ChosenDevice& device, bool prints_all
   };
   const double plain = force({0, false, chosen.levels_on_chip});
   for (const int direction : {-1, 1}) {
-    for (int owned = chosen.owned_levels.value() + direction; owned > 0 && owned <= job.levels(); owned += direction) {
+    for (int owned = chosen.owned_levels.value() + direction; owned > 0 && owned <= job.levels();
+         owned += direction) {
       if (force({owned, chosen.shuffles, chosen.levels_on_chip}) > kHopeless * least) break;
     }
   }
   force({best.owned_levels, !analysed.shuffles, chosen.levels_on_chip});
   force({best.owned_levels, best.shuffles, analysed.levels_on_chip > 0 ? 0 : job.levels()});
-  fmt::print("{:16} {:8.1f} {:8.1f} {:6.1f}% {:8.1f} {:5.2f}  {:31} {}\n", c.name, own, least, 100 * (own / least - 1),
-             plain, plain / own, describe(chosen), describe(best));
+  fmt::print("{:16} {:8.1f} {:8.1f} {:6.1f}% {:8.1f} {:5.2f}  {:31} {}\n", c.name, own, least,
+             100 * (own / least - 1), plain, plain / own, describe(chosen), describe(best));
   std::fflush(stdout);
 }
 

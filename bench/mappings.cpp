@@ -106,7 +106,7 @@ class MappingJob {
 
   struct Times {
     Mapping mapping = Mapping::in_place;
-    double step_microseconds = 1e30;    ///< In the median epoch.
+    double step_microseconds = 1e30;  ///< In the median epoch.
     double job_milliseconds = 1e30;
   };
 
@@ -177,13 +177,13 @@ void measure_case(const MappingCase& c, const ChosenDevice& device) {
   const auto print = [&](std::string_view label, const MappingJob::Times& times) {
     fmt::print("{:19} {:7} {:8.2f} {:6.2f} {:7.1f} {:6.2f}  {}\n", c.name, label, times.step_microseconds,
                plain.step_microseconds / times.step_microseconds, times.job_milliseconds,
-               plain.job_milliseconds / times.job_milliseconds, divergence::kMappingNames.at(static_cast<int>(times.mapping)));
+               plain.job_milliseconds / times.job_milliseconds,
+               divergence::kMappingNames.at(static_cast<int>(times.mapping)));
     std::fflush(stdout);
   };
   print("plain", plain);
   print("chosen", chosen);
-  for (const Mapping mapping :
-       {Mapping::pad_rows, Mapping::repack_epoch}) {
+  for (const Mapping mapping : {Mapping::pad_rows, Mapping::repack_epoch}) {
     const bool is_plain = mapping == Mapping::repack_epoch && (c.tables > 0 || c.bins > 0 || c.column_major);
     if (is_plain || !job.offers(mapping, device)) continue;
     MappingJob::Times forced;

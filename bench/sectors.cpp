@@ -1,6 +1,6 @@
 // Launches one kernel for each kind of gather, and prints the requests and sectors that we predict for it.
 // bench/sectors.py runs this under Nsight Compute, and compares.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 

@@ -112,7 +112,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def draw(_: argparse.Namespace) -> None:
-    """Prints the table of docs/performance.md, and rewrites the README's chart."""
+    """Prints the table of docs/performance.md, and rewrites its chart."""
     import matplotlib.pyplot as plt
 
     results = pd.read_csv(ROOT / "bench/suite_results.csv")

@@ -9,6 +9,7 @@
 #include "backend/cpu/row_predictor.hpp"
 #include "core/environment.hpp"
 #include "expr/parser.hpp"
+#include "expr/user_formula.hpp"
 #include "formats/matrix/matrix_file.hpp"
 #include "formats/model/safetensors.hpp"
 #include "formats/trace/trace_file.hpp"
@@ -100,6 +101,9 @@ void predict_from_table(const std::string& bytes) {
 void parse_and_differentiate(const std::string& text) {
   const auto find = [](std::string_view name) { return expr::Expr::variable(name == "x" ? 0 : 1); };
   pde::values_at(partial_derivative(expr::parse(text, {find}), 0), std::array{0.5, -2.0}, 2);
+  // A formula's text goes into model files, so it must read back as the same formula.
+  const expr::SharedFormula formula = expr::parse_user_activation(text);
+  if (expr::parse_user_activation(formula->text)->text != formula->text) std::abort();
 }
 
 /// It opens no file that the problem names.

@@ -49,7 +49,7 @@ if(TARGET sprintnn_sanitized)
   # Left out for their time: NVRTC, statistics, the large cases, and the back ends that run the same code.
   string(JOIN : unsanitized
     *cuda* Cuda* KernelCache.* MatrixKernels.* PicturePlans.* GpuRanks.*
-    FiniteDifferences.* Tangents.TheJacobian* RandomPlans.* Divergence/* DivergenceEstimate.* DivergenceSharding.* *InverseAccuracy*
+    FiniteDifferences.* Tangents.* RandomPlans.* Divergence/* DivergenceEstimate.* DivergenceSharding.* *InverseAccuracy*
     EveryBackend.* SharedBatches.* Ensemble.TheOutOfFold* Ensemble.ClassWeights* Inverse.TakesPanels*
     Matmul.GivesTheSameBits* */Table_* */Pixels_* */ThousandClasses_* */MoreTiles* *Field_* */TeamsOfTwo_* */Deep_*
     */SeveralPatches* */StateOffChip_* */TooWide* */Digits_* */CrowdedEmbeddings_*

@@ -33,7 +33,8 @@ enum class Loss {
   poisson,
   gamma,
   tweedie,
-  quantile
+  quantile,
+  expression
 };
 /// With `log`, the network learns the target's logarithm. Predictions are still in the target's own units.
 enum class TargetTransform { none, log };
@@ -227,6 +228,10 @@ struct TrainOptions {
   std::optional<double> sigma = {};
   /// The share of the first hidden layer's inputs that a training step silences. Unset: 0.
   std::optional<double> input_dropout = {};
+  /// For `Loss::expression`: in `prediction` and `target`, which have the target's own units.
+  std::string loss_expression = {};
+  /// In `z`. Unless it is empty, it takes the place of `activation`.
+  std::string activation_expression = {};
 };
 
 }  // namespace sprintnn

@@ -62,7 +62,7 @@ struct PdeOptions {
   /// The most of Levenberg-Marquardt. It ends sooner once the residual has stopped falling.
   int iterations = 1000;
   std::uint64_t seed = 0;
-  /// The solver runs on the CPU, in float64.
+  /// Levenberg-Marquardt works in float64 on every device.
   Execution execution = {};
   /// Asks for `PdeResult::report`.
   bool report = false;
@@ -100,9 +100,11 @@ struct PdeResult {
   bool stopped;
   /// A self-contained HTML page, if `PdeOptions::report` asked for one.
   std::string report;
+  /// Such as "cpu" or "cuda:0".
+  std::string device;
 };
 
-/// Throws `DataError` for a mistake in the problem. The same problem, options and machine give a
+/// Throws `DataError` for a mistake in the problem. The same problem, options and device give a
 /// bit-identical model, on any number of threads.
 PdeResult solve_pde(const PdeProblem& problem, const PdeOptions& options = {});
 

@@ -74,6 +74,19 @@ std::string with_parameter_names(std::string message);
 /// Runs Python's signal handlers now and then, and so throws on Ctrl-C. It takes the GIL to do so.
 std::function<void()> signal_check();
 
+/// What a long job calls with its progress. It checks for signals, and tells `watcher` unless that is None.
+inline auto progress_callback(nb::handle watcher) {
+  return [watcher, check = signal_check()](auto... figures) {
+    check();
+    if (watcher.is_none()) return;
+    const nb::gil_scoped_acquire held;
+    watcher(figures...);
+  };
+}
+
+/// The option "report", which is checked before the job, so that its work is not lost.
+std::filesystem::path report_path(const nb::dict& options);
+
 /// Leaves `value` alone if the key is absent or None.
 template <class T>
 void read_option(const nb::dict& options, const char* key, T& value) {

@@ -1,4 +1,5 @@
 #include "bindings.hpp"
+#include "core/atomic_file.hpp"
 #include "field/fit.hpp"
 #include "field/render.hpp"
 #include "model/internals.hpp"
@@ -17,7 +18,7 @@ ArrayHeader header_of(const AnyArray& array) {
           .element_bytes = static_cast<int>(array.itemsize())};
 }
 
-/// Returns the model and its report.
+/// Returns the model and its PSNR.
 template <class Read>
 nb::tuple run_field(Read read, const nb::dict& given, nb::handle on_progress) {
   FieldOptions options{.execution = execution_of(given)};
@@ -26,16 +27,14 @@ nb::tuple run_field(Read read, const nb::dict& given, nb::handle on_progress) {
   read_option(given, "batch_size", options.batch);
   read_option(given, "learning_rate", options.learning_rate);
   read_option(given, "seed", options.seed);
-  read_option(given, "report", options.report);
-  options.on_progress = [on_progress, check = signal_check()](const FieldProgress& progress) {
-    check();
-    if (on_progress.is_none()) return;
-    const nb::gil_scoped_acquire held;
-    on_progress(progress.steps_done, progress.steps, progress.psnr);
+  const std::filesystem::path report = report_path(given);
+  options.report = !report.empty();
+  options.on_progress = [tell = progress_callback(on_progress)](const FieldProgress& progress) {
+    tell(progress.steps_done, progress.steps, progress.psnr);
   };
   const FieldResult result = without_gil([&] { return fit_stored_field(read(), options); });
-  return nb::make_tuple(BoundModel{result.model}, result.psnr,
-                        nb::bytes(result.report.data(), result.report.size()));
+  if (options.report) write_file(report, result.report);
+  return nb::make_tuple(BoundModel{result.model}, result.psnr);
 }
 
 nb::tuple render_values(const BoundModel& bound, const std::vector<std::size_t>& size,

@@ -24,12 +24,20 @@ class BoundLayer {
   using Address = std::uintptr_t;
 
   void run(Index rows, Address stream, Address parameters, Address inputs, Address dropout_key,
-           Address outputs, Address output_gradient, Address parameter_gradient, Address input_gradient) {
+           Address outputs, Address output_gradient, Address parameter_gradient, Address input_gradient,
+           bool second_order) {
     const nb::gil_scoped_release released;
     const std::scoped_lock lock(mutex_);
-    layer_->run({rows, at<float>(parameters), at<float>(inputs), at<unsigned>(dropout_key),
-                 at<float>(outputs), at<float>(output_gradient), at<float>(parameter_gradient),
-                 at<float>(input_gradient), at<void>(stream)});
+    const LayerCall call{rows,
+                         at<float>(parameters),
+                         at<float>(inputs),
+                         at<unsigned>(dropout_key),
+                         at<float>(outputs),
+                         at<float>(output_gradient),
+                         at<float>(parameter_gradient),
+                         at<float>(input_gradient),
+                         at<void>(stream)};
+    second_order ? layer_->run_second_order(call) : layer_->run(call);
   }
 
  private:
@@ -117,8 +125,7 @@ nb::dict layer_facts(const BoundModel& bound) {
   const Network& network = model.members.front().network;
   nb::list parameters;
   for (const Parameter& parameter : network.parameters()) {
-    const bool learns = parameter.update.rate_factor > 0 && !parameter.name.starts_with("constants");
-    parameters.append(nb::make_tuple(parameter.name, learns));
+    parameters.append(nb::make_tuple(parameter.name, parameter.learns()));
   }
   nb::dict facts;
   facts["parameters"] = parameters;
@@ -140,7 +147,8 @@ void bind_layer(nb::module_& module) {
   nb::class_<BoundLayer>(module, "Layer")
       .def(nb::init<const BoundModel&, const std::string&, const std::string&, int>())
       .def("run", &BoundLayer::run, "rows"_a, "stream"_a, "parameters"_a, "inputs"_a, "dropout_key"_a,
-           "outputs"_a = 0, "output_gradient"_a = 0, "parameter_gradient"_a = 0, "input_gradient"_a = 0);
+           "outputs"_a = 0, "output_gradient"_a = 0, "parameter_gradient"_a = 0, "input_gradient"_a = 0,
+           "second_order"_a = false);
   module.def("layer_model", layer_model);
   module.def("layer_facts", layer_facts);
   module.def("as_classifier", as_classifier);

@@ -1,9 +1,17 @@
 #include <array>
 
 #include "bindings.hpp"
+#include "core/atomic_file.hpp"
 #include "core/stopwatch.hpp"
 
 namespace sprintnn::python {
+
+std::filesystem::path report_path(const nb::dict& options) {
+  std::filesystem::path path;
+  read_option(options, "report", path);
+  if (!path.empty()) check_writable(path);
+  return path;
+}
 
 std::function<void()> signal_check() {
   // Taking the GIL may mean a wait of some milliseconds for another thread.

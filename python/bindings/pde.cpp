@@ -1,6 +1,7 @@
 #include <nanobind/stl/map.h>
 
 #include "bindings.hpp"
+#include "core/atomic_file.hpp"
 #include "pde/pde_report.hpp"
 #include "pde/problem_file.hpp"
 
@@ -12,12 +13,10 @@ nb::dict run_pde(const PdeProblem& problem, const nb::dict& given, nb::handle on
   read_option(given, "time", options.seconds);
   read_option(given, "iterations", options.iterations);
   read_option(given, "seed", options.seed);
-  read_option(given, "report", options.report);
-  options.on_progress = [on_progress, check = signal_check()](const PdeProgress& progress) {
-    check();
-    if (on_progress.is_none()) return;
-    const nb::gil_scoped_acquire held;
-    on_progress(progress.iteration, progress.residual);
+  const std::filesystem::path report = report_path(given);
+  options.report = !report.empty();
+  options.on_progress = [tell = progress_callback(on_progress)](const PdeProgress& progress) {
+    tell(progress.iteration, progress.residual);
   };
   std::vector<std::string> notes;
   options.on_note = [&](const std::string& note) { notes.push_back(note); };
@@ -29,7 +28,7 @@ nb::dict run_pde(const PdeProblem& problem, const nb::dict& given, nb::handle on
   outcome["unknowns"] = result.unknowns;
   outcome["notes"] = notes;
   outcome["verdict"] = pde::verdict_on(result);
-  outcome["report"] = nb::bytes(result.report.data(), result.report.size());
+  if (options.report) write_file(report, result.report);
   return outcome;
 }
 

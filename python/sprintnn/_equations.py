@@ -7,13 +7,12 @@ import sys
 import warnings
 from collections.abc import Mapping
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._errors import DataError, FileError
+from ._errors import DataError
 from ._model import Model
 
 
@@ -51,17 +50,13 @@ def solve_pde(
     verbose : bool
         Prints the progress to standard error.
     """
-    if report is not None and not os.access(Path(report).parent, os.W_OK):
-        raise FileError(f"cannot write {report}; choose a folder that exists")
-    options = {"time": time, "iterations": iterations, "seed": seed, "report": report is not None}
+    options = {"time": time, "iterations": iterations, "seed": seed, "report": report}
     execution = {"device": device, "threads": threads}
     watch = _print_progress if verbose else None
     if isinstance(problem, Mapping):
         outcome = _solve_mapping(problem, options | execution, watch)
     else:
         outcome = _core.solve_pde_file(problem, options | execution, watch)
-    if report is not None:
-        Path(report).write_bytes(outcome["report"])
     if not outcome["converged"]:
         warnings.warn(outcome["verdict"], RuntimeWarning, stacklevel=2)
     solution = Solution(outcome["model"])

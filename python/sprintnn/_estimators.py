@@ -185,7 +185,8 @@ class MLPRegressor(RegressorMixin, BaseMLP):
         parameter="""loss : str
         "squared_error", "absolute_error" or "huber", on standardised targets. "poisson", "gamma" and
         "tweedie:1.5" never predict below zero. With "quantile:0.1,0.5,0.9", `predict` gives a column for each
-        quantile of each target, and they never cross.
+        quantile of each target, and they never cross. An expression in `prediction` and `target`, such as
+        "abs(prediction - target)^1.5", has y's own units.
     target_transform : "log" or None
         Learns the logarithm of y. Predictions are still in its own units.""",
         attribute="",

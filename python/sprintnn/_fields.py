@@ -4,14 +4,13 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._errors import DataError, Error, FileError, OptionError
+from ._errors import DataError, Error, OptionError
 from ._model import Model
 from ._tensors import on_host
 
@@ -47,23 +46,24 @@ def fit_field(
     The model's features are x, y and z from 0 to 1, at the centres of the cells; x runs along the last axis.
     It gives a PNG or JPEG file's values from 0 to 1, and an array's in their own units.
     """
-    if report is not None and not os.access(Path(report).parent, os.W_OK):
-        raise FileError(f"cannot write {report}; choose a folder that exists")
-    options = {"network": network, "steps": steps, "batch_size": batch_size, "learning_rate": learning_rate}
-    options |= {"seed": seed, "report": report is not None}
+    options: dict[str, Any] = {
+        "network": network,
+        "steps": steps,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
+    }
+    options |= {"seed": seed, "report": report}
     execution = {"device": device, "precision": precision, "threads": threads}
     watch = _printer() if verbose else None
     try:
         if isinstance(data, str | os.PathLike):
-            core, psnr, page = _core.fit_field_file(data, options | execution, watch)
+            core, psnr = _core.fit_field_file(data, options | execution, watch)
         else:
-            core, psnr, page = _core.fit_field_array(_numbers(data), options | execution, watch)
+            core, psnr = _core.fit_field_array(_numbers(data), options | execution, watch)
     except Error as error:
         raise type(error)(str(error).replace("learning_rate_init", "learning_rate")) from None
     if verbose:
         print(f"PSNR over all the values: {psnr:.2f} dB", file=sys.stderr)
-    if report is not None:
-        Path(report).write_bytes(page)
     return Model(core)
 
 

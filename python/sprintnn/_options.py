@@ -23,7 +23,8 @@ SHARED_DOCUMENTATION = """{summary}
         unlike networks.
     activation : str, optional
         "relu", "leaky_relu", "tanh", "logistic", "gelu", "silu", "softplus", "sine", "elu", "selu", "mish",
-        "hardswish", "gelu_tanh", "exp", "identity", or a clamp with its bounds, such as "clamp:0:6".
+        "hardswish", "gelu_tanh", "exp", "identity", a clamp with its bounds, such as "clamp:0:6", or an
+        expression in z, such as "z + sin(z)^2".
     network : str, optional
         In place of those two and `dropout`, layers such as "conv:16:3,relu,maxpool:2,dense:64,relu"
         or "dense:64,relu,residual(dense:64,relu,dense:64),skip(dense:32,relu)".

@@ -53,6 +53,12 @@ class AutogradLayer {
 
   /// On a GPU it only queues work. Once it has run a `step`, it can do so while the stream is captured.
   virtual void run(const LayerCall& call) = 0;
+
+  /// The backward pass of a backward pass, in float32 or better, with nothing dropped. Each row of `inputs`
+  /// is followed by a direction, and `outputs` gets their derivatives along it. The two gradients are those
+  /// of the sum of these, each times its `output_gradient`. Throws `OptionError` for a layer without such
+  /// derivatives.
+  virtual void run_second_order(const LayerCall& call) = 0;
 };
 
 }  // namespace sprintnn

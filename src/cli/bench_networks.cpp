@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/bench_commands.hpp"
+#include "tools/bench/equation_benchmark.hpp"
 #include "tools/bench/network_benchmark.hpp"
 
 namespace sprintnn::cli {
@@ -10,6 +11,7 @@ namespace {
 
 struct BenchArguments {
   std::vector<bench::Workload> workloads;
+  std::vector<bench::EquationWorkload> equations;
   Execution execution;
   Ablation ablation;
   OutputStyle style;
@@ -45,7 +47,7 @@ class Results {
 std::vector<bench::Workload> workloads_for(const BenchArguments& arguments, const ChosenDevice& device) {
   constexpr Index kMostOnCpu = 4096;
   std::vector<bench::Workload> workloads = arguments.workloads;
-  if (!workloads.empty()) return workloads;
+  if (!workloads.empty() || !arguments.equations.empty()) return workloads;
   std::ranges::copy_if(bench::standard_workloads(), std::back_inserter(workloads),
                        [&](const bench::Workload& workload) {
                          return device.kind == ChosenDevice::Kind::cuda || workload.batch <= kMostOnCpu;
@@ -108,6 +110,11 @@ void run(const BenchArguments& arguments, VariantLister list_variants) {
       }
     }
   }
+  for (const bench::EquationWorkload& workload : arguments.equations) {
+    results.add(device.kind == ChosenDevice::Kind::cuda ? "sprintnn-fp32" : "sprintnn-fp64",
+                std::string(workload.name), "train",
+                bench::time_adam_step(workload, {.device = device.name(), .threads = device.threads}));
+  }
   results.finish(device);
 }
 
@@ -115,6 +122,8 @@ Command workload_command(std::string name, std::string summary, std::string exam
                          VariantLister list_variants) {
   const auto arguments = std::make_shared<BenchArguments>();
   const auto add_workload = [arguments](const std::string& text) {
+    if (const auto* equation = bench::find_equation_workload(text))
+      return arguments->equations.push_back(*equation);
     arguments->workloads.push_back(bench::find_workload(text));
   };
   Command command{
@@ -124,7 +133,7 @@ Command workload_command(std::string name, std::string summary, std::string exam
       .flags = {{.names = "WORKLOAD",
                  .value = "NAME",
                  .help = "table, recipe, mnist, field64, field128, wide, digits, colour, picture15, "
-                         "picture19, volume19, picture15-small, or widths@batch; "
+                         "picture19, volume19, picture15-small, burgers20, burgers64, or widths@batch; "
                          "table-x128 is 128 members",
                  .set = add_workload,
                  .repeats = true},

@@ -69,7 +69,7 @@ void add_load_flags(Command& command, LoadOptions& load) {
        option("--labels", "FILE", "Take the targets from this file instead", load.labels),
        option("--weight", "COLUMN", "A column of per-row weights", load.weight),
        option("--drop", "COLUMNS", "Leave these out", load.drop),
-       option("--categorical", "COLUMNS", "Take these for categories, exactly as they are spelt",
+       option("--categorical", "COLUMNS", "Treat these as categories, even if they look like numbers",
               load.categorical)});
   add_text_flags(command, load.text);
 }
@@ -128,12 +128,16 @@ void check_output(const std::filesystem::path& output, std::initializer_list<std
   check_writable(output);
 }
 
-void warn_of_misleading_name(const std::filesystem::path& model) {
-  if (!is_one_of(model.extension().string(), {"", ".safetensors", ".onnx", ".c", ".h", ".cu"})) {
+void save_model(const Model& model, const std::filesystem::path& path, const OutputStyle& style,
+                std::string_view report, const std::filesystem::path& report_path) {
+  model.save(path);
+  if (!report.empty()) write_file(report_path, report);
+  if (!style.quiet &&
+      !is_one_of(path.extension().string(), {"", ".safetensors", ".onnx", ".c", ".h", ".cu"})) {
     print_err(
         "Warning: {} is a safetensors file, despite its name; only a name that ends in .onnx, .c, .h or .cu "
         "gives another format\n",
-        model.string());
+        path.string());
   }
 }
 

@@ -46,7 +46,9 @@ void check_output(const std::filesystem::path& output, std::initializer_list<std
 void check_outputs(std::initializer_list<std::filesystem::path> outputs,
                    std::initializer_list<std::filesystem::path> inputs);
 
-/// For a model that was saved under the extension of a format that it is not in, such as .pt.
-void warn_of_misleading_name(const std::filesystem::path& model);
+/// It warns of the extension of a format that the model is not in, such as .pt. A report that is empty is not
+/// written.
+void save_model(const Model& model, const std::filesystem::path& path, const OutputStyle& style,
+                std::string_view report = {}, const std::filesystem::path& report_path = {});
 
 }  // namespace sprintnn::cli

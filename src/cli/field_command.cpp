@@ -5,7 +5,6 @@
 #include "cli/common.hpp"
 #include "cli/interruption.hpp"
 #include "cli/progress_line.hpp"
-#include "core/atomic_file.hpp"
 
 namespace sprintnn::cli {
 namespace {
@@ -34,9 +33,7 @@ FieldResult fit_with_progress(const FieldArguments& arguments) {
 void run(const FieldArguments& arguments) {
   check_outputs({arguments.output, arguments.report}, {arguments.data});
   const FieldResult result = fit_with_progress(arguments);
-  result.model.save(arguments.output);
-  warn_of_misleading_name(arguments.output);
-  if (!result.report.empty()) write_file(arguments.report, result.report);
+  save_model(result.model, arguments.output, arguments.style, result.report, arguments.report);
   if (!result.gpu_passed_over.empty())
     print_note(fmt::format("The GPU was not used: {}.", result.gpu_passed_over), arguments.style);
   const Json model = Json::parse(result.model.describe());

@@ -1,6 +1,6 @@
 #include "cli/matrix_common.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

@@ -5,7 +5,6 @@
 #include "cli/common.hpp"
 #include "cli/interruption.hpp"
 #include "cli/progress_line.hpp"
-#include "core/atomic_file.hpp"
 #include "formats/html/text_table.hpp"
 #include "pde/pde_report.hpp"
 
@@ -49,6 +48,7 @@ void print_as_json(const PdeResult& result, const PdeArguments& arguments) {
               {"residuals", residuals},
               {"iterations", result.iterations},
               {"network", result.network},
+              {"device", result.device},
               {"stopped", result.stopped},
               {"model", arguments.output.string()}});
 }
@@ -60,17 +60,16 @@ void print_as_text(const PdeResult& result, const PdeArguments& arguments) {
   print_out("{}", report::columns_of_numbers(table));
   for (const auto& [name, value] : result.unknowns) print_out("Found {} = {:.6g}\n", name, value);
   if (result.converged) print_out("{}\n", pde::verdict_on(result));
-  print_out("Saved {}, after {} in {:.1f} s: {}\n", arguments.output.string(),
-            count_of(result.iterations, "iteration"), result.seconds, printable(result.network));
+  print_out("Saved {}, after {} in {:.1f} s on {}: {}\n", arguments.output.string(),
+            count_of(result.iterations, "iteration"), result.seconds, result.device,
+            printable(result.network));
 }
 
 void run(const PdeArguments& arguments) {
   const PdeProblem problem = PdeProblem::load(arguments.problem);
   check_outputs({arguments.output, arguments.report}, {arguments.problem, problem.data});
   const PdeResult result = solve_with_progress(problem, arguments);
-  result.model.save(arguments.output);
-  warn_of_misleading_name(arguments.output);
-  if (!result.report.empty()) write_file(arguments.report, result.report);
+  save_model(result.model, arguments.output, arguments.style, result.report, arguments.report);
   arguments.style.json ? print_as_json(result, arguments) : print_as_text(result, arguments);
   if (!result.converged) print_err("{}.\n", pde::verdict_on(result));
 }

@@ -1,6 +1,6 @@
 #include "cli/prediction_writer.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

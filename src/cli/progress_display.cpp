@@ -1,6 +1,6 @@
 #include "cli/progress_display.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

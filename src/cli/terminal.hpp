@@ -1,7 +1,7 @@
 // Every command prints through these. Labels and file names come from outside, and must not steer a terminal.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <string_view>

@@ -29,6 +29,18 @@ struct GridLevel {
     return hashed ? 3674653429U : side * side * side;
   }
 
+  /// In the whole table, for a corner of the cell with these lower coordinates. NaN counts as 0.
+  template <class Number>
+  [[nodiscard]] constexpr unsigned corner_entry(const Number* lower, int axes, int corner) const {
+    unsigned index = 0;
+    for (int axis = 0; axis < axes; ++axis) {
+      const unsigned along = static_cast<unsigned>(lower[axis] > 0 ? lower[axis] : 0) + (corner >> axis & 1);
+      const unsigned term = (along < side ? along : side - 1) * factor(axis);
+      index = hashed ? index ^ term : index + term;
+    }
+    return first + (hashed ? index & (entries - 1) : index);
+  }
+
   bool operator==(const GridLevel&) const = default;
 };
 

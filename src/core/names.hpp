@@ -21,7 +21,7 @@ template <> inline constexpr auto kNames<Activation> = std::to_array<std::string
 #undef SPRINTNN_NAME
 template <> inline constexpr auto kNames<Loss> = std::to_array<std::string_view>(
     {"auto", "cross-entropy", "binary-cross-entropy", "squared", "absolute", "huber", "poisson", "gamma",
-     "tweedie", "quantile"});
+     "tweedie", "quantile", "expression"});
 template <> inline constexpr auto kNames<TargetTransform> = std::to_array<std::string_view>(
     {"none", "log"});
 template <> inline constexpr auto kNames<Metric> = std::to_array<std::string_view>(

@@ -10,6 +10,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "data/name_index.hpp"
 
 namespace sprintnn {
 namespace {
@@ -19,28 +20,6 @@ std::string list_columns(const Header& header) {
     return fmt::format("it has no header, so use a number from 1 to {}", header.columns);
   return fmt::format("its {} columns are {}", header.columns, list_in_quotes(header.names, 12));
 }
-
-/// Finds a name as it is spelt, or else by its key.
-class NameIndex {
- public:
-  explicit NameIndex(const Header& header) {
-    for (int column = 0; column < std::ssize(header.names); ++column) {
-      exact_.emplace(header.names[column], column);
-      if (const auto [place, is_new] = alike_.emplace(name_key(header.names[column]), column); !is_new)
-        place->second = std::nullopt;
-    }
-  }
-
-  [[nodiscard]] std::optional<int> find(const std::string& name) const {
-    if (const auto same = exact_.find(name); same != exact_.end()) return same->second;
-    const auto alike = alike_.find(name_key(name));
-    return alike == alike_.end() ? std::nullopt : alike->second;
-  }
-
- private:
-  std::unordered_map<std::string_view, int> exact_;
-  std::unordered_map<std::string, std::optional<int>> alike_;
-};
 
 /// No column serves twice, and one whose name the training data had serves for that name alone.
 std::vector<int> match_names(const Header& known, const std::vector<int>& wanted, const Header& other,

@@ -1,6 +1,6 @@
 #include "data/conventions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sprintnn {
 

@@ -42,11 +42,7 @@ Table with_derivatives_apart(Table table, std::size_t count) {
   table.roles.targets.resize(table.targets.size());
   table.reading.targets.resize(std::min(table.reading.targets.size(), table.targets.size()));
   for (const TargetColumn& column : columns) {
-    for (Index row = 0; column.numbers.empty() && row < table.rows; ++row) {
-      if (parse_number(column.spelling(row))) continue;
-      fail<DataError>("{}, row {}: {} in the column {} is not a number; correct it", table.source, row + 1,
-                      in_quotes(column.spelling(row)), in_quotes(column.name));
-    }
+    column.require_numbers(table.source);
     table.derivatives.push_back(derivative_named(table, column.name));
     table.derivatives.back().values = column.numbers;
   }

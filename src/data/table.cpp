@@ -42,6 +42,14 @@ std::string TargetColumn::spelling(Index row) const {
   return codes.empty() ? fmt::format("{}", numbers[row]) : spellings[codes[row]];
 }
 
+void TargetColumn::require_numbers(std::string_view source) const {
+  for (Index row = 0; numbers.empty() && row < rows(); ++row) {
+    if (parse_number(spelling(row))) continue;
+    fail<DataError>("{}, row {}: {} in the column {} is not a number; correct it", source, row + 1,
+                    in_quotes(spelling(row)), in_quotes(name));
+  }
+}
+
 Samples Table::samples(std::span<const int> classes, std::span<const float> numbers,
                        std::span<const float> row_weights) const {
   if (on_gpu) return {rows, on_gpu->values, {}, classes, numbers, row_weights, on_gpu->column_major, true};

@@ -36,6 +36,8 @@ struct TargetColumn {
 
   [[nodiscard]] Index rows() const { return std::max(std::ssize(codes), std::ssize(numbers)); }
   [[nodiscard]] std::string spelling(Index row) const;
+  /// Throws `DataError` for the first value that is no number.
+  void require_numbers(std::string_view source) const;
 };
 
 /// Of a target by a feature, in their own units.

@@ -9,11 +9,14 @@
 #include <utility>
 
 #include "backend/cpu/cpu_engine.hpp"
+#include "backend/cpu/least_squares.hpp"
 #include "backend/cpu/tile_kernels.hpp"
 #include "backend/cuda/cuda_engine.hpp"
 #include "backend/cuda/paths/ensemble/layout.hpp"
 #include "backend/cuda/runtime/gpu.hpp"
 #include "backend/cuda/runtime/transport.hpp"
+#include "backend/cuda/tangent/least_squares.hpp"
+#include "backend/reference/least_squares.hpp"
 #include "backend/reference/reference_engine.hpp"
 #include "core/environment.hpp"
 #include "core/fail.hpp"
@@ -205,6 +208,13 @@ std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device)
   if (device.kind == Kind::cuda) return cuda::make_cuda_engine(std::move(spec), device.ordinal);
   if (device.kind == Kind::cpu) return cpu::make_cpu_engine(std::move(spec));
   return std::make_unique<reference::ReferenceEngine<float>>(std::move(spec));
+}
+
+std::unique_ptr<LeastSquares> make_least_squares(FitSpec spec, const ChosenDevice& device) {
+  if (device.kind == Kind::cuda)
+    return cuda::make_least_squares(std::move(spec), cuda::Gpu::get(device.ordinal));
+  if (device.kind == Kind::cpu) return cpu::make_least_squares(std::move(spec), device.threads);
+  return reference::make_least_squares(std::move(spec));
 }
 
 bool trains_together(const StepGraphs& network, const Training& training, const ChosenDevice& device) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "backend/engine.hpp"
+#include "backend/least_squares.hpp"
 
 namespace sprintnn {
 
@@ -60,6 +61,8 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job);
 
 /// Fills in the spec's precision, threads and schedule.
 std::unique_ptr<Engine> make_engine(EngineSpec spec, const ChosenDevice& device);
+
+std::unique_ptr<LeastSquares> make_least_squares(FitSpec spec, const ChosenDevice& device);
 
 /// Whether one engine on the device can train many networks like this one, as a spec's `members`.
 bool trains_together(const StepGraphs& network, const Training& training, const ChosenDevice& device);

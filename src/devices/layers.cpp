@@ -30,6 +30,26 @@ class HostLayer final : public AutogradLayer {
       std::ranges::copy(engine.read(State::first_moments), call.parameter_gradient);
   }
 
+  void run_second_order(const LayerCall& call) override {
+    const Shapes& shapes = network_.shapes();
+    const auto widened = [](const float* values, Index count) {
+      return std::vector<double>(values, values + count);
+    };
+    if (!rule_) rule_.emplace(network_.directional_rule());
+    const auto fit = make_least_squares(
+        {widened(call.parameters, shapes.parameter_count), InputScaling::none(shapes.inputs), {&*rule_}},
+        device_);
+    const ResidualRows rows{&*rule_, widened(call.inputs, call.rows * rule_->columns)};
+    const std::vector<double> point = fit->first_point();
+    fit->bind({&rows, 1});
+    std::ranges::copy(fit->residuals(point), call.outputs);
+    std::vector<double> by_inputs;
+    const std::vector<double> gradient =
+        fit->transposed_times(point, widened(call.output_gradient, call.rows * shapes.outputs), &by_inputs);
+    std::ranges::copy(fit->parameters_at(gradient), call.parameter_gradient);
+    std::ranges::copy(by_inputs, call.input_gradient);
+  }
+
  private:
   /// An engine holds a batch's activations, so only the latest few are kept.
   Engine& engine_for(const Training& step) {
@@ -53,6 +73,7 @@ class HostLayer final : public AutogradLayer {
   StepGraphs network_;
   ChosenDevice device_;
   std::list<Planned> engines_;
+  std::optional<ResidualRule> rule_;
 };
 
 }  // namespace

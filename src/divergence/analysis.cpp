@@ -1,6 +1,6 @@
 #include "divergence/analysis.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

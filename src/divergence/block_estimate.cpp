@@ -1,6 +1,6 @@
 #include "divergence/block_estimate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

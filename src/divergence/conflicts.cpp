@@ -7,7 +7,7 @@
 
 namespace sprintnn::divergence {
 
-int turns_of(std::span<const unsigned> words, unsigned slice_words) {
+int add_turns(std::span<const unsigned> words, unsigned slice_words, std::span<int> by_slice) {
   std::array<unsigned, kWarpLanes> storage{};
   const std::span banks = std::span(storage).first(words.size());
   std::ranges::transform(words, banks.begin(), [&](unsigned word) {
@@ -23,6 +23,7 @@ int turns_of(std::span<const unsigned> words, unsigned slice_words) {
     if (run <= longest) continue;
     longest = run;
     ++turns;
+    ++by_slice[banks[i] / kSharedBanks];
   }
   return turns;
 }

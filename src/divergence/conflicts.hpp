@@ -8,8 +8,9 @@ namespace sprintnn::divergence {
 
 constexpr unsigned kSharedBanks = 32;
 
-/// The turns that the lanes take, given the word that each adds to. If blocks each own a slice of
-/// `slice_words` and pass over the other lanes, it is the sum over those blocks.
-int turns_of(std::span<const unsigned> words, unsigned slice_words);
+/// Adds the turns that the lanes take, given the word that each adds to. Blocks each own a slice of
+/// `slice_words`, and pass over the other lanes, so there is a count for each slice. Returns the sum of those
+/// turns.
+int add_turns(std::span<const unsigned> words, unsigned slice_words, std::span<int> by_slice);
 
 }  // namespace sprintnn::divergence

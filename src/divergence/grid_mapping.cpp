@@ -16,19 +16,16 @@ constexpr Index kSampledPoints = kSampledWarps * kWarpLanes;
 constexpr unsigned kLineBytes = 128;
 
 // Microseconds on an H100. A global atomic, among many to different lines, and then behind others to its own.
-constexpr double kAtomic = 7.5e-6;
-constexpr double kQueuedAtomic = 1e-3;
-// An owner's time to start, to read a point, to work out one corner, and for one turn in shared memory.
-constexpr double kOwnerStart = 1.5;
-constexpr double kPointVisit = 0.1e-3;
-constexpr double kCornerVisit = 0.05e-3;
-constexpr double kTurn = 0.6e-3;
-/// To add one of a slice's sums to the table, next to its neighbours.
-constexpr double kFlushedSum = 1.5e-6;
-/// What reading a point in a shuffled order adds to an owner's time.
-constexpr double kShuffledVisit = 0.3e-3;
-/// About so many owners share each slice, and each adds its sums to the table.
-constexpr double kOwnersOfSlice = 4;
+constexpr double kAtomic = 11.5e-6;
+constexpr double kQueuedAtomic = 1.3e-3;
+/// Atomics mostly wait for the cache, while owners work beside them, so only this share of their time counts.
+constexpr double kAtomicsShare = 0.6;
+// An owner's time to read a point, to work out one corner, and for one turn in shared memory.
+constexpr double kPointVisit = 0.02e-3;
+constexpr double kCornerVisit = 0.11e-3;
+constexpr double kTurn = 0.2e-3;
+/// What reading a point in a shuffled order adds to that.
+constexpr double kShuffledVisit = 0.2e-3;
 
 /// Calls `visit(entries)` with each warp's request for each corner.
 template <class Visit>
@@ -65,31 +62,47 @@ LevelMapping weigh_owners(LevelMapping mapping, const GridShape& grid, const Gri
                           const GridUsage& usage, std::span<const float> points, double visit) {
   const auto share = 1 / static_cast<double>(kSampledWarps * grid.corners());
   std::vector<Distribution::Atom> turns;
+  std::vector<int> by_slice(mapping.slices);
   for_each_request(grid, level, points, [&](std::span<const unsigned> entries) {
     Request request;
     request.width = grid.features * usage.number_bytes;
     for (const std::uint64_t entry : entries) request.add(entry * request.width);
     mapping.sectors += share * footprint_of(request).sectors;
-    turns.push_back({static_cast<double>(turns_of(entries, mapping.slice_entries)), 1});
+    turns.push_back({static_cast<double>(add_turns(entries, mapping.slice_entries, by_slice)), 1});
   });
   const Distribution each(std::move(turns));
   mapping.turns = each.mean();
-  const auto batch = static_cast<double>(usage.batch);
-  const Index requests = ceil_div(usage.batch, kWarpLanes) * grid.corners() * grid.features;
-  const double slices = mapping.slices * grid.features;
-  const double in_blocks = slices * (kOwnersOfSlice * kOwnerStart + batch * (visit + kCornerVisit * grid.corners())) +
-                           kTurn * threshold_of(sum_of_draws(each, requests), usage.alpha).level;
-  const double flushed = std::min(kOwnersOfSlice * level.entries, batch * grid.corners()) * grid.features;
-  mapping.owners_microseconds = in_blocks / usage.multiprocessors + kFlushedSum * flushed;
-  mapping.owned = mapping.owners_microseconds < mapping.atomics_microseconds;
+  const Index requests = ceil_div(usage.batch, kWarpLanes) * grid.corners();
+  const double most_turns = threshold_of(sum_of_draws(each, requests), usage.alpha).level;
+  double in_blocks = 0;
+  for (const int own : by_slice) {
+    const double pass = static_cast<double>(usage.batch) * (visit + kCornerVisit * grid.corners()) +
+                        kTurn * most_turns * own * share / mapping.turns;
+    in_blocks += mapping.pass_microseconds.emplace_back(pass) + microseconds_to_own(mapping.slice_entries);
+  }
+  mapping.owners_microseconds = in_blocks * grid.features / usage.multiprocessors;
   return mapping;
 }
 
-double microseconds_of(std::span<const LevelMapping> levels) {
-  double sum = 0;
-  for (const LevelMapping& level : levels)
-    sum += level.owned ? level.owners_microseconds : level.atomics_microseconds;
-  return sum;
+/// The times of all the owned levels, and of all the others.
+struct Times {
+  double owners = 0;
+  double atomics = 0;
+
+  explicit Times(std::span<const LevelMapping> levels) {
+    for (const LevelMapping& level : levels)
+      level.owned ? owners += level.owners_microseconds : atomics += level.atomics_microseconds;
+  }
+
+  [[nodiscard]] double side_by_side() const { return owners + kAtomicsShare * atomics; }
+};
+
+int count_owners(const Times& times, const GridUsage& usage) {
+  // The update of the layers takes longer than this, and needs half the multiprocessors meanwhile.
+  constexpr double kShortMicroseconds = 5;
+  const double share =
+      std::min(times.owners / times.side_by_side(), times.owners < kShortMicroseconds ? 0.5 : 1);
+  return static_cast<int>(std::ceil(usage.multiprocessors * share));
 }
 
 }  // namespace
@@ -134,7 +147,7 @@ PointSample sample_points(const Samples& samples, const InputMap& map, const Row
 int levels_on_chip(const GridShape& grid, const GridUsage& usage, const ForcedGridMapping& forced) {
   // A copy starts and ends on whole pieces of 16 bytes.
   constexpr Index kSlackBytes = 32;
-  constexpr Index kFewestLookups = 1 << 17U;
+  constexpr Index kFewestLookups = 1 << 18U;
   const auto fits = [&](const GridLevel& level) {
     return Index{level.entries} * grid.features * usage.number_bytes + kSlackBytes <= usage.shared_bytes;
   };
@@ -143,14 +156,10 @@ int levels_on_chip(const GridShape& grid, const GridUsage& usage, const ForcedGr
   return usage.batch * count >= kFewestLookups ? count : 0;
 }
 
-int owners_of(int slices, const GridUsage& usage) {
-  // With fewer rows, an owner would spend its time on clearing and emptying its slice.
-  constexpr Index kFewestRows = 2048;
-  if (slices == 0) return 0;
-  const auto most = static_cast<int>(std::min<Index>(usage.multiprocessors, slices * ceil_div(usage.batch, kFewestRows)));
-  // An owner that takes parts of two slices clears and empties both, which is worth a few idle multiprocessors.
-  const int even = most / slices * slices;
-  return 8 * even >= 7 * most ? even : most;
+double microseconds_to_own(unsigned entries) {
+  constexpr double kStart = 1.5;
+  constexpr double kEntry = 0.08e-3;
+  return kStart + kEntry * entries;
 }
 
 GridMapping map_grid(const GridShape& grid, const GridUsage& usage, const PointSample& points,
@@ -166,15 +175,22 @@ GridMapping map_grid(const GridShape& grid, const GridUsage& usage, const PointS
     mapping.atomics_microseconds = ceil_div(grid.features, 2) *
                                    (kAtomic * batch * grid.corners() + kQueuedAtomic * mapping.hottest_adds);
     ordered.push_back(weigh_owners(mapping, grid, level, usage, points.ordered, kPointVisit));
-    shuffled.push_back(weigh_owners(mapping, grid, level, usage, points.shuffled, kPointVisit + kShuffledVisit));
-    if (forced.owned_levels)
-      ordered.back().owned = shuffled.back().owned = std::ssize(ordered) <= *forced.owned_levels;
+    shuffled.push_back(
+        weigh_owners(mapping, grid, level, usage, points.shuffled, kPointVisit + kShuffledVisit));
+  }
+  for (std::vector<LevelMapping>* const levels : {&ordered, &shuffled}) {
+    for (int index = 0; LevelMapping & level : *levels) {
+      level.owned = forced.owned_levels
+                        ? index++ < *forced.owned_levels
+                        : level.owners_microseconds < kAtomicsShare * level.atomics_microseconds;
+    }
   }
   GridMapping mapping{.levels_on_chip = levels_on_chip(grid, usage, forced),
-                      .ordered_microseconds = microseconds_of(ordered),
-                      .shuffled_microseconds = microseconds_of(shuffled)};
+                      .ordered_microseconds = Times(ordered).side_by_side(),
+                      .shuffled_microseconds = Times(shuffled).side_by_side()};
   mapping.shuffles = forced.shuffles.value_or(mapping.shuffled_microseconds < mapping.ordered_microseconds);
   mapping.levels = std::move(mapping.shuffles ? shuffled : ordered);
+  mapping.owners = count_owners(Times(mapping.levels), usage);
   return mapping;
 }
 

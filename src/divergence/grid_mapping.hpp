@@ -34,6 +34,9 @@ struct LevelMapping {
   double turns = 0;
   /// The adds of one step to the level's hottest line exceed this with a probability of at most alpha.
   double hottest_adds = 0;
+  /// For each slice, the time that one owner would take over the whole batch.
+  std::vector<double> pass_microseconds = {};
+  /// Each with the whole GPU.
   double owners_microseconds = 0;
   double atomics_microseconds = 0;
 };
@@ -43,6 +46,8 @@ struct GridMapping {
   int levels_on_chip = 0;
   /// Whether the gradient takes the points in a random order, so that a warp's lanes do not share a cell.
   bool shuffles = false;
+  /// The multiprocessors that are owners. The atomics, which wait for the cache, run meanwhile on the others.
+  int owners = 0;
   double ordered_microseconds = 0;
   double shuffled_microseconds = 0;
   std::vector<LevelMapping> levels = {};
@@ -72,8 +77,8 @@ struct ForcedGridMapping {
 
 /// It does not depend on the points, so a prediction needs no sample of them.
 int levels_on_chip(const GridShape& grid, const GridUsage& usage, const ForcedGridMapping& forced = {});
-/// The blocks that share the sums of so many slices.
-int owners_of(int slices, const GridUsage& usage);
+/// What an owner takes to clear and to empty a slice.
+double microseconds_to_own(unsigned entries);
 
 GridMapping map_grid(const GridShape& grid, const GridUsage& usage, const PointSample& points,
                      const ForcedGridMapping& forced = {});

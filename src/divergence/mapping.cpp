@@ -38,8 +38,7 @@ Candidate count_candidate(Mapping mapping, std::span<const RowLayout> layout, co
   candidate.threshold =
       repacked
           ? candidate.sectors
-          : threshold_of(sum_of_draws(row_cost(layout, site.frequencies), usage.batch), usage.alpha)
-                .level;
+          : threshold_of(sum_of_draws(row_cost(layout, site.frequencies), usage.batch), usage.alpha).level;
   const bool consecutive = repacked || (site.frequencies.empty() && usage.batch >= layout.front().rows);
   candidate.gather = request_time(candidate.sectors, usage) +
                      (consecutive ? consecutive_time(layout, usage)
@@ -68,7 +67,8 @@ std::vector<Candidate> row_candidates(const GatherSite& site, const Usage& usage
 
 MappingChoice choose_mapping(const GatherSite& site, const Usage& usage) {
   const bool is_table = !site.frequencies.empty();
-  MappingChoice choice{is_table ? std::vector{count_candidate(Mapping::in_place, site.arrays, site, usage)} : row_candidates(site, usage)};
+  MappingChoice choice{is_table ? std::vector{count_candidate(Mapping::in_place, site.arrays, site, usage)}
+                                : row_candidates(site, usage)};
   const auto cost = [&](const Candidate& candidate) {
     return over_run(candidate.gather, usage) + candidate.move;
   };

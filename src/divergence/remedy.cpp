@@ -1,6 +1,6 @@
 #include "divergence/remedy.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -41,6 +41,7 @@ Expr chain_rule(const Expr& f, const std::vector<Expr>& d) {
       return 2 * std::numbers::inv_sqrtpi * exp(-f[0] * f[0]) * d[0];
     case Operator::atan:
       return d[0] / (1 + f[0] * f[0]);
+    case Operator::floor:
     case Operator::constant:
     case Operator::variable:
     case Operator::less:

@@ -7,7 +7,8 @@
 #include <vector>
 
 /// The operators of one operand that are functions of the same name in <cmath>.
-#define SPRINTNN_MATH_OPERATORS(X) X(abs) X(sqrt) X(exp) X(log) X(log1p) X(sin) X(cos) X(tanh) X(erf) X(atan)
+#define SPRINTNN_MATH_OPERATORS(X) \
+  X(abs) X(sqrt) X(exp) X(log) X(log1p) X(sin) X(cos) X(tanh) X(erf) X(atan) X(floor)
 
 namespace sprintnn::expr {
 

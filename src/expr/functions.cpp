@@ -52,7 +52,7 @@ UnaryFunction with_arguments(UnaryFunction function, std::span<const std::string
 
 }  // namespace
 
-int UnaryFunction::argument_count() const { return facts_of(*this).arguments; }
+int UnaryFunction::argument_count() const { return user ? 0 : facts_of(*this).arguments; }
 
 void UnaryFunction::check_arguments() const {
   const auto [first, second] = arguments;
@@ -63,15 +63,17 @@ void UnaryFunction::check_arguments() const {
   }
 }
 
-std::string_view UnaryFunction::formula() const { return facts_of(*this).formula; }
+std::string_view UnaryFunction::formula() const { return user ? "Expression" : facts_of(*this).formula; }
 
 std::string UnaryFunction::text() const {
+  if (user) return user->text;
   std::string result(facts_of(*this).name);
   for (int i = 0; i < argument_count(); ++i) result += fmt::format(":{}", arguments.at(i));
   return result;
 }
 
 UnaryFunction parse_function(std::string_view text) {
+  if (expr::mentions(text, "z")) return UnaryFunction(expr::parse_user_activation(text));
   const std::vector<std::string_view> parts = split_at(text, ':');
   const auto found = std::ranges::find(kFunctions, parts.front(), &FunctionFacts::name);
   if (found == kFunctions.end()) fail<OptionError>("there is no function {}", in_quotes(parts.front()));
@@ -79,11 +81,14 @@ UnaryFunction parse_function(std::string_view text) {
 }
 
 UnaryFunction parse_activation(std::string_view text) {
+  if (expr::mentions(text, "z")) return UnaryFunction(expr::parse_user_activation(text));
   const std::vector<std::string_view> parts = split_at(text, ':');
   return with_arguments(from_name<Activation>(parts.front()), parts);
 }
 
 UnaryFunction activation_of(const TrainOptions& options) {
+  if (!options.activation_expression.empty())
+    return UnaryFunction(expr::parse_user_activation(options.activation_expression));
   UnaryFunction function = options.activation.value_or(Activation::relu);
   std::copy_n(options.activation_arguments.begin(), function.argument_count(), function.arguments.begin());
   return function;
@@ -91,6 +96,8 @@ UnaryFunction activation_of(const TrainOptions& options) {
 
 void set_activation(TrainOptions& options, std::string_view text) {
   const UnaryFunction function = parse_activation(text);
+  options.activation_expression = function.user ? function.text() : "";
+  if (function.user) return;
   options.activation = static_cast<Activation>(function.kind);
   std::copy_n(function.arguments.begin(), function.argument_count(), options.activation_arguments.begin());
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/names.hpp"
+#include "expr/user_formula.hpp"
 
 /// The activations, and then what only imported networks and SIREN use. The columns are
 /// `SPRINTNN_ACTIVATIONS`'s.
@@ -25,32 +26,35 @@
 namespace sprintnn {
 
 struct UnaryFunction {
-  enum class Kind { SPRINTNN_UNARY_FUNCTIONS(SPRINTNN_ENUMERATOR) };
+  enum class Kind { SPRINTNN_UNARY_FUNCTIONS(SPRINTNN_ENUMERATOR) expression };
 
   Kind kind = Kind::identity;
   /// Those that the kind does not take are 0.
   std::array<float, 2> arguments = {};
 
-  constexpr UnaryFunction() = default;
+  /// Of an `expression`.
+  expr::SharedFormula user = {};
+
+  UnaryFunction() = default;
+  explicit UnaryFunction(expr::SharedFormula formula) : kind(Kind::expression), user(std::move(formula)) {}
   // NOLINTBEGIN(google-explicit-constructor): a kind without arguments is a whole function.
-  constexpr UnaryFunction(Kind of, std::array<float, 2> with = {}) : kind(of), arguments(with) {}
-  constexpr UnaryFunction(Activation of, std::array<float, 2> with = {})
-      : UnaryFunction(static_cast<Kind>(of), with) {}
+  UnaryFunction(Kind of, std::array<float, 2> with = {}) : kind(of), arguments(with) {}
+  UnaryFunction(Activation of, std::array<float, 2> with = {}) : UnaryFunction(static_cast<Kind>(of), with) {}
   // NOLINTEND(google-explicit-constructor)
 
   [[nodiscard]] int argument_count() const;
   /// Throws `OptionError` for arguments that make no sense.
   void check_arguments() const;
   [[nodiscard]] bool is_activation() const {
-    return static_cast<std::size_t>(kind) < kNames<Activation>.size();
+    return user || static_cast<std::size_t>(kind) < kNames<Activation>.size();
   }
   /// Whether its value and its derivative are finite at 0, which is what padding holds.
   [[nodiscard]] bool is_finite_at_zero() const {
     return kind != Kind::sqrt && kind != Kind::log && kind != Kind::reciprocal;
   }
-  /// Its struct among the formulas, such as "LeakyRelu".
+  /// Its struct among the formulas, such as "LeakyRelu". An expression has none.
   [[nodiscard]] std::string_view formula() const;
-  /// Such as "relu" or "clamp:0:6".
+  /// Such as "relu", "clamp:0:6" or "z*tanh(z)".
   [[nodiscard]] std::string text() const;
 
   bool operator==(const UnaryFunction&) const = default;

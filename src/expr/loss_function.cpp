@@ -1,6 +1,6 @@
 #include "expr/loss_function.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -32,10 +32,18 @@ void check_quantiles(const std::vector<double>& quantiles) {
 }  // namespace
 
 std::string LossFunction::text() const {
+  if (user) return user->text;
   return fmt::format("{}{}{}", name_of(kind), arguments.empty() ? "" : ":", fmt::join(arguments, ","));
 }
 
 LossFunction loss_with_arguments(const TrainOptions& options) {
+  if ((options.loss == Loss::expression) == options.loss_expression.empty())
+    fail<OptionError>("Loss::expression and TrainOptions::loss_expression need each other");
+  if (options.loss == Loss::expression) {
+    LossFunction loss = Loss::expression;
+    loss.user = expr::parse_user_loss(options.loss_expression);
+    return loss;
+  }
   if (options.loss == Loss::quantile) {
     check_quantiles(options.quantiles);
     return {options.loss, options.quantiles};
@@ -51,9 +59,18 @@ LossFunction loss_with_arguments(const TrainOptions& options) {
 }
 
 void set_loss(TrainOptions& options, std::string_view text) {
+  options.quantiles.clear();
+  options.loss_expression.clear();
+  if (expr::mentions(text, "prediction") || expr::mentions(text, "target") ||
+      text.find('(') != std::string_view::npos) {
+    options.loss = Loss::expression;
+    options.loss_expression = expr::parse_user_loss(text)->text;
+    return;
+  }
   const std::size_t colon = text.find(':');
   options.loss = from_name<Loss>(text.substr(0, colon));
-  options.quantiles.clear();
+  if (options.loss == Loss::expression)
+    fail<OptionError>("give the expression itself, as in abs(prediction - target)");
   if (colon == std::string_view::npos) return;
   std::vector<double> arguments;
   for (const std::string_view part : split_at(text.substr(colon + 1), ',')) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "expr/user_formula.hpp"
 #include "sprintnn/options.hpp"
 
 namespace sprintnn {
@@ -14,6 +15,8 @@ struct LossFunction {
   Loss kind;
   /// Tweedie's power, or the quantiles. The outputs take them in turn, and then start again.
   std::vector<double> arguments;
+  /// Of an `expression`.
+  expr::SharedFormula user = {};
 
   // NOLINTNEXTLINE(google-explicit-constructor): a kind without arguments is a whole loss.
   LossFunction(Loss of, std::vector<double> with = {}) : kind(of), arguments(std::move(with)) {}
@@ -27,7 +30,7 @@ struct LossFunction {
 
 /// The options' loss, with the arguments that it takes. Throws `OptionError` if those make no sense.
 LossFunction loss_with_arguments(const TrainOptions& options);
-/// From a text such as "quantile:0.1,0.9".
+/// From a text such as "quantile:0.1,0.9", or an expression.
 void set_loss(TrainOptions& options, std::string_view text);
 
 }  // namespace sprintnn

@@ -27,8 +27,27 @@ Expr angle_of(const Expr& y, const Expr& x) {
   return select(abs(x) < abs(y), 0.5 * half_turn - atan(x / y), atan(y / x) + select(x < 0, half_turn, 0));
 }
 
+/// Written so that log(cosh(x)) and log(1 + exp(x)) do not overflow.
+Expr logarithm_of(const Expr& x) {
+  const auto is_exponential = [](const Expr& term) {
+    return term.op() == Operator::exp || (term.is_constant() && term.value() > 0);
+  };
+  const auto is_sum_of_two = [&](const Expr& sum) {
+    return sum.op() == Operator::add && std::ranges::all_of(sum.operands(), is_exponential);
+  };
+  if (x.op() == Operator::exp) return x[0];
+  if (x.op() == Operator::multiply && x[0].is_constant() && is_exponential(x[0]) && is_sum_of_two(x[1]))
+    return log(x[0]) + logarithm_of(x[1]);
+  if (!is_sum_of_two(x)) return log(x);
+  const Expr a = logarithm_of(x[0]);
+  const Expr b = logarithm_of(x[1]);
+  return max(a, b) + log1p(exp(-abs(a - b)));
+}
+
 #define SPRINTNN_BUILT_IN(name) BuiltIn{#name, 1, [](Arguments x) { return name(x[0]); }},
+/// The first of a name counts.
 constexpr std::array kBuiltIns{
+    BuiltIn{"log", 1, [](Arguments x) { return logarithm_of(x[0]); }},
     SPRINTNN_MATH_OPERATORS(SPRINTNN_BUILT_IN)  //
     BuiltIn{"tan", 1, [](Arguments x) { return sin(x[0]) / cos(x[0]); }},
     BuiltIn{"sinh", 1, [](Arguments x) { return 0.5 * tanh(x[0]) * (exp(x[0]) + exp(-x[0])); }},

@@ -59,4 +59,25 @@ Program::Program(std::span<const Expr> expressions) {
   share_registers(*this);
 }
 
+std::vector<int> Program::variables() const {
+  std::vector<int> numbers;
+  for (const Instruction& instruction : instructions) {
+    if (instruction.op == Operator::variable) numbers.push_back(static_cast<int>(instruction.value));
+  }
+  return numbers;
+}
+
+std::vector<double> Program::run(std::span<const double> variables) const {
+  std::vector<double> held(registers);
+  for (const auto& [op, result, operands, value] : instructions) {
+    held[result] = op == Operator::constant ? value
+                   : op == Operator::variable
+                       ? variables[static_cast<std::size_t>(value)]
+                       : compute(op, held[operands[0]], held[operands[1]], held[operands[2]]);
+  }
+  std::vector<double> values(results.size());
+  std::ranges::transform(results, values.begin(), [&](int result) { return held[result]; });
+  return values;
+}
+
 }  // namespace sprintnn::expr

@@ -1,6 +1,6 @@
 #include "field/fit.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "core/finite.hpp"
 #include "core/stopwatch.hpp"
+#include "data/numeric_schema.hpp"
 #include "field/cell_predictor.hpp"
 #include "field/field_report.hpp"
 #include "field/field_settings.hpp"
@@ -67,14 +68,9 @@ FittedModel field_model(const StoredField& field, const Network& network, std::v
   model.input_map = unit_box_map(network);
   model.members.push_back({network, std::move(weights)});
   model.field = field.format;
-  Header& header = model.schema.header;
-  header.names = {"x", "y", "z"};
-  header.names.resize(lattice.axes);
-  header.names.insert(header.names.end(), field.channel_names.begin(), field.channel_names.end());
-  header.columns = lattice.axes + lattice.channels;
-  for (int column = 0; column < header.columns; ++column)
-    (column < lattice.axes ? model.schema.roles.features : model.schema.roles.targets).push_back(column);
-  model.schema.types.resize(lattice.axes);
+  std::vector<std::string> axes{"x", "y", "z"};
+  axes.resize(lattice.axes);
+  model.schema = numeric_schema(axes, field.channel_names);
   model.targets.names = field.channel_names;
   model.targets.spreads.resize(lattice.channels);
   for (int channel = 0; channel < lattice.channels; ++channel)

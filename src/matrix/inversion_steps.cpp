@@ -1,6 +1,6 @@
 #include "matrix/inversion_steps.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

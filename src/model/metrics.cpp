@@ -178,10 +178,12 @@ Metrics measure(const TargetEncoding& encoding, const Table& table, const Encode
   return scorer.metrics();
 }
 
-double ranking_loss(Loss loss, const TargetEncoding& encoding, const EncodedTargets& encoded,
+double ranking_loss(const LossFunction& loss, const TargetEncoding& encoding, const EncodedTargets& encoded,
                     std::span<const float> weights, const ScoredRows& scored) {
-  const LossFunction ranked = defining_loss(encoding).value_or(
-      loss == Loss::absolute || loss == Loss::huber ? Loss::absolute : Loss::squared);
+  const LossFunction ranked =
+      defining_loss(encoding).value_or(loss.user                                       ? loss
+                                       : loss == Loss::absolute || loss == Loss::huber ? Loss::absolute
+                                                                                       : Loss::squared);
   double sum = 0;
   for (std::size_t i = 0; i < scored.rows.size(); ++i) {
     const Index row = scored.rows[i];

@@ -75,7 +75,7 @@ double error_of(const Scores& scores) {
 double surprise(float probability);
 
 /// What ranks settings: the weighted mean of the log loss, or of the error that `loss` is about.
-double ranking_loss(Loss loss, const TargetEncoding& encoding, const EncodedTargets& encoded,
+double ranking_loss(const LossFunction& loss, const TargetEncoding& encoding, const EncodedTargets& encoded,
                     std::span<const float> weights, const ScoredRows& scored);
 
 }  // namespace sprintnn

@@ -1,6 +1,6 @@
 #include "net/description.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/overloaded.hpp"
 #include "net/layer_chain.hpp"

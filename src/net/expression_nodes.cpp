@@ -34,7 +34,8 @@ class ExpressionWriter {
                                                  {Operator::tanh, Kind::tanh}, {Operator::erf, Kind::erf}};
     if (kUnary.contains(part.op())) return unary(kUnary.at(part.op()), at(0));
     if (part.op() == Operator::log1p) return unary(Kind::log, affine(at(0), 1, 1));
-    if (part.op() == Operator::atan) fail<OptionError>("a model cannot compute atan or atan2; leave it out");
+    if (part.op() == Operator::atan || part.op() == Operator::floor)
+      fail<OptionError>("a form cannot hold atan, atan2 or floor; leave it out");
     // The nodes are numbered in the order of these statements, whatever order a call's arguments take.
     const bool is_logic = part.op() == Operator::both || part.op() == Operator::either;
     const NodeId a = is_logic || part.op() == Operator::select ? holds(0) : at(0);

@@ -1,6 +1,6 @@
 #include "net/layer_item.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -93,6 +93,11 @@ std::string normal_type(std::string type) {
   return type;
 }
 
+/// A block may hold an expression, and is none itself.
+bool is_expression(std::string_view text) {
+  return expr::mentions(text, "z") && !text.starts_with("residual") && !text.starts_with("skip");
+}
+
 /// Such as "residual(dense:8,relu)".
 Item parse_block(std::string_view text) {
   const std::size_t open = text.find('(');
@@ -105,6 +110,7 @@ Item parse_block(std::string_view text) {
 }
 
 Item parse_layer_item(std::string_view text) {
+  if (is_expression(text)) return {{"type", text}};
   if (text.find_first_of("()") != std::string_view::npos) return parse_block(text);
   const std::vector<std::string_view> parts = split_at(text, ':');
   const std::string type = normal_type(std::string(parts[0]));
@@ -152,7 +158,8 @@ Item checked_item(const Item& given) {
   Item item = given.is_string() ? parse_layer_item(trim(given.get_ref<const std::string&>())) : given;
   if (!item.is_object() || !item.contains("type")) fail<OptionError>("it needs a \"type\"");
   item["type"] = normal_type(item["type"]);
-  const std::vector<std::string>& fields = fields_of(item["type"]);
+  const std::string type = item["type"];
+  const std::vector<std::string>& fields = fields_of(type);
   for (const auto& field : item.items()) {
     if (field.key() != "type" && std::ranges::count(fields, field.key()) == 0)
       fail<OptionError>("it has no {}; it takes {}", in_quotes(field.key()),
@@ -162,7 +169,7 @@ Item checked_item(const Item& given) {
 }
 
 bool names_activation(std::string_view type) {
-  return std::ranges::count(kNames<Activation>, split_at(type, ':').front()) > 0;
+  return is_expression(type) || std::ranges::count(kNames<Activation>, split_at(type, ':').front()) > 0;
 }
 
 int whole_number(const Item& value, std::string_view field) {

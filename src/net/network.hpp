@@ -65,6 +65,8 @@ struct Parameter {
   Initialization initialization = {};
   UpdateRule update = {};
 
+  [[nodiscard]] bool learns() const { return update.rate_factor > 0 && !name.starts_with("constants"); }
+
   /// The initialisation does not count: it has done its work before a model is saved, so files leave it out.
   bool operator==(const Parameter& other) const {
     return name == other.name && shape == other.shape && offset == other.offset && update == other.update;

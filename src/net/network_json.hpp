@@ -1,5 +1,5 @@
 // Networks as model files hold them: `layers` for a chain, and `nodes` for any other graph.
-// docs/model-format.md has the members.
+// docs/internals/model-format.md has the members.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

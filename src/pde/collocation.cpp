@@ -18,15 +18,6 @@ constexpr double kMostWeight = 1e4;
 /// An unknown is learnt as a multiple of this, so that its units do not matter.
 double unit_of(double start) { return start != 0 ? std::abs(start) : 1; }
 
-cpu::LeastSquares fit_of(const FittedModel& model, int threads) {
-  const auto& [network, parameters] = model.members.front();
-  const InputMap& map = model.input_map;
-  return {parameters,
-          learned_parameters(network),
-          {{map.shift.begin(), map.shift.end()}, {map.scale.begin(), map.scale.end()}},
-          threads};
-}
-
 double mean_relative_square(std::span<const PdeResult::Residual> residuals) {
   double sum = 0;
   for (const PdeResult::Residual& residual : residuals) sum += residual.relative * residual.relative;
@@ -35,15 +26,14 @@ double mean_relative_square(std::span<const PdeResult::Residual> residuals) {
 
 }  // namespace
 
-Collocation::Collocation(const System& system, std::uint64_t seed, int threads)
+Collocation::Collocation(const System& system, std::uint64_t seed)
     : system_(system),
       sampler_(system, seed),
       magnitudes_(system, sampler_),
       model_(first_solution(system, magnitudes_, seed)),
-      fit_(fit_of(model_, threads)),
       symbols_(system.symbols),
       weights_(system.groups.size(), 1) {
-  if (const Index count = std::ssize(first_point()); count > kMostLmParameters)
+  if (const Index count = count_learned(model_.members.front().network); count > kMostLmParameters)
     fail<OptionError>("it has {} parameters, and the limit is {}; make it smaller", count, kMostLmParameters);
   for (const Group& group : system.groups)
     sets_.push_back({&rules_.emplace_back(rule_for(system.columns(group), group.residuals))});
@@ -51,6 +41,22 @@ Collocation::Collocation(const System& system, std::uint64_t seed, int threads)
   outputs.reserve(system.outputs());
   for (int output = 0; output < system.outputs(); ++output) outputs.push_back(symbols_.output(output));
   rules_.push_back(rule_for(system.inputs(), outputs));
+}
+
+void Collocation::start_fit(const Execution& execution, int iterations) {
+  const auto& [network, parameters] = model_.members.front();
+  const InputMap& map = model_.input_map;
+  FitSpec spec{{parameters.begin(), parameters.end()},
+               {{map.shift.begin(), map.shift.end()}, {map.scale.begin(), map.scale.end()}},
+               {},
+               sets_.size(),
+               static_cast<int>(system_.problem.unknowns.size())};
+  for (const ResidualRule& rule : rules_) spec.rules.push_back(&rule);
+  const Group& equations = system_.groups.front();
+  device_ = choose_device(
+      execution, size_of_lm(count_learned(network), rows_to_fit(equations) * std::ssize(equations.residuals),
+                            iterations));
+  fit_ = make_least_squares(std::move(spec), device_);
 }
 
 ResidualRule Collocation::rule_for(int columns, std::vector<Expr> residuals) const {
@@ -69,8 +75,10 @@ ResidualRule Collocation::rule_for(int columns, std::vector<Expr> residuals) con
 }
 
 Collocation::Vector Collocation::first_point() const {
-  Vector point = fit_.first_point();
-  for (const auto& [name, start] : system_.problem.unknowns) point.push_back(start / unit_of(start));
+  Vector point = fit_->first_point();
+  for (std::size_t i = point.size() - system_.problem.unknowns.size();
+       const auto& [name, start] : system_.problem.unknowns)
+    point[i++] = start / unit_of(start);
   return point;
 }
 
@@ -83,7 +91,7 @@ std::map<std::string, double> Collocation::unknowns_at(const Vector& point) cons
 
 FittedModel Collocation::model_at(const Vector& point) {
   FittedModel model = model_;
-  model.members.front().parameters = fit_.parameters_at(point);
+  model.members.front().parameters = fit_->parameters_at(point);
   return model;
 }
 
@@ -96,19 +104,32 @@ Index Collocation::rows_to_fit(const Group& group) const {
   return std::max<Index>(500, parameters * (system_.inputs() + 2) / 2 / std::ssize(group.residuals));
 }
 
-void Collocation::set_rows(std::size_t group, Vector rows) {
+void Collocation::set_rows(std::size_t group, Vector rows, Index batch) {
   ResidualRows& set = sets_[group];
   set.rows = std::move(rows);
-  const double each = std::sqrt(weights_[group] / static_cast<double>(set.row_count() * set.rule->count()));
+  const double each = std::sqrt(
+      weights_[group] / static_cast<double>((batch > 0 ? batch : set.row_count()) * set.rule->count()));
   for (std::size_t i = 0; i < set.factors.size(); ++i)
     set.factors[i] = each / magnitudes_.residuals[group][i];
 }
 
-void Collocation::draw_batch() {
-  for (std::size_t group = 0; group < sets_.size(); ++group) {
-    const Group& own = system_.groups[group];
-    set_rows(group, sampler_.draw(own, own.kind == Group::Kind::condition ? 32 : 256));
+std::vector<Index> Collocation::draw_batches(int steps, Index equation_rows) {
+  std::vector<Index> batches;
+  for (const Group& group : system_.groups) {
+    const Index wanted = group.kind == Group::Kind::condition ? equation_rows / 8 : equation_rows;
+    Vector rows = sampler_.draw(group, wanted);
+    const Index batch = std::ssize(rows) / system_.columns(group);
+    for (int step = 1; step < steps && batch == wanted; ++step)
+      std::ranges::copy(sampler_.draw(group, wanted), std::back_inserter(rows));
+    set_rows(batches.size(), std::move(rows), batch);
+    batches.push_back(batch);
   }
+  return batches;
+}
+
+Collocation::Vector Collocation::residuals_of(const ResidualRows& rows, const Vector& point) {
+  fit_->bind({&rows, 1});
+  return fit_->residuals(point);
 }
 
 Check Collocation::draw_where_it_errs(const Vector& point) {
@@ -118,7 +139,7 @@ Check Collocation::draw_where_it_errs(const Vector& point) {
   for (std::size_t group = 0; group < sets_.size(); ++group) {
     const Group& own = system_.groups[group];
     const ResidualRows pool{&rules_[group], sampler_.draw(own, kPoolFactor * rows_to_fit(own))};
-    const Vector residuals = fit_.residuals({&pool, 1}, point);
+    const Vector residuals = residuals_of(pool, point);
     require_finite(group, pool, residuals);
     const std::size_t count = own.residuals.size();
     const auto rows = static_cast<double>(pool.row_count());
@@ -183,11 +204,11 @@ void Collocation::insist_on_conditions() {
 }
 
 Collocation::Vector Collocation::outputs_at(const Vector& point, Vector rows) {
-  return fit_.residuals(std::array{ResidualRows{&rules_.back(), std::move(rows)}}, point);
+  return residuals_of({&rules_.back(), std::move(rows)}, point);
 }
 
 Collocation::Vector Collocation::residuals_at(const Vector& point, Vector rows) {
-  return fit_.residuals(std::array{ResidualRows{&rules_.front(), std::move(rows)}}, point);
+  return residuals_of({&rules_.front(), std::move(rows)}, point);
 }
 
 }  // namespace sprintnn::pde

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "backend/cpu/least_squares.hpp"
+#include "devices/devices.hpp"
 #include "pde/solution.hpp"
 
 namespace sprintnn::pde {
@@ -21,12 +21,16 @@ struct Check {
 
 class Collocation {
  public:
-  using Vector = cpu::LeastSquares::Vector;
+  using Vector = LeastSquares::Vector;
 
   /// The system must outlive it.
-  Collocation(const System& system, std::uint64_t seed, int threads);
+  Collocation(const System& system, std::uint64_t seed);
 
-  [[nodiscard]] cpu::LeastSquares& fit() { return fit_; }
+  /// Chooses the device for at most so many iterations. It must precede the calls below.
+  void start_fit(const Execution& execution, int iterations);
+
+  [[nodiscard]] LeastSquares& fit() { return *fit_; }
+  [[nodiscard]] const ChosenDevice& device() const { return device_; }
   [[nodiscard]] Sampler& sampler() { return sampler_; }
   [[nodiscard]] Vector first_point() const;
   [[nodiscard]] std::map<std::string, double> unknowns_at(const Vector& point) const;
@@ -34,8 +38,9 @@ class Collocation {
 
   /// The rows to fit, with their weights.
   [[nodiscard]] std::span<const ResidualRows> sets() const { return sets_; }
-  /// Replaces those with a few that are evenly spread, for a step of Adam.
-  void draw_batch();
+  /// Replaces those with a few that are evenly spread, for each of `steps` steps of Adam, and returns each
+  /// group's batch.
+  std::vector<Index> draw_batches(int steps, Index equation_rows);
   /// Replaces them with many, which are denser where the residual is large, and balances the groups.
   Check draw_where_it_errs(const Vector& point);
 
@@ -50,7 +55,9 @@ class Collocation {
   /// In terms of the network's outputs and of a point's unknowns, both of which are near 1 in size.
   [[nodiscard]] ResidualRule rule_for(int columns, std::vector<expr::Expr> residuals) const;
   [[nodiscard]] Index rows_to_fit(const Group& group) const;
-  void set_rows(std::size_t group, Vector rows);
+  /// The weights are for `batch` of those rows at once; by default for all.
+  void set_rows(std::size_t group, Vector rows, Index batch = 0);
+  [[nodiscard]] Vector residuals_of(const ResidualRows& rows, const Vector& point);
   void require_finite(std::size_t group, const ResidualRows& pool, const Vector& residuals) const;
   void balance(const Check& check);
 
@@ -58,12 +65,13 @@ class Collocation {
   Sampler sampler_;
   Magnitudes magnitudes_;
   FittedModel model_;
-  cpu::LeastSquares fit_;
   SymbolTable symbols_;
   std::deque<ResidualRule> rules_;
   std::vector<ResidualRows> sets_;
   std::vector<double> weights_;
   bool balances_ = true;
+  ChosenDevice device_;
+  std::unique_ptr<LeastSquares> fit_;
 };
 
 }  // namespace sprintnn::pde

@@ -4,31 +4,24 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "data/name_index.hpp"
 #include "formats/table/table_file.hpp"
 
 namespace sprintnn::pde {
 namespace {
 
-void require_numbers(const Table& table, const TargetColumn& column) {
-  for (Index row = 0; column.numbers.empty() && row < table.rows; ++row) {
-    if (!parse_number(column.spelling(row))) {
-      fail<DataError>("{}, row {}: {} in the column {} is not a number; correct it", table.source, row + 1,
-                      in_quotes(column.spelling(row)), in_quotes(column.name));
-    }
-  }
-}
-
 /// Past the last column if there is none. The case may differ, unless that spells another name, as T and t
 /// do.
 int column_named(const std::string& name, const Header& header, const PdeProblem& problem) {
-  const auto is_alike = [&](const std::string& spelt) {
-    return folded(spelt) == folded(name) && std::ranges::count(problem.outputs, spelt) == 0 &&
-           std::ranges::count(problem.inputs, spelt, &PdeProblem::Input::name) == 0;
-  };
-  auto found = std::ranges::find(header.names, name);
-  if (found == header.names.end() && std::ranges::count_if(header.names, is_alike) == 1)
-    found = std::ranges::find_if(header.names, is_alike);
-  return static_cast<int>(found - header.names.begin());
+  const int none = static_cast<int>(header.names.size());
+  const int found = NameIndex(header).find(name).value_or(none);
+  if (found == none || header.names[found] == name) return found;
+  const std::string& spelt = header.names[found];
+  return std::ranges::count(problem.outputs, spelt) +
+                     std::ranges::count(problem.inputs, spelt, &PdeProblem::Input::name) >
+                 0
+             ? none
+             : found;
 }
 
 }  // namespace
@@ -55,7 +48,7 @@ Group read_measurements(System& system) {
     return roles;
   };
   const Table table = read_table(problem.data, {.choose_roles = choose_roles, .text = {.header = true}}, {});
-  for (const TargetColumn& column : table.targets) require_numbers(table, column);
+  for (const TargetColumn& column : table.targets) column.require_numbers(table.source);
   for (const std::string& note : table.notes)
     system.notes.push_back(fmt::format("{} ({})", note, table.source));
   for (Index row = 0; row < table.rows; ++row) {

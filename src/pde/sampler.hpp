@@ -17,6 +17,7 @@ class Sampler {
 
   /// From now on it draws from only the first `share` of an input's range.
   void limit(int input, double share);
+  void lift_limits() { box_ = system_.problem.inputs; }
 
   /// Rows of the group, of which there are fewer than `count` only if it has no more. Throws `DataError` if
   /// it has none.

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "core/text.hpp"
+#include "data/numeric_schema.hpp"
 #include "net/expression_nodes.hpp"
 #include "net/network_spec.hpp"
 
@@ -71,19 +72,16 @@ std::string hidden_layers(const PdeProblem& problem) {
 FittedModel first_solution(const System& system, const Magnitudes& magnitudes, std::uint64_t seed) {
   const PdeProblem& problem = system.problem;
   FittedModel model;
-  Schema& schema = model.schema;
+  std::vector<std::string> inputs;
   for (const auto& [name, low, high] : problem.inputs) {
     model.input_map.shift.push_back(static_cast<float>((low + high) / 2));
     model.input_map.scale.push_back(static_cast<float>(2 / (high - low)));
-    schema.roles.features.push_back(schema.header.columns++);
-    schema.header.names.push_back(name);
+    inputs.push_back(name);
   }
-  schema.types.resize(problem.inputs.size());
+  model.schema = numeric_schema(inputs, problem.outputs);
   model.targets.names = problem.outputs;
   model.targets.spreads.resize(problem.outputs.size());
   for (int output = 0; output < system.outputs(); ++output) {
-    schema.roles.targets.push_back(schema.header.columns++);
-    schema.header.names.push_back(problem.outputs[output]);
     model.targets.scale(output, system.forms[output] ? Spread{0, 1} : magnitudes.outputs[output]);
   }
   Network network = build_network(hidden_layers(problem), encoded_inputs(system), system.outputs());

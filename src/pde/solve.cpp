@@ -4,7 +4,6 @@
 
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
-#include "core/threads.hpp"
 #include "matrix/ieee_mode.hpp"
 #include "model/internals.hpp"
 #include "pde/collocation.hpp"
@@ -25,8 +24,6 @@ void check_options(const PdeOptions& options) {
   if (options.seconds && !(*options.seconds > 0))
     fail<OptionError>("--time must be above 0, not {}", *options.seconds);
   if (options.iterations < 0) fail<OptionError>("--iterations must be 0 or more, not {}", options.iterations);
-  if (options.execution.device != "auto" && options.execution.device != "cpu")
-    fail<OptionError>("equations are solved on the CPU; drop --device");
   if (options.execution.precision == Precision::bf16)
     fail<OptionError>("equations are solved in float64; drop --precision");
 }
@@ -41,15 +38,23 @@ class Solver {
     for (const std::string& note : system_.notes) {
       if (options_.on_note) options_.on_note(note);
     }
+    collocation_.start_fit(options_.execution, options_.iterations);
     best_ = collocation_.first_point();
     best_score_ = collocation_.draw_where_it_errs(best_).score;
     minimizer_.emplace(collocation_.fit(), after_adam(best_));
-    check();
-    iterate_until(kTrialIterations);
-    if (const std::optional<int> time = system_.marching_input();
-        time && best_score_ > kStuckAbove && may_iterate())
-      march(*time);
-    iterate_until(options_.iterations);
+    try {
+      check();
+      iterate_until(kTrialIterations);
+      if (const std::optional<int> time = system_.marching_input();
+          time && best_score_ > kStuckAbove && may_iterate())
+        march(*time);
+      iterate_until(options_.iterations);
+    } catch (const DivergenceError& error) {
+      if (history_.empty()) throw;
+      collocation_.sampler().lift_limits();
+      if (options_.on_note)
+        options_.on_note(fmt::format("Stopped with the best model so far, since {}", error.what()));
+    }
     return finish();
   }
 
@@ -62,25 +67,18 @@ class Solver {
   /// Cheap, noisy steps find the solution's rough shape, and pass the poor minima near the start.
   Vector after_adam(Vector point) {
     constexpr int kSteps = 1000;
+    constexpr int kStepsAtOnce = 100;
+    constexpr Index kRows = 256;
     constexpr double kPeakRate = 1e-2;
-    constexpr double kFirstDecay = 0.9;
-    constexpr double kSecondDecay = 0.99;
-    Vector first(point.size());
-    Vector second(point.size());
-    cpu::LeastSquares& fit = collocation_.fit();
-    for (int step = 1; step <= kSteps && !must_stop(); ++step) {
-      collocation_.draw_batch();
-      const Vector gradient =
-          fit.transposed_times(collocation_.sets(), point, fit.residuals(collocation_.sets(), point));
-      if (!std::isfinite(sum_of_squares(gradient))) continue;
-      const double rate = kPeakRate * std::sin(std::numbers::pi * step / (kSteps + 1));
-      for (std::size_t i = 0; i < point.size(); ++i) {
-        first[i] = std::lerp(gradient[i], first[i], kFirstDecay);
-        second[i] = std::lerp(gradient[i] * gradient[i], second[i], kSecondDecay);
-        point[i] -= rate * first[i] / (std::sqrt(second[i]) + 1e-12);
-      }
+    AdamState state{std::move(point)};
+    for (int done = 0; done < kSteps && !must_stop();) {
+      std::array<double, kStepsAtOnce> rates{};
+      for (double& rate : rates) rate = kPeakRate * std::sin(std::numbers::pi * ++done / (kSteps + 1));
+      const std::vector<Index> batches = collocation_.draw_batches(kStepsAtOnce, kRows);
+      collocation_.fit().bind(collocation_.sets());
+      collocation_.fit().descend(state, batches, rates);
     }
-    return point;
+    return std::move(state.point);
   }
 
   [[nodiscard]] bool may_iterate() const { return iterations_ < options_.iterations && !must_stop(); }
@@ -121,7 +119,7 @@ class Solver {
       step = rounds <= 2 ? 1.5 * step : std::max(kFirstStep, step / 1.5);
       share += step;
     }
-    collocation_.sampler().limit(time, 1);
+    collocation_.sampler().lift_limits();
     scores_.clear();
     check();
   }
@@ -168,16 +166,16 @@ class Solver {
                      .seconds = stopwatch_.seconds(),
                      .network = hidden_layers(system_.problem),
                      .stopped = is_stopped(),
-                     .report = ""};
+                     .report = "",
+                     .device = collocation_.device().name()};
     for (const auto& group : last.groups) std::ranges::copy(group, std::back_inserter(result.residuals));
     if (options_.report) result.report = pde_report(system_, collocation_, best_, result, history_);
     return result;
   }
 
   Collocation collocate() const {
-    const int threads = thread_count(options_.execution.threads);
     try {
-      return {system_, options_.seed, threads};
+      return {system_, options_.seed};
     } catch (const OptionError& error) {
       std::string_view mistake = error.what();
       if (constexpr std::string_view kFlag = "--network"; mistake.starts_with(kFlag))

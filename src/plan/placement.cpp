@@ -1,6 +1,6 @@
 #include "plan/placement.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "step/graph_builder.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sprintnn {
 namespace {

@@ -1,7 +1,7 @@
 // The order of a step's kernels: gather, forward, loss, backward and update.
 #include "step/lower.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "net/coordinates.hpp"
 #include "step/node_lowering.hpp"
+#include "step/residuals.hpp"
 
 namespace sprintnn {
 namespace {
@@ -185,6 +186,8 @@ KernelGraph StepGraphs::prediction(Index batch, Prediction what) const {
   }
   return std::move(graph).finish();
 }
+
+ResidualRule StepGraphs::directional_rule() const { return sprintnn::directional_rule(*network_); }
 
 StepGraphs StepGraphs::after_grid() const {
   StepGraphs rest = sprintnn::after_grid(*network_);

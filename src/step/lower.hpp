@@ -9,6 +9,7 @@
 namespace sprintnn {
 
 class Network;
+struct ResidualRule;
 
 /// A caller with its own loss and optimiser takes a step in two passes. The forward one stores the outputs. A
 /// backward one is given the gradient by the outputs as its targets, and may store that by the inputs. So
@@ -53,6 +54,9 @@ class StepGraphs {
   /// batch at once, which a large batch needs to occupy a device.
   [[nodiscard]] KernelGraph training(const Training& training, int gradient_parts = 1) const;
   [[nodiscard]] KernelGraph prediction(Index batch, Prediction what = Prediction::outputs) const;
+
+  /// As the function of that name in residuals.hpp.
+  [[nodiscard]] ResidualRule directional_rule() const;
 
   /// If it starts with a hash grid: the rest of it, whose flat vector starts at `Shapes::first_layer`.
   [[nodiscard]] StepGraphs after_grid() const;

@@ -1,5 +1,5 @@
 // The kernels for a network's own nodes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "net/network.hpp"
+
 namespace sprintnn {
 namespace {
 
@@ -29,10 +31,10 @@ std::vector<int> SymbolTable::in(const expr::Expr& expression, Symbol::Kind kind
 }
 
 ResidualRule::ResidualRule(const Network& network, int row_size, const SymbolTable& table,
-                           std::span<const expr::Expr> residuals)
+                           std::span<const expr::Expr> residuals, bool for_autograd)
     : columns(row_size),
       symbols(table.all()),
-      graph(network, derivatives_in(table, residuals)),
+      graph(network, derivatives_in(table, residuals), for_autograd),
       values(residuals) {
   for (const expr::Expr& residual : residuals) {
     std::vector<int> variables = variables_of(residual);
@@ -42,6 +44,15 @@ ResidualRule::ResidualRule(const Network& network, int row_size, const SymbolTab
     for (const int variable : variables) partials.push_back(partial_derivative(residual, variable));
     slopes.push_back({std::move(variables), expr::Program(partials)});
   }
+}
+
+ResidualRule directional_rule(const Network& network) {
+  SymbolTable table;
+  std::vector<expr::Expr> slopes;
+  slopes.reserve(network.outputs());
+  for (int output = 0; output < network.outputs(); ++output)
+    slopes.push_back(table.output(output, {network.inputs()}));
+  return {network, 2 * network.inputs(), table, slopes, true};
 }
 
 }  // namespace sprintnn

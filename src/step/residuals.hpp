@@ -46,7 +46,7 @@ struct ResidualRule {
   };
 
   ResidualRule(const Network& network, int row_size, const SymbolTable& table,
-               std::span<const expr::Expr> residuals);
+               std::span<const expr::Expr> residuals, bool for_autograd = false);
 
   [[nodiscard]] Index count() const { return std::ssize(slopes); }
 
@@ -56,6 +56,9 @@ struct ResidualRule {
   expr::Program values;
   std::vector<Slopes> slopes;
 };
+
+/// For a double backward pass: each output's derivative along the direction that follows a row's inputs.
+ResidualRule directional_rule(const Network& network);
 
 /// Rows that share a rule, which must outlive them.
 struct ResidualRows {

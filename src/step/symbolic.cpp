@@ -1,6 +1,7 @@
 #include "step/symbolic.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "step/step_values.hpp"
 
@@ -24,7 +25,23 @@ Expr value_at(const Expr& z, const std::array<float, 2>& arguments) {
 
 }  // namespace symbols
 
+namespace {
+
+/// Whether its slope or its second derivative jumps at z = 0, which is where `abs`, `min` and `max` mostly
+/// turn. To look for those would not do, since softplus is smooth and is made of them.
+bool has_a_kink(const Expr& value) {
+  constexpr double kNear = 1e-9;
+  const Expr slope = partial_derivative(value, 0);
+  const Program derivatives(std::array{slope, partial_derivative(slope, 0)});
+  const std::vector<double> below = derivatives.run(std::array{-kNear});
+  const std::vector<double> above = derivatives.run(std::array{kNear});
+  return !(std::abs(above[0] - below[0]) + std::abs(above[1] - below[1]) < 1e-3);
+}
+
+}  // namespace
+
 Expr formula_of(const UnaryFunction& function, const Expr& z) {
+  if (function.user) return substitute(function.user->value, [&](int /*variable*/) { return z; });
 #define SPRINTNN_VALUE_AT(enumerator, name, formula, arguments) \
   &symbols::value_at<symbols::formula, arguments>,
   static constexpr std::array kValues{SPRINTNN_UNARY_FUNCTIONS(SPRINTNN_VALUE_AT)};
@@ -40,7 +57,13 @@ Expr formula_of(BinaryFunction function, const Expr& left, const Expr& right) {
   return kValues.at(static_cast<std::size_t>(function))(left, right);
 }
 
+Expr periodic_formula(const Expr& is_wave, const Expr& x, const Expr& frequency, const Expr& phase,
+                      const Expr& gain) {
+  return symbols::periodic_output(is_wave, x, frequency, phase, gain).value;
+}
+
 bool has_a_kink(const UnaryFunction& function) {
+  if (function.user) return has_a_kink(function.user->value);
   using enum UnaryFunction::Kind;
   constexpr std::array kKinked{relu, leaky_relu, prelu, elu, selu, scaled_elu, hardswish, clamp, abs};
   return std::ranges::count(kKinked, function.kind) > 0;

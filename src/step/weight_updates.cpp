@@ -1,6 +1,6 @@
 #include "step/weight_updates.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "train/contest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +8,7 @@
 #include "core/fail.hpp"
 #include "core/stopwatch.hpp"
 #include "train/division.hpp"
+#include "train/levenberg_marquardt.hpp"
 #include "train/member_run.hpp"
 #include "train/settings.hpp"
 
@@ -73,6 +74,12 @@ void Contest::admit_wave() {
 
 JobSize Contest::estimated_size() const {
   JobSize size{.training = true, .ranks = several_jobs_ ? nullptr : joined_ranks()};
+  if (const MemberJob& job = entrants_.front().jobs.front(); job.training.optimizer == Optimizer::lm) {
+    const Index each = job.network.outputs() + std::ssize(data_.table.derivatives);
+    return size_of_lm(count_learned(job.network),
+                      job.rows.training.count * each * static_cast<Index>(members_),
+                      static_cast<int>(job.schedule.steps));
+  }
   size.needs_float32 = needs_float32(entrants_.front().jobs.front().network);
   // The entrants that wait are taken to be like those of the first wave.
   const double waves = 1 + static_cast<double>(waiting_) / static_cast<double>(entrants_.size());

@@ -1,6 +1,6 @@
 #include "train/division.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>
@@ -12,7 +12,7 @@
 namespace sprintnn {
 namespace {
 
-/// The cost model of docs/scaling.md, for ranks on one machine.
+/// The cost model of docs/scaling.md, for ranks on one machine. The figures between GPUs are assumed.
 struct SharingCosts {
   double multiply_adds_per_second;
   double seconds_per_parameter;

@@ -11,6 +11,7 @@
 #include "model/internals.hpp"
 #include "train/incremental.hpp"
 #include "train/settings.hpp"
+#include "train/user_loss.hpp"
 #include "train/validation.hpp"
 
 namespace sprintnn {
@@ -41,9 +42,10 @@ ColumnRoles roles_to_fine_tune(const Schema& schema, const Header& header, const
 }
 
 void require_no_new_networks(const FittedModel& model, const TrainOptions& options) {
-  if (!options.hidden.empty() || !options.network.empty() || options.activation || options.residual ||
-      options.layer_norm || options.dropout || options.bins || options.periodic || options.sigma ||
-      options.input_dropout || options.scaling != Scaling::automatic) {
+  if (!options.hidden.empty() || !options.network.empty() || options.activation ||
+      !options.activation_expression.empty() || options.residual || options.layer_norm || options.dropout ||
+      options.bins || options.periodic || options.sigma || options.input_dropout ||
+      options.scaling != Scaling::automatic) {
     fail<OptionError>(
         "the model that is fine-tuned decides the layers and the encoding; drop --hidden, --network, "
         "--activation, --residual, --layer-norm, --dropout and --bins");
@@ -124,7 +126,10 @@ TrainingData::TrainingData(const Model& model, const Dataset& data, const TrainO
   check_options(options);
   require_no_new_networks(*start, options);
   require_layers_to_train(*start);
-  loss = loss_to_continue(start->targets, options.loss);
+  // An expression may take the place of the squared error, whose outputs mean the same.
+  const bool is_users = options.loss == Loss::expression && start->targets.link == Link::identity &&
+                        loss_to_continue(start->targets, Loss::automatic) == Loss::squared;
+  loss = is_users ? loss_with_arguments(options) : loss_to_continue(start->targets, options.loss);
   targets = with_link_of(loss.kind, start->targets);
   if (targets.link != start->targets.link && options.on_note)
     options.on_note("The model gave scores, and the new one will give probabilities");
@@ -134,6 +139,7 @@ TrainingData::TrainingData(const Model& model, const Dataset& data, const TrainO
   targets.forget_errors();
   scale_new_targets(targets, table);
   encoded = targets.encode(table);
+  if (loss.user) loss = for_scaled_targets(loss, targets, table);
   if (!encoded.unseen.empty()) {
     fail<DataError>("{}: the model has no class {}, only {}; remove those rows, or train a new model",
                     table.source, list_in_quotes(encoded.unseen), list_in_quotes(targets.classes));

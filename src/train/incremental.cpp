@@ -18,6 +18,10 @@ namespace {
 constexpr int kSteadyBatch = 256;
 
 TrainerOptions trainer_options(const TrainOptions& options, const TargetEncoding& targets) {
+  if (options.loss == Loss::expression)
+    fail<OptionError>(
+        "a loss that is an expression is scaled by all the rows, so it cannot learn a few at a time; use "
+        "fit");
   // The model decides the loss, but for that of plain numbers.
   const bool is_free = loss_to_continue(targets, Loss::automatic) == Loss::squared &&
                        (options.loss == Loss::absolute || options.loss == Loss::huber);

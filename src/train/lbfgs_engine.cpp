@@ -34,13 +34,9 @@ LbfgsEngine::LbfgsEngine(EngineSpec spec, const ChosenDevice& device, const Memb
   device_ = make_engine(std::move(spec), device);
 }
 
-LbfgsMinimizer::Status LbfgsEngine::status() const {
-  return minimizer_ ? minimizer_->status() : LbfgsMinimizer::Status::running;
-}
-
-Timeline LbfgsEngine::trace(const Steps& steps) {
-  train(steps);
-  return {};
+FullBatchEngine::Status LbfgsEngine::status() const {
+  if (!minimizer_ || minimizer_->status() == LbfgsMinimizer::Status::running) return Status::running;
+  return minimizer_->status() == LbfgsMinimizer::Status::converged ? Status::converged : Status::stopped;
 }
 
 void LbfgsEngine::write_state(State part, std::span<const float> values) {

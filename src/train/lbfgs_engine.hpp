@@ -1,27 +1,25 @@
-// L-BFGS behind the interface of an engine, so that epochs, validation and progress need know nothing of it.
 #pragma once
 
 #include <memory>
 #include <optional>
 
 #include "devices/devices.hpp"
+#include "train/full_batch_engine.hpp"
 #include "train/lbfgs.hpp"
 #include "train/member.hpp"
 
 namespace sprintnn {
 
-/// Each step is one iteration on all the rows, and gives the loss after it. The device's own engine computes
-/// the gradients, and the host does the rest.
-class LbfgsEngine final : public SingleEngine {
+/// L-BFGS. The device's own engine computes the gradients, and the host does the rest.
+class LbfgsEngine final : public FullBatchEngine {
  public:
   /// Throws `OptionError` for a job whose loss would differ from one evaluation to the next.
   LbfgsEngine(EngineSpec spec, const ChosenDevice& device, const MemberJob& job);
 
-  [[nodiscard]] LbfgsMinimizer::Status status() const;
+  [[nodiscard]] Status status() const override;
 
   void bind(const Samples& samples) override { device_->bind(samples); }
   [[nodiscard]] const Plan& plan() const override { return device_->plan(); }
-  [[nodiscard]] Timeline trace(const Steps& steps) override;
 
  private:
   void write_state(State part, std::span<const float> values) override;

@@ -1,21 +1,24 @@
 // Levenberg-Marquardt with geodesic acceleration, as in Transtrum and Sethna (2012).
 #pragma once
 
-#include "backend/cpu/least_squares.hpp"
+#include "devices/devices.hpp"
 
 namespace sprintnn {
+
+/// What `auto` weighs for at most so many iterations. Their work counts twice, for float64.
+JobSize size_of_lm(Index parameters, Index residuals, int iterations);
 
 /// Its matrix takes 8 bytes for each pair of parameters.
 constexpr Index kMostLmParameters = 20000;
 
 class LevenbergMarquardt {
  public:
-  using Vector = cpu::LeastSquares::Vector;
-  using Sets = cpu::LeastSquares::Sets;
+  using Vector = LeastSquares::Vector;
+  using Sets = LeastSquares::Sets;
 
   /// It lowers the sum of the squares of the residuals, plus `penalties` times those of the parameters, if
   /// given. `fit` must outlive it.
-  LevenbergMarquardt(cpu::LeastSquares& fit, Vector start, Vector penalties = {});
+  LevenbergMarquardt(LeastSquares& fit, Vector start, Vector penalties = {});
 
   /// Returns false if no step gains anything. The rows may differ from call to call.
   bool iterate(Sets sets);
@@ -27,15 +30,15 @@ class LevenbergMarquardt {
  private:
   [[nodiscard]] double loss(const Vector& point, const Vector& residuals) const;
   [[nodiscard]] bool factor();
-  /// The damped Gauss-Newton step that would cancel these residuals, and the penalty too if `penalised`.
-  [[nodiscard]] Vector step_against(Sets sets, const Vector& residuals, bool penalised);
-  [[nodiscard]] Vector accelerated(Sets sets, const Vector& step);
+  /// The right side of the damped normal equations, for a step that would cancel these residuals.
+  [[nodiscard]] Vector right_side(const Vector& residuals);
+  [[nodiscard]] Vector step_for(Vector right_side);
+  [[nodiscard]] Vector accelerated(const Vector& step);
 
-  cpu::LeastSquares& fit_;
+  LeastSquares& fit_;
   Vector point_;
   Vector penalties_;
   Vector residuals_;
-  cpu::GramMatrix gram_;
   bool by_rows_ = false;
   /// 0 until the first matrix gives it a scale.
   double damping_ = 0;

@@ -1,5 +1,6 @@
 #include "train/lm_engine.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.hpp"
@@ -13,7 +14,7 @@ void require_least_squares(const TrainingData& data, const MemberJob& job) {
   if (data.loss != Loss::squared)
     fail<OptionError>("Levenberg-Marquardt needs the squared loss, and not {}; use --optimizer lbfgs",
                       name_of(data.loss.kind));
-  if (const Index count = std::ssize(learned_parameters(job.network)); count > kMostLmParameters) {
+  if (const Index count = count_learned(job.network); count > kMostLmParameters) {
     fail<OptionError>(
         "the network has {} parameters, and Levenberg-Marquardt takes at most {}; make it smaller, or use "
         "--optimizer lbfgs",
@@ -69,7 +70,7 @@ std::vector<double> penalties_of(const MemberJob& job) {
   const double terms = static_cast<double>(job.rows.training.count) * job.network.outputs();
   std::vector<double> penalties;
   for (const Parameter& parameter : job.network.parameters()) {
-    if (job.schedule.weight_decay == 0 || parameter.update.rate_factor == 0) continue;
+    if (job.schedule.weight_decay == 0 || !parameter.learns()) continue;
     penalties.insert(penalties.end(), parameter.count,
                      terms * job.schedule.weight_decay * parameter.update.decay_factor / 2);
   }
@@ -80,24 +81,18 @@ std::vector<double> penalties_of(const MemberJob& job) {
 
 LmEngine::LmEngine(const TrainingData& data, const MemberJob& job, const ChosenDevice& device)
     : job_(job),
-      threads_(device.threads),
+      device_(device),
       rule_(rule_of_table(data, job)),
       rows_{&rule_, rows_of_table(data, job)},
-      predictor_(make_engine({job.network, data.inputs.map, {}, job.rows.held_out.count}, device)) {}
-
-Timeline LmEngine::trace(const Steps& steps) {
-  train(steps);
-  return {};
-}
+      predictor_(make_engine({job.network, data.inputs.map, {}, std::max<Index>(job.rows.held_out.count, 1)},
+                             device)) {}
 
 void LmEngine::write_state(State part, std::span<const float> values) {
   if (part != State::weights) return;
   predictor_->write(part, values);
-  const std::size_t inputs = job_.network.inputs();
-  cpu::LeastSquares& fit = fit_.emplace(
-      values, learned_parameters(job_.network),
-      cpu::InputScaling{std::vector<double>(inputs, 0), std::vector<double>(inputs, 1)}, threads_);
-  minimizer_.emplace(fit, fit.first_point(), penalties_of(job_));
+  fit_ = make_least_squares(
+      {{values.begin(), values.end()}, InputScaling::none(job_.network.inputs()), {&rule_}}, device_);
+  minimizer_.emplace(*fit_, fit_->first_point(), penalties_of(job_));
 }
 
 std::vector<float> LmEngine::read_state(State part) {
@@ -113,7 +108,7 @@ double LmEngine::train_steps(const Steps& steps) {
     for (Index row = 0; row < rows_.row_count(); ++row)
       losses += sum_of_squares(std::span(minimizer.residuals()).subspan(row * rule_.count(), outputs));
   }
-  predictor_->write(State::weights, fit_.value().parameters_at(minimizer.point()));
+  predictor_->write(State::weights, fit_->parameters_at(minimizer.point()));
   return losses / outputs;
 }
 

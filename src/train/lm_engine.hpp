@@ -1,28 +1,26 @@
-// Levenberg-Marquardt behind the interface of an engine, so that epochs, validation and progress need know
-// nothing of it.
 #pragma once
 
 #include <memory>
 #include <optional>
 
+#include "train/full_batch_engine.hpp"
 #include "train/levenberg_marquardt.hpp"
 #include "train/member.hpp"
 
 namespace sprintnn {
 
-/// Each step is one iteration on all of the job's training rows, and gives the loss of their values after it.
-class LmEngine final : public SingleEngine {
+/// Levenberg-Marquardt. A step's loss is that of the values, without any known derivatives.
+class LmEngine final : public FullBatchEngine {
  public:
   /// Throws `OptionError` for a job that is no least-squares fit, or is too large. `data` and `job` must
   /// outlive it.
   LmEngine(const TrainingData& data, const MemberJob& job, const ChosenDevice& device);
 
-  /// Whether the last iteration found no step that gains anything.
-  [[nodiscard]] bool has_converged() const { return converged_; }
+  /// It has converged if the last iteration found no step that gains anything.
+  [[nodiscard]] Status status() const override { return converged_ ? Status::converged : Status::running; }
 
   void bind(const Samples& samples) override { predictor_->bind(samples); }
   [[nodiscard]] const Plan& plan() const override { return predictor_->plan(); }
-  [[nodiscard]] Timeline trace(const Steps& steps) override;
 
  private:
   void write_state(State part, std::span<const float> values) override;
@@ -32,12 +30,12 @@ class LmEngine final : public SingleEngine {
   std::span<const float> await_outputs() override { return predictor_->outputs(); }
 
   const MemberJob& job_;
-  int threads_;
+  ChosenDevice device_;
   ResidualRule rule_;
   ResidualRows rows_;
   std::unique_ptr<Engine> predictor_;
   /// Both are made when the weights are written.
-  std::optional<cpu::LeastSquares> fit_;
+  std::unique_ptr<LeastSquares> fit_;
   std::optional<LevenbergMarquardt> minimizer_;
   bool converged_ = false;
 };

@@ -1,6 +1,6 @@
 #include "sprintnn/model.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
 #include "train/probability_plots.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

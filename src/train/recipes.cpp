@@ -109,7 +109,8 @@ int usual_members(const TrainingData& data) {
 
 int usual_setting_count(const TrainOptions& options, const TrainingData& data) {
   if (data.blends) return portfolio_size(data, options.effort);
-  const bool leaves_a_choice = !(options.activation && options.dropout && options.weight_decay);
+  const bool leaves_a_choice = !((options.activation || !options.activation_expression.empty()) &&
+                                 options.dropout && options.weight_decay);
   return data.table_defaults && leaves_a_choice ? 2 : 1;
 }
 

@@ -116,6 +116,10 @@ void check_loss_and_transform(const TrainOptions& options) {
   if (options.target_transform == TargetTransform::none) return;
   if (options.task == Task::classify || options.task == Task::multilabel || is_for_classes(loss))
     fail<OptionError>("--target-transform is for quantities, and not for classes or probabilities; drop it");
+  if (loss == Loss::expression)
+    fail<OptionError>(
+        "a loss that is an expression sees the target's own units; drop --target-transform, and write "
+        "log(target) in it");
   if (loss == Loss::poisson || loss == Loss::gamma || loss == Loss::tweedie)
     fail<OptionError>("the {} loss already learns a logarithm; drop --target-transform", name_of(loss));
 }
@@ -137,9 +141,8 @@ void check_options(const TrainOptions& options) {
       std::ranges::adjacent_find(options.hidden) == options.hidden.end()) {
     fail<OptionError>("--residual needs two hidden layers of one width in a row, as in --hidden 256,256");
   }
-  if (!options.network.empty() &&
-      (!options.hidden.empty() || options.activation.value_or(Activation::relu) != Activation::relu ||
-       options.residual || options.layer_norm || options.dropout > 0)) {
+  if (!options.network.empty() && (!options.hidden.empty() || activation_of(options) != Activation::relu ||
+                                   options.residual || options.layer_norm || options.dropout > 0)) {
     fail<OptionError>(
         "--network describes every layer; drop --hidden, --activation, --residual, --layer-norm and "
         "--dropout");

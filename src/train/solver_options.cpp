@@ -40,9 +40,6 @@ void fill_in_lm_defaults(TrainOptions& options, const Table& table, Purpose purp
   constexpr Index kFewestToValidate = 50;
   if (purpose == Purpose::search)
     fail<OptionError>("a search tries networks that are too large for Levenberg-Marquardt; use train");
-  if (options.execution.device == "auto") options.execution.device = "cpu";
-  if (options.execution.device != "cpu")
-    fail<OptionError>("Levenberg-Marquardt runs on the CPU; drop --device");
   if (options.task == Task::automatic && options.loss == Loss::automatic &&
       std::ranges::none_of(table.targets, [](const TargetColumn& target) {
         return target.numbers.empty() || target.kind == TargetKind::classes;

@@ -114,6 +114,11 @@ LossFunction loss_to_continue(const TargetEncoding& targets, Loss asked) {
     if (asked == Loss::binary_cross_entropy && may_give_logits(targets)) return asked;
     if (asked == Loss::cross_entropy && may_give_logits(targets) && targets.outputs() > 1) return asked;
   }
+  if (asked == Loss::expression)
+    fail<OptionError>(
+        "an expression continues only a model of plain numbers, and only in train; leave the loss unset, for "
+        "{}",
+        natural.text());
   fail<OptionError>("the {} loss does not suit the model's outputs; leave the loss unset, for {}",
                     name_of(asked), natural.text());
 }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "train/lbfgs_engine.hpp"
-#include "train/lm_engine.hpp"
 #include "train/solver_options.hpp"
 
 namespace sprintnn {
@@ -12,24 +10,23 @@ namespace sprintnn {
 StopRule::StopRule(const MemberJob& job, const Engine& engine, EpochCursor& cursor)
     : job_(job),
       cursor_(cursor),
-      lbfgs_(dynamic_cast<const LbfgsEngine*>(&engine)),
-      lm_(dynamic_cast<const LmEngine*>(&engine)),
+      minimizer_(dynamic_cast<const FullBatchEngine*>(&engine)),
       // The tolerance of L-BFGS is about its gradient.
       counts_stalls_(job.schedule.patience || job.schedule.shape == RateSchedule::adaptive ||
-                     (job.schedule.tolerance && lbfgs_ == nullptr)),
+                     (job.schedule.tolerance && job.schedule.optimizer != Optimizer::lbfgs)),
       stall_{.rate = job.schedule.peak_rate} {}
 
 void StopRule::end_epoch(Progress& progress, const std::optional<ValidationScore>& score) {
-  using Status = LbfgsMinimizer::Status;
+  using Status = FullBatchEngine::Status;
   if (!is_watching()) return;
-  const Status status = lbfgs_ != nullptr ? lbfgs_->status() : Status::running;
+  const Status status = minimizer_ != nullptr ? minimizer_->status() : Status::running;
   const double loss = score ? score->mean : progress.loss;
   // Levenberg-Marquardt gains many digits, so its gains count as shares of the loss.
-  const bool stalled = counts_stalls_ && record(lm_ != nullptr ? std::log(loss) : loss);
+  const bool stalled =
+      counts_stalls_ && record(job_.schedule.optimizer == Optimizer::lm ? std::log(loss) : loss);
   // A run on all the rows repeats one that held rows out, and that one has chosen the length.
   const bool is_refit = job_.epoch_to_keep > 0;
-  progress.converged =
-      status == Status::converged || (lm_ != nullptr && lm_->has_converged()) || (stalled && !is_refit);
+  progress.converged = status == Status::converged || (stalled && !is_refit);
   if (!progress.converged && status == Status::running && progress.epoch != job_.epoch_to_keep) return;
   progress.epochs = progress.epoch;
   progress.steps_done = progress.steps;

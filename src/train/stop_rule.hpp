@@ -4,13 +4,11 @@
 #include <optional>
 
 #include "train/epoch_runner.hpp"
+#include "train/full_batch_engine.hpp"
 #include "train/member.hpp"
 #include "train/stall.hpp"
 
 namespace sprintnn {
-
-class LbfgsEngine;
-class LmEngine;
 
 class StopRule {
  public:
@@ -18,7 +16,7 @@ class StopRule {
   StopRule(const MemberJob& job, const Engine& engine, EpochCursor& cursor);
 
   /// Whether it must see every epoch. Otherwise it does nothing.
-  [[nodiscard]] bool is_watching() const { return counts_stalls_ || lbfgs_ != nullptr; }
+  [[nodiscard]] bool is_watching() const { return counts_stalls_ || minimizer_ != nullptr; }
 
   /// If this epoch is to be the last, it makes `progress` say so. Without a `score`, the training loss
   /// counts.
@@ -34,8 +32,7 @@ class StopRule {
 
   const MemberJob& job_;
   EpochCursor& cursor_;
-  const LbfgsEngine* lbfgs_;
-  const LmEngine* lm_;
+  const FullBatchEngine* minimizer_;
   bool counts_stalls_;
   Stall stall_;
 };

@@ -1,6 +1,6 @@
 #include "train/table_sharding.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -30,13 +30,14 @@ template <class Frequencies>
 std::shared_ptr<TableShards> shard_large_tables(const Network& network, Index batch,
                                                 const ChosenDevice& device, Frequencies frequencies_of) {
   auto shards = std::make_shared<TableShards>();
-  const int ranks =
-      device.ranks != nullptr ? device.ranks->size : 1;
+  const int ranks = device.ranks != nullptr ? device.ranks->size : 1;
   for (int index = 0; index < std::ssize(network.embeddings()); ++index) {
     const Embedding& embedding = network.embeddings()[index];
     const Index affordable = replica_bytes() / (embedding.width * Index{sizeof(float)});
     if (ranks == 1 || embedding.categories <= affordable) continue;
-    const divergence::Exchange exchange{ranks, ceil_div(batch, ranks), kSpilledSteps, affordable};
+    // A GPU's share of the batch is a whole number of tiles.
+    const Index share = round_up(ceil_div(batch, ranks), device.kind == ChosenDevice::Kind::cuda ? kTile : 1);
+    const divergence::Exchange exchange{ranks, share, kSpilledSteps, affordable};
     shards->tables.push_back(
         {index, "", exchange, divergence::plan_shards(frequencies_of(embedding), exchange)});
   }

@@ -15,6 +15,7 @@
 #include "train/coordinate_scaling.hpp"
 #include "train/format_1_table.hpp"
 #include "train/settings.hpp"
+#include "train/user_loss.hpp"
 #include "train/validation.hpp"
 
 namespace sprintnn {
@@ -179,6 +180,7 @@ TrainingData::TrainingData(const Table& source, const TrainOptions& options, Tra
   check_metric(metric, targets);
   if (rules != TrainingRules::format_1) refine_scaling(*this, options);
   encoded = targets.encode(table);
+  if (loss.user) loss = for_scaled_targets(loss, targets, table);
   weigh_rows(options);
   for (Index row = 0; table.rows < source.rows && row < source.rows; ++row) {
     if (source.weights.empty() || source.weights[row] > 0) origins.push_back(row);

@@ -83,7 +83,7 @@ void check_metric(Metric metric, const TargetEncoding& targets) {
 
 double score_for_ranking(const TrainingData& data, const ScoredRows& scored) {
   return data.metric == Metric::automatic && data.targets.task() != Task::multilabel
-             ? ranking_loss(data.loss.kind, data.targets, data.encoded, data.weights, scored)
+             ? ranking_loss(data.loss, data.targets, data.encoded, data.weights, scored)
              : spread_of(errors_by_metric(data, scored)).mean;
 }
 

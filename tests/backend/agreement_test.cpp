@@ -1,5 +1,5 @@
 // Every back end against the float64 reference, on every case that it takes.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cfenv>
 #include <map>

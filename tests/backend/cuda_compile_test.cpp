@@ -1,5 +1,5 @@
 // NVRTC needs no GPU, so these run everywhere.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <csignal>
@@ -8,14 +8,17 @@
 #include "backend/cuda/feed/embedding_tables.hpp"
 #include "backend/cuda/feed/foreign_memory.hpp"
 #include "backend/cuda/feed/sample_feed.hpp"
+#include "backend/cuda/matrix/gram_matrix.hpp"
 #include "backend/cuda/path_choice.hpp"
 #include "backend/cuda/paths/ensemble/source.hpp"
 #include "backend/cuda/paths/tiled/gradient_sums.hpp"
 #include "backend/cuda/runtime/kernel_cache.hpp"
+#include "backend/cuda/tangent/rule_kernels.hpp"
 #include "core/environment.hpp"
 #include "plan/checker.hpp"
 #include "sprintnn/error.hpp"
 #include "support/compare.hpp"
+#include "support/fits.hpp"
 #include "support/path_cases.hpp"
 #include "support/temporary_folder.hpp"
 
@@ -62,7 +65,7 @@ constexpr std::array kDenseWays{cuda::PathRequest{Schedule::fused, PathKind::res
                                 cuda::PathRequest{Schedule::sequential, PathKind::library},
                                 cuda::PathRequest{Schedule::fused, PathKind::streaming}};
 
-const Case& case_named(const std::string& name) { return *std::ranges::find(cases(), name, &Case::name); }
+const Case& case_named(std::string_view name) { return *std::ranges::find(cases(), name, &Case::name); }
 
 class CudaCompile : public testing::TestWithParam<Case> {};
 
@@ -189,15 +192,36 @@ TEST(CudaWithoutHopper, TheFeedAndTheTablesCompile) {
 
 TEST(CudaWithoutHopper, AGridCompiles) {
   const Network network = case_named("Grid").build();
-  expect_compiles_cleanly(cuda::grid::source_for(*network.grid(), Precision::bf16, {Optimizer::adam, true, true}), kRtx3090.target);
+  expect_compiles_cleanly(
+      cuda::grid::source_for(*network.grid(), Precision::bf16, {Optimizer::adam, true, true}),
+      kRtx3090.target);
 }
 
 TEST(CudaPaths, GridsOfEveryWidthCompile) {
   for (const char* name : {"GridOnOneAxis", "SmoothGridBeforeBlocks", "GridInSlices"}) {
     const Network network = case_named(name).build();
     const Precision precision = network.grid()->features == 4 ? Precision::fp32 : Precision::bf16;
-    expect_compiles_cleanly(cuda::grid::source_for(*network.grid(), precision, {kGradientOnly, true}), kH100.target);
+    expect_compiles_cleanly(cuda::grid::source_for(*network.grid(), precision, {kGradientOnly, true}),
+                            kH100.target);
   }
+}
+
+void expect_tangents_compile(const std::string& layers, bool in_float64, const cuda::GpuProperties& gpu) {
+  SmallFit small(layers);
+  const ResidualRule& rule =
+      in_float64 ? small.mixed_rule() : small.rules.emplace_back(directional_rule(small.network));
+  const cuda::tangents::ParameterLayout layout(rule.graph, small.spec().scaling, 1);
+  expect_compiles_cleanly(source_for(rule, layout, in_float64, gpu).source, gpu.target);
+}
+
+TEST(CudaWithoutHopper, TheTangentPassAndTheGramMatrixCompile) {
+  expect_tangents_compile(kSmoothNetworks.back(), false, kRtx3090);
+  expect_compiles_cleanly(cuda::tangents::finish_source(false), kRtx3090.target);
+  expect_compiles_cleanly(cuda::GramMatrix::source(), kRtx3090.target);
+}
+
+TEST(CudaPaths, AJacobianWithBranchesCompiles) {
+  expect_tangents_compile("periodic:1,dense:4,tanh,residual(layernorm,dense:4),skip(dense:2)", true, kH100);
 }
 
 TEST(CudaCompiler, RefusesAGpuThatItDoesNotKnow) {

@@ -6,6 +6,7 @@
 #include <numbers>
 #include <numeric>
 
+#include "backend/cuda/paths/grid/owner_tasks.hpp"
 #include "backend/reference/reference_engine.hpp"
 #include "divergence/conflicts.hpp"
 #include "net/coordinates.hpp"
@@ -123,7 +124,8 @@ class GridOnGpu : public testing::Test {
 };
 
 TEST_F(GridOnGpu, NoMappingChangesABit) {
-  for (const auto& [name, precision] : {std::pair{"GridInSlices", Precision::fp32}, {"GridInSlices", Precision::bf16},
+  for (const auto& [name, precision] : {std::pair{"GridInSlices", Precision::fp32},
+                                        {"GridInSlices", Precision::bf16},
                                         {"StreamedGrid", Precision::bf16}}) {
     const Problem problem(*std::ranges::find(cases(), name, &Case::name));
     const auto weights_under = [&](const divergence::ForcedGridMapping& forced) {
@@ -151,9 +153,32 @@ TEST_F(GridOnGpu, NoMappingChangesABit) {
 
 TEST(GridMapping, LanesTakeTurnsWithinABankOfEachSlice) {
   using Words = std::vector<unsigned>;
-  EXPECT_EQ(divergence::turns_of(Words{0, 1, 2, 35}, 100), 1);
-  EXPECT_EQ(divergence::turns_of(Words{7, 7, 39, 8}, 100), 3);
-  EXPECT_EQ(divergence::turns_of(Words{7, 107, 7, 250, 139, 171}, 100), 2 + 3 + 1);
+  const auto turns_of = [](const Words& words) {
+    std::array<int, 3> by_slice{};
+    const int sum = divergence::add_turns(words, 100, by_slice);
+    return std::array{by_slice[0], by_slice[1], by_slice[2], sum};
+  };
+  EXPECT_EQ(turns_of({0, 1, 2, 35}), (std::array{1, 0, 0, 1}));
+  EXPECT_EQ(turns_of({7, 7, 39, 8}), (std::array{3, 0, 0, 3}));
+  EXPECT_EQ(turns_of({7, 107, 7, 250, 139, 171}), (std::array{2, 3, 1, 6}));
+}
+
+TEST(GridMapping, TheOwnersTakeEachValueOverTheWholeBatchOnce) {
+  const Network network = build_network("hashgrid:log2=16", Network(2), 1);
+  const GridShape& grid = *network.grid();
+  for (const auto& [batch, owned] : {std::pair{1, 16}, {9000, 9}, {16384, 16}, {1 << 18, 1}, {1 << 20, 16}}) {
+    const divergence::GridMapping mapping = map_grid(grid, {batch}, divergence::uniform_points(), {owned});
+    const cuda::grid::OwnerTasks dealt = cuda::grid::deal_slices(grid, mapping, batch);
+    EXPECT_LE(dealt.owners(), mapping.owners);
+    EXPECT_EQ(dealt.starts.back(), std::ssize(dealt.tasks));
+    std::vector<int> shares(Index{grid.levels[owned - 1].end()} * grid.features);
+    for (const cuda::grid::OwnerTask& task : dealt.tasks) {
+      for (Index entry = 0; entry < task.entries; ++entry)
+        shares.at((grid.levels[task.level].first + task.first_entry + entry) * grid.features +
+                  task.feature) += task.end_share - task.first_share;
+    }
+    EXPECT_EQ(std::ranges::count(shares, cuda::grid::OwnerTask::kShares), std::ssize(shares)) << batch;
+  }
 }
 
 int owned_levels_of(const divergence::GridMapping& mapping) {
@@ -173,7 +198,8 @@ TEST(GridMapping, FollowsTheLevelsSizeAndThePointsOrderAndSpread) {
   EXPECT_FALSE(random.shuffles);
   EXPECT_TRUE(random.levels.front().owned);
   EXPECT_FALSE(random.levels.back().owned);
-  EXPECT_TRUE(mapping_of(cells, InputMap::identity(2), {}).shuffles);
+  // Long runs of points in one cell make every lane of a warp wait for the others.
+  EXPECT_TRUE(map_grid(*network.grid(), {kBatch}, divergence::unknown_points()).shuffles);
   // In a patch of a 500th of each side, even the finest level is a few hot entries.
   const divergence::GridMapping clustered = mapping_of(cells, {{0, 0}, {0.002F, 0.002F}}, {kBatch, 1});
   EXPECT_GT(owned_levels_of(clustered), owned_levels_of(random));

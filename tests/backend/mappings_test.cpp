@@ -159,8 +159,7 @@ INSTANTIATE_TEST_SUITE_P(, MappedTables,
                          testing::PrintToStringParamName());
 
 /// The choice for four million rows, of which it reads only the shape.
-Mapping taken_for(EngineSpec spec, Index steps, bool column_major,
-                               Index spare_bytes = Index{1} << 40U) {
+Mapping taken_for(EngineSpec spec, Index steps, bool column_major, Index spare_bytes = Index{1} << 40U) {
   spec.planned_steps = steps;
   if (spec.training) spec.training->batch = 65536;
   return map_rows(spec, {.rows = 4'000'000, .column_major = column_major}, kH100, spare_bytes);

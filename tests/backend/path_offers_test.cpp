@@ -128,7 +128,7 @@ TEST(PathOffers, TheCasesTryEveryActivationLossAndOptimizerOnEveryPath) {
       untried.erase(name_of(c.optimizer));
       for (const Kernel& kernel : problem.spec.network.training(problem.training).kernels) {
         const auto* dense = std::get_if<op::Dense>(&kernel.operation);
-        if (dense != nullptr && dense->activation.is_activation())
+        if (dense != nullptr && dense->activation.is_activation() && !dense->activation.user)
           untried.erase(name_of(static_cast<Activation>(dense->activation.kind)));
       }
     }

@@ -1,6 +1,8 @@
 // CPU engines that share each batch, with threads for ranks, against one engine alone.
 #include "backend/shards/traffic_watch.hpp"
 #include "backend/thread_ranks.hpp"
+#include "train/division.hpp"
+#include "train/table_sharding.hpp"
 
 namespace sprintnn::test {
 namespace {
@@ -50,6 +52,19 @@ TEST(ShardedTables, TheWatchFlagsADriftOnOneRankThatFitsItsBuffers) {
     EXPECT_EQ(table.traffic.most_lookups, 10);
     return std::vector<float>();
   });
+}
+
+TEST(ExchangeBuffers, AreSizedForAGpusShareOfWholeTiles) {
+  const Network network(1, {{.source = 0, .categories = 1 << 21U, .width = 16}});
+  PlannedRanks ranks(2);
+  const auto lookups_on = [&](ChosenDevice::Kind kind) {
+    const std::array<std::string, 1> columns{"item"};
+    return preview_shards(network, 100, {.kind = kind, .ranks = &ranks}, columns, {})
+        ->tables.at(0)
+        .exchange.lookups;
+  };
+  EXPECT_EQ(lookups_on(ChosenDevice::Kind::cpu), 50);
+  EXPECT_EQ(lookups_on(ChosenDevice::Kind::cuda), 64);
 }
 
 }  // namespace

@@ -119,7 +119,8 @@ inline ShardedTable dealt_table(int embedding, int rows, int hot, Index slots) {
   return table;
 }
 
-inline void expect_shards_match_one_engine(const Case& c, int hot, Index slots, const std::function<ChosenDevice(Ranks&)>& device_of) {
+inline void expect_shards_match_one_engine(const Case& c, int hot, Index slots,
+                                           const std::function<ChosenDevice(Ranks&)>& device_of) {
   SCOPED_TRACE(testing::Message() << c.name << ", " << hot << " hot rows, " << slots << " slots");
   const Problem problem(c);
   const auto train_and_predict = [&](const ChosenDevice& device) {

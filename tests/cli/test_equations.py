@@ -30,9 +30,10 @@ def error_of(model, points, exact):
     return np.linalg.norm(model.predict(np.float32(points)) - exact) / np.linalg.norm(exact)
 
 
-def test_the_command_solves_and_its_model_predicts(sprintnn):
+def test_the_command_solves_and_its_model_predicts(sprintnn, device):
     Path("decay.toml").write_text(DECAY)
-    result = sprintnn.json("pde", "decay.toml", "-o", "model", "--iterations", 40)
+    result = sprintnn.json("pde", "decay.toml", "-o", "model", "--iterations", 150, "--device", device)
+    assert result["device"].startswith(device)
     assert result["converged"]
     assert result["residual"] < 1e-5
     assert result["unknowns"] == {}

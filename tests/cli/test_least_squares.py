@@ -57,11 +57,14 @@ def test_on_noisy_rows_it_stops_by_those_held_out(sprintnn):
     assert error_of(load("model")) < 3 / 60
 
 
-def test_derivatives_help_and_are_no_features(sprintnn):
+def test_derivatives_help_and_are_no_features(sprintnn, device):
     write("values.csv", 20)
     write("both.csv", 20, derivatives=True)
     sprintnn("train", "values.csv", "--optimizer", "lm", "-o", "values")
-    sprintnn("train", "both.csv", "--derivatives", DERIVATIVES, "-o", "both")
+    result = sprintnn.json(
+        "train", "both.csv", "--derivatives", DERIVATIVES, "--device", device, "-o", "both"
+    )
+    assert result["device"].startswith(device)
     model = load("both")
     assert model.feature_names == ["a", "b", "c"]
     assert model.targets == ["y"]
@@ -97,7 +100,7 @@ def test_its_penalty_is_that_of_the_other_solvers():
     [
         ("--optimizer lm --hidden 200,200", 2, "at most 20000; make it smaller, or use --optimizer lbfgs"),
         ("--optimizer lm --loss huber", 2, "needs the squared loss"),
-        ("--optimizer lm --dropout 0.1", 2, "not dropout"),
+        ("--optimizer lm --dropout 0.1", 2, "do not take dropout"),
         ("--optimizer lm --lr 0.1", 2, "drop --lr"),
         ("--derivatives dy/da --target y --optimizer sgd", 2, "fitted by Levenberg-Marquardt"),
         ("--derivatives dy/da --target y --scaling quantile", 1, "--scaling"),

@@ -54,6 +54,12 @@ float __uint_as_float(unsigned x);
 long long __double_as_longlong(double x);
 double __longlong_as_double(long long x);
 double fabs(double x);
+double rint(double x);
+double rsqrt(double x);
+bool isfinite(double x);
+template <class T>
+T sqrt(T x);
+void __threadfence();
 bool __all_sync(unsigned lanes, bool predicate);
 unsigned __reduce_max_sync(unsigned lanes, unsigned value);
 float fmaxf(float a, float b);
@@ -63,7 +69,8 @@ float copysignf(float magnitude, float sign);
 int __float2int_rn(float x);
 bool isnan(float x);
 using Function = float(float);
-Function floorf, fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, __expf, __logf;
+Function __saturatef, floorf, fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, cospif, __expf,
+    __logf;
 
 #include "backend/cuda/kernels/columns.cuh"
 #include "backend/cuda/kernels/conv/conv.cuh"
@@ -73,6 +80,7 @@ Function floorf, fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, 
 #include "backend/cuda/kernels/grid/grid.cuh"
 #include "backend/cuda/kernels/lattice.cuh"
 #include "backend/cuda/kernels/library/library.cuh"
+#include "backend/cuda/kernels/matrix/gram.cuh"
 #include "backend/cuda/kernels/matrix/inverse_steps.cuh"
 #include "backend/cuda/kernels/matrix/panel.cuh"
 #include "backend/cuda/kernels/matrix/product.cuh"
@@ -81,6 +89,8 @@ Function floorf, fabsf, sqrtf, rsqrtf, expf, logf, log1pf, tanhf, sinf, sinpif, 
 #include "backend/cuda/kernels/resident/resident.cuh"
 #include "backend/cuda/kernels/streaming/streaming.cuh"
 #include "backend/cuda/kernels/sum_parts.cuh"
+#include "backend/cuda/kernels/tangent/finish.cuh"
+#include "backend/cuda/kernels/tangent/tangent.cuh"
 #include "backend/cuda/kernels/tiled/tiled.cuh"
 
 #pragma clang force_cuda_host_device end

@@ -1,5 +1,5 @@
 // The inverse's error beside that of LAPACK's getrf and getri, both against long double.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

@@ -113,6 +113,50 @@ def test_a_hash_grid_matches_grid_sample(place):
     assert_all_close(passes(ours, x, seed), expected, 2e-5)
 
 
+def eikonal_passes(network, x):
+    x = x.clone().requires_grad_()
+    y = network(x)
+    (slopes,) = torch.autograd.grad(y.sin().sum(), x, create_graph=True)
+    loss = (slopes.norm(dim=1) - 1).square().sum() + y.square().sum()
+    return [loss, *torch.autograd.grad(loss, [x, *network.parameters()])]
+
+
+@pytest.mark.parametrize(("kind", "rows"), [("plain", 1), ("plain", 5001), ("residual", 300)])
+def test_double_backward_matches_torch_nn(place, kind, rows):
+    shape, spec, make_twin = TWINS[kind]
+    ours = Network(shape, spec, 3).to(place)
+    twin = with_weights_of(ours, make_twin().to(place).double())
+    x = torch.randn(rows, *shape, device=place)
+    assert_all_close(eikonal_passes(ours, x), eikonal_passes(twin, x.double()), 5e-5)
+
+
+def test_double_backward_goes_through_a_smoothstep_grid(place):
+    class Twin(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.table = nn.Parameter(torch.zeros(81, 2))
+            self.layers = nn.Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 3))
+
+        def forward(self, x):
+            position = 8 * x + 0.5
+            share = position.frac()
+            high = share**2 * (3 - 2 * share)
+            weights, (i, j) = (1 - high, high), position.long().T
+            corners = [(a, b) for a in (0, 1) for b in (0, 1)]
+            return self.layers(
+                sum(
+                    weights[a][:, :1] * weights[b][:, 1:] * self.table[i + a + 9 * (j + b)]
+                    for a, b in corners
+                )
+            )
+
+    ours = Network(2, "hashgrid:levels=1:base=9:blend=smoothstep,dense:8,tanh", 3).to(place)
+    nn.init.normal_(next(ours.parameters()), std=0.3)
+    twin = with_weights_of(ours, Twin().to(place).double())
+    x = 0.9 * torch.rand(300, 2, device=place)
+    assert_all_close(eikonal_passes(ours, x), eikonal_passes(twin, x.double()), 5e-5)
+
+
 def test_it_takes_any_leading_axes_and_strides(place):
     ours = Network(6, PLAIN, 3).to(place)
     twin = with_weights_of(ours, plain_twin(6).to(place))
@@ -250,8 +294,12 @@ def test_mistakes_are_named():
         network.to_model(classes=["a", "b", "a"])
     x = torch.randn(4, 7, requires_grad=True)
     (slopes,) = torch.autograd.grad(network(x).sum(), x, create_graph=True)
-    with pytest.raises(NotImplementedError, match="first derivatives"):
-        slopes.square().sum().backward()
+    (curvatures,) = torch.autograd.grad(slopes.sum(), x, create_graph=True)
+    with pytest.raises(NotImplementedError, match="third derivatives"):
+        curvatures.square().sum().backward()
+    by_parameters = torch.autograd.grad(network(x).sum(), list(network.parameters()), create_graph=True)
+    with pytest.raises(NotImplementedError, match="by its parameters"):
+        by_parameters[0].square().sum().backward()
 
 
 def test_importing_sprintnn_leaves_torch_alone():

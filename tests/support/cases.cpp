@@ -131,6 +131,8 @@ std::vector<Case> picture_cases() {
       pictures("ActivatedOutputs", 9, 4, "dense:20,tanh,dense:4,scaled-tanh"),
       pictures("ResidualEnds", 9, 9, "layernorm,dense:9:residual=true,tanh,dense:9:residual=true"),
       pictures("WholeTilesOfChannels", 16, 3, "conv:32:1,tanh,conv:18:3:2:1,dense:3"),
+      pictures("WinogradOnOddMaps", 7 * 6, 3,
+               "input:1x7x6,conv:17:1,tanh,conv:19:3:pad=0x1x0x0,tanh,conv:16:3:pad=1,dense:3"),
       pictures("GlobalMaximum", 36, 4, "conv:4:3,globalmaxpool,tanh"),
       pictures("ShiftedRows", 2 * 6 * 5, 3, "input:2x6x5,dense:20,tanh,dense:3"),
       pictures("Digits", 784, 10, "digits")};
@@ -277,6 +279,20 @@ std::vector<Case> coordinate_cases() {
       {.name = "Siren", .widths = {2, 3}, .network = "dense:20,sine:omega=2,dense:18,sine:omega=3,dense:3"}};
 }
 
+/// The loss differs by column, and is NaN for the target of 0 that padding has.
+std::vector<Case> expression_cases() {
+  const expr::Expr target = expr::Expr::variable(1);
+  const expr::Expr error = expr::parse_user_loss("log(cosh(prediction - target))")->value;
+  LossFunction loss = Loss::expression;
+  loss.user = {std::make_shared<const expr::UserFormula>(
+      "by column", error * (1 + 0.1 * expr::Expr::variable(2)) * tanh(target) / target)};
+  return {{.name = "Expressions",
+           .widths = {7, 19, 18},
+           .activation = parse_activation("z*tanh(softplus(z)) + 0.1*atan(z - 1)"),
+           .loss = loss,
+           .numeric_targets = true}};
+}
+
 constexpr int kEncodedColumns = 4;
 
 InputMap every_input_shape(int inputs) {
@@ -327,8 +343,8 @@ bool Case::has_kinks() const {
 const std::vector<Case>& cases() {
   static const std::vector<Case> all = [] {
     std::vector<Case> list = shape_cases();
-    for (const auto& more :
-         {option_cases(), encoding_cases(), picture_cases(), graph_cases(), coordinate_cases()})
+    for (const auto& more : {option_cases(), encoding_cases(), picture_cases(), graph_cases(),
+                             coordinate_cases(), expression_cases()})
       list.insert(list.end(), more.begin(), more.end());
     return list;
   }();

@@ -40,7 +40,8 @@ class CpuEngine final : public SingleEngine {
     for (PackedEmbedding& table : embeddings_) {
       const Index width = table.embedding.width;
       const auto whole = values.subspan(table.shape.offset, table.embedding.categories * width);
-      if (table.shard) table.shard->rows().take(whole, table.state[static_cast<int>(part)].data(), table.stride());
+      if (table.shard)
+        table.shard->rows().take(whole, table.state[static_cast<int>(part)].data(), table.stride());
       for (int code = 0; !table.shard && code < table.embedding.categories; ++code)
         std::copy_n(&whole[code * width], width, table.row(part, code));
     }

@@ -7,7 +7,11 @@
 
 namespace sprintnn::cpu {
 
-/// A function with its routine for the processor's instruction set.
+/// A tile at a time, in float64. `values` may be one of the variables, and `slopes` may be null.
+void run_user_formula(const expr::UserFormula& formula, std::span<const float* const> variables,
+                      float* values, float* slopes, Index count);
+
+/// A function with its routine for the processor's instruction set. The function must outlive it.
 class UnaryRoutine {
  public:
   using Run = void (*)(const float* inputs, float* outputs, float* slopes, Index count,
@@ -17,10 +21,12 @@ class UnaryRoutine {
 
   /// `outputs` may be `inputs`, and `slopes` may be null.
   void operator()(const float* inputs, float* outputs, float* slopes, Index count) const {
+    if (user_ != nullptr) return run_user_formula(*user_, {&inputs, 1}, outputs, slopes, count);
     run_(inputs, outputs, slopes, count, arguments_);
   }
 
  private:
+  const expr::UserFormula* user_;
   Run run_;
   std::array<float, 2> arguments_;
 };

@@ -59,7 +59,9 @@ HWY_EXPORT(unary_routine_here);
 HWY_EXPORT(binary_routine_here);
 
 UnaryRoutine::UnaryRoutine(const UnaryFunction& function)
-    : run_(HWY_DYNAMIC_DISPATCH(unary_routine_here)(function.kind)), arguments_(function.arguments) {}
+    : user_(function.user.get()),
+      run_(user_ != nullptr ? nullptr : HWY_DYNAMIC_DISPATCH(unary_routine_here)(function.kind)),
+      arguments_(function.arguments) {}
 
 BinaryRoutine binary_routine(BinaryFunction function) {
   return HWY_DYNAMIC_DISPATCH(binary_routine_here)(function);

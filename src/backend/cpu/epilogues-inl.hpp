@@ -11,6 +11,7 @@
 #include <array>
 #include <cmath>
 
+#include "backend/cpu/elementwise.hpp"
 #include "backend/cpu/tile_matrix.hpp"
 #include "backend/cpu/vector-inl.hpp"
 #include "core/random.hpp"
@@ -132,6 +133,30 @@ struct TakeLoss {
       log_sums[row] = sum_of(sum);
     }
     for (int row = 0; row < kTile; row += kLanes) store(log(load(&log_sums[row])), &log_sums[row]);
+  }
+};
+
+template <>
+struct TakeLoss<UsersLoss> {
+  static float run(const LossTile& tile) {
+    float loss = 0;
+    std::array<float, kTileArea> terms;
+    for (int first = 0; first < tile.columns; first += kTile) {
+      for (int i = 0; i < kTileArea; ++i)
+        terms[i] = static_cast<float>(std::min(first + i % kTile, tile.columns - 1));
+      float* const deltas = &tile.delta.element(0, first);
+      const std::array<const float*, 3> variables{&tile.outputs.element(0, first),
+                                                  &tile.targets.element(0, first), terms.data()};
+      run_user_formula(*tile.loss.user, variables, terms.data(), deltas, kTileArea);
+      for (int i = 0; i < kTileArea; ++i) {
+        const float weight = tile.weights[i / kTile] / static_cast<float>(tile.columns);
+        // It may be undefined in the padding.
+        const bool counts = weight != 0 && first + i % kTile < tile.columns;
+        deltas[i] = counts ? weight * tile.per_row * deltas[i] : 0;
+        loss += counts ? weight * terms[i] : 0;
+      }
+    }
+    return loss;
   }
 };
 

@@ -27,7 +27,8 @@ HWY_INLINE void load_variable(Strided<const double> from, Index first, Index cou
   }
 }
 
-/// The rarer functions go through the C library, whose results hold for any argument.
+/// Highway's functions hold only within a range. Other arguments, and the rarer functions, go through the C
+/// library.
 HWY_INLINE void run_operator(expr::Operator op, const double* a, const double* b, const double* c,
                              Index count, double* result) {
   const Doubles d;
@@ -35,16 +36,45 @@ HWY_INLINE void run_operator(expr::Operator op, const double* a, const double* b
     for (Index i = 0; i < count; i += kDoubleLanes)
       hn::StoreU(function(hn::LoadU(d, a + i), hn::LoadU(d, b + i)), d, result + i);
   };
+  const auto lies_within = [&](double low, double high) HWY_ATTR {
+    bool all = true;
+    for (Index i = 0; i < count; ++i) all &= a[i] >= low && a[i] <= high;
+    return all;
+  };
+  using enum expr::Operator;
+  if (op == exp && lies_within(-700, 700))
+    return for_vectors([&](auto x, auto /*unused*/) HWY_ATTR { return hn::Exp(d, x); });
+  if (op == log && lies_within(1e-300, 1e300))
+    return for_vectors([&](auto x, auto /*unused*/) HWY_ATTR { return hn::Log(d, x); });
+  if (op == log1p && lies_within(0, 1e300))
+    return for_vectors([&](auto x, auto /*unused*/) HWY_ATTR { return hn::Log1p(d, x); });
+  if (op == sin && lies_within(-3e4, 3e4))
+    return for_vectors([&](auto x, auto /*unused*/) HWY_ATTR { return hn::Sin(d, x); });
+  if (op == cos && lies_within(-3e4, 3e4))
+    return for_vectors([&](auto x, auto /*unused*/) HWY_ATTR { return hn::Cos(d, x); });
   switch (op) {
-    case expr::Operator::add:
+    case abs:
+      return for_vectors([](auto x, auto /*unused*/) HWY_ATTR { return hn::Abs(x); });
+    case sqrt:
+      return for_vectors([](auto x, auto /*unused*/) HWY_ATTR { return hn::Sqrt(x); });
+    case less:
+      return for_vectors([&](auto x, auto y)
+                             HWY_ATTR { return hn::IfThenElseZero(hn::Lt(x, y), hn::Set(d, 1)); });
+    case select:
+      for (Index i = 0; i < count; i += kDoubleLanes) {
+        const auto is_zero = hn::Eq(hn::LoadU(d, a + i), hn::Zero(d));
+        hn::StoreU(hn::IfThenElse(is_zero, hn::LoadU(d, c + i), hn::LoadU(d, b + i)), d, result + i);
+      }
+      return;
+    case add:
       return for_vectors([](auto x, auto y) HWY_ATTR { return hn::Add(x, y); });
-    case expr::Operator::subtract:
+    case subtract:
       return for_vectors([](auto x, auto y) HWY_ATTR { return hn::Sub(x, y); });
-    case expr::Operator::multiply:
+    case multiply:
       return for_vectors([](auto x, auto y) HWY_ATTR { return hn::Mul(x, y); });
-    case expr::Operator::divide:
+    case divide:
       return for_vectors([](auto x, auto y) HWY_ATTR { return hn::Div(x, y); });
-    case expr::Operator::tanh:
+    case tanh:
       return for_vectors([&](auto x, auto /*unused*/)
                              HWY_ATTR { return hn::IfThenElse(hn::Eq(x, x), hn::Tanh(d, x), x); });
     default:

@@ -33,8 +33,15 @@ class Gatherer : TaskRows {
     const Samples& samples = *context_.samples;
     const TileView targets = view(id);
     const int count = columns(id);
+    // Shuffled rows miss the cache, so all are asked for before the first is read.
+    std::array<Index, std::size_t{kMostRowTiles} * kTile> sources{};
     for (int row = 0; row < rows_; ++row) {
-      const Index from = source(row);
+      sources[row] = source(row);
+      if (!samples.targets.empty()) hwy::Prefetch(&samples.targets[sources[row] * count]);
+      if (!samples.classes.empty()) hwy::Prefetch(&samples.classes[sources[row]]);
+    }
+    for (int row = 0; row < rows_; ++row) {
+      const Index from = sources[row];
       for (int first = 0; first < count; first += kTile) {
         float* const to = &targets.element(row, first);
         if (samples.lattice != nullptr) {

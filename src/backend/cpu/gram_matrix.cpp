@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "backend/cpu/matrix_ops.hpp"
+#include "backend/cpu/run_plan.hpp"
 #include "matrix/threads.hpp"
 #include "matrix/views.hpp"
 
@@ -11,8 +12,7 @@ namespace sprintnn::cpu {
 namespace {
 
 constexpr Index kGramPanel = 128;
-constexpr Index kCholeskyPanel = 64;
-constexpr Index kCholeskyRows = 192;
+constexpr Index kBlockArea = kCholeskyBlock * kCholeskyBlock;
 
 }  // namespace
 
@@ -21,7 +21,15 @@ MatrixView<double> GramMatrix::block(Index row, Index column, Index rows, Index 
 }
 
 void GramMatrix::reset(Index size) {
-  if (size != size_) require_memory(size * size * sizeof(double));
+  if (size != size_) {
+    require_memory(size * size * sizeof(double));
+    const Index blocks = ceil_div(size, kCholeskyBlock);
+    // Taller steps make more efficient products, and a shorter plan.
+    steps_ = cholesky_steps(blocks, std::max<Index>(3, blocks / 16));
+    plan_ = plan_cholesky(steps_,
+                          {.workers = threads_, .costs = {.tile_product = 0.2, .task = 1, .hand_over = 0.3}});
+    inverses_.assign(blocks * kBlockArea, 0);
+  }
   size_ = size;
   square_.assign(size * size, 0);
   diagonal_.assign(size, 0);
@@ -47,35 +55,42 @@ void GramMatrix::add(const MatrixView<double>& rows) {
   });
 }
 
+Range GramMatrix::elements(Range blocks) const {
+  const Index first = blocks.first * kCholeskyBlock;
+  return {first, std::min(blocks.count * kCholeskyBlock, size_ - first)};
+}
+
 bool GramMatrix::factor(std::span<const double> added) {
-  for (Index first = 0; first < size_; first += kCholeskyPanel) {
-    const Index columns = std::min(kCholeskyPanel, size_ - first);
-    subtract_earlier_columns(first, columns, added);
-    if (!factor_diagonal_block(first, columns)) return false;
-    divide_rows_below(first, columns);
-  }
-  return true;
-}
-
-void GramMatrix::subtract_earlier_columns(Index first, Index columns, std::span<const double> added) {
-  share_out(ceil_div(size_ - first, kCholeskyRows), threads_, [&](int thread, Index task) {
-    const Index top = first + task * kCholeskyRows;
-    const Index rows = std::min(kCholeskyRows, size_ - top);
-    std::vector<double>& product = products_[thread];
-    product.assign(rows * columns, 0);
-    if (first > 0)
-      multiply_matrices(block(top, 0, rows, first), transposed(block(first, 0, columns, first)),
-                        product.data(), 1);
-    for (Index i = top; i < top + rows; ++i) {
-      for (Index j = first; j < std::min(first + columns, i + 1); ++j) {
-        const double sum = i == j ? diagonal_[i] + added[i] : at(j, i);
-        at(i, j) = sum - product[(i - top) * columns + j - first];
-      }
-    }
+  std::atomic<bool> failed = false;
+  run_plan(plan_, [&](int worker, int index) {
+    const CholeskyStep& step = steps_[index];
+    if (failed) return;
+    subtract_terms(step, added, products_[worker]);
+    if (step.finishes() && step.rows.first > step.column) divide_rows(step, products_[worker]);
+    if (step.finishes() && step.rows.first == step.column && !factor_diagonal_block(step)) failed = true;
   });
+  return !failed;
 }
 
-bool GramMatrix::factor_diagonal_block(Index first, Index size) {
+void GramMatrix::subtract_terms(const CholeskyStep& step, std::span<const double> added,
+                                std::vector<double>& product) {
+  const auto [top, rows] = elements(step.rows);
+  const auto [first, columns] = elements({step.column, 1});
+  const auto [term, terms] = elements(step.terms);
+  product.assign(rows * columns, 0);
+  if (terms > 0)
+    multiply_matrices(block(top, term, rows, terms), transposed(block(first, term, columns, terms)),
+                      product.data(), 1);
+  for (Index i = top; i < top + rows; ++i) {
+    for (Index j = first; j < std::min(first + columns, i + 1); ++j) {
+      const double start = term > 0 ? at(i, j) : i == j ? diagonal_[i] + added[i] : at(j, i);
+      at(i, j) = start - product[(i - top) * columns + j - first];
+    }
+  }
+}
+
+bool GramMatrix::factor_diagonal_block(const CholeskyStep& step) {
+  const auto [first, size] = elements(step.rows);
   for (Index i = first; i < first + size; ++i) {
     for (Index j = first; j <= i; ++j) {
       const double left = at(i, j) - std::transform_reduce(&at(i, first), &at(i, j), &at(j, first), 0.0);
@@ -83,30 +98,22 @@ bool GramMatrix::factor_diagonal_block(Index first, Index size) {
       at(i, j) = i == j ? std::sqrt(left) : left / at(j, j);
     }
   }
-  return true;
-}
-
-/// The diagonal block is inverted, so that the division is a product too.
-void GramMatrix::divide_rows_below(Index first, Index columns) {
-  const Index below = first + columns;
-  std::vector<double> inverse(columns * columns);
-  for (Index j = 0; j < columns; ++j) {
-    double* const column = &inverse[j * columns];
-    for (Index i = j; i < columns; ++i) {
+  for (Index j = 0; j < size; ++j) {
+    double* const column = &inverses_[step.column * kBlockArea + j * size];
+    for (Index i = j; i < size; ++i) {
       const double* const row = &at(first + i, first);
       column[i] = ((i == j ? 1 : 0) - std::transform_reduce(row + j, row + i, column + j, 0.0)) / row[i];
     }
   }
-  share_out(ceil_div(size_ - below, kCholeskyRows), threads_, [&](int thread, Index task) {
-    const Index top = below + task * kCholeskyRows;
-    const Index rows = std::min(kCholeskyRows, size_ - top);
-    std::vector<double>& product = products_[thread];
-    product.resize(rows * columns);
-    multiply_matrices(block(top, first, rows, columns), {inverse.data(), columns, columns}, product.data(),
-                      1);
-    for (Index row = 0; row < rows; ++row)
-      std::copy_n(&product[row * columns], columns, &at(top + row, first));
-  });
+  return true;
+}
+
+void GramMatrix::divide_rows(const CholeskyStep& step, std::vector<double>& product) {
+  const auto [top, rows] = elements(step.rows);
+  const auto [first, columns] = elements({step.column, 1});
+  multiply_matrices(block(top, first, rows, columns),
+                    {&inverses_[step.column * kBlockArea], columns, columns}, product.data(), 1);
+  for (Index row = 0; row < rows; ++row) std::copy_n(&product[row * columns], columns, &at(top + row, first));
 }
 
 void GramMatrix::solve(std::span<double> vector) const {

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "core/arithmetic.hpp"
+#include "matrix/cholesky_steps.hpp"
 #include "sprintnn/matrix.hpp"
 
 namespace sprintnn::cpu {
@@ -30,15 +30,21 @@ class GramMatrix {
   [[nodiscard]] double at(Index row, Index column) const { return square_[row * size_ + column]; }
   [[nodiscard]] MatrixView<double> block(Index row, Index column, Index rows, Index columns) const;
 
-  void subtract_earlier_columns(Index first, Index columns, std::span<const double> added);
-  [[nodiscard]] bool factor_diagonal_block(Index first, Index size);
-  void divide_rows_below(Index first, Index columns);
+  void subtract_terms(const CholeskyStep& step, std::span<const double> added, std::vector<double>& product);
+  [[nodiscard]] bool factor_diagonal_block(const CholeskyStep& step);
+  void divide_rows(const CholeskyStep& step, std::vector<double>& product);
+  /// From blocks to rows or columns.
+  [[nodiscard]] Range elements(Range blocks) const;
 
   int threads_;
   Index size_ = 0;
   std::vector<double> square_;
   /// The sum's. The square has the factor's.
   std::vector<double> diagonal_;
+  /// Of the factor's blocks on the diagonal, transposed, so that dividing by one is a product too.
+  std::vector<double> inverses_;
+  std::vector<CholeskyStep> steps_;
+  Plan plan_;
   std::vector<std::vector<double>> products_{static_cast<std::size_t>(threads_)};
 };
 

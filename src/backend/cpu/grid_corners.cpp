@@ -1,6 +1,12 @@
 // `GridCell` on vectors, which run along the rows.
 #include "backend/cpu/grid_corners.hpp"
 
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/grid_corners.cpp"
 #include <hwy/foreach_target.h>
@@ -10,9 +16,18 @@
 HWY_BEFORE_NAMESPACE();
 namespace sprintnn::cpu::HWY_NAMESPACE {
 
+/// What `GridCell` gives for a tile of points, by corner and then by row.
+struct TileCorners {
+  static constexpr int kMost = 1 << kMostGridAxes;
+
+  /// Where each entry's values start, within the level.
+  std::array<std::array<unsigned, kTile>, kMost> places;
+  std::array<std::array<float, kTile>, kMost> weights;
+};
+
 /// Each axis doubles the corners that are known so far.
-void find_corners_here(const GridShape& grid, const GridLevel& level, const float* points,
-                       TileCorners& corners) {
+HWY_NOINLINE void find_corners(const GridShape& grid, const GridLevel& level, const float* points,
+                               TileCorners& corners) {
   const hn::RebindToUnsigned<Floats> words;
   const auto features = static_cast<unsigned>(grid.features);
   const auto mask = hn::Set(words, level.entries * features - 1);
@@ -42,16 +57,96 @@ void find_corners_here(const GridShape& grid, const GridLevel& level, const floa
   }
 }
 
+/// Calls `visit(first row, its tile's corners)`. The corners are found a tile ahead, and their entries asked
+/// for, since a table seldom fits a core's own cache.
+template <class Visit>
+HWY_INLINE void for_each_tile(const LevelRows& batch, const float* table, Visit visit) {
+  std::array<TileCorners, 2> found;
+  for (Index tile = 0; tile <= tiles_in(batch.rows); ++tile) {
+    if (TileCorners& next = found[tile % 2]; tile < tiles_in(batch.rows)) {
+      find_corners(batch.grid, batch.level, batch.points + tile * batch.grid.axes * kTile, next);
+      // A corner's neighbour along the first axis mostly shares its line.
+      for (int corner = 0; batch.level.entries > kTileArea * kTile && corner < batch.grid.corners();
+           corner += 2) {
+        for (const unsigned place : next.places[corner]) hwy::Prefetch(table + place);
+      }
+    }
+    if (tile > 0) visit((tile - 1) * kTile, found[(tile - 1) % 2]);
+  }
+}
+
+template <int Features>
+void blend_features(const LevelRows& batch, const float* table) {
+  const hn::CappedTag<float, Features> d;
+  const int corners = batch.grid.corners();
+  for_each_tile(batch, table, [&](Index first, const TileCorners& found) HWY_ATTR {
+    const auto rows = static_cast<int>(std::min<Index>(kTile, batch.rows - first));
+    for (std::size_t feature = 0; feature < Features; feature += hn::MaxLanes(d)) {
+      for (int row = 0; row < rows; ++row) {
+        const auto add = [&](int corner, auto sum) HWY_ATTR {
+          return hn::MulAdd(hn::Set(d, found.weights[corner][row]),
+                            hn::LoadU(d, table + found.places[corner][row] + feature), sum);
+        };
+        auto sum = hn::Zero(d);
+        for (int corner = 0; corner < corners; corner += 2) sum = add(corner + 1, add(corner, sum));
+        hn::StoreU(sum, d, batch.features + (first + row) * kTile + feature);
+      }
+    }
+  });
+}
+
+template <int Features>
+void add_deltas(const LevelRows& batch, float* gradient, std::uint8_t* used_lines) {
+  const hn::CappedTag<float, Features> d;
+  const int corners = batch.grid.corners();
+  const float* const deltas = batch.features;
+  for_each_tile(batch, gradient, [&](Index first, const TileCorners& found) HWY_ATTR {
+    const auto rows = static_cast<int>(std::min<Index>(kTile, batch.rows - first));
+    for (std::size_t feature = 0; feature < Features; feature += hn::MaxLanes(d)) {
+      for (int row = 0; row < rows; ++row) {
+        const auto delta = hn::LoadU(d, deltas + (first + row) * kTile + feature);
+        const auto add = [&](int corner) HWY_ATTR {
+          float* const sum = gradient + found.places[corner][row] + feature;
+          hn::StoreU(hn::MulAdd(hn::Set(d, found.weights[corner][row]), delta, hn::LoadU(d, sum)), d, sum);
+        };
+        for (int corner = 0; corner < corners; corner += 2) {
+          add(corner);
+          add(corner + 1);
+        }
+      }
+    }
+    for (int corner = 0; used_lines != nullptr && corner < corners; ++corner) {
+      for (int row = 0; row < rows; ++row) used_lines[found.places[corner][row] / kTile] = 1;
+    }
+  });
+}
+
+void blend_level_here(const LevelRows& batch, const float* table) {
+  static constexpr std::array kByFeatures{blend_features<1>, blend_features<2>, blend_features<4>,
+                                          blend_features<8>};
+  kByFeatures.at(std::countr_zero(static_cast<unsigned>(batch.grid.features)))(batch, table);
+}
+
+void add_level_gradient_here(const LevelRows& batch, float* gradient, std::uint8_t* used_lines) {
+  static constexpr std::array kByFeatures{add_deltas<1>, add_deltas<2>, add_deltas<4>, add_deltas<8>};
+  kByFeatures.at(std::countr_zero(static_cast<unsigned>(batch.grid.features)))(batch, gradient, used_lines);
+}
+
 }  // namespace sprintnn::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace sprintnn::cpu {
 
-HWY_EXPORT(find_corners_here);
+HWY_EXPORT(blend_level_here);
+HWY_EXPORT(add_level_gradient_here);
 
-void find_corners(const GridShape& grid, const GridLevel& level, const float* points, TileCorners& corners) {
-  HWY_DYNAMIC_DISPATCH(find_corners_here)(grid, level, points, corners);
+void blend_level(const LevelRows& batch, const float* table) {
+  HWY_DYNAMIC_DISPATCH(blend_level_here)(batch, table);
+}
+
+void add_level_gradient(const LevelRows& batch, float* gradient, std::uint8_t* used_lines) {
+  HWY_DYNAMIC_DISPATCH(add_level_gradient_here)(batch, gradient, used_lines);
 }
 
 }  // namespace sprintnn::cpu

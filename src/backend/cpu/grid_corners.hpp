@@ -1,21 +1,25 @@
+// A hash grid's lookups and their gradient, on one level.
 #pragma once
 
-#include <array>
+#include <cstdint>
 
+#include "backend/cpu/tile_matrix.hpp"
 #include "core/grid_shape.hpp"
 
 namespace sprintnn::cpu {
 
-/// What `GridCell` gives for a tile of points on one level, by corner and then by row.
-struct TileCorners {
-  static constexpr int kMost = 1 << kMostGridAxes;
-
-  /// Where each entry's values start, within the level.
-  std::array<std::array<unsigned, kTile>, kMost> places;
-  std::array<std::array<float, kTile>, kMost> weights;
+struct LevelRows {
+  const GridShape& grid;
+  const GridLevel& level;
+  /// Each tile of rows has 16 values for each axis.
+  const float* points;
+  Index rows;
+  /// The level's first feature or delta, of the first row. The rows lie a tile's width apart.
+  float* features;
 };
 
-/// `points` has 16 values for each axis.
-void find_corners(const GridShape& grid, const GridLevel& level, const float* points, TileCorners& corners);
+void blend_level(const LevelRows& batch, const float* table);
+/// In the order of the rows. Unless `used_lines` is null, it marks the lines of 16 values that it adds to.
+void add_level_gradient(const LevelRows& batch, float* gradient, std::uint8_t* used_lines);
 
 }  // namespace sprintnn::cpu

@@ -3,7 +3,7 @@
 
 #include "backend/cpu/matrix_kernels.hpp"
 #include "backend/cpu/matrix_ops.hpp"
-#include "backend/cpu/progress_board.hpp"
+#include "backend/cpu/run_plan.hpp"
 #include "core/threads.hpp"
 #include "matrix/threads.hpp"
 #include "matrix/views.hpp"
@@ -71,19 +71,9 @@ class BlockedInverter {
   }
 
   void run_plan(const Plan& plan) {
-    ProgressBoard board(plan, threads_ <= usable_cores());
-#pragma omp parallel num_threads(threads_)
-    {
-      const ScopedIeeeMode mode;
-      if (omp_get_num_threads() == threads_) {
-        board.work(omp_get_thread_num(), 0, [&](const TileTask& task) {
-          run_inversion_step(at_, steps_[task.group], micro_panels_ + task.worker * kMicroPanelsSize);
-        });
-      } else if (omp_get_thread_num() == 0) {
-        // OpenMP granted too few threads, as it does inside a caller's own parallel region.
-        run_alone();
-      }
-    }
+    cpu::run_plan(plan, [&](int worker, int step) {
+      run_inversion_step(at_, steps_[step], micro_panels_ + worker * kMicroPanelsSize);
+    });
   }
 
   int threads_;

@@ -115,7 +115,7 @@ HWY_INLINE void multiply_column_panel(const T* left, const T* right, Index depth
 template <class T>
 HWY_NOINLINE void multiply_edge(const MicroPanelProduct<T>& product, Index column) {
   const Elements<T> tag;
-  HWY_ALIGN T block[kMicroPanelRows * kColumnPanel<T>];
+  HWY_ALIGN T block[kMicroPanelRows * kColumnPanel<T>]{};
   const Index count = std::min(kColumnPanel<T>, product.columns - column);
   const T* const right = product.right + column * product.depth;
   if (count > kWidth<T>) {

@@ -1,9 +1,7 @@
 #include "backend/cpu/packed_grid.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
-#include <type_traits>
 #include <utility>
 
 #include "backend/cpu/grid_corners.hpp"
@@ -11,27 +9,18 @@
 namespace sprintnn::cpu {
 namespace {
 
-/// Calls `visit(row, its tile's corners, their number, the features as a constant)`.
-template <class Visit>
-void for_each_point(const GridShape& grid, int level, TileView points, Index rows, Visit visit) {
-  const auto run = [&](auto features) {
-    const int corners = grid.corners();
-    std::array<float, std::size_t{kMostGridAxes} * kTile> by_axis{};
-    TileCorners found;
-    for (Index first = 0; first < rows; first += kTile) {
-      const Index end = std::min(first + kTile, rows);
-      for (int axis = 0; axis < grid.axes; ++axis) {
-        for (Index row = first; row < end; ++row)
-          by_axis[axis * kTile + row - first] = points.data[row * kTile + axis];
-      }
-      find_corners(grid, grid.levels[level], by_axis.data(), found);
-      for (Index row = first; row < end; ++row) visit(row, found, corners, features);
+/// As `LevelRows` has them. They last until the thread's next call.
+const float* points_by_axis(TileView points, Index rows, int axes) {
+  thread_local std::vector<float> by_axis;
+  by_axis.resize(std::max<Index>(round_up(rows, kTile) * axes, std::ssize(by_axis)));
+  for (Index first = 0; first < rows; first += kTile) {
+    for (Index axis = 0; axis < axes; ++axis) {
+      for (Index row = 0; row < kTile; ++row)
+        by_axis[first * axes + axis * kTile + row] =
+            first + row < rows ? points.data[(first + row) * kTile + axis] : 0;
     }
-  };
-  if (grid.features == 1) return run(std::integral_constant<int, 1>());
-  if (grid.features == 2) return run(std::integral_constant<int, 2>());
-  if (grid.features == 4) return run(std::integral_constant<int, 4>());
-  run(std::integral_constant<int, 8>());
+  }
+  return by_axis.data();
 }
 
 }  // namespace
@@ -61,19 +50,10 @@ void PackedGrid::read(State part, std::span<float> values) const {
 }
 
 void PackedGrid::encode(TileView points, Index rows, TileView outputs) const {
+  const float* const by_axis = points_by_axis(points, rows, shape_.axes);
   for (int level = 0; level < shape_.level_count(); ++level) {
-    const float* const table = start_of(state_[static_cast<int>(State::weights)], level);
-    float* const column = &outputs.element(0, level * shape_.features);
-    for_each_point(shape_, level, points, rows,
-                   [=](Index row, const TileCorners& found, int corners, auto features) {
-                     std::array<float, features> sums{};
-                     for (int corner = 0; corner < corners; ++corner) {
-                       const float* const entry = table + found.places[corner][row % kTile];
-                       for (int i = 0; i < features; ++i)
-                         sums[i] += found.weights[corner][row % kTile] * entry[i];
-                     }
-                     std::memcpy(column + row * kTile, sums.data(), sizeof sums);
-                   });
+    blend_level({shape_, shape_.levels[level], by_axis, rows, &outputs.element(0, level * shape_.features)},
+                start_of(state_[static_cast<int>(State::weights)], level));
   }
 }
 
@@ -97,24 +77,22 @@ void PackedGrid::backward(TileView points, TileView deltas, Index rows, TileView
   });
 }
 
-PackedGrid::Level PackedGrid::sum_gradient(int level, TileView points, TileView deltas, Index rows) {
-  float* const gradient = start_of(gradient_, level);
-  std::uint8_t* const used = &used_lines_[starts_[level] / kTile];
-  const float* const column = &deltas.element(0, level * shape_.features);
-  for_each_point(shape_, level, points, rows,
-                 [=](Index row, const TileCorners& found, int corners, auto features) {
-                   std::array<float, features> delta;
-                   std::memcpy(delta.data(), column + row * kTile, sizeof delta);
-                   for (int corner = 0; corner < corners; ++corner) {
-                     const std::size_t place = found.places[corner][row % kTile];
-                     const float weight = found.weights[corner][row % kTile];
-                     for (int i = 0; i < features; ++i) gradient[place + i] += weight * delta[i];
-                     used[place / kTile] = 1;
-                   }
-                 });
-  return {{start_of(state_[0], level), start_of(state_[1], level), start_of(state_[2], level)},
-          gradient,
-          {used, used + (starts_[level + 1] - starts_[level]) / kTile}};
+void PackedGrid::sum_gradients(Range levels, TileView points, TileView deltas, Index rows,
+                               const std::function<void(const Level&)>& use) {
+  const float* const by_axis = points_by_axis(points, rows, shape_.axes);
+  for (auto level = static_cast<int>(levels.first); level < levels.end(); ++level) {
+    const std::span used =
+        std::span(used_lines_).subspan(starts_[level] / kTile, (starts_[level + 1] - starts_[level]) / kTile);
+    // With so many rows, few lines go unused, and marking the others would cost more than visiting them.
+    const bool uses_most = rows >= std::ssize(used);
+    if (uses_most) std::ranges::fill(used, 1);
+    add_level_gradient(
+        {shape_, shape_.levels[level], by_axis, rows, &deltas.element(0, level * shape_.features)},
+        start_of(gradient_, level), uses_most ? nullptr : used.data());
+    use({{start_of(state_[0], level), start_of(state_[1], level), start_of(state_[2], level)},
+         start_of(gradient_, level),
+         used});
+  }
 }
 
 }  // namespace sprintnn::cpu

@@ -32,8 +32,9 @@ class PackedGrid {
     std::span<std::uint8_t> used_lines;
   };
 
-  /// Adds up one level's gradient, in the order of the rows. The caller leaves it and its marks 0 again.
-  Level sum_gradient(int level, TileView points, TileView deltas, Index rows);
+  /// Adds up each level's gradient, in the order of the rows. `use` leaves it and its marks 0 again.
+  void sum_gradients(Range levels, TileView points, TileView deltas, Index rows,
+                     const std::function<void(const Level&)>& use);
 
  private:
   [[nodiscard]] float* start_of(const TileMatrix& table, int level) const {

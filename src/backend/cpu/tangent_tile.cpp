@@ -63,8 +63,13 @@ void TangentTile::forward(const TangentGraph& graph, const double* parameters, c
     for (Index i = 0; i < width(0); ++i)
       inputs[i] = (rows.first[row * rows.stride + i] - scaling.shift[i]) * scaling.scale[i];
     for (Index stream = 0; stream < streams(); ++stream) {
-      if (const Derivative& by = graph.streams[stream]; by.size() == 1)
-        inputs[stream * plane(0) + by[0]] = scaling.scale[by[0]];
+      const Derivative& by = graph.streams[stream];
+      for (Index i = 0; by.size() == 1 && i < width(0); ++i) {
+        const double along = by[0] == width(0) ? rows.first[row * rows.stride + width(0) + i]
+                             : by[0] == i      ? 1
+                                               : 0;
+        inputs[stream * plane(0) + i] = along * scaling.scale[i];
+      }
     }
   }
   for (int step = 1; step < std::ssize(values_); ++step)
@@ -106,10 +111,8 @@ void TangentTile::write_gradient_of_each_row(Strided<double> jacobian) const {
                       values_[operand].data(),
                       {jacobian.first + op.weights.learned, jacobian.stride}});
     }
-    for (Index row = 0; op.biases.learned >= 0 && row < rows_; ++row)
-      std::copy_n(deltas + row * width(step), width(step),
-                  jacobian.first + row * jacobian.stride + op.biases.learned);
   });
+  add_gradients_of_vectors(jacobian);
 }
 
 void TangentTile::add_gradient_of_all_rows(double* gradient) {
@@ -121,14 +124,65 @@ void TangentTile::add_gradient_of_all_rows(double* gradient) {
                         {values_[operand].data(), streams() * rows_, width(operand)}, product_.data(), 1);
       add_doubles(product_.data(), std::ssize(product_), gradient + op.weights.learned);
     }
-    for (Index row = 0; op.biases.learned >= 0 && row < rows_; ++row)
-      add_doubles(deltas + row * width(step), width(step), gradient + op.biases.learned);
   });
+  add_gradients_of_vectors({gradient, 0});
+}
+
+void TangentTile::add_gradients_of_vectors(Strided<double> gradients) const {
+  for (int step = 1; step < std::ssize(values_); ++step) {
+    const auto add = [&](const tangent::Place& place, auto within) {
+      for (Index row = 0; place.learned >= 0 && row < rows_; ++row) {
+        double* const sums = gradients.first + row * gradients.stride + place.learned;
+        for (Index i = 0; i < width(step); ++i)
+          sums[within(row, i)] += gradients_[step][row * width(step) + i];
+      }
+    };
+    const auto& op = graph_->steps[step].op;
+    if (const auto* dense = std::get_if<tangent::Dense>(&op))
+      add(dense->biases, [](Index, Index i) { return i; });
+    if (const auto* constant = std::get_if<tangent::Constant>(&op))
+      add(constant->place, [&](Index, Index i) { return i * constant->stride; });
+    if (const auto* lookup = std::get_if<tangent::Lookup>(&op))
+      add(lookup->table,
+          [&](Index row, Index i) { return place_in_table(*lookup, step, row * width(step) + i); });
+  }
 }
 
 void TangentTile::run(const tangent::Constant& op, int step) {
-  for (Index row = 0; row < rows_; ++row)
-    std::copy_n(parameters_ + op.offset, width(step), &values_[step][row * width(step)]);
+  for (Index i = 0; i < plane(step); ++i)
+    values_[step][i] = parameters_[op.place.offset + i % width(step) * op.stride];
+}
+
+void TangentTile::run(const tangent::Literal& op, int step) {
+  for (Index row = 0; row < rows_; ++row) std::ranges::copy(op.values, &values_[step][row * width(step)]);
+}
+
+void TangentTile::run(const tangent::Repeat& op, int step) {
+  const int operand = graph_->steps[step].operands.front();
+  for (Index row = 0; row < streams() * rows_; ++row) {
+    for (Index i = 0; i < width(step); ++i)
+      values_[step][row * width(step) + i] = values_[operand][row * width(operand) + op.sources[i]];
+  }
+}
+
+void TangentTile::go_back(const tangent::Repeat& op, int step) {
+  const int operand = graph_->steps[step].operands.front();
+  for (Index row = 0; row < streams() * rows_; ++row) {
+    for (Index i = 0; i < width(step); ++i)
+      gradients_[operand][row * width(operand) + op.sources[i]] += gradients_[step][row * width(step) + i];
+  }
+}
+
+Index TangentTile::place_in_table(const tangent::Lookup& op, int step, Index element) const {
+  std::array<double, kMostGridAxes> lower{};
+  std::ranges::transform(graph_->steps[step].operands, lower.begin(),
+                         [&](int axis) { return values_[axis][element]; });
+  return op.place(static_cast<int>(element % width(step)), lower.data());
+}
+
+void TangentTile::run(const tangent::Lookup& op, int step) {
+  for (Index i = 0; i < plane(step); ++i)
+    values_[step][i] = parameters_[op.table.offset + place_in_table(op, step, i)];
 }
 
 void TangentTile::run(const tangent::Dense& op, int step) {

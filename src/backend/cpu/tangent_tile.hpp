@@ -2,15 +2,9 @@
 #pragma once
 
 #include "backend/cpu/float64_kernels.hpp"
-#include "step/tangents.hpp"
+#include "backend/least_squares.hpp"
 
 namespace sprintnn::cpu {
-
-/// An input of the network is (column - shift) × scale, and derivatives are by the column.
-struct InputScaling {
-  std::vector<double> shift;
-  std::vector<double> scale;
-};
 
 /// One thread's. Each step's values and gradients lie as [stream][row][column].
 class TangentTile {
@@ -26,7 +20,11 @@ class TangentTile {
   [[nodiscard]] Strided<double> output_gradient(int stream, int column);
   void backward();
 
-  /// Both follow `backward`, and go by the list of the parameters that learn.
+  /// These follow `backward`. The last two add to the list of the parameters that learn, but the first of
+  /// them overwrites a dense layer's weights.
+  [[nodiscard]] std::span<const double> input_gradient() const {
+    return std::span(gradients_[0]).first(plane(0));
+  }
   void write_gradient_of_each_row(Strided<double> jacobian) const;
   void add_gradient_of_all_rows(double* gradient);
 
@@ -38,15 +36,24 @@ class TangentTile {
   [[nodiscard]] Index plane(int step) const { return rows_ * width(step); }
 
   void run(const tangent::Constant& op, int step);
+  void run(const tangent::Literal& op, int step);
   void run(const tangent::Dense& op, int step);
   void run(const tangent::Pointwise& op, int step);
   void run(const tangent::Columns& op, int step);
+  void run(const tangent::Repeat& op, int step);
   void run(const tangent::Mean& op, int step);
-  void go_back(const tangent::Constant& /*op*/, int /*step*/) {}
+  void run(const tangent::Lookup& op, int step);
   void go_back(const tangent::Dense& op, int step);
   void go_back(const tangent::Pointwise& op, int step);
   void go_back(const tangent::Columns& op, int step);
+  void go_back(const tangent::Repeat& op, int step);
   void go_back(const tangent::Mean& op, int step);
+  /// The others have no operand that learns.
+  void go_back(const auto& /*op*/, int /*step*/) {}
+
+  [[nodiscard]] Index place_in_table(const tangent::Lookup& op, int step, Index element) const;
+  /// Those of the biases, the constants and the table.
+  void add_gradients_of_vectors(Strided<double> gradients) const;
 
   template <class Number, class Tensor>
   void list_streams(Tensor& tensor, int step, std::vector<Strided<Number>>& list) const;

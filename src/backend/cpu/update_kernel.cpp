@@ -144,12 +144,11 @@ class PatchTask {
   }
 
   void operator()(const op::UpdateGrid& update) const {
-    for (auto level = static_cast<int>(outputs_.first); level < outputs_.end(); ++level) {
-      routine_for<AdvanceLevel>(update.optimizer, Optimizers())(
-          context_.grid->sum_gradient(level, context_.tensors[update.input].view,
-                                      context_.tensors[update.delta].view, context_.rows),
-          context_.step.under(context_.plan->graph.shapes.grid_rule));
-    }
+    const auto advance = routine_for<AdvanceLevel>(update.optimizer, Optimizers());
+    const StepValues step = context_.step.under(context_.plan->graph.shapes.grid_rule);
+    context_.grid->sum_gradients(outputs_, context_.tensors[update.input].view,
+                                 context_.tensors[update.delta].view, context_.rows,
+                                 [&](const PackedGrid::Level& level) { advance(level, step); });
   }
 
   void operator()(const op::FetchRows& fetch) const {

@@ -76,12 +76,15 @@ HWY_INLINE Condition inside(int column, int columns) {
 #include "expr/formulas.inl"
 #undef SPRINTNN_FORMULA
 
+struct UsersLoss;
+
 // Each list is in the order of its enumeration.
 template <class... Formulas>
 struct FormulaList {};
 using BinaryFunctions = FormulaList<Add, Subtract, Multiply, Divide, Minimum, Maximum, Greater>;
 using Losses = FormulaList<CrossEntropy, CrossEntropy, BinaryCrossEntropy, Squared, Absolute, Huber, Poisson,
-                           Gamma, Tweedie, Quantile>;
+                           Gamma, Tweedie, Quantile, UsersLoss>;
+// Levenberg-Marquardt, which is last, has an engine of its own and never reaches a kernel.
 using Optimizers = FormulaList<Sgd, Adam, Adamw, Nesterov, Lbfgs, Lbfgs>;
 
 /// `Routine<Formula>::run` for the formula of `option`.

@@ -188,7 +188,8 @@ class CudaEngine final : public SingleEngine {
   }
 
   void prepare_prediction(Index rows) {
-    rows = prediction_batch(shapes(), is_sharded() ? std::min(rows, EmbeddingTables::kMostFetchedRows) : rows);
+    rows =
+        prediction_batch(shapes(), is_sharded() ? std::min(rows, EmbeddingTables::kMostFetchedRows) : rows);
     if (rows == prediction_batch_) return;
     predictor_ =
         load(prediction_step(spec_, rows), {.to_points = spec_.prediction == Prediction::input_gradient});

@@ -7,6 +7,7 @@
 #include "backend/cuda/feed/no_scaling.hpp"
 #include "backend/cuda/feed/sample_feed.hpp"
 #include "backend/cuda/runtime/event.hpp"
+#include "backend/cuda/tangent/second_order.hpp"
 
 namespace sprintnn::cuda {
 namespace {
@@ -39,10 +40,7 @@ class CudaLayer final : public AutogradLayer {
   }
 
   void run(const LayerCall& call) override {
-    gpu_.use_stream(call.stream);
-    // The calls share their scratch memory, so they take turns even on different streams.
-    const bool captured = gpu_.is_capturing(call.stream);
-    if (!captured) last_call_.precede(call.stream);
+    const bool captured = begin(call);
     Program& program = program_for(call.step(), captured);
     workspace_.state = {call.parameters, call.parameter_gradient, unused_moments_.as<float>()};
     if (call.dropout_key != nullptr)
@@ -63,16 +61,38 @@ class CudaLayer final : public AutogradLayer {
     if (!captured) last_call_.record(call.stream);
   }
 
+  void run_second_order(const LayerCall& call) override {
+    const bool captured = begin(call);
+    if (!second_order_) {
+      refuse_to_prepare_if(captured);
+      second_order_.emplace(gpu_, network_);
+    }
+    second_order_->run(call);
+    if (!captured) last_call_.record(call.stream);
+  }
+
  private:
+  /// The calls share their scratch memory, so they take turns even on different streams. Returns whether the
+  /// stream is captured.
+  bool begin(const LayerCall& call) {
+    gpu_.use_stream(call.stream);
+    const bool captured = gpu_.is_capturing(call.stream);
+    if (!captured) last_call_.precede(call.stream);
+    return captured;
+  }
+
+  static void refuse_to_prepare_if(bool captured) {
+    if (!captured) return;
+    fail<DeviceError>(
+        "a network cannot prepare its kernels while a CUDA graph is captured; run the same step once "
+        "before the capture");
+  }
+
   /// None is ever dropped, since a captured graph may refer to its memory.
   Program& program_for(const Training& step, bool captured) {
     const auto found = std::ranges::find(programs_, step, &Loaded::step);
     if (found != programs_.end()) return *found->program;
-    if (captured) {
-      fail<DeviceError>(
-          "a network cannot prepare its kernels while a CUDA graph is captured; run the same step once "
-          "before the capture");
-    }
+    refuse_to_prepare_if(captured);
     PlannedStep planned = plan_step(training_step(network_, step),
                                     facts_of(gpu_, SampleFeed::any_kernel(module_), workspace_.precision),
                                     {.required = required_, .may_be_captured = true});
@@ -96,6 +116,7 @@ class CudaLayer final : public AutogradLayer {
   Buffer values_{gpu_, sizeof(StepValues)};
   Buffer unused_moments_{gpu_, network_.shapes().parameter_count * sizeof(float)};
   std::vector<Loaded> programs_;
+  std::optional<tangents::SecondOrderPass> second_order_;
 };
 
 }  // namespace

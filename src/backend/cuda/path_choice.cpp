@@ -10,6 +10,7 @@
 #include "backend/cuda/paths/streaming/path.hpp"
 #include "backend/cuda/paths/streaming/program.hpp"
 #include "backend/cuda/paths/tiled/path.hpp"
+#include "backend/cuda/paths/user_formulas.hpp"
 
 namespace sprintnn::cuda {
 namespace {
@@ -69,7 +70,11 @@ std::optional<Offer> best_offer(const KernelGraph& graph, const DeviceFacts& dev
 }
 
 PlannedStep plan_step(const GraphInParts& step, const DeviceFacts& device, const PathRequest& request) {
-  if (const std::optional<Bid> bid = best_bid(step(1), device, request)) return bid->path->plan(step, device);
+  if (const std::optional<Bid> bid = best_bid(step(1), device, request)) {
+    PlannedStep planned = bid->path->plan(step, device);
+    planned.source.text.insert(0, user_definitions(planned.plan.graph));
+    return planned;
+  }
   if (!request.required) fail<std::logic_error>("no path of the GPU recognises every kernel of this step");
   fail<std::logic_error>("the GPU's {} path does not take this step under the schedule {}",
                          name_of(*request.required), name_of(request.schedule));
@@ -107,8 +112,7 @@ grid::Passes grid_passes(const Training& training) {
   return {training.optimizer, training.part == StepPart::backward_to_inputs};
 }
 
-std::unique_ptr<Program> load_program(const Workspace& workspace, PlannedStep planned,
-                                      grid::Passes passes) {
+std::unique_ptr<Program> load_program(const Workspace& workspace, PlannedStep planned, grid::Passes passes) {
   const auto make = [&](const Workspace& own) {
     return planned.make_program(own, std::move(planned.plan), planned.source);
   };

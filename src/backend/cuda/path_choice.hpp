@@ -42,7 +42,6 @@ GraphInParts prediction_step(const EngineSpec& spec, Index rows);
 grid::Passes grid_passes(const Training& training);
 
 /// Loads such a step, and around it the workspace's grid, if there is one.
-std::unique_ptr<Program> load_program(const Workspace& workspace, PlannedStep planned,
-                                      grid::Passes passes);
+std::unique_ptr<Program> load_program(const Workspace& workspace, PlannedStep planned, grid::Passes passes);
 
 }  // namespace sprintnn::cuda

@@ -48,12 +48,16 @@ Sloped tweedie_deviance(double power, double log_mean, double target) {
           slope};
 }
 
+Sloped as_sloped(const std::vector<double>& results) { return {results[0], results[1]}; }
+
 }  // namespace
 
 Sloped activate(const UnaryFunction& function, double z) {
   using Kind = UnaryFunction::Kind;
   const auto [a, b] = function.arguments;
   switch (function.kind) {
+    case Kind::expression:
+      return as_sloped(function.user->program.run({&z, 1}));
     case Kind::identity:
       return {z, 1};
     case Kind::relu:
@@ -157,6 +161,8 @@ Sloped output_loss(const LossFunction& loss, std::size_t column, double output, 
       const double share = error < 0 ? loss.argument(column) : 1 - loss.argument(column);
       return {share * std::abs(error), share * sign};
     }
+    case Loss::expression:
+      return as_sloped(loss.user->program.run(std::array{output, target, static_cast<double>(column)}));
     case Loss::automatic:
     case Loss::cross_entropy:
       break;

@@ -1,4 +1,5 @@
-// The rows of a sharded table that one rank stores: first its copies of the hot ones, then those that it owns.
+// The rows of a sharded table that one rank stores: first its copies of the hot ones, then those that it
+// owns.
 #pragma once
 
 #include <span>

@@ -1,6 +1,6 @@
 #include "formats/array/binary_array.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "formats/array/npy.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <cstring>

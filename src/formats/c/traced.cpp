@@ -8,6 +8,7 @@
 #include <tuple>
 #include <vector>
 
+#include "expr/printer.hpp"
 #include "formats/c/source.hpp"
 #include "step/step_values.hpp"
 
@@ -151,6 +152,12 @@ Traced printed(const Trace& trace, const Sloped& result, Wanted wanted) {
 }  // namespace tracing
 
 Traced traced_function(const UnaryFunction& function, Wanted wanted, const std::string& z) {
+  if (function.user) {
+    const expr::Expr& value = function.user->value;
+    const expr::Program program(std::array{wanted == Wanted::value ? value : partial_derivative(value, 0)});
+    const expr::Printed printed = print(program, false, [&](int /*variable*/) { return z; });
+    return {printed.statements, printed.results.front()};
+  }
   tracing::Trace trace;
   const auto formula = tracing::kUnaryFormulas.at(static_cast<std::size_t>(function.kind));
   return printed(trace, formula(given(trace, z), function.arguments), wanted);

@@ -1,6 +1,6 @@
 #include "formats/html/chart_scale.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "formats/html/html.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sprintnn::report {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/matrix/matrix_market.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-// The model format, which docs/model-format.md specifies.
+// The model format, which docs/internals/model-format.md specifies.
 #pragma once
 
 #include <filesystem>

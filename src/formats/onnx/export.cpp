@@ -1,6 +1,6 @@
 #include "formats/onnx/export.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

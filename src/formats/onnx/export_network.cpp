@@ -3,6 +3,7 @@
 #include <array>
 #include <numbers>
 
+#include "formats/onnx/export_expression.hpp"
 #include "formats/onnx/export_grid.hpp"
 #include "formats/onnx/traced.hpp"
 
@@ -17,6 +18,8 @@ std::string write_function(GraphWriter& writer, const UnaryFunction& function, c
   };
   const auto [first, second] = function.arguments;
   switch (function.kind) {
+    case expression:
+      return write_expression(writer, function.user->value, z);
     case relu:
       return writer.node("Relu", {z});
     case leaky_relu:

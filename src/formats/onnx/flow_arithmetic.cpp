@@ -55,7 +55,8 @@ Value combined(BinaryFunction function, const Value& left, const Value& right) {
 std::optional<Value> gated(const Value& factor, const Value& gate) {
   const bool is_erf = gate.stage->applies(Function::erf);
   if (!gate.argument || (!is_erf && !gate.stage->applies(Function::sigmoid)) || factor.dims != gate.dims ||
-      gate.numbers != (is_erf ? gate.scales : std::vector(gate.size(), 0.0)))
+      !(is_erf ? gate.numbers == gate.scales
+               : std::ranges::count(gate.numbers, 0.0) == std::ssize(gate.numbers)))
     return std::nullopt;
   // 1 + erf(x) is twice the normal distribution function of √2 x.
   const Value argument = affine(*gate.argument, is_erf ? std::numbers::sqrt2 : 1);

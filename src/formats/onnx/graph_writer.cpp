@@ -1,6 +1,6 @@
 #include "formats/onnx/graph_writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,5 +1,5 @@
 // The operators that make constants or move values about. They work alike on constants and on flows.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

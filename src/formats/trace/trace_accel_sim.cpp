@@ -1,6 +1,6 @@
 // Accel-Sim's .traceg: "-key = value" lines, and then each block's instructions, warp by warp:
 //   [line] pc mask count destinations... opcode count sources... width [mode addresses...] [extras]
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <unordered_map>

@@ -6,13 +6,12 @@
 #include <numbers>
 
 #include "core/fail.hpp"
-#include "core/stopwatch.hpp"
+#include "tools/bench/median_time.hpp"
 #include "train/epoch_runner.hpp"
 
 namespace sprintnn::bench {
 namespace {
 
-constexpr int kBlocks = 5;
 constexpr double kCheckedMultiplyAdds = 2e7;
 constexpr OptimizerSchedule kOptimizer{.peak_rate = 1e-4};
 
@@ -36,24 +35,6 @@ EngineSpec for_both_jobs(const Workload& workload, const Ablation& ablation) {
   spec.prediction_rows = workload.prediction_batch;
   spec.ablation = ablation;
   return spec;
-}
-
-template <class Block>
-double median_microseconds(Index units, Block block) {
-  block();
-  std::array<double, kBlocks> times{};
-  for (double& time : times) {
-    const Stopwatch stopwatch;
-    block();
-    time = stopwatch.seconds() * 1e6 / static_cast<double>(units);
-  }
-  std::ranges::sort(times);
-  return times[kBlocks / 2];
-}
-
-void check_fall(const Workload& workload, double first_loss, double last_loss) {
-  if (!(last_loss < first_loss))
-    fail<Error>("{}: the loss went from {} to {}, so no time is given", workload.name, first_loss, last_loss);
 }
 
 /// The last rows of the batch, as many as the reference can do in a moment.
@@ -111,7 +92,7 @@ EngineSpec training_spec(const Workload& workload) {
           .input_map = plain_inputs(workload.network),
           .training = Training{.loss = workload.classify ? Loss::cross_entropy : Loss::squared,
                                .batch = workload.batch},
-          .planned_steps = (kBlocks + 1) * workload.steps};
+          .planned_steps = (kTimedBlocks + 1) * workload.steps};
 }
 
 NetworkBenchmark::NetworkBenchmark(const Workload& workload, const SyntheticData& data,
@@ -134,7 +115,7 @@ double NetworkBenchmark::time_training() {
     const Index end = runner.steps_done() + workload_.steps;
     while (runner.steps_done() < end) last_loss = runner.run_epochs(end - runner.steps_done());
   });
-  check_fall(workload_, first_loss, last_loss);
+  check_fall(workload_.name, first_loss, last_loss);
   return time;
 }
 
@@ -182,7 +163,7 @@ double time_members(const Workload& workload, const SyntheticData& data, const C
   const std::vector<std::optional<double>> first = last;
   const double time = median_microseconds(ceil_div(workload.rows, workload.batch), run_epoch);
   for (std::size_t i = 0; i < members; ++i)
-    check_fall(workload, first[i].value_or(NAN), last[i].value_or(NAN));
+    check_fall(workload.name, first[i].value_or(NAN), last[i].value_or(NAN));
   engine->predict_members(std::vector(members, RowOrder{.count = workload.prediction_batch}));
   check_outputs(workload, data.samples(), engine->read_member(members - 1, State::weights),
                 engine->member_outputs(members - 1), device.precision);

@@ -1,6 +1,6 @@
 #include "tools/bench/workloads.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -103,7 +103,8 @@ Workload find_workload(std::string_view name) {
     if (error == std::errc() && stop == end && many.members > 0 && many.members <= kMostMembers) return many;
   }
   fail<OptionError>(
-      "there is no workload {}; use {}, or widths and a batch such as 64-200-200-10@1000; "
+      "there is no workload {}; use {}, burgers20, burgers64, or widths and a batch such as "
+      "64-200-200-10@1000; "
       "table-x128 is that many members",
       in_quotes(name), fmt::join(names, ", "));
 }

@@ -1,6 +1,6 @@
 #include "tools/report/grid_mapping_text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -30,13 +30,14 @@ std::string grid_mapping_as_text(const GridShape& grid, const divergence::GridMa
   return fmt::format(
       "The lookups copy {} of the hash grid's levels to shared memory.\n"
       "The hash grid's gradient takes the points {}: {:.1f} us in their own order, and {:.1f} shuffled.\n{}",
-      mapping.levels_on_chip,
-      mapping.shuffles ? "shuffled" : "as they come", mapping.ordered_microseconds,
+      mapping.levels_on_chip, mapping.shuffles ? "shuffled" : "as they come", mapping.ordered_microseconds,
       mapping.shuffled_microseconds, columns_of_numbers(table, "  "));
 }
 
 nlohmann::ordered_json grid_mapping_as_json(const GridShape& grid, const divergence::GridMapping& mapping) {
-  nlohmann::ordered_json object{{"levels_on_chip", mapping.levels_on_chip}, {"shuffles", mapping.shuffles},
+  nlohmann::ordered_json object{{"levels_on_chip", mapping.levels_on_chip},
+                                {"owners", mapping.owners},
+                                {"shuffles", mapping.shuffles},
                                 {"ordered_us", mapping.ordered_microseconds},
                                 {"shuffled_us", mapping.shuffled_microseconds}};
   for (int index = 0; const divergence::LevelMapping& level : mapping.levels) {

@@ -1,6 +1,6 @@
 #include "tools/report/sweep_page.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/atomic_file.hpp"
 #include "formats/html/html.hpp"

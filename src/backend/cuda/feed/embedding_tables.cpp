@@ -26,7 +26,8 @@ EmbeddingTables::Table EmbeddingTables::make_table(int index) const {
   own.rule = shapes.tables[index].rule;
   for (ShardedTable& sharded : spec_.shards ? std::span(spec_.shards->tables) : std::span<ShardedTable>()) {
     if (sharded.embedding != index) continue;
-    table.exchange = std::make_unique<RowExchange>(gpu_, module_[kRouteRows], sharded, own.width, *spec_.ranks);
+    table.exchange =
+        std::make_unique<RowExchange>(gpu_, module_[kRouteRows], sharded, own.width, *spec_.ranks);
     own.stored_rows = static_cast<int>(table.exchange->rows().count());
     table.places.upload<int>(table.exchange->rows().places());
     own.places = table.places.as<int>();
@@ -89,7 +90,8 @@ void EmbeddingTables::fetch(const Samples& samples, const RowOrder& order, Index
     if (!table.exchange) continue;
     const Embedding& embedding = spec_.network.shapes().embeddings[table.exchange->table().embedding];
     for (Index i = 0; i < count; ++i)
-      codes[i] = embedding.code(samples.feature(order[first + i], embedding.source, spec_.input_map.row_size()));
+      codes[i] =
+          embedding.code(samples.feature(order[first + i], embedding.source, spec_.input_map.row_size()));
     table.exchange->fetch(lookups, table.on_device, *transport_);
     if (training) table.exchange->record_traffic();
   }

@@ -31,8 +31,9 @@ class EmbeddingTables {
   /// The most rows that one such job may have, so that its sort takes bounded memory.
   [[nodiscard]] Index most_rows() const;
 
-  /// Each launch with a sharded table needs this first. Every rank must call it, `read` and `review_traffic` together.
-  /// For `count` positions of the order. In training a rank takes its share of those, and otherwise all.
+  /// Each launch with a sharded table needs this first. Every rank must call it, `read` and `review_traffic`
+  /// together. For `count` positions of the order. In training a rank takes its share of those, and otherwise
+  /// all.
   void fetch(const Samples& samples, const RowOrder& order, Index first, Index count, bool training);
   void review_traffic();
 

@@ -27,7 +27,8 @@ divergence::Mapping map_rows(const EngineSpec& spec, const Samples& samples, con
       choose_mapping(rows_site(samples, spec.input_map, spec.network.shapes().embeddings, rows), usage);
   const std::optional<divergence::Mapping> forced = spec.ablation.mapping;
   if (!forced) return choice.best().mapping;
-  const bool is_possible = std::ranges::count(choice.candidates, *forced, &divergence::Candidate::mapping) > 0;
+  const bool is_possible =
+      std::ranges::count(choice.candidates, *forced, &divergence::Candidate::mapping) > 0;
   return is_possible ? *forced : choice.candidates.front().mapping;
 }
 

@@ -11,7 +11,8 @@ namespace sprintnn::cuda {
 class NoScaling {
  public:
   NoScaling(const Gpu& gpu, int inputs)
-      : zeros_(gpu, round_up(inputs, kTile) * sizeof(float)), ones_(gpu, round_up(inputs, kTile) * sizeof(float)) {
+      : zeros_(gpu, round_up(inputs, kTile) * sizeof(float)),
+        ones_(gpu, round_up(inputs, kTile) * sizeof(float)) {
     ones_.fill(std::bit_cast<unsigned>(1.0F));
   }
 

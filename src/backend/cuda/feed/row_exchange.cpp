@@ -32,7 +32,8 @@ void RowExchange::fetch(std::span<const std::span<const int>> lookups, const Emb
     if (const int owner = owner_of(code); owner >= 0) asked[owner].push_back(code);
   }
   counts_.resize(asked.size());
-  std::ranges::transform(asked, counts_.begin(), [](const std::vector<int>& codes) { return std::ssize(codes); });
+  std::ranges::transform(asked, counts_.begin(),
+                         [](const std::vector<int>& codes) { return std::ssize(codes); });
   asked[ranks_.rank].clear();
 
   outgoing_.reserve(served * table.width * sizeof(float));
@@ -41,15 +42,16 @@ void RowExchange::fetch(std::span<const std::span<const int>> lookups, const Emb
   };
   std::vector<Parcel> parcels;
   for (int other = 0; other < ranks_.size; ++other) {
-    parcels.push_back(
-        {rows_at(outgoing_.as<float>(), served_starts[other], served_starts[other + 1] - served_starts[other]),
-         rows_at(table.state.weights, table.stored_rows + std::ssize(list) - served, std::ssize(asked[other]))});
+    parcels.push_back({rows_at(outgoing_.as<float>(), served_starts[other],
+                               served_starts[other + 1] - served_starts[other]),
+                       rows_at(table.state.weights, table.stored_rows + std::ssize(list) - served,
+                               std::ssize(asked[other]))});
     list.insert(list.end(), asked[other].begin(), asked[other].end());
   }
   const Index arriving = std::ssize(list) - served;
   if (!list.empty()) {
-    gpu_.launch(route_, Grid::covering(std::max(served * table.width, arriving)), table, list_.upload<int>(list),
-                served, arriving, outgoing_.as<float>());
+    gpu_.launch(route_, Grid::covering(std::max(served * table.width, arriving)), table,
+                list_.upload<int>(list), served, arriving, outgoing_.as<float>());
   }
   transport.exchange(parcels);
 }

@@ -18,7 +18,8 @@ class RowExchange {
 
   /// `lookups` has each rank's codes, of which -1 is none. The weights must have room for this rank's after
   /// the stored rows. Every rank must call it together.
-  void fetch(std::span<const std::span<const int>> lookups, const EmbeddingTable& table, Transport& transport);
+  void fetch(std::span<const std::span<const int>> lookups, const EmbeddingTable& table,
+             Transport& transport);
 
   /// Shows the last fetch to the traffic's watch.
   void record_traffic() { watch_.record(counts_); }

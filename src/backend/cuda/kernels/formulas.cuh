@@ -52,6 +52,11 @@ struct LossByColumn {
   }
 };
 
+/// The base of the structs that are generated for users' expressions.
+struct UserFormula {
+  static constexpr bool kSoftmax = false;
+};
+
 constexpr float kLowest = -3.4e38F;
 
 }  // namespace sprintnn::cuda

@@ -255,6 +255,9 @@ class RowLoss {
     return changed(outputs, [&](float z, int i) {
       const formula::Sloped term = Loss::at(Loss::kSoftmax ? z - largest_(i) - log_sums_(i) : z, targets[i],
                                             tile * kTile + Fragment::column(i));
+      // A user's loss may be undefined in the padding.
+      if (__is_base_of(UserFormula, Loss) && (weights_(i) == 0 || !is_real_column(tile, i, columns_)))
+        return 0.0F;
       sum += is_real_column(tile, i, columns_) ? weights_(i) * term.value : 0;
       return weights_(i) * per_row_ * term.slope;
     });

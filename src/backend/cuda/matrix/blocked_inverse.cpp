@@ -1,6 +1,6 @@
 #include "backend/cuda/matrix/blocked_inverse.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sprintnn::cuda::matrix {
 namespace {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "backend/cuda/paths/user_formulas.hpp"
 #include "core/names.hpp"
 #include "step/operations.hpp"
 
@@ -38,6 +39,7 @@ std::string formula_type(Enum option) {
 /// The device's type for a function of one value, whose struct is in the namespace `space`. Its arguments go
 /// as their bits, since they may be infinite.
 inline std::string formula_type(const UnaryFunction& function, std::string_view space = "formula") {
+  if (function.user) return type_of(*function.user);
   if (function.argument_count() == 0) return fmt::format("{}::{}", space, function.formula());
   return fmt::format("WithArguments<{}::{}, {:#x}U, {:#x}U>", space, function.formula(),
                      std::bit_cast<unsigned>(function.arguments[0]),
@@ -45,6 +47,7 @@ inline std::string formula_type(const UnaryFunction& function, std::string_view 
 }
 
 inline std::string formula_type(const LossFunction& loss) {
+  if (loss.user) return type_of(*loss.user);
   std::string type = "LossByColumn<" + formula_type(loss.kind);
   for (const double argument : loss.arguments)
     type += fmt::format(", {:#x}U", std::bit_cast<unsigned>(static_cast<float>(argument)));

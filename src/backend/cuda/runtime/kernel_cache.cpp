@@ -1,7 +1,7 @@
 // An entry is a line with the checksum of the rest, the key, a line for each symbol, and the cubin.
 #include "backend/cuda/runtime/kernel_cache.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 #include <optional>

@@ -1,5 +1,5 @@
-// Sums a gradient over the ranks' GPUs, on a stream of its own, while the GPU's stream goes on. It also carries
-// the rows of sharded tables.
+// Sums a gradient over the ranks' GPUs, on a stream of its own, while the GPU's stream goes on. It also
+// carries the rows of sharded tables.
 #pragma once
 
 #include <memory>

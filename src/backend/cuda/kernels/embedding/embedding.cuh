@@ -11,7 +11,8 @@ extern "C" __global__ void route_rows(EmbeddingTable table, const int* list, Ind
                                       float* outgoing) {
   const Index i = static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x;
   if (i < served * table.width)
-    outgoing[i] = table.state.weights[static_cast<Index>(list[i / table.width]) * table.width + i % table.width];
+    outgoing[i] =
+        table.state.weights[static_cast<Index>(list[i / table.width]) * table.width + i % table.width];
   // A category that is asked for twice arrives twice, and either place will do.
   if (i < asked) table.places[list[served + i]] = table.stored_rows + static_cast<int>(i);
 }

@@ -13,12 +13,17 @@ constexpr int kOwnerThreads = 1024;
 /// mostly lie in one sector.
 constexpr int kScatteredRows = kThreads / 2 * kPointsAtOnce;
 
-/// One feature of some entries of a level, whose gradient an owner sums.
-struct Slice {
+/// An owner sums one feature of some entries of a level, over a part of the batch.
+struct OwnerTask {
+  /// The parts' ends count in so many equal shares of the batch.
+  static constexpr int kShares = 1024;
+
   int level;
   int feature;
   unsigned first_entry;
   unsigned entries;
+  int first_share;
+  int end_share;
 };
 
 /// One batch, row after row, as the layers after the grid read it.
@@ -56,8 +61,9 @@ struct Arguments {
 
   /// A bit for each level that owners sum.
   unsigned owned_levels;
-  const Slice* slices;
-  int slice_count;
+  /// Owner b has those from `task_starts[b]` to `task_starts[b + 1]`.
+  const OwnerTask* tasks;
+  const int* task_starts;
   /// In which owners take the runs of `kPointsAtOnce` rows.
   Permutation order;
   /// The table's gradient in fixed point, which is 0 between steps, and what each level's 1 stands for. A

@@ -23,7 +23,9 @@ inline void gather_labels(const Arguments& arguments, int source, Index row) {
   if (samples.weights != nullptr)
     arguments.batch.weights[row] = __ldg(samples.weights + samples.row_start(source, 1));
   const Index first = samples.row_start(source, arguments.targets);
-  for (int i = 0; samples.targets != nullptr && i < arguments.targets; ++i)
+  if (samples.targets == nullptr) return;
+#pragma unroll 4
+  for (int i = 0; i < arguments.targets; ++i)
     arguments.batch.targets[row * arguments.targets + i] = __ldg(samples.targets + first + i);
 }
 
@@ -36,6 +38,9 @@ __global__ void __launch_bounds__(kThreads) gather(const __grid_constant__ Argum
     arguments.pairs.bounds[i] = 0;
   if (row >= arguments.rows) return;
   const auto source = static_cast<int>(arguments.list[arguments.start + row]);
+  // Both lie anywhere in memory, so they should travel at the same time.
+  if (const float* const targets = arguments.samples.targets; targets != nullptr)
+    prefetch_to_l2(targets + arguments.samples.row_start(source, arguments.targets));
   const auto point = Point<Config>::of_sample(arguments.samples, source);
   gather_labels(arguments, source, row);
   repeat<Config::kAxes>(
@@ -82,20 +87,22 @@ __forceinline__ void encode_rows(const Arguments& arguments, int number, const G
     if constexpr (Config::kGathers) {
       points[i] = Point<Config>::of_row(arguments, row);
     } else {
-      points[i] =
-          Point<Config>::of_sample(arguments.samples, static_cast<int>(arguments.list[arguments.start + row]));
+      points[i] = Point<Config>::of_sample(arguments.samples,
+                                           static_cast<int>(arguments.list[arguments.start + row]));
     }
   });
   Features<Config> features[kPointsAtOnce];
   repeat<kPointsAtOnce>([&](int i) { features[i] = blend(points[i].cell(level)); });
   repeat<kPointsAtOnce>([&](int i) {
-    if (stores && first + i * Apart < end) store_features<Config>(arguments, number, first + i * Apart, features[i]);
+    if (stores && first + i * Apart < end)
+      store_features<Config>(arguments, number, first + i * Apart, features[i]);
   });
 }
 
 /// A block copies a level to shared memory, where 32 scattered entries cost a few turns and not 32.
 template <class Config>
-__global__ void __launch_bounds__(kOwnerThreads) look_up_on_chip(const __grid_constant__ Arguments arguments) {
+__global__ void __launch_bounds__(kOwnerThreads)
+    look_up_on_chip(const __grid_constant__ Arguments arguments) {
   constexpr unsigned kPiece = sizeof(uint4);
   follow_earlier_kernels();
   const int number = own_level(arguments);
@@ -133,11 +140,13 @@ __global__ void __launch_bounds__(kThreads) look_up_in_place(const __grid_consta
   const auto* const entries = static_cast<const Entry<Config>*>(arguments.table) + level.first;
   const int first = own_part(arguments) * kScatteredRows + static_cast<int>(threadIdx.x / 2);
   follow_earlier_kernels();
-  encode_rows<Config, kThreads / 2>(arguments, number, level, first, arguments.rows, !upper, [&](const auto& cell) {
-    Features<Config> sums = blend_side<Config>(cell, upper, entries);
-    repeat<Config::kFeatures>([&](int i) { sums.set(i, sums[i] + __shfl_xor_sync(kAllLanes, sums[i], 1)); });
-    return sums;
-  });
+  encode_rows<Config, kThreads / 2>(
+      arguments, number, level, first, arguments.rows, !upper, [&](const auto& cell) {
+        Features<Config> sums = blend_side<Config>(cell, upper, entries);
+        repeat<Config::kFeatures>(
+            [&](int i) { sums.set(i, sums[i] + __shfl_xor_sync(kAllLanes, sums[i], 1)); });
+        return sums;
+      });
 }
 
 /// Takes the gradient by the features back to the points.

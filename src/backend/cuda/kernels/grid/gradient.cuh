@@ -47,7 +47,8 @@ __forceinline__ float units_in_one(const Arguments& arguments, int level, bool r
 
 /// A share that is not 0 gives at least one unit, so the optimiser visits the same values on every device.
 inline int in_units(float share) {
-  return share == 0 ? 0 : __float2int_rn(copysignf(fmaxf(fabsf(share), 1), share));
+  const float least = __saturatef(fabsf(share) * 0x1p126F);
+  return __float2int_rn(copysignf(fmaxf(fabsf(share), least), share));
 }
 
 /// One entry's sums. For atomics each pair is one number of 64 bits, so that one of them adds both.
@@ -92,7 +93,7 @@ struct EntrySums {
 
 template <class Config>
 __global__ void __launch_bounds__(kThreads) sum_by_atomics(const __grid_constant__ Arguments arguments) {
-  follow_earlier_kernels();
+  const Turn turn(arguments);
   const int number = own_level(arguments);
   const GridLevel& level = arguments.levels[number];
   const int first = own_part(arguments) * kScatteredRows + static_cast<int>(threadIdx.x / 2);
@@ -118,63 +119,74 @@ __global__ void __launch_bounds__(kThreads) sum_by_atomics(const __grid_constant
   });
 }
 
-/// Adds the corners of the runs of rows from `first` to `end` that fall in the slice, in shared memory.
+/// As one predicated instruction. Given an `if`, the compiler branches, and works out the address anew
+/// inside.
+inline void add_in_shared_memory_if(bool is_wanted, unsigned address, int term) {
+  asm volatile(
+      "{.reg .pred p; setp.ne.u32 p, %0, 0; @p red.shared.add.s32 [%1], %2;}" ::"r"(unsigned{is_wanted}),
+      "r"(address), "r"(term));
+}
+
+/// Adds the corners of the runs of rows from `first` to `end` that fall in the task's slice.
 template <class Config>
-__forceinline__ void add_runs(const Arguments& arguments, const Slice& slice, const GridLevel& level, float scale,
-                              int first, int end) {
+__forceinline__ void add_runs(const Arguments& arguments, const OwnerTask& task, const GridLevel& level,
+                              float scale, int first, int end) {
   using Run = Values<float, kPointsAtOnce>;
   using RunOfPairs = Values<typename Config::Number, 2 * kPointsAtOnce>;
-  const int column = slice.level * Config::kFeatures + slice.feature;
+  const int column = task.level * Config::kFeatures + task.feature;
   const int runs = arguments.pairs.pitch / kPointsAtOnce;
+  const unsigned sums = shared_address(shared_memory());
 #pragma unroll 1
   for (int slot = first + static_cast<int>(threadIdx.x); slot < end; slot += kOwnerThreads) {
     const int run = static_cast<int>(arguments.order(slot));
-    const auto deltas = RunOfPairs::fetch(arguments.pairs.deltas, static_cast<Index>(column / 2) * runs + run);
+    const auto deltas =
+        RunOfPairs::fetch(arguments.pairs.deltas, static_cast<Index>(column / 2) * runs + run);
     Run along[Config::kAxes];
     repeat<Config::kAxes>([&](int axis) { along[axis] = Run::fetch(arguments.points, axis * runs + run); });
     repeat<kPointsAtOnce>([&](int i) {
-      if (run * kPointsAtOnce + i >= arguments.rows) return;
-      const float delta = (column % 2 == 0 ? deltas[2 * i] : deltas[2 * i + 1]) * scale;
+      const float own = column % 2 == 0 ? deltas[2 * i] : deltas[2 * i + 1];
+      const float delta = run * kPointsAtOnce + i < arguments.rows ? own * scale : 0;
       Point<Config> point;
       repeat<Config::kAxes>([&](int axis) { point.along[axis] = along[axis][i]; });
       const GridCell<Config::kAxes> cell = point.cell(level);
       repeat<1 << Config::kAxes>([&](int corner) {
-        const unsigned entry = cell.entry(corner) - slice.first_entry;
-        const int share = in_units(cell.weight(corner) * delta);
-        if (entry < slice.entries) atomicAdd(reinterpret_cast<int*>(shared_memory()) + entry, share);
+        const unsigned entry = cell.entry(corner) - task.first_entry;
+        add_in_shared_memory_if(entry < task.entries, sums + entry * sizeof(int),
+                                in_units(cell.weight(corner) * delta));
       });
     });
   }
 }
 
-/// A block keeps a slice in shared memory, and passes over the corners outside it. The slices' passes over
-/// the batch are laid end to end, and the blocks take equal lengths of that.
+/// A block keeps a slice in shared memory, and passes over the corners outside it.
 template <class Config>
 __global__ void __launch_bounds__(kOwnerThreads) sum_in_owners(const __grid_constant__ Arguments arguments) {
   const Turn turn(arguments);
   int* const sums = reinterpret_cast<int*>(shared_memory());
-  const int runs = ceil_div(arguments.rows, kPointsAtOnce);
-  const auto start_of = [&](Index block) { return block * arguments.slice_count * runs / gridDim.x; };
-  const Index end = start_of(blockIdx.x + 1);
+  const auto run_at = [runs = ceil_div(arguments.rows, kPointsAtOnce)](Index share) {
+    return static_cast<int>(share * runs / OwnerTask::kShares);
+  };
 #pragma unroll 1
-  for (Index at = start_of(blockIdx.x); at < end; at += runs - at % runs) {
-    const Slice slice = arguments.slices[at / runs];
-    const auto first = static_cast<int>(at % runs);
-    const float scale =
-        units_in_one<Config>(arguments, slice.level, first == 0 && slice.first_entry == 0 && slice.feature == 0);
+  for (int index = arguments.task_starts[blockIdx.x]; index < arguments.task_starts[blockIdx.x + 1];
+       ++index) {
+    const OwnerTask task = arguments.tasks[index];
     // Each thread clears the words that it has just emptied, so no barrier is needed in between.
-    for (unsigned i = threadIdx.x; i < slice.entries; i += kOwnerThreads) sums[i] = 0;
+    for (unsigned i = threadIdx.x; i < task.entries; i += kOwnerThreads) sums[i] = 0;
+    const float scale = units_in_one<Config>(
+        arguments, task.level, task.first_share == 0 && task.first_entry == 0 && task.feature == 0);
     __syncthreads();
-    const GridLevel& level = arguments.levels[slice.level];
+    const GridLevel& level = arguments.levels[task.level];
     with_known_kind(level, [&](const GridLevel& known) {
-      add_runs<Config>(arguments, slice, known, scale, first, static_cast<int>(min(Index{runs}, first + end - at)));
+      add_runs<Config>(arguments, task, known, scale, run_at(task.first_share), run_at(task.end_share));
     });
     __syncthreads();
     int* const to = arguments.sums + Index{level.first} * Config::kFeatures +
-                    Index{slice.feature} * level.entries + slice.first_entry;
-#pragma unroll 4
-    for (unsigned i = threadIdx.x; i < slice.entries; i += kOwnerThreads) {
-      if (sums[i] != 0) atomicAdd(to + i, sums[i]);
+                    Index{task.feature} * level.entries + task.first_entry;
+    const bool is_alone = task.end_share - task.first_share == OwnerTask::kShares;
+#pragma unroll 8
+    for (unsigned i = threadIdx.x; i < task.entries; i += kOwnerThreads) {
+      if (is_alone) to[i] = sums[i];
+      if (!is_alone && sums[i] != 0) atomicAdd(to + i, sums[i]);
     }
   }
 }

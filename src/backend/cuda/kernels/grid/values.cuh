@@ -1,6 +1,6 @@
 // What the kernels of a hash grid share. Their `Config` is generated, with the constants kAxes, kLevels,
-// kFeatures and kSmooth, and the type `Number`, which is float or Bfloat16. With kGathers, `gather` has copied
-// the batch's points. With kInPairs, the layers read the features as `ColumnPairs`.
+// kFeatures and kSmooth, and the type `Number`, which is float or Bfloat16. With kGathers, `gather` has
+// copied the batch's points. With kInPairs, the layers read the features as `ColumnPairs`.
 #pragma once
 
 #include "backend/cuda/kernels/bf16.cuh"
@@ -35,10 +35,14 @@ struct alignas(sizeof(Number) * Count < sizeof(uint4) ? sizeof(Number) * Count :
   static Values fetch(const void* array, Index index) {
     const Values* const place = static_cast<const Values*>(array) + index;
     Values result;
-    repeat<sizeof(Values) / sizeof(uint4)>([&](int i) {
-      const uint4 piece = __ldcg(reinterpret_cast<const uint4*>(place) + i);
-      memcpy(reinterpret_cast<char*>(&result) + i * sizeof piece, &piece, sizeof piece);
-    });
+    if constexpr (sizeof(Values) < sizeof(uint4)) {
+      repeat<Count>([&](int i) { result.values[i] = __ldcg(place->values + i); });
+    } else {
+      repeat<sizeof(Values) / sizeof(uint4)>([&](int i) {
+        const uint4 piece = __ldcg(reinterpret_cast<const uint4*>(place) + i);
+        memcpy(reinterpret_cast<char*>(&result) + i * sizeof piece, &piece, sizeof piece);
+      });
+    }
     return result;
   }
 };
@@ -63,7 +67,8 @@ __forceinline__ void for_each_pair(void* pairs, int pitch, int level, Index row,
 template <class Config>
 __forceinline__ Features<Config> load_deltas(const ColumnPairs& pairs, int level, Index row) {
   Features<Config> deltas;
-  for_each_pair<Config>(pairs.deltas, pairs.pitch, level, row, [&]<class Pair>(int first, const Pair pair) {
+  for_each_pair<Config>(pairs.deltas, pairs.pitch, level, row, [&]<class Pair>(int first, const Pair& place) {
+    const Pair pair = Pair::fetch(&place, 0);
     repeat<sizeof(Pair) / sizeof(pair.values[0])>([&](int i) { deltas.set(first + i, pair[i]); });
   });
   return deltas;

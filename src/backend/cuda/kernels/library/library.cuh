@@ -181,6 +181,8 @@ __global__ void loss_gradient(Batch batch, Matrix outputs, Matrix delta, double*
           numeric ? targets[i]
                   : class_target(label, cursor.column + i, outputs.columns, batch.job.label_smoothing);
       const formula::Sloped term = Loss::at(z[i] - largest - log_sum, target, cursor.column + i);
+      // A user's loss need not be finite for the zeros of a padding row.
+      if (source < 0) return 0.0F;
       loss += weight * term.value;
       return weight * per_row * term.slope;
     });

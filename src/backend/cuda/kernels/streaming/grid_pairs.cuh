@@ -34,7 +34,8 @@ struct PairTiles {
 template <int Tiles>
 class PairDeltas {
  public:
-  __forceinline__ void store(const ColumnPairs& pairs, const Fragment& delta, int first_row, int end, int tile) {
+  __forceinline__ void store(const ColumnPairs& pairs, const Fragment& delta, int first_row, int end,
+                             int tile) {
 #pragma unroll
     for (int i = 0; i < Fragment::kValues / 2; ++i) {
       if (row_of(first_row, i) >= end) continue;
@@ -48,7 +49,8 @@ class PairDeltas {
 #pragma unroll
     for (int i = 0; i < 2 * Tiles; ++i) {
       float sum = magnitudes_[i / 2][i % 2];
-      for (int distance = 4; distance < kLanes; distance *= 2) sum += __shfl_xor_sync(kAllLanes, sum, distance);
+      for (int distance = 4; distance < kLanes; distance *= 2)
+        sum += __shfl_xor_sync(kAllLanes, sum, distance);
       if (lane() < 4) bound_magnitudes(pairs, pair_of(i / 2, i % 2 * 2), sum);
     }
   }

@@ -1,5 +1,7 @@
 #include "backend/cuda/paths/conv/chain.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>

@@ -1,7 +1,7 @@
 // Times are in cycles of a multiprocessor, which issues four instructions in each.
 #include "backend/cuda/paths/conv/covers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>

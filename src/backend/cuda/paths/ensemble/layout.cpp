@@ -7,6 +7,7 @@
 #include "backend/cuda/kernels/embedding/arguments.hpp"
 #include "backend/cuda/paths/packed_weights.hpp"
 #include "backend/cuda/paths/path.hpp"
+#include "backend/cuda/paths/user_formulas.hpp"
 #include "core/fail.hpp"
 
 namespace sprintnn::cuda::ensemble {
@@ -32,6 +33,9 @@ std::optional<MemberLayout> lay_out_member(const KernelGraph& graph, int row_til
                                            Precision precision, int shared_bytes) {
   std::optional<RowPass> rows = row_pass_for(graph, row_tiles, precision);
   if (!rows || rows->tensor_end > shared_bytes) return std::nullopt;
+  rows->definitions = user_definitions(graph);
+  for (const expr::SharedFormula& formula : user_activations(graph))
+    rows->expression = UnaryFunction(formula);
   const auto batch = static_cast<int>(graph.batch());
   const int windows = static_cast<int>(graph.shapes.embeddings.size()) * ceil_div(batch, kUseWindow);
   Updates updates = deal_updates(rows->layers, windows, ceil_div(tiles_in(batch), row_tiles), most_blocks);
@@ -110,6 +114,7 @@ double step_microseconds(const Layout& layout) {
 std::string objection_to(const KernelGraph& graph, Precision precision, const GpuProperties& gpu) {
   constexpr Index kMostParameters = 1 << 20U;
   if (std::string missing = missing_routine(graph); !missing.empty()) return missing;
+  if (user_activations(graph).size() > 1) return "it takes only one activation that is an expression";
   if (graph.shapes.first_table > kMostParameters)
     return "one network of over a million weights fills the GPU alone";
   const auto row_blocks = static_cast<int>(tiles_in(graph.batch()));
@@ -124,8 +129,9 @@ std::string objection_to(const KernelGraph& graph, Precision precision, const Gp
 
 bool can_share_a_launch(const KernelGraph& left, const KernelGraph& right) {
   return left.batch() == right.batch() && optimizer_of(left) == optimizer_of(right) &&
-         loss_of(left) == loss_of(right) && left.shapes.inputs == right.shapes.inputs &&
-         left.shapes.outputs == right.shapes.outputs && left.shapes.embeddings == right.shapes.embeddings;
+         loss_of(left) == loss_of(right) && user_definitions(left) == user_definitions(right) &&
+         left.shapes.inputs == right.shapes.inputs && left.shapes.outputs == right.shapes.outputs &&
+         left.shapes.embeddings == right.shapes.embeddings;
 }
 
 Layout lay_out(std::span<const KernelGraph> members, Precision precision, const GpuProperties& gpu) {

@@ -19,6 +19,10 @@ struct RowPass {
   GatheredInputs inputs{};
   PeriodicLayer periodic{};
   LossFunction loss = Loss::squared;
+  /// The activation that `UnaryFunction::Kind::expression` stands for, and the definitions of that and the
+  /// loss.
+  UnaryFunction expression = {};
+  std::string definitions = {};
   int loss_instruction = 0;
   int input_delta_tiles = 0;
   /// For each layer, all its weights as one patch, which is still to be cut among the blocks and their warps.

@@ -1,5 +1,7 @@
 #include "backend/cuda/paths/ensemble/source.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
@@ -13,7 +15,9 @@ struct Repertoire {
   std::set<int> covers = {};  ///< By `cover_number`.
   std::set<UnaryFunction::Kind> activations = {};
   std::set<Loss> losses = {};
-  std::vector<double> loss_arguments = {};  ///< Only a lone loss may have any.
+  /// Only a lone loss may have arguments, or be an expression.
+  LossFunction special_loss = Loss::automatic;
+  UnaryFunction expression = {};
   bool branches = false;  ///< Whether it has the routines besides the products and the loss.
 
   bool operator==(const Repertoire&) const = default;
@@ -26,24 +30,26 @@ struct Frame {
   int row_tiles = 1;
   bool embeds = true;
   bool periodic = true;
+  std::string definitions = {};
 
   bool operator==(const Frame&) const = default;
 };
 
-void add_needs(const Instruction& own, const LossFunction& loss, Repertoire& repertoire) {
+void add_needs(const Instruction& own, const RowPass& rows, Repertoire& repertoire) {
   if (is_product(own.routine)) repertoire.covers.insert(own.cover);
   if (own.routine == Routine::loss) {
-    repertoire.losses.insert(loss.kind);
-    repertoire.loss_arguments = loss.arguments;
+    repertoire.losses.insert(rows.loss.kind);
+    if (rows.loss != rows.loss.kind) repertoire.special_loss = rows.loss;
   } else {
     repertoire.activations.insert(static_cast<UnaryFunction::Kind>(own.function));
+    if (rows.expression.user) repertoire.expression = rows.expression;
   }
   repertoire.branches = repertoire.branches || is_transform(own.routine);
 }
 
 Repertoire with_needs(Repertoire repertoire, const Layout& layout) {
   for (const MemberLayout& member : layout.members) {
-    for (const Instruction& own : member.rows.instructions) add_needs(own, member.rows.loss, repertoire);
+    for (const Instruction& own : member.rows.instructions) add_needs(own, member.rows, repertoire);
   }
   return repertoire;
 }
@@ -72,10 +78,13 @@ void list_repertoire(SourceText& source, const Repertoire& repertoire) {
     most_tiles = std::max(most_tiles, cover.down * cover.across);
     return fmt::format("WarpGrid<{}, {}, {}>", cover.warps_down, cover.down, cover.across);
   });
-  list_choices(source, "Activations", repertoire.activations,
-               [](UnaryFunction function) { return fmt::format("formula::{}", function.formula()); });
-  list_choices(source, "Losses", repertoire.losses,
-               [&](Loss kind) { return formula_type(LossFunction(kind, repertoire.loss_arguments)); });
+  list_choices(source, "Activations", repertoire.activations, [&](const UnaryFunction& function) {
+    return function.kind == UnaryFunction::Kind::expression ? formula_type(repertoire.expression)
+                                                            : fmt::format("formula::{}", function.formula());
+  });
+  list_choices(source, "Losses", repertoire.losses, [&](Loss kind) {
+    return formula_type(kind == repertoire.special_loss.kind ? repertoire.special_loss : LossFunction(kind));
+  });
   source.line("  static constexpr int kMostTiles = {};\n  static constexpr bool kBranches = {};", most_tiles,
               repertoire.branches);
 }
@@ -89,7 +98,7 @@ void fix_instruction(SourceText& source, int index, const Layout& layout, const 
         cover_number(cover_patch(layout.row_tiles_each, columns, layout.precision == Precision::fp32));
   source.line("struct Instruction{} {{\n  static constexpr bool kFixed = true;", index);
   Repertoire needs;
-  add_needs(own, rows.loss, needs);
+  add_needs(own, rows, needs);
   list_repertoire(source, needs);
   source.line("  static constexpr Routine routine{{{}}};\n  static constexpr Destination destination{{{}}};",
               static_cast<int>(own.routine), static_cast<int>(own.destination));
@@ -137,6 +146,7 @@ std::string any_network(const Repertoire& repertoire) {
 
 Source source_of(const Frame& frame, const std::string& listed, const char* kernel) {
   SourceText source("ensemble");
+  source.text.insert(0, frame.definitions);
   source.line("using namespace ensemble;\n{}struct Config : Listed {{", listed);
   source.line("  using Math = {};\n  using Optimizer = {};", formula_name(name_of(frame.precision)),
               formula_type(frame.optimizer));
@@ -176,6 +186,7 @@ Kernels kernels_for(const Layout& layout, Index steps) {
   const Repertoire standard = standard_repertoire(frame.row_tiles);
   if (!repays && frame == Frame{.row_tiles = frame.row_tiles} && with_needs(standard, layout) == standard)
     return standard_kernels(frame.row_tiles);
+  frame.definitions = first.rows.definitions;
   frame.embeds = first.plan.embedded_inputs > 0;
   frame.periodic = std::ranges::any_of(
       layout.members, [](const MemberLayout& member) { return member.rows.periodic.layer.outputs > 0; });

@@ -1,11 +1,13 @@
 #include "backend/cuda/paths/grid/program.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
 #include <future>
 #include <utility>
+
+#include "backend/cuda/paths/grid/owner_tasks.hpp"
 
 namespace sprintnn::cuda::grid {
 namespace {
@@ -33,7 +35,8 @@ GridProgram::GridProgram(const Workspace& workspace, Plan plan, const Passes& pa
   allocate_batch();
   if (passes.in_pairs) rest_->use_pairs(arguments_.pairs);
   // The copies to shared memory read whole pieces.
-  if (kernels_.round_table != nullptr) arguments_.table = allocate<std::uint16_t>(shape_.values() + kCopiedBytes);
+  if (kernels_.round_table != nullptr)
+    arguments_.table = allocate<std::uint16_t>(shape_.values() + kCopiedBytes);
   levels_on_chip_ = divergence::levels_on_chip(shape_, usage());
   if (!passes.optimizer) return;
   arguments_.sums = allocate<int>(shape_.values());
@@ -50,7 +53,8 @@ void GridProgram::find_kernels() {
   const Source source = source_for(shape_, workspace_.precision, passes_);
   const Module& module = module_.emplace(workspace_.gpu, source);
   const auto find = [&](const char* routine) {
-    return std::ranges::count(source.kernels, kernel_name(routine)) > 0 ? module[kernel_name(routine)] : nullptr;
+    return std::ranges::count(source.kernels, kernel_name(routine)) > 0 ? module[kernel_name(routine)]
+                                                                        : nullptr;
   };
   kernels_ = {.round_table = find("round_table"),
               .gather = find("gather"),
@@ -105,23 +109,16 @@ void GridProgram::map_points(const divergence::PointSample& points,
   const divergence::GridMapping mapping = map_grid(shape_, usage(), points, forced);
   levels_on_chip_ = mapping.levels_on_chip;
   shuffles_ = mapping.shuffles;
-  std::vector<Slice> slices;
   arguments_.owned_levels = 0;
+  for (unsigned level = 0; level < mapping.levels.size(); ++level)
+    arguments_.owned_levels |= (mapping.levels[level].owned ? 1U : 0U) << level;
+  const OwnerTasks dealt = deal_slices(shape_, mapping, usage().batch);
+  arguments_.tasks = tasks_.upload<OwnerTask>(dealt.tasks);
+  arguments_.task_starts = task_starts_.upload<int>(dealt.starts);
+  owners_ = dealt.owners();
   slice_bytes_ = 0;
-  for (int level = 0; level < shape_.level_count(); ++level) {
-    if (!mapping.levels[level].owned) continue;
-    arguments_.owned_levels |= 1U << static_cast<unsigned>(level);
-    const unsigned entries = shape_.levels[level].entries;
-    const unsigned each = mapping.levels[level].slice_entries;
-    slice_bytes_ = std::max(slice_bytes_, static_cast<int>(each * sizeof(int)));
-    for (unsigned first = 0; first < entries; first += each) {
-      for (int feature = 0; feature < shape_.features; ++feature)
-        slices.push_back({level, feature, first, std::min(each, entries - first)});
-    }
-  }
-  arguments_.slices = slices_.upload<Slice>(slices);
-  arguments_.slice_count = static_cast<int>(slices.size());
-  owners_ = divergence::owners_of(arguments_.slice_count, usage());
+  for (const OwnerTask& task : dealt.tasks)
+    slice_bytes_ = std::max(slice_bytes_, static_cast<int>(task.entries * sizeof(int)));
 }
 
 void GridProgram::start(Handle kernel, Index blocks, int threads, int shared_bytes) const {
@@ -193,16 +190,20 @@ void GridProgram::update_table() {
   // The streaming kernel has left the deltas, and the update of its layers comes in between.
   arguments_.overlaps = passes_.in_pairs;
   start(kernels_.sum_in_owners, owners_, kOwnerThreads, slice_bytes_);
-  start_on_levels(kernels_.sum_by_atomics, ~arguments_.owned_levels, ceil_div(arguments_.rows, kScatteredRows));
+  // The atomics run on the multiprocessors that the owners leave.
+  arguments_.overlaps = passes_.in_pairs || owners_ > 0;
+  start_on_levels(kernels_.sum_by_atomics, ~arguments_.owned_levels,
+                  ceil_div(arguments_.rows, kScatteredRows));
   start(kernels_.update, ceil_div(shape_.entries(), kThreads));
 }
 
 std::vector<std::string> GridProgram::notes() const {
   std::vector<std::string> notes = rest_->notes();
-  notes.push_back(fmt::format(
-      "This plan is of the layers after the hash grid, which has kernels of its own around it. They look up {} "
-      "of its levels in shared memory.",
-      levels_on_chip_));
+  notes.push_back(
+      fmt::format("This plan is of the layers after the hash grid, which has kernels of its own around it. "
+                  "They look up {} "
+                  "of its levels in shared memory.",
+                  levels_on_chip_));
   if (!passes_.optimizer) return notes;
   const int owned = std::popcount(arguments_.owned_levels);
   notes.push_back(fmt::format(

@@ -1,6 +1,6 @@
 // A network that starts with a hash grid. The grid has kernels of its own, and between them the rest of the
-// network runs on whichever path bids best for it. A kernel that took all the levels of its rows, as the fused
-// ones would, could keep none of them in shared memory.
+// network runs on whichever path bids best for it. A kernel that took all the levels of its rows, as the
+// fused ones would, could keep none of them in shared memory.
 #pragma once
 
 #include <functional>
@@ -53,7 +53,8 @@ class GridProgram final : public Program {
   void follow_state();
   [[nodiscard]] divergence::GridUsage usage() const;
   void start(Handle kernel, Index blocks, int threads = kThreads, int shared_bytes = 0) const;
-  void start_on_levels(Handle kernel, unsigned levels, int parts, int threads = kThreads, int shared_bytes = 0);
+  void start_on_levels(Handle kernel, unsigned levels, int parts, int threads = kThreads,
+                       int shared_bytes = 0);
   [[nodiscard]] Job job_for_rest(const Job& job) const;
   void look_up();
   void update_table();
@@ -72,7 +73,8 @@ class GridProgram final : public Program {
   /// So many of the coarsest levels are looked up in shared memory.
   int levels_on_chip_ = 0;
   bool shuffles_ = false;
-  Buffer slices_{workspace_.gpu};
+  Buffer tasks_{workspace_.gpu};
+  Buffer task_starts_{workspace_.gpu};
   int owners_ = 0;
   int slice_bytes_ = 0;
 };

@@ -1,6 +1,6 @@
 #include "backend/cuda/paths/resident/program.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

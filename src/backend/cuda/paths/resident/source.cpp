@@ -1,5 +1,7 @@
 #include "backend/cuda/paths/resident/source.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "backend/cuda/paths/path.hpp"

@@ -1,5 +1,7 @@
 #include "backend/cuda/paths/streaming/program.hpp"
 
+#include <fmt/ranges.h>
+
 #include "backend/cuda/kernels/streaming/arguments.hpp"
 #include "backend/cuda/paths/tiled/task_table.hpp"
 

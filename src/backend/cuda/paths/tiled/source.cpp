@@ -1,5 +1,7 @@
 #include "backend/cuda/paths/tiled/source.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
