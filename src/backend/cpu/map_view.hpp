@@ -2,6 +2,7 @@
 // Every window, stride and channel count then fills whole vectors, and no patch is ever copied out.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "step/shapes.hpp"
@@ -25,6 +26,16 @@ struct MapView {
     return data + channel * channel_stride(shape) + position * kTile;
   }
 };
+
+/// With fewer channels or smaller maps, the transforms cost what the products save.
+inline bool suits_winograd(const LayerShape& shape) {
+  const auto is_plain = [](const Slide& axis) {
+    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  return is_plain(shape.window.y) && is_plain(shape.window.x) &&
+         std::min(shape.reads.channels, shape.outputs) >= kTile &&
+         std::min(shape.gives.height, shape.gives.width) >= 4;
+}
 
 /// Where a convolution finds its terms, in floats from the start of a `MapView`.
 struct ConvolutionOffsets {

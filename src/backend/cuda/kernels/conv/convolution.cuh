@@ -147,7 +147,8 @@ class FloatProduct {
   static constexpr unsigned kChannels = Terms::layout().channels;
   static constexpr unsigned kSets = ceil_div(kChannels, 8) * 2 / Quads;
   static constexpr int kPitch = Terms::layout().float_pitch() / 4;
-  static constexpr int kUnroll = unrolling(Terms::kChunk, Quads* Sites > 2 ? 3 : 6);
+  static constexpr int kUnroll = unrolling(Terms::kChunk, 6);
+  static constexpr int kTermsAhead = 24;
 
   __forceinline__ FloatProduct(const Operands& operands, unsigned set) : operands_(operands), set_(set) {
     const auto* biases = reinterpret_cast<const float*>(operands.weights + Terms::layout().bytes(false));
@@ -168,18 +169,29 @@ class FloatProduct {
 #pragma unroll 1
     for (unsigned first = 0; first < kTerms; first += Terms::kChunk) {
       const Line* const source = operands_.first + Terms::offset(first);
-#pragma unroll kUnroll
-      for (int term = 0; term < Terms::kChunk; ++term, weights += kPitch) {
-        Values<Fp32> factors[Quads];
-        unrolled<Quads>([&](int q) { factors[q] = Values<Fp32>::of(weights[q * kSets]); });
-        unrolled<Sites>([&](int i) {
-          const bool present = !Terms::kHasGaps || Sites == 1 || starts[i] >= 0;
-          const auto line = Values<Fp32>::of(present ? source[starts[i] + term] : Line{});
-          unrolled<16 * Quads>(
-              [&](int n) { sums_[i][n / 4][n % 4] += factors[n / 16][n / 4 % 4] * line[n % 4]; });
-        });
+#pragma unroll 1
+      for (int group = 0; group < Terms::kChunk; group += kUnroll) {
+        // A layer's weights outgrow the first-level cache, and all the warps would wait for each together.
+        asm volatile("prefetch.L1 [%0];" ::"l"(weights - set_ + kTermsAhead * kPitch +
+                                               threadIdx.x % (kUnroll * kPitch / 2) * 2));
+#pragma unroll
+        for (int term = group; term < group + kUnroll; ++term, weights += kPitch) {
+          if (Terms::kChunk % kUnroll != 0 && term >= Terms::kChunk) break;
+          add_term(weights, source + term, starts);
+        }
       }
     }
+  }
+
+  __forceinline__ void add_term(const Line* weights, const Line* source, const int (&starts)[Sites]) {
+    Values<Fp32> factors[Quads];
+    unrolled<Quads>([&](int q) { factors[q] = Values<Fp32>::of(weights[q * kSets]); });
+    unrolled<Sites>([&](int i) {
+      const bool present = !Terms::kHasGaps || Sites == 1 || starts[i] >= 0;
+      const auto line = Values<Fp32>::of(present ? source[starts[i]] : Line{});
+      unrolled<16 * Quads>(
+          [&](int n) { sums_[i][n / 4][n % 4] += factors[n / 16][n / 4 % 4] * line[n % 4]; });
+    });
   }
 
   const Operands& operands_;
