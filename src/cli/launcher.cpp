@@ -1,6 +1,8 @@
 #include "cli/launcher.hpp"
 
 #include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <thread>
@@ -20,18 +22,43 @@ struct Launch {
   int size = 1;
 };
 
-/// As Open MPI, MPICH and srun announce it. A batch script alone, though it has SLURM_NTASKS, is one process.
+/// As Open MPI, MPICH and srun announce it. A batch script alone, though it has SLURM_NTASKS, is one process,
+/// and so is each task of an srun that offers no MPI.
 Launch launch_from_environment() {
   for (const auto& [rank, size] : {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                    {"PMI_RANK", "PMI_SIZE"},
-                                   {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
-    if (const std::optional<double> count = parse_number(environment(size)))
-      return {static_cast<int>(parse_number(environment(rank)).value_or(0)), static_cast<int>(*count)};
+                                   {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"}}) {
+    const std::optional<double> own = parse_number(environment(rank));
+    const std::optional<double> count = parse_number(environment(size));
+    if (own && count) return {static_cast<int>(*own), static_cast<int>(*count)};
   }
   return {};
 }
 
+/// Zero if the system does not tell.
+int allowed_cpus(pid_t process) {
+  cpu_set_t set;
+  return sched_getaffinity(process, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 0;
+}
+
 }  // namespace
+
+std::string describe_launch() {
+  if (joined_ranks() == nullptr) {
+    return parse_number(environment("SLURM_STEP_NUM_TASKS")) > 1
+               ? "This Slurm task trains alone, since srun offers it no MPI; to share one job among the "
+                 "tasks, add --mpi=pmix"
+               : "";
+  }
+  constexpr int kThreadsOfOneCore = 2;
+  const int own = allowed_cpus(0);
+  const int launchers = allowed_cpus(getppid());
+  if (own > kThreadsOfOneCore || own >= launchers) return "";
+  return fmt::format(
+      "The launcher has bound each rank to {} of its {} CPUs; to use more, add --bind-to none to mpirun, or "
+      "--cpus-per-task to srun",
+      own, launchers);
+}
 
 void join_ranks() {
   const Launch launch = launch_from_environment();
@@ -43,7 +70,7 @@ void join_ranks() {
   if (make == nullptr) {
     fail<Error>(
         "this is one of {} ranks, but MPI is missing ({}); install Open MPI (libopenmpi-dev) and build "
-        "sprintnn again, or run one process",
+        "sprintnn again, or run one process; for independent Slurm tasks, use srun --mpi=none",
         launch.size, dlerror());
   }
   joined_ranks() = reinterpret_cast<Ranks* (*)()>(make)();

@@ -1,6 +1,6 @@
 #include "cli/training.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <future>
@@ -9,7 +9,6 @@
 #include "backend/cpu/row_predictor.hpp"
 #include "cli/interruption.hpp"
 #include "cli/launcher.hpp"
-#include "core/atomic_file.hpp"
 #include "core/names.hpp"
 #include "core/stopwatch.hpp"
 #include "data/summary.hpp"
@@ -124,6 +123,7 @@ double seconds_for_one_row(const Model& model, const Dataset& data) {
 Dataset load_training_data(TrainArguments& arguments) {
   join_ranks();
   arguments.style.quiet = arguments.style.quiet || !is_first_rank();
+  if (const std::string note = describe_launch(); !note.empty()) print_note(note, arguments.style);
   check_options(arguments.train);
   check_validation_files(arguments);
   if (is_first_rank()) {
@@ -165,9 +165,7 @@ TrainOptions options_with_progress(const TrainArguments& arguments, std::optiona
 }
 
 void save_training(const TrainResult& result, const TrainArguments& arguments) {
-  result.model.save(arguments.output);
-  if (!arguments.style.quiet) warn_of_misleading_name(arguments.output);
-  if (!result.report.empty()) write_file(arguments.report, result.report);
+  save_model(result.model, arguments.output, arguments.style, result.report, arguments.report);
   if (!result.stopped || arguments.style.quiet) return;
   print_err("Stopped early, so the model is the best so far{}\n",
             arguments.train.checkpoint.empty() ? "" : "; add --resume to continue");

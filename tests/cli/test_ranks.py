@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -32,11 +33,11 @@ class Mpirun:
 
     def start(self, *programs):
         """Each program is a count of ranks and their arguments."""
-        line = []
-        for ranks, *arguments in programs:
-            line += [":", "-n", ranks, self.command, *arguments]
+        lines = [[self.command, *map(str, arguments)] for ranks, *arguments in programs for _ in range(ranks)]
+        # Open MPI 5.0.7 crashes on its own syntax for several programs, so a shell picks each rank's.
+        cases = " ".join(f"{rank}) exec {shlex.join(line)};;" for rank, line in enumerate(lines))
         return subprocess.Popen(
-            [*LAUNCH, *map(str, line[1:])],
+            [*LAUNCH, "-n", str(len(lines)), "sh", "-c", f"case $OMPI_COMM_WORLD_RANK in {cases} esac"],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -198,6 +199,27 @@ def test_without_mpi_several_ranks_are_told_what_is_missing(sprintnn):
     )
     assert done.returncode == 1
     assert "one of 4 ranks, but MPI is missing" in done.stderr
+
+
+def test_slurm_tasks_train_alone_unless_srun_offers_mpi(sprintnn, mpirun):
+    shutil.copy(sprintnn.path, "alone")
+    job = ["./alone", "train", "rows.csv", "--hidden", "4", "-o", "model"]
+    task = {**os.environ, "SLURM_PROCID": "1", "SLURM_STEP_NUM_TASKS": "4"}
+    assert "trains alone" in subprocess.run(job, env=task, capture_output=True, text=True, check=True).stderr
+    assert Path("model").exists()
+    done = subprocess.run(job, env={**task, "PMIX_RANK": "0"}, capture_output=True, text=True)
+    assert "srun --mpi=none" in done.stderr
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is only one CPU")
+def test_ranks_that_are_bound_to_one_core_say_so_once(mpirun):
+    job = ["train", "rows.csv", "--hidden", "4", "--epochs", "1", "-o", "model"]
+    assert "--bind-to none" not in mpirun([2, *job])[1]
+    # A container may forbid mpirun's own binding, so each rank gets it from taskset.
+    bound = [*LAUNCH, "-n", "2", "taskset", "-c", str(min(os.sched_getaffinity(0))), mpirun.command, *job]
+    assert (
+        subprocess.run(bound, capture_output=True, text=True, check=True).stderr.count("--bind-to none") == 1
+    )
 
 
 def test_the_plan_starts_a_sum_before_the_next_gradient(sprintnn, device):
