@@ -23,6 +23,7 @@ struct Flag {
   std::function<void(const std::string&)> set;
   bool required = false;
   bool repeats = false;
+  std::string heading = {};
 };
 
 struct Command {
@@ -34,6 +35,13 @@ struct Command {
   std::vector<Command> subcommands = {};
 
   void add(const std::vector<Flag>& more) { flags.insert(flags.end(), more.begin(), more.end()); }
+
+  /// Lists the flags that `add_flags` adds under this heading in the help.
+  void under(const std::string& heading, const std::function<void()>& add_flags) {
+    const std::size_t first = flags.size();
+    add_flags();
+    for (std::size_t i = first; i < flags.size(); ++i) flags[i].heading = heading;
+  }
 };
 
 /// Parses the arguments and runs the command that they name. Returns the exit status, unless that throws.

@@ -18,14 +18,14 @@ void add_flag(CLI::App& app, const Flag& flag) {
     }
     return true;
   };
-  if (flag.value.empty()) {
-    app.add_flag_callback(flag.names, [set_all] { set_all({""}); }, flag.help);
-    return;
-  }
-  CLI::Option* option =
-      app.add_option(flag.names, CLI::callback_t(set_all), flag.help)->required(flag.required);
-  if (flag.names.starts_with('-')) option->type_name(flag.value);
+  CLI::Option* const option =
+      flag.value.empty()
+          ? app.add_flag_callback(
+                flag.names, [set_all] { set_all({""}); }, flag.help)
+          : app.add_option(flag.names, CLI::callback_t(set_all), flag.help)->required(flag.required);
+  if (!flag.value.empty() && flag.names.starts_with('-')) option->type_name(flag.value);
   if (flag.repeats) option->expected(0, -1)->allow_extra_args();
+  if (!flag.heading.empty()) option->group(flag.heading);
 }
 
 void describe(CLI::App& app, const Command& command, const Command*& chosen) {

@@ -33,9 +33,11 @@ Command train_command() {
                       "model.safetensors",
                   .run = [arguments] { run(*arguments); }};
   add_training_flags(command, *arguments);
-  command.add(
-      {option("--init", "MODEL", "Fine-tune this model, with its layers and encoding (default --lr: 0.001)",
-              arguments->init)});
+  command.under("The network", [&] {
+    command.add(
+        {option("--init", "MODEL", "Fine-tune this model, with its layers and encoding (default --lr: 0.001)",
+                arguments->init)});
+  });
   return command;
 }
 
