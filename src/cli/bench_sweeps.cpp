@@ -1,5 +1,5 @@
 // The benchmarks that sweep over sizes, and leave a folder of results and charts.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
@@ -59,7 +59,7 @@ class SweepFolder {
     if (!arguments_.style.quiet) print_err("{}\n", progress);
   }
 
-  static void tell_of_skip(const std::string& reason) { print_err("{}\n", reason); }
+  static void tell(const std::string& message) { print_err("{}\n", message); }
 
   void finish() const {
     const report::SweepPage page = page_();
@@ -129,13 +129,14 @@ bench::MatrixSweep matrix_sweep(const MatricesArguments& arguments) {
 
 void run(const MatricesArguments& arguments) {
   const bench::MatrixSweep sweep = matrix_sweep(arguments);
-  bench::MatrixResults results{.on_skip = SweepFolder::tell_of_skip};
+  bench::MatrixResults results{.on_message = SweepFolder::tell};
   SweepFolder folder(arguments, sweep.budget, [&] { return report::matrix_page(sweep, results); });
   results.on_row = [&](const bench::MatrixTiming& row) {
     if (arguments.split) report::write_split_files(arguments.folder, results, row);
-    folder.add_row(fmt::format("{:<8} {:>5} {:<8} {:>9.3g} s {:>8.1f} GFLOP/s, error {:.1e}",
-                               operation_name(row.operation), row.size, row.contender, row.seconds.total(),
-                               row.gigaflops(), row.error));
+    folder.add_row(
+        fmt::format("{:<8} {:>5} {:<8} {:>9.3g} s, spread {:>3.0f}% {:>8.1f} GFLOP/s, error {:.1e}",
+                    operation_name(row.operation), row.size, row.contender, row.seconds.total(),
+                    100 * row.spread, row.gigaflops(), row.error));
   };
   bench::sweep_matrices(sweep, results);
   folder.finish();
@@ -148,7 +149,7 @@ void run(const ScalingArguments& arguments) {
     if (std::ranges::any_of(*sizes, [](int size) { return size < 1; }))
       fail<OptionError>("widths and batches must be 1 or more");
   }
-  bench::ScalingResults results{.on_skip = SweepFolder::tell_of_skip};
+  bench::ScalingResults results{.on_message = SweepFolder::tell};
   SweepFolder folder(arguments, sweep.budget, [&] { return report::scaling_page(sweep, results); });
   results.on_row = [&](const bench::ScalingTiming& row) {
     folder.add_row(fmt::format("{:<7} width {:>4}, batch {:>5}, {:<9} {:>9.3g} s {:>8.1f} GFLOP/s{}", row.job,

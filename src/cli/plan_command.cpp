@@ -3,6 +3,7 @@
 #include "cli/common.hpp"
 #include "core/atomic_file.hpp"
 #include "formats/any_model.hpp"
+#include "net/description.hpp"
 #include "tools/bench/network_benchmark.hpp"
 #include "tools/report/grid_mapping_text.hpp"
 #include "tools/report/mapping_text.hpp"
@@ -98,20 +99,31 @@ PlanSubject subject_for(const PlanArguments& arguments) {
 
 std::string measure_schedules(const bench::Workload& workload, const bench::SyntheticData& data,
                               ChosenDevice device, Schedule chosen) {
+  // One traced step is often disturbed, so the page shows the most typical of several.
+  constexpr int kTraces = 15;
   std::vector<report::MeasuredSchedule> measured;
   for (const Schedule schedule : {Schedule::sequential, Schedule::graph, Schedule::tiles, Schedule::fused}) {
     device.schedule = schedule;
     bench::NetworkBenchmark benchmark(workload, data, device);
     const Engine& engine = benchmark.engine();
-    if (engine.plan().schedule == schedule)
-      measured.push_back({engine.plan(), engine.notes(), benchmark.time_training(), benchmark.trace()});
+    if (engine.plan().schedule != schedule) continue;
+    report::MeasuredSchedule& entry = measured.emplace_back(
+        report::MeasuredSchedule{engine.plan(), engine.notes(), benchmark.time_training(), {}});
+    std::array<Timeline, kTraces> traces;
+    for (Timeline& trace : traces) trace = benchmark.trace();
+    entry.timeline = std::ranges::min(traces, {}, [&](const Timeline& trace) {
+      return std::abs(report::length_of(trace) - entry.microseconds);
+    });
   }
   std::string description = device.name();
   for (const DeviceInfo& info : list_devices()) {
     if (info.name == device.name())
       description += fmt::format(" ({}) in {}", info.description, name_of(device.precision));
   }
-  return report::plan_report(fmt::format("{} at batch {}", workload.name, workload.batch), description,
+  return report::plan_report({.title = fmt::format("{} at batch {}", workload.name, workload.batch),
+                              .layers = describe_layers(workload.network),
+                              .device = description,
+                              .precision = device.precision},
                              measured, chosen);
 }
 
@@ -140,7 +152,9 @@ void run(const PlanArguments& arguments) {
     const GridShape* const grid = workload.network.grid();
     const bool in_fp32 = device.kind == ChosenDevice::Kind::cuda && device.precision == Precision::fp32;
     const divergence::GridMapping levels =
-        grid != nullptr ? map_grid(*grid, {.batch = workload.batch, .number_bytes = in_fp32 ? 4 : 2}, subject.points) : divergence::GridMapping();
+        grid != nullptr
+            ? map_grid(*grid, {.batch = workload.batch, .number_bytes = in_fp32 ? 4 : 2}, subject.points)
+            : divergence::GridMapping();
     if (arguments.style.json) {
       Json object{
           {"device", device.name()}, {"precision", name_of(device.precision)}, {"batch", workload.batch}};
@@ -171,23 +185,24 @@ Command plan_command() {
       .examples =
           "  sprintnn plan model.safetensors\n  sprintnn plan --workload recipe --report plan.html --dot "
           "plan.dot\n  sprintnn plan --data clicks.csv --target clicked --batch 4096",
-      .flags = {option("MODEL", "FILE", "A model whose network to plan", arguments->model),
-                option("--workload", "NAME", "A workload of 'sprintnn bench' instead", arguments->workload),
-                option("--data", "FILE", "The network that 'train' would fit to this data instead",
-                       arguments->data),
-                option("--target", "COLUMN", "With --data: as for train", arguments->load.target),
-                option("--labels", "FILE", "With --data: as for train", arguments->load.labels),
-                option("--network", "LAYERS", "With --data: as for train", arguments->network),
-                option("--epochs", "N",
-                       "The epochs that must repay a move of the rows (default: as for train, or 20)",
-                       arguments->epochs),
-                option("--batch", "N", "Rows in a step (default: the workload's, as for train, or 256)",
-                       arguments->batch),
-                option("--ranks", "N", "Plan one of this many processes that share each batch",
-                       arguments->ranks),
-                option("--report", "FILE", "Measure every schedule, and write their timelines as HTML",
-                       arguments->report),
-                option("--dot", "FILE", "Write the kernel graph for Graphviz", arguments->dot)},
+      .flags =
+          {option("MODEL", "FILE", "A model whose network to plan", arguments->model),
+           option("--workload", "NAME", "A workload of 'sprintnn bench' instead", arguments->workload),
+           option("--data", "FILE", "The network that 'train' would fit to this data instead",
+                  arguments->data),
+           option("--target", "COLUMN", "With --data: as for train", arguments->load.target),
+           option("--labels", "FILE", "With --data: as for train", arguments->load.labels),
+           option("--network", "LAYERS", "With --data: as for train", arguments->network),
+           option(
+               "--epochs", "N",
+               "The run's length, which decides if rearranging the rows pays (default: as for train, or 20)",
+               arguments->epochs),
+           option("--batch", "N", "Rows in a step (default: the workload's, as for train, or 256)",
+                  arguments->batch),
+           option("--ranks", "N", "Plan one of this many processes that share each batch", arguments->ranks),
+           option("--report", "FILE", "Measure every schedule, and write their timelines as HTML",
+                  arguments->report),
+           option("--dot", "FILE", "Write the kernel graph for Graphviz", arguments->dot)},
       .run = [arguments] { run(*arguments); }};
   add_execution_flags(command, arguments->execution);
   add_style_flags(command, arguments->style);

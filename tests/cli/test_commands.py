@@ -142,6 +142,8 @@ def test_plan_explains_and_draws(sprintnn, flowers, device):
     assert 'forward0 -> forward1 [label="output0"]' in Path("plan.dot").read_text()
     page = Path("plan.html").read_text()
     assert page.count("<svg") == 4
+    assert "The network: dense" in page
+    assert page.count("GFLOP/s") == 4
     assert "<script" not in page
     assert "http" not in page
 

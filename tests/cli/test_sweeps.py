@@ -23,7 +23,7 @@ def test_bench_matrices_without_a_gpu(sprintnn, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     done = sprintnn("bench", "matrices", 1, 30, 20, "--out", "new/out", "--split-csv", "--threads", 2)
     rows = results("new/out")
-    assert ",".join(rows[0]) == "operation,implementation,size,upload_s,compute_s,download_s,error"
+    assert ",".join(rows[0]) == "operation,implementation,size,upload_s,compute_s,download_s,error,spread"
     assert {(row["operation"], row["implementation"], row["size"]) for row in rows} == {
         (operation, name, size)
         for operation in ("multiply", "invert")
@@ -33,7 +33,7 @@ def test_bench_matrices_without_a_gpu(sprintnn, monkeypatch):
     assert all(float(row["compute_s"]) > 0 and float(row["error"]) < 1e-5 for row in rows)
     assert "Skipped cuda" in done.stderr
     assert "Skipped cublas" in done.stderr
-    assert "cpu beats openblas" in done.stdout
+    assert "sprintnn on the CPU against OpenBLAS: " in done.stdout
     check_page("new/out", 4)
 
     assert len(list(Path("new/out").glob("*_*.csv"))) == 6
@@ -47,8 +47,19 @@ def test_bench_matrices_in_batches(sprintnn, device):
     done = sprintnn("bench", "matrices", 8, 8, 1, "--only", ",".join(names), "--batch", 100, "--split-csv")
     assert [row["implementation"] for row in results("bench-matrices")] == 2 * names
     assert "in batches of 100" in Path("bench-matrices/report.html").read_text()
-    assert ("cuda beats cpu" in done.stdout) == (device == "cuda")
+    assert ("on the GPU against sprintnn on the CPU" in done.stdout) == (device == "cuda")
     assert Path("bench-matrices/load_inversion_CUBLAS.csv").exists() == (device == "cuda")
+
+
+@pytest.mark.skipif("avx2" not in Path("/proc/cpuinfo").read_text(), reason="the processor has no AVX2")
+def test_an_openblas_that_runs_old_kernels_is_warned_of(sprintnn, monkeypatch):
+    sweep = ["bench", "matrices", 8, 8, 1, "--only", "openblas", "-q"]
+    monkeypatch.setenv("OPENBLAS_CORETYPE", "Prescott")
+    warning = sprintnn(*sweep).stderr
+    assert "has not recognised this processor" in warning
+    assert "has not recognised" in Path("bench-matrices/report.html").read_text()
+    monkeypatch.setenv("OPENBLAS_CORETYPE", warning.split("=")[-1].strip())
+    assert not sprintnn(*sweep).stderr
 
 
 def test_a_slow_implementation_is_skipped_aloud(sprintnn):

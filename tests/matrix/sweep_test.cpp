@@ -49,10 +49,9 @@ TEST(MatrixReport, CountsTransfersAgainstAGpu) {
                   {MatrixOperation::invert, "cuda", 100, {2, 1, 0.5}},
                   {MatrixOperation::invert, "cpu", 200, {0, 16, 0}},
                   {MatrixOperation::invert, "cuda", 200, {4, 3, 1}}};
-  EXPECT_THAT(
-      report::break_even_sentences(results, MatrixOperation::invert),
-      ElementsAre(
-          "cuda beats cpu from size 200 on, transfers included; at 200 it runs at 2.00 times that speed"));
+  EXPECT_THAT(report::break_even_sentences(results, MatrixOperation::invert),
+              ElementsAre("sprintnn on the GPU against sprintnn on the CPU, transfers included: faster from "
+                          "size 200 on; 2.00 times the speed at size 200, with a spread of 0%"));
   const TemporaryFolder folder;
   report::write_split_files(folder.path(), results, results.rows.back());
   EXPECT_EQ(contents_of(folder.path() / "inversion_CUDA.csv"), "100 3.5\n200 8\n");
@@ -60,6 +59,21 @@ TEST(MatrixReport, CountsTransfersAgainstAGpu) {
   EXPECT_EQ(contents_of(folder.path() / "read_inversion_CUDA.csv"), "100 0.5\n200 1\n");
   report::write_sweep_page(folder.path(), report::matrix_page({}, results));
   EXPECT_THAT(contents_of(folder.path() / "invert-transfers.svg"), HasSubstr("<title>200, 62.5</title>"));
+}
+
+TEST(MatrixReport, CallsADifferenceWithinTheSpreadATie) {
+  const auto compare = [](double seconds, double spread) {
+    bench::MatrixResults results;
+    results.rows = {{MatrixOperation::invert, "single", 100, {0, 1, 0}},
+                    {MatrixOperation::invert, "threads", 100, {0, seconds, 0}, 0, 1, spread}};
+    return report::break_even_sentences(results, MatrixOperation::invert).at(0);
+  };
+  EXPECT_THAT(compare(0.99, 0), HasSubstr(": a tie"));
+  EXPECT_THAT(
+      compare(0.8, 0.3),
+      HasSubstr(": a tie at every size measured; 1.25 times the speed at size 100, with a spread of 30%"));
+  EXPECT_THAT(compare(0.8, 0.1), HasSubstr(": faster"));
+  EXPECT_THAT(compare(1.25, 0.1), HasSubstr(": slower"));
 }
 
 }  // namespace

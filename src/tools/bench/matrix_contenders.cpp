@@ -116,7 +116,8 @@ Contender<T> make_contender(const std::string& name, int threads) {
   if (name == "cpu") return {name, "sprintnn's tuned code", tuned_code<T>(threads)};
   if (name == "openblas") {
     openblas::use_threads(threads);
-    return {name, openblas::description() + "; gemm, and getrf with getri", run_openblas<T>};
+    return {name, openblas::description() + "; gemm, and getrf with getri", run_openblas<T>,
+            openblas::warning()};
   }
   return gpu_contender<T>(name, threads);
 }

@@ -20,6 +20,7 @@ struct Contender {
   std::string description;
   /// Solves the problem once.
   std::function<MatrixPhases(const MatrixProblem<T>&, std::span<T> result)> run;
+  std::string warning = {};
 };
 
 /// Throws `DeviceError` with the reason if it cannot run here.

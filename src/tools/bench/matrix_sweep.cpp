@@ -83,6 +83,7 @@ void sweep_in_type(const MatrixSweep& sweep, MatrixResults& results) {
     try {
       contenders.push_back(make_contender<T>(name, sweep.threads));
       results.legend.emplace_back(name, contenders.back().description);
+      if (!contenders.back().warning.empty()) results.warn(contenders.back().warning);
     } catch (const DeviceError& error) {
       results.skip(fmt::format("Skipped {}: {}", name, error.what()));
     }
@@ -133,6 +134,9 @@ MatrixTiming time_contender(const Contender<T>& contender, const MatrixProblem<T
   std::vector<MatrixPhases> runs = run_for(kTimedSeconds, kFewestRuns);
   timing.seconds = {median_phase(runs, &MatrixPhases::upload), median_phase(runs, &MatrixPhases::compute),
                     median_phase(runs, &MatrixPhases::download)};
+  std::ranges::sort(runs, {}, &MatrixPhases::total);
+  timing.spread =
+      (runs[runs.size() * 3 / 4].total() - runs[runs.size() / 4].total()) / runs[runs.size() / 2].total();
   return timing;
 }
 

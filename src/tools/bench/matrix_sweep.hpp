@@ -23,6 +23,8 @@ struct MatrixTiming {
   MatrixPhases seconds = {};  ///< Medians after a warm-up.
   double error = 0;           ///< The worst of all its runs.
   Index batch = 1;
+  /// The distance between the quartiles of the runs' times, as a share of their median.
+  double spread = 0;
 
   /// Both operations count as 2 size³ for each matrix, and transfers are included.
   [[nodiscard]] double gigaflops() const {

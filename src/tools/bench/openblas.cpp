@@ -1,9 +1,12 @@
 #include "tools/bench/openblas.hpp"
 
+#include <hwy/targets.h>
+
 #include <vector>
 
 #include "backend/cuda/runtime/shared_library.hpp"
 #include "core/fail.hpp"
+#include "core/text.hpp"
 
 namespace sprintnn::bench::openblas {
 namespace {
@@ -16,14 +19,30 @@ cuda::SharedLibrary::Symbol symbol(const std::string& name) {
 template <class T>
 constexpr char kTypeLetter = sizeof(T) == sizeof(float) ? 's' : 'd';
 
+std::string core() {
+  const char* (*const name)() = symbol("openblas_get_corename");
+  return name();
+}
+
 }  // namespace
 
 std::string description() {
   const char* (*const configuration)() = symbol("openblas_get_config");
-  const char* (*const core)() = symbol("openblas_get_corename");
   const std::string text = configuration();
   // The name and the version come first, and the build's options follow.
   return fmt::format("{}, core {}", text.substr(0, text.find(' ', text.find(' ') + 1)), core());
+}
+
+std::string warning() {
+  const bool has_avx512 = (hwy::SupportedTargets() & HWY_AVX3) != 0;
+  if ((hwy::SupportedTargets() & HWY_AVX2) == 0 ||
+      is_one_of(core(), {"skylakex", "cooperlake", "sapphirerapids"}) ||
+      (!has_avx512 && is_one_of(core(), {"haswell", "zen", "excavator"})))
+    return "";
+  return fmt::format(
+      "Warning: OpenBLAS has not recognised this processor and runs its slower {} kernels; for a fair "
+      "comparison, set OPENBLAS_CORETYPE={}",
+      core(), has_avx512 ? "SkylakeX" : "Haswell");
 }
 
 void use_threads(int threads) {

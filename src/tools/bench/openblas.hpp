@@ -8,6 +8,9 @@ namespace sprintnn::bench::openblas {
 /// Its version, and the core whose kernels it chose. Like all of these, throws `DeviceError` if it is absent.
 std::string description();
 
+/// Empty unless it chose kernels for an older processor than this one, which would flatter its rivals.
+std::string warning();
+
 void use_threads(int threads);
 
 /// Square, row-major matrices of float or double.

@@ -35,30 +35,60 @@ std::map<Index, double> by_size(const MatrixResults& results, MatrixOperation op
   return figures;
 }
 
+std::string in_words(std::string_view contender) {
+  const std::map<std::string_view, std::string_view> words{{"single", "plain loops on one thread"},
+                                                           {"threads", "plain loops on POSIX threads"},
+                                                           {"openmp", "plain loops on OpenMP"},
+                                                           {"cpu", "sprintnn on the CPU"},
+                                                           {"openblas", "OpenBLAS"},
+                                                           {"cuda", "sprintnn on the GPU"},
+                                                           {"cublas", "NVIDIA's libraries"}};
+  return std::string(words.at(contender));
+}
+
+/// One contender's speed as a multiple of another's.
+struct Gain {
+  Index size = 0;
+  double ratio = 1;
+  double spread = 0;  ///< The larger of the two.
+
+  [[nodiscard]] bool wins() const { return ratio > 1 + std::max(spread, bench::kLeastGain); }
+  [[nodiscard]] bool loses() const { return 1 / ratio > 1 + std::max(spread, bench::kLeastGain); }
+};
+
+std::string verdict(std::span<const Gain> gains) {
+  const auto wins = std::ranges::count_if(gains, &Gain::wins);
+  const auto losses = std::ranges::count_if(gains, &Gain::loses);
+  if (wins == std::ssize(gains)) return "faster at every size measured";
+  if (losses == std::ssize(gains)) return "slower at every size measured";
+  if (wins + losses == 0) return "a tie at every size measured";
+  if (const auto last = gains.last(wins); wins > 0 && std::ranges::all_of(last, &Gain::wins))
+    return fmt::format("faster from size {} on", last.front().size);
+  return fmt::format("of {} sizes, faster at {}, a tie at {} and slower at {}", gains.size(), wins,
+                     std::ssize(gains) - wins - losses, losses);
+}
+
 /// Empty if the two share no size.
 std::string compare_with_rival(const MatrixResults& results, MatrixOperation operation,
                                std::string_view contender, std::string_view rival) {
   // Two on a GPU have the same transfers.
   const TimingFigure time = is_on_gpu(rival) ? compute_seconds : total_seconds;
-  const std::map<Index, double> rivals = by_size(results, operation, rival, time);
-  std::vector<std::pair<Index, double>> gains;
-  for (const auto& [size, seconds] : by_size(results, operation, contender, time)) {
-    if (rivals.contains(size)) gains.emplace_back(size, rivals.at(size) / seconds);
+  std::vector<Gain> gains;
+  for (const MatrixTiming& own : results.rows) {
+    if (own.operation != operation || own.contender != contender) continue;
+    for (const MatrixTiming& other : results.rows) {
+      if (other.operation == operation && other.contender == rival && other.size == own.size)
+        gains.push_back({own.size, time(other) / time(own), std::max(own.spread, other.spread)});
+    }
   }
   if (gains.empty()) return {};
-  auto winning = gains.end();
-  while (winning != gains.begin() && std::prev(winning)->second > 1) --winning;
-  const auto wins = std::ranges::count_if(gains, [](const auto& gain) { return gain.second > 1; });
-  const std::string where = winning == gains.begin() ? "at every size measured"
-                            : winning != gains.end() ? fmt::format("from size {} on", winning->first)
-                            : wins == 0
-                                ? "at no size measured"
-                                : fmt::format("at {} of {} sizes, but not the largest", wins, gains.size());
-  return fmt::format("{} beats {} {}{}; at {} it runs at {} times that speed", contender, rival, where,
+  const Gain& last = gains.back();
+  return fmt::format("{} against {}{}: {}; {} times the speed at size {}, with a spread of {:.0f}%",
+                     in_words(contender), in_words(rival),
                      is_on_gpu(rival)       ? ", without transfers"
                      : is_on_gpu(contender) ? ", transfers included"
                                             : "",
-                     gains.back().first, format_ratio(gains.back().second));
+                     verdict(gains), format_ratio(last.ratio), last.size, 100 * last.spread);
 }
 
 Chart size_chart(const MatrixResults& results, MatrixOperation operation, std::string_view what, ChartAxis y,
@@ -114,12 +144,13 @@ SweepSection operation_section(const bench::MatrixSweep& sweep, const MatrixResu
 }
 
 TextTable matrix_table(const MatrixResults& results) {
-  TextTable table{{"operation", "implementation", "size", "upload_s", "compute_s", "download_s", "error"}};
+  TextTable table{
+      {"operation", "implementation", "size", "upload_s", "compute_s", "download_s", "error", "spread"}};
   const auto text = [](double value) { return fmt::format("{:.4g}", value); };
   for (const MatrixTiming& row : results.rows) {
     table.push_back({operation_name(row.operation), row.contender, std::to_string(row.size),
                      text(row.seconds.upload), text(row.seconds.compute), text(row.seconds.download),
-                     text(row.error)});
+                     text(row.error), text(row.spread)});
   }
   return table;
 }
@@ -149,6 +180,11 @@ SweepPage matrix_page(const bench::MatrixSweep& sweep, const MatrixResults& resu
                    "floating-point operations",
                    sweep.float64 ? "float64" : "float32",
                    sweep.batch > 1 ? fmt::format(" in batches of {}", sweep.batch) : "", sweep.threads)}};
+  method.paragraphs.push_back(
+      fmt::format("The spread is the distance between the quartiles of the runs' times. A difference within "
+                  "it, or within {:.0f}%, is a tie",
+                  100 * bench::kLeastGain));
+  method.paragraphs.insert(method.paragraphs.end(), results.warnings.begin(), results.warnings.end());
   if (std::ranges::none_of(results.rows, is_on_gpu, &MatrixTiming::contender))
     method.paragraphs.emplace_back(
         "No GPU took part, so transfers have no share and there is no size from which one pays");

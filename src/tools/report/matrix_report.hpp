@@ -5,7 +5,7 @@
 
 namespace sprintnn::report {
 
-/// In plain words, from what size each contender beats its natural rival, transfers included.
+/// In plain words, at which sizes each contender beats its natural rival, ties with it, or loses.
 std::vector<std::string> break_even_sentences(const bench::MatrixResults& results,
                                               bench::MatrixOperation operation);
 

@@ -14,8 +14,18 @@ struct MeasuredSchedule {
   Timeline timeline;
 };
 
+struct MeasuredStep {
+  std::string title;
+  std::vector<std::string> layers;
+  std::string device;
+  Precision precision = Precision::fp32;
+};
+
+/// In microseconds, from the first task's start to the last one's end.
+double length_of(const Timeline& timeline);
+
 /// A page that compares the schedules and draws each one's timeline. `chosen` is the one that would be used.
-std::string plan_report(const std::string& title, const std::string& device,
-                        std::span<const MeasuredSchedule> schedules, Schedule chosen);
+std::string plan_report(const MeasuredStep& step, std::span<const MeasuredSchedule> schedules,
+                        Schedule chosen);
 
 }  // namespace sprintnn::report

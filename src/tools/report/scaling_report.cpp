@@ -1,6 +1,6 @@
 #include "tools/report/scaling_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -84,12 +84,12 @@ class Growth {
                          point.hollow ? " (extrapolated)" : "");
     };
     auto winning = line.points.end();
-    while (winning != line.points.begin() && std::prev(winning)->y > 1) --winning;
+    while (winning != line.points.begin() && std::prev(winning)->y > 1 + bench::kLeastGain) --winning;
     const auto [least, most] = std::ranges::minmax(line.points, {}, &ChartPoint::y);
     return fmt::format("{} against {}: {}; the speed-up ranges from {} to {}", line.name, baseline,
                        winning == line.points.begin() ? "faster throughout"
                        : winning == line.points.end()
-                           ? fmt::format("slower at the largest {}", variable())
+                           ? fmt::format("no faster at the largest {}", variable())
                            : fmt::format("faster from {} {} on", variable(), winning->x),
                        at(least), at(most));
   }
