@@ -1,4 +1,10 @@
 cmake_minimum_required(VERSION 3.22)
+
+# pip cannot ask for a compiler or a system library, so on request the build installs them itself.
+if(SKBUILD AND "$ENV{SPRINTNN_SETUP}")
+  execute_process(COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/scripts/setup python COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
 project(sprintnn VERSION 0.1.0 DESCRIPTION "Fast training and prediction for small neural networks" LANGUAGES CXX)
 
 option(SPRINTNN_BUILD_TESTS "Build the tests" OFF)
@@ -16,22 +22,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${SPRINTNN_WARNINGS_AS_ERRORS}>:-Werror>)
 
-find_package(date REQUIRED)
-find_package(FastFloat REQUIRED)
-find_package(fmt REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(OpenMP REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(PNG REQUIRED)
-find_package(tomlplusplus REQUIRED)
-find_library(SPRINTNN_TURBOJPEG turbojpeg REQUIRED)
-find_library(SPRINTNN_EXIF exif REQUIRED)
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI COMPONENTS CXX)
-find_library(SPRINTNN_UTF8PROC utf8proc REQUIRED)
-
+include(cmake/dependencies.cmake)
 include(cmake/sources_by_folder.cmake)
 add_subdirectory(src)
 

@@ -1,5 +1,5 @@
 # A thin front for CMake. Each target first installs what it lacks.
-.PHONY: all demo test lint clean
+.PHONY: all demo wheel test lint clean
 
 all:
 	@scripts/setup build
@@ -10,6 +10,9 @@ demo:
 	@scripts/setup build demo
 	@$(MAKE) --no-print-directory all
 	@scripts/demo
+
+wheel:
+	@scripts/wheel
 
 test:
 	@scripts/setup build demo test
@@ -23,4 +26,4 @@ lint:
 	@scripts/lint
 
 clean:
-	rm -rf build build-*
+	rm -rf build build-* dist

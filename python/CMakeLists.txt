@@ -1,4 +1,8 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+if(NOT Python_FOUND)
+  message(FATAL_ERROR "The Python package needs Python 3.10 or later, with its headers. On Debian or Ubuntu, install "
+    "python3-dev, or run pip with SPRINTNN_SETUP=1 in its environment.")
+endif()
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
@@ -6,7 +10,7 @@ find_package(nanobind CONFIG REQUIRED)
 # nanobind's own sources are neither linted nor held to our warnings.
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
-nanobind_add_module(sprintnn_python NB_STATIC NB_SUPPRESS_WARNINGS)
+nanobind_add_module(sprintnn_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS)
 add_sources_by_folder(sprintnn_python bindings)
 target_compile_options(sprintnn_python PRIVATE -Wall -Wextra -Wshadow
   $<$<BOOL:${SPRINTNN_WARNINGS_AS_ERRORS}>:-Werror>)

@@ -1,0 +1,45 @@
+# Finds the libraries, and refuses in one message all that are missing or too old.
+set(unmet "")
+
+macro(require_package name least)
+  find_package(${name} QUIET)
+  if(NOT ${name}_FOUND)
+    list(APPEND unmet "${name} is missing")
+  elseif(${name}_VERSION AND ${name}_VERSION VERSION_LESS ${least})
+    list(APPEND unmet "${name} is version ${${name}_VERSION}, but ${least} or later is needed")
+  endif()
+endmacro()
+
+macro(require_library variable name)
+  find_library(${variable} ${name})
+  if(NOT ${variable})
+    list(APPEND unmet "lib${name} is missing")
+  endif()
+endmacro()
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  list(APPEND unmet "GCC is version ${CMAKE_CXX_COMPILER_VERSION}, but 12 or later is needed")
+endif()
+require_package(CLI11 2.1)
+require_package(date 0)
+require_package(FastFloat 0)
+require_package(fmt 9.1)
+require_package(hwy 1.0.3)
+require_package(nlohmann_json 3.11)
+require_package(OpenMP 0)
+require_package(PNG 0)
+require_package(tomlplusplus 3.0)
+require_package(ZLIB 0)
+require_library(SPRINTNN_EXIF exif)
+require_library(SPRINTNN_TURBOJPEG turbojpeg)
+require_library(SPRINTNN_UTF8PROC utf8proc)
+
+if(unmet)
+  list(JOIN unmet "\n  " unmet)
+  message(FATAL_ERROR "sprintnn cannot be built here:\n  ${unmet}\n"
+    "Debian 12 and Ubuntu 24.04, or later, have all of these: `scripts/setup build` installs them, and so does "
+    "pip with SPRINTNN_SETUP=1 in its environment. Elsewhere, install them and name their folder in CMAKE_PREFIX_PATH.")
+endif()
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
