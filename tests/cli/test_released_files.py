@@ -8,11 +8,12 @@ import pandas as pd
 import pytest
 
 FORMAT_1 = Path(__file__).parents[1] / "released" / "format-1"
+FORMAT_2 = FORMAT_1.with_name("format-2")
 
 
-def assert_predicts(sprintnn, model, data, name, tolerance=1e-4):
+def assert_predicts(sprintnn, model, data, name, tolerance=1e-4, folder=FORMAT_1):
     sprintnn("predict", model, FORMAT_1 / data, "--scores", "--device", "cpu", "-o", "found.csv")
-    expected = pd.read_csv(FORMAT_1 / f"{name}.csv")
+    expected = pd.read_csv(folder / f"{name}.csv")
     found = pd.read_csv("found.csv").head(len(expected))
     assert np.isfinite(found.select_dtypes("number").to_numpy()).all()
     pd.testing.assert_frame_equal(found, expected, rtol=tolerance, atol=tolerance)
@@ -59,3 +60,39 @@ def test_an_onnx_export_opens_whole(sprintnn, name):
     export = FORMAT_1 / f"{name}.onnx"
     assert sprintnn.json("inspect", export) == sprintnn.json("inspect", FORMAT_1 / f"{name}.safetensors")
     assert_predicts(sprintnn, export, "rows.csv", name)
+
+
+@pytest.mark.parametrize(
+    ("file", "data"),
+    [
+        ("blend.safetensors", "visits.csv"),
+        *(
+            (file, "rows.csv")
+            for file in ("graph.safetensors", "graph.onnx", "amounts.safetensors", "checkpoint.safetensors")
+        ),
+        *(
+            (file, FORMAT_2 / "points.csv")
+            for file in ("grid.safetensors", "grid.onnx", "field.safetensors", "solution.safetensors")
+        ),
+    ],
+    ids=lambda value: Path(value).name,
+)
+def test_a_model_of_format_2_gives_its_predictions(sprintnn, file, data):
+    assert_predicts(sprintnn, FORMAT_2 / file, data, Path(file).stem, folder=FORMAT_2)
+
+
+def test_a_checkpoint_of_format_2_resumes(sprintnn):
+    shutil.copyfile(FORMAT_2 / "checkpoint.safetensors", "state")
+    job = [
+        "--drop",
+        "zone,sold",
+        "--network",
+        "dense:4,tanh,skip(dense:2,tanh)",
+        "--epochs",
+        400,
+        "--validation",
+        0,
+    ]
+    done = sprintnn("train", FORMAT_1 / "rows.csv", *job, "--checkpoint", "state", "--resume", "-o", "model")
+    assert "after 14 steps" in done.stderr
+    assert_predicts(sprintnn, "model", "rows.csv", "resumed", tolerance=1e-3, folder=FORMAT_2)

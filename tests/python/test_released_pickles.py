@@ -11,10 +11,12 @@ FORMAT_1 = Path(__file__).parents[1] / "released" / "format-1"
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_an_estimator_predicts_and_goes_on_learning_as_it_did():
-    estimator = pickle.loads((FORMAT_1 / "estimator.pickle").read_bytes())
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_an_estimator_predicts_and_goes_on_learning_as_it_did(name):
+    folder = FORMAT_1.with_name(name)
+    estimator = pickle.loads((folder / "estimator.pickle").read_bytes())
     rows = pd.read_csv(FORMAT_1 / "rows.csv", parse_dates=["sold"])
-    X, expected = rows.drop(columns="price"), pd.read_csv(FORMAT_1 / "estimator.csv")
+    X, expected = rows.drop(columns="price"), pd.read_csv(folder / "estimator.csv")
     np.testing.assert_allclose(estimator.predict(X[:20]), expected["price"], rtol=1e-4, equal_nan=False)
     estimator.partial_fit(X, rows["price"])
     np.testing.assert_allclose(
