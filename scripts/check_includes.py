@@ -1,4 +1,4 @@
-"""Holds the includes under src/ to the table of folders in docs/architecture.md, and finds cycles."""
+"""Holds the includes under src/ to the folders in docs/internals/architecture.md, and finds cycles."""
 
 import graphlib
 import re
@@ -25,7 +25,9 @@ def read_rules() -> dict[str, Rule]:
     def folders(text: str) -> set[str]:
         return set(re.findall(r"`([\w/]+)`", text))
 
-    section = (ROOT / "docs" / "architecture.md").read_text().split("## Folders")[1].split("\n## ")[0]
+    section = (
+        (ROOT / "docs" / "internals" / "architecture.md").read_text().split("## Folders")[1].split("\n## ")[0]
+    )
     rules: dict[str, Rule] = {}
     for row in re.findall(r"^\| (`.*?) \|.*\|(.*)\|$", section, re.MULTILINE):
         allowed, _, never = row[1].partition("never")

@@ -21,8 +21,8 @@ ROOT = Path(__file__).parents[2]
     ],
 )
 def test_a_breach_is_named(tmp_path, includes, complaint):
-    for name in ("scripts/check_includes.py", "docs/architecture.md"):
-        (tmp_path / name).parent.mkdir()
+    for name in ("scripts/check_includes.py", "docs/internals/architecture.md"):
+        (tmp_path / name).parent.mkdir(parents=True)
         shutil.copy(ROOT / name, tmp_path / name)
     for name, included in includes.items():
         path = tmp_path / "src" / name

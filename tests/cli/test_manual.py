@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 ROOT = Path(__file__).parents[2]
-PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 # These need published files, or take minutes. Other tests run their like.
 LEFT_OUT = re.compile(r"sprintnn (bench|digits|convert data|train train-images)|\.traceg|--workload recipe")
 PYTHON_START = """
@@ -91,10 +91,22 @@ def test_the_python_runs(files, page):
     assert done.returncode == 0, done.stderr
 
 
-def test_the_readmes_program_links_to_the_shared_library_and_runs(files):
-    Path("main.cpp").write_text(examples("cpp")["README.md"][0])
+def test_the_cpp_program_links_to_the_shared_library_and_runs(files):
+    Path("main.cpp").write_text(examples("cpp")["cpp.md"][0])
     link = [f"-L{ROOT}/build", f"-Wl,-rpath,{ROOT}/build", "-lsprintnn"]
     subprocess.run(["c++", "-std=c++20", f"-I{ROOT}/include", "main.cpp", *link], check=True)
     os.remove("model.onnx")
     subprocess.run(["./a.out"], check=True)
     assert Path("model.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    "page", [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))], ids=lambda page: page.name
+)
+def test_each_link_leads_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)# ]*)#?([^) ]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)$", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
