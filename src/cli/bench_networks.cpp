@@ -161,7 +161,7 @@ Command bench_networks_command() {
 }
 
 Command bench_schedules_command() {
-  return workload_command("schedules", "Time the same under each schedule, and under auto",
+  return workload_command("schedules", "Time the standard networks under each schedule, and under auto",
                           "  sprintnn bench schedules recipe field64", each_schedule);
 }
 

@@ -181,8 +181,8 @@ Command bench_matrices_command() {
           "  sprintnn bench matrices 500 4000 500 --only cpu,openblas --dtype float64\n"
           "  sprintnn bench matrices 8 32 8 --only cuda,cublas --batch 65536",
       .flags = {required(option("MIN", "N", "The first size", arguments->least)),
-                required(option("MAX", "N", "The limit", arguments->most)),
-                required(option("STEP", "N", "From one size to the next", arguments->step)),
+                required(option("MAX", "N", "The largest size", arguments->most)),
+                required(option("STEP", "N", "How much larger each size is than the last", arguments->step)),
                 option("--only", "NAME,...",
                        fmt::format("Some of {}", fmt::join(bench::kContenderNames, ", ")), arguments->only),
                 option("--batch", "N", "Matrices in each call (default: 1)", arguments->batch),

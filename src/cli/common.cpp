@@ -128,12 +128,11 @@ void check_output(const std::filesystem::path& output, std::initializer_list<std
   check_writable(output);
 }
 
-void save_model(const Model& model, const std::filesystem::path& path, const OutputStyle& style,
-                std::string_view report, const std::filesystem::path& report_path) {
+void save_model(const Model& model, const std::filesystem::path& path, std::string_view report,
+                const std::filesystem::path& report_path) {
   model.save(path);
   if (!report.empty()) write_file(report_path, report);
-  if (!style.quiet &&
-      !is_one_of(path.extension().string(), {"", ".safetensors", ".onnx", ".c", ".h", ".cu"})) {
+  if (!is_one_of(path.extension().string(), {"", ".safetensors", ".onnx", ".c", ".h", ".cu"})) {
     print_err(
         "Warning: {} is a safetensors file, despite its name; only a name that ends in .onnx, .c, .h or .cu "
         "gives another format\n",

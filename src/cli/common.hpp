@@ -48,7 +48,7 @@ void check_outputs(std::initializer_list<std::filesystem::path> outputs,
 
 /// It warns of the extension of a format that the model is not in, such as .pt. A report that is empty is not
 /// written.
-void save_model(const Model& model, const std::filesystem::path& path, const OutputStyle& style,
-                std::string_view report = {}, const std::filesystem::path& report_path = {});
+void save_model(const Model& model, const std::filesystem::path& path, std::string_view report = {},
+                const std::filesystem::path& report_path = {});
 
 }  // namespace sprintnn::cli

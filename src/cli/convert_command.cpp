@@ -41,7 +41,7 @@ void run(const ConvertArguments& arguments) {
     fail<OptionError>("source code has no intervals; drop --interval, or convert to .onnx");
   const Model model = is_directory(arguments.input) ? Internals::model(digit_model(arguments.input))
                                                     : Model::load(arguments.input);
-  save_model(arguments.decisions.applied_to(model), arguments.output, arguments.style);
+  save_model(arguments.decisions.applied_to(model), arguments.output);
   if (arguments.style.json) print_json({{"output", arguments.output.string()}});
   if (!arguments.style.quiet) print_err("Saved {}\n", arguments.output.string());
 }

@@ -101,7 +101,7 @@ Command divergence_command() {
   const auto arguments = std::make_shared<DivergenceArguments>();
   Command command{
       .name = "divergence",
-      .summary = "Find the memory that a GPU trace wastes, or that training on some data would",
+      .summary = "Find wasted memory traffic in a GPU trace, or in training on some data",
       .examples =
           "  sprintnn divergence kernel-1.traceg\n"
           "  sprintnn divergence new.traceg.gz --against old.traceg.gz --report divergence.html\n"

@@ -33,7 +33,7 @@ FieldResult fit_with_progress(const FieldArguments& arguments) {
 void run(const FieldArguments& arguments) {
   check_outputs({arguments.output, arguments.report}, {arguments.data});
   const FieldResult result = fit_with_progress(arguments);
-  save_model(result.model, arguments.output, arguments.style, result.report, arguments.report);
+  save_model(result.model, arguments.output, result.report, arguments.report);
   if (!result.gpu_passed_over.empty())
     print_note(fmt::format("The GPU was not used: {}.", result.gpu_passed_over), arguments.style);
   const Json model = Json::parse(result.model.describe());
@@ -81,7 +81,7 @@ Command field_command() {
                        options.network),
                 option("--lr", "RATE", "The peak learning rate (default: by the network's encoding)",
                        options.learning_rate),
-                option("--seed", "N", "Of the starting weights and the cells' order (default: 0)",
+                option("--seed", "N", "Decides the starting weights and the cells' order (default: 0)",
                        options.seed),
                 option("--report", "FILE", "Write an HTML page with the original, the fit and the error",
                        arguments->report)},

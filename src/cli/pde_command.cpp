@@ -69,7 +69,7 @@ void run(const PdeArguments& arguments) {
   const PdeProblem problem = PdeProblem::load(arguments.problem);
   check_outputs({arguments.output, arguments.report}, {arguments.problem, problem.data});
   const PdeResult result = solve_with_progress(problem, arguments);
-  save_model(result.model, arguments.output, arguments.style, result.report, arguments.report);
+  save_model(result.model, arguments.output, result.report, arguments.report);
   arguments.style.json ? print_as_json(result, arguments) : print_as_text(result, arguments);
   if (!result.converged) print_err("{}.\n", pde::verdict_on(result));
 }
@@ -91,9 +91,9 @@ Command pde_command() {
                 required(option("-o,--output", "MODEL", "Where to save the model", arguments->output)),
                 option("--time", "SECONDS", "Stop after this long (default: once the residual stops falling)",
                        options.seconds),
-                option("--iterations", "N", "The most of Levenberg-Marquardt (default: 1000)",
+                option("--iterations", "N", "Stop after this many Levenberg-Marquardt iterations (default: 1000)",
                        options.iterations),
-                option("--seed", "N", "Of the starting weights and the points (default: 0)", options.seed),
+                option("--seed", "N", "Decides the starting weights and the points (default: 0)", options.seed),
                 option("--report", "FILE",
                        "Write an HTML page with the solution, the residual and the convergence",
                        arguments->report)},

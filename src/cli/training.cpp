@@ -165,7 +165,7 @@ TrainOptions options_with_progress(const TrainArguments& arguments, std::optiona
 }
 
 void save_training(const TrainResult& result, const TrainArguments& arguments) {
-  save_model(result.model, arguments.output, arguments.style, result.report, arguments.report);
+  save_model(result.model, arguments.output, result.report, arguments.report);
   if (!result.stopped || arguments.style.quiet) return;
   print_err("Stopped early, so the model is the best so far{}\n",
             arguments.train.checkpoint.empty() ? "" : "; add --resume to continue");

@@ -48,7 +48,7 @@ std::vector<std::string> GapWatch::notes() const {
     if (counts_[feature] == 0 || ++columns > kMostColumnsShown) continue;
     notes.push_back(
         fmt::format("In {}: the value is missing in {} of {}, and never was in training, so a typical one "
-                    "stands in; --gaps error would refuse that",
+                    "stands in, or for a hash grid the least; --gaps error would refuse that",
                     header_.describe(columns_[feature]), counts_[feature], count_of(rows_, "row")));
   }
   if (columns > kMostColumnsShown)

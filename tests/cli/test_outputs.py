@@ -57,7 +57,7 @@ def test_standard_output_is_appended_to(sprintnn, inputs, command, output):
 
 
 def test_the_name_of_another_format_gets_a_warning(sprintnn, flowers):
-    assert "Warning: m.pt is a safetensors file" in sprintnn("convert", "model", "m.pt").stderr
+    assert "Warning: m.pt is a safetensors file" in sprintnn("convert", "model", "m.pt", "-q").stderr
     assert "safetensors file" in sprintnn("train", "flowers.csv", "--hidden", 4, "-o", "m.h5").stderr
     for name in ("m.safetensors", "m.onnx", "m"):
         assert "Warning" not in sprintnn("convert", "model", name).stderr
