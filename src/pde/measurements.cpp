@@ -13,15 +13,13 @@ namespace {
 /// Past the last column if there is none. The case may differ, unless that spells another name, as T and t
 /// do.
 int column_named(const std::string& name, const Header& header, const PdeProblem& problem) {
-  const int none = static_cast<int>(header.names.size());
-  const int found = NameIndex(header).find(name).value_or(none);
-  if (found == none || header.names[found] == name) return found;
-  const std::string& spelt = header.names[found];
-  return std::ranges::count(problem.outputs, spelt) +
-                     std::ranges::count(problem.inputs, spelt, &PdeProblem::Input::name) >
-                 0
-             ? none
-             : found;
+  Header candidates = header;
+  for (std::string& spelt : candidates.names) {
+    const bool is_variable = std::ranges::count(problem.outputs, spelt) > 0 ||
+                             std::ranges::count(problem.inputs, spelt, &PdeProblem::Input::name) > 0;
+    if (is_variable && spelt != name) spelt.clear();
+  }
+  return NameIndex(candidates).find(name).value_or(static_cast<int>(header.names.size()));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "step/step_values.hpp"
 
@@ -27,15 +28,52 @@ Expr value_at(const Expr& z, const std::array<float, 2>& arguments) {
 
 namespace {
 
-/// Whether its slope or its second derivative jumps at z = 0, which is where `abs`, `min` and `max` mostly
-/// turn. To look for those would not do, since softplus is smooth and is made of them.
+/// Adds the parts that choose between pieces of the expression. Each is constant within a piece.
+void find_switches(const Expr& part, std::set<const void*>& seen, std::vector<Expr>& switches) {
+  if (!seen.insert(part.identity()).second) return;
+  if (part.is_condition() || part.op() == Operator::floor) switches.push_back(part);
+  if (part.op() == Operator::abs) switches.push_back(part[0] < 0);
+  for (const Expr& operand : part.operands()) find_switches(operand, seen, switches);
+}
+
+/// Where a switch changes, for z from -100 to 100.
+std::vector<double> turning_points(const Expr& a_switch) {
+  constexpr int kSteps = 1600;
+  constexpr double kStep = 100.0 / kSteps;
+  const Program program(std::array{a_switch});
+  const auto at = [&](double z) { return program.run(std::array{z})[0]; };
+  std::vector<double> points;
+  for (int step = -kSteps; step < kSteps; ++step) {
+    double low = step * kStep;
+    double high = low + kStep;
+    const double before = at(low);
+    if (at(high) == before) continue;
+    while (high - low > 1e-12) {
+      const double middle = (low + high) / 2;
+      (at(middle) == before ? low : high) = middle;
+    }
+    points.push_back(high);
+  }
+  return points;
+}
+
+/// Whether its slope or its second derivative jumps between two pieces. To have pieces is not enough, since
+/// softplus is smooth and is made of `abs` and `max`.
 bool has_a_kink(const Expr& value) {
   constexpr double kNear = 1e-9;
   const Expr slope = partial_derivative(value, 0);
   const Program derivatives(std::array{slope, partial_derivative(slope, 0)});
-  const std::vector<double> below = derivatives.run(std::array{-kNear});
-  const std::vector<double> above = derivatives.run(std::array{kNear});
-  return !(std::abs(above[0] - below[0]) + std::abs(above[1] - below[1]) < 1e-3);
+  const auto jumps_at = [&](double z) {
+    const std::vector<double> below = derivatives.run(std::array{z - kNear});
+    const std::vector<double> above = derivatives.run(std::array{z + kNear});
+    return !(std::abs(above[0] - below[0]) + std::abs(above[1] - below[1]) < 1e-3);
+  };
+  std::set<const void*> seen;
+  std::vector<Expr> switches;
+  find_switches(value, seen, switches);
+  return jumps_at(0) || std::ranges::any_of(switches, [&](const Expr& a_switch) {
+           return std::ranges::any_of(turning_points(a_switch), jumps_at);
+         });
 }
 
 }  // namespace

@@ -151,6 +151,22 @@ def test_an_unknown_is_found_from_data_beside_the_problem(sprintnn):
         assert message in sprintnn("pde", "study/decay.toml", "-o", "model", status=1).stderr
 
 
+def test_a_column_is_not_taken_for_a_variable_that_differs_only_in_case(sprintnn):
+    Path("cooling.toml").write_text(
+        'inputs = { time = [0, 1] }\noutputs = ["Time"]\nequations = ["Time_time = k"]\n'
+        'unknowns = { k = 1 }\ndata = "seen.csv"\n'
+    )
+    Path("seen.csv").write_text("Time,TIME\n1,0\n2.5,0.5\n4,1\n")
+    result = sprintnn.json("pde", "cooling.toml", "-o", "model", "--iterations", 30)
+    assert result["unknowns"]["k"] == pytest.approx(3, rel=1e-2)
+
+
+@pytest.mark.parametrize("activation", ["max(z, 1)", "abs(z + 7.3)", "max(z - 2, 0)^2"])
+def test_an_activation_with_a_kink_anywhere_is_refused_under_a_second_derivative(activation):
+    with pytest.raises(DataError, match="no continuous second derivative"):
+        solved(inputs={"x": [0, 1]}, equations="u_xx = 1", periodic="x", network=f"dense:4,{activation}")
+
+
 def test_it_says_when_it_has_not_converged_and_its_report_keeps_text_as_text(sprintnn):
     Path("<b>.toml").write_text(
         DECAY.replace('"u = 1" }', '"u = 1" }, { where = "0<t<=1", holds = "u = 3" }')
