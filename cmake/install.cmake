@@ -12,10 +12,10 @@ target_link_libraries(sprintnn_shared PRIVATE -Wl,--whole-archive sprintnn -Wl,-
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(sprintnn_shared PRIVATE LINKER:--version-script=${exports})
 set_target_properties(sprintnn_shared PROPERTIES LINK_DEPENDS ${exports})
-# Before 1.0, a minor release may change the binary interface.
+# Raise this number whenever a public struct changes, so that a program never loads a library that it does not fit.
 set_target_properties(sprintnn_shared PROPERTIES
   OUTPUT_NAME sprintnn EXPORT_NAME sprintnn
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  SOVERSION 1)
 
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(sprintnn_command PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
