@@ -52,7 +52,7 @@ struct UnaryFunction {
   [[nodiscard]] bool is_finite_at_zero() const {
     return kind != Kind::sqrt && kind != Kind::log && kind != Kind::reciprocal;
   }
-  /// Its struct among the formulas, such as "LeakyRelu". An expression has none.
+  /// Its struct among the formulas, such as "LeakyRelu". It is "Expression" for a user's own.
   [[nodiscard]] std::string_view formula() const;
   /// Such as "relu", "clamp:0:6" or "z*tanh(z)".
   [[nodiscard]] std::string text() const;

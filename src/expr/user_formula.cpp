@@ -28,10 +28,11 @@ SharedFormula parse_formula(std::string_view text, const std::vector<std::string
 
 }  // namespace
 
-UserFormula::UserFormula(std::string_view given, const Expr& expression)
+UserFormula::UserFormula(std::string_view given, const Expr& expression, bool cancels)
     : text(trim(given)),
       value(expression),
-      program(std::array{expression, partial_derivative(expression, 0)}) {
+      program(std::array{expression, partial_derivative(expression, 0)}),
+      needs_float64(cancels) {
   std::ranges::replace_if(text, [](unsigned char c) { return std::isspace(c) != 0; }, ' ');
 }
 

@@ -11,13 +11,15 @@ namespace sprintnn::expr {
 
 /// Its first variable is what a network gives it. A loss also has the target, and the number of the column.
 struct UserFormula {
-  UserFormula(std::string_view given, const Expr& expression);
+  UserFormula(std::string_view given, const Expr& expression, bool cancels = false);
 
   /// For files and messages. It has been parsed, so it has only the language's own characters.
   std::string text;
   Expr value;
   /// It gives the value, and then its slope by the first variable.
   Program program;
+  /// It takes differences of large numbers, so a GPU must compute it in float64, as a CPU always does.
+  bool needs_float64;
 };
 
 /// Null for a built-in function. Two are equal if they compute the same.

@@ -45,7 +45,7 @@ LossFunction for_scaled_targets(const LossFunction& loss, const TargetEncoding& 
   const double slope = mean_slope(*loss.user, targets, table);
   LossFunction result = Loss::expression;
   result.user = {std::make_shared<const expr::UserFormula>(
-      loss.user->text, std::isnormal(slope) ? scaled * (1 / slope) : scaled)};
+      loss.user->text, std::isnormal(slope) ? scaled * (1 / slope) : scaled, !targets.offsets.empty())};
   return result;
 }
 

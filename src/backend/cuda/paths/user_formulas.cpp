@@ -10,9 +10,10 @@ namespace sprintnn::cuda {
 namespace {
 
 std::string body_of(const expr::UserFormula& formula) {
-  const expr::Printed printed =
-      print(formula.program, false, [](int variable) { return fmt::format("v{}", variable); });
-  return fmt::format("{}return {{{}, {}}};\n", printed.statements, printed.results[0], printed.results[1]);
+  const expr::Printed printed = print(formula.program, formula.needs_float64,
+                                      [](int variable) { return fmt::format("v{}", variable); });
+  return fmt::format("{}return {{static_cast<float>({}), static_cast<float>({})}};\n", printed.statements,
+                     printed.results[0], printed.results[1]);
 }
 
 }  // namespace
