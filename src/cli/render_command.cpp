@@ -31,7 +31,9 @@ Command render_command() {
           "  sprintnn render volume.safetensors -o volume.npy",
       .flags = {required(option("MODEL", "FILE", "A model of two or three coordinates", arguments->model)),
                 required(option("-o,--output", "FILE", "A .png or .npy file", arguments->output)),
-                {"--size", "WxH", "Width and height, or WxHxD; without a depth, a volume gives its middle slice (default: as fitted)",
+                {"--size", "WxH",
+                 "Width and height, or WxHxD; without a depth, a volume gives its middle slice (default: as "
+                 "fitted)",
                  set_size}},
       .run = [arguments] { run(*arguments); }};
   add_execution_flags(command, arguments->options.execution);

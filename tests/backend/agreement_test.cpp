@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "backend/cpu/map_view.hpp"
 #include "backend/cpu/row_predictor.hpp"
 #include "backend/reference/reference_engine.hpp"
 #include "devices/devices.hpp"
@@ -70,6 +71,11 @@ void expect_close(std::span<const float> actual, std::span<const float> expected
   const double error = relative_error(actual, expected);
   testing::Test::RecordProperty(what, fmt::format("{:.3g} of {:.3g}", error, tolerance));
   EXPECT_LT(error, tolerance) << what;
+}
+
+TEST(Cases, WinogradOnOddMapsTakesThatMethod) {
+  const StepGraphs graphs = std::ranges::find(cases(), "WinogradOnOddMaps", &Case::name)->build();
+  EXPECT_EQ(std::ranges::count_if(graphs.shapes().layers, cpu::suits_winograd), 2);
 }
 
 class Agreement : public OnBackend, public testing::WithParamInterface<std::tuple<Case, Backend>> {

@@ -39,6 +39,17 @@ TEST(PicturePlans, MapsThatDoNotFitAreSharedOutByPosition) {
   }
 }
 
+TEST(PicturePlans, ManyFiltersAreStagedAndNeedNoPaddedMaps) {
+  const Problem problem(*std::ranges::find(cases(), "ManyFilters", &Case::name));
+  const cuda::PlannedStep step = cuda::plan_step(
+      cuda::training_step(problem.spec), cuda::usual_facts(kH100, Precision::bf16), {Schedule::graph});
+  check_plan(step.plan);
+  for (const char* routine : {"StagedConvolve<", "StagedConvolveBackward<", "StagedGradient<"})
+    EXPECT_THAT(step.source.text, testing::HasSubstr(routine));
+  EXPECT_THAT(step.source.text, testing::Not(testing::HasSubstr("Pad<")));
+  EXPECT_THAT(step.source.text, testing::Not(testing::HasSubstr("TensorProduct<")));
+}
+
 class OnGpuPictures : public OnBackend, public testing::WithParamInterface<Precision> {
  protected:
   void SetUp() override { require_gpu(); }
@@ -77,9 +88,29 @@ TEST_P(OnGpuPictures, ABlockTakesSeveralTurns) {
   });
 }
 
+TEST_P(OnGpuPictures, AStagedTaskTakesSeveralPatches) {
+  const Problem problem(
+      {.name = "",
+       .widths = {3 * 19 * 21, 3},
+       .rows = 170,
+       .batch = 170,
+       .network = "input:3x19x21,conv:48:3:pad=1,tanh,conv:136:3:pad=1,tanh,globalpool,dense:3"});
+  for (const Schedule schedule : {Schedule::graph, Schedule::tiles}) {
+    expect_as_on_cpu(problem.spec, schedule, [&](Engine& engine) {
+      problem.load_into(engine);
+      const StepValues step = problem.schedule.values(0);
+      engine.train({problem.rows, 0, {&step, 1}});
+      std::vector<float> gradient = engine.read(State::first_moments);
+      gradient.resize(problem.spec.network.shapes().layers.back().weights);
+      return gradient;
+    });
+  }
+}
+
 TEST_P(OnGpuPictures, InputGradients) {
   for (const char* network :
-       {"conv:5:3:2:1,tanh,avgpool:2,dense:3,tanh", "layernorm,dense:20,gelu,dense:3"}) {
+       {"conv:40:3:pad=1,tanh,avgpool:2,dense:3", "conv:5:3:2:1,tanh,avgpool:2,dense:3,tanh",
+        "layernorm,dense:20,gelu,dense:3"}) {
     const Problem problem({.name = "", .widths = {49, 3}, .numeric_targets = true, .network = network});
     const EngineSpec spec{.network = problem.spec.network,
                           .input_map = problem.spec.input_map,

@@ -301,6 +301,7 @@ def write_cuda_models(sprintnn, rng):
         ("blocks", (4,), BLOCKS),
         ("activations", (4,), every_activation),
         ("pictures", (3, 10, 9), CONVOLUTIONS),
+        ("grid", (3,), "hashgrid:levels=3:log2=6:base=2:growth=2,dense:8,tanh"),
     ):
         x = rng.normal(size=(60, *row)).astype(np.float32)
         train_on(sprintnn, x, rng.integers(3, size=60), "--network", network)

@@ -133,6 +133,11 @@ std::vector<Case> picture_cases() {
       pictures("WholeTilesOfChannels", 16, 3, "conv:32:1,tanh,conv:18:3:2:1,dense:3"),
       pictures("WinogradOnOddMaps", 7 * 6, 3,
                "input:1x7x6,conv:17:1,tanh,conv:19:3:pad=0x1x0x0,tanh,conv:16:3:pad=1,dense:3"),
+      // A GPU stages these. No size fills its tiles, and a block takes several patches.
+      pictures(
+          "ManyFilters", 2 * 7 * 5, 3,
+          "input:2x7x5,conv:37:3x2:pad=2x0x1x3:dilation=1x2,tanh,conv:150:2x1,relu,conv:33:1x2:pad=0x1x0x0,"
+          "dense:3"),
       pictures("GlobalMaximum", 36, 4, "conv:4:3,globalmaxpool,tanh"),
       pictures("ShiftedRows", 2 * 6 * 5, 3, "input:2x6x5,dense:20,tanh,dense:3"),
       pictures("Digits", 784, 10, "digits")};
@@ -286,7 +291,12 @@ std::vector<Case> expression_cases() {
   LossFunction loss = Loss::expression;
   loss.user = {std::make_shared<const expr::UserFormula>(
       "by column", error * (1 + 0.1 * expr::Expr::variable(2)) * tanh(target) / target)};
-  return {{.name = "Expressions",
+  // As `train` writes a loss for targets near a billion, which float32 cannot tell apart.
+  LossFunction far = Loss::expression;
+  far.user = {std::make_shared<const expr::UserFormula>(
+      "far from 0", pow((1e9 + expr::Expr::variable(0)) - (1e9 + target), 2), true)};
+  return {{.name = "LossFarFromZero", .widths = {7, 19, 3}, .loss = far, .numeric_targets = true},
+          {.name = "Expressions",
            .widths = {7, 19, 18},
            .activation = parse_activation("z*tanh(softplus(z)) + 0.1*atan(z - 1)"),
            .loss = loss,

@@ -88,19 +88,19 @@ inline void store_evicting_first(uint4* place, uint4 value) {
                : "memory");
 }
 
-/// Lets the next kernel start its set-up, once the kernels before this one have finished and their stores
-/// show.
-inline void follow_earlier_kernels() {
-#if SPRINTNN_HOPPER
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
-
-/// Only the first half of that: the next kernel may start, and this one has not waited.
+/// Lets the next kernel start its set-up.
 inline void admit_next_kernel() {
 #if SPRINTNN_HOPPER
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
+}
+
+/// Waits until the kernels before this one have finished and their stores show, and then admits the next.
+inline void follow_earlier_kernels() {
+#if SPRINTNN_HOPPER
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+  admit_next_kernel();
 }
 
 inline unsigned long long nanoseconds() {

@@ -33,6 +33,9 @@ template <int WarpsDown, int Down, int Across>
 struct WarpGrid {
   static constexpr int kDown = Down;
   static constexpr int kAcross = Across;
+  /// The tiles of all the warps together.
+  static constexpr int kRows = WarpsDown * Down;
+  static constexpr int kColumns = kPatchWarps / WarpsDown * Across;
 
   static int row(int warp, int m) { return warp % WarpsDown * Down + m; }
   static int column(int warp, int n) { return warp / WarpsDown * Across + n; }

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "backend/cuda/kernels/warp_cover.hpp"
 #include "backend/cuda/paths/user_formulas.hpp"
 #include "core/names.hpp"
 #include "step/operations.hpp"
@@ -52,6 +53,10 @@ inline std::string formula_type(const LossFunction& loss) {
   for (const double argument : loss.arguments)
     type += fmt::format(", {:#x}U", std::bit_cast<unsigned>(static_cast<float>(argument)));
   return type + ">";
+}
+
+inline std::string grid_type(const WarpCover& cover) {
+  return fmt::format("WarpGrid<{}, {}, {}>", cover.warps_down, cover.down, cover.across);
 }
 
 /// A run of `op::CopyColumns`, as a template's argument.

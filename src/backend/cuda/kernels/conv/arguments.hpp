@@ -41,6 +41,9 @@ struct FilterLayout {
            (channel / 8 * 8 + channel % 2 * 4 + channel % 8 / 2);
   }
 
+  /// The reverse: which channel is value `i` of a term's line `quad`.
+  static constexpr int float_channel(int quad, int i) { return quad / 2 * 8 + quad % 2 + 2 * i; }
+
   /// In tiles as the tensor cores take their left factor. Lane t of each four has terms t, t + 4, t + 8 and
   /// t + 12, so that the four read neighbouring lines.
   [[nodiscard]] constexpr Index bf16_place(int run, int term, int channel) const {
@@ -48,6 +51,31 @@ struct FilterLayout {
     const int lane = channel % 8 * 4 + term % 4;
     return tile * kTileArea + (8 * lane + term / 8 % 2 * 4 + channel / 8 % 2 * 2 + term / 4 % 2);
   }
+};
+
+/// The shared memory through which a staged convolution's operands pass.
+constexpr int kStagingLines = 80 * 1024 / kLineBytes;
+/// It must hold a stage that is in use and two that are on their way. Warpgroups have two in use.
+constexpr int most_stage_lines(bool by_warpgroups) { return kStagingLines / (by_warpgroups ? 4 : 3); }
+/// On Hopper, whether the warps of this grid can work in fours, each with a tile of rows and the same
+/// columns.
+constexpr bool forms_warpgroups(int rows, int down) { return down == 1 && rows % 4 == 0; }
+/// Each tap of a staged window has a bit in a word.
+constexpr int kMostStagedTaps = 31;
+
+/// A stage of a convolution has `terms` terms for some tiles of channels, and then for some tiles of sites.
+/// Such a tile is 16 pictures: two sites in bfloat16, or four in float32.
+struct ProductStage {
+  bool bf16;
+  int channel_tiles;
+  int site_tiles;
+  int terms;
+
+  [[nodiscard]] constexpr int sites() const { return site_tiles * (bf16 ? 2 : 4); }
+  [[nodiscard]] constexpr int weight_lines() const { return channel_tiles * terms * (bf16 ? 2 : 4); }
+  /// In float32 a warp reads one term of four sites at once, which an odd pitch puts in different banks.
+  [[nodiscard]] constexpr int site_pitch() const { return bf16 ? terms : terms + 1; }
+  [[nodiscard]] constexpr int lines() const { return weight_lines() + sites() * site_pitch(); }
 };
 
 constexpr int kMostChainTensors = 32;

@@ -6,4 +6,6 @@
 #include "backend/cuda/kernels/conv/convolution.cuh"
 #include "backend/cuda/kernels/conv/elementwise.cuh"
 #include "backend/cuda/kernels/conv/pooling.cuh"
+#include "backend/cuda/kernels/conv/staged_convolution.cuh"
+#include "backend/cuda/kernels/conv/staged_gradient.cuh"
 #include "backend/cuda/kernels/conv/tasks.cuh"

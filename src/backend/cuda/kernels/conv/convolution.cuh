@@ -159,8 +159,7 @@ class FloatProduct {
   }
 
   [[nodiscard]] unsigned channel(int j) const {
-    const unsigned quad = set_ + j / 4 * kSets;
-    return quad / 2 * 8 + quad % 2 + j % 4 * 2;
+    return FilterLayout::float_channel(set_ + j / 4 * kSets, j % 4);
   }
 
   __forceinline__ void add_run(int run, const int (&starts)[Sites]) {

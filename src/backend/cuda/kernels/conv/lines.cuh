@@ -11,6 +11,7 @@
 #include "backend/cuda/kernels/formulas.cuh"
 #include "backend/cuda/kernels/fp32.cuh"
 #include "backend/cuda/kernels/tiled/products.cuh"
+#include "backend/cuda/kernels/unrolled.cuh"
 
 namespace sprintnn::cuda::conv {
 
@@ -29,13 +30,6 @@ inline float tanh(float x) {
 }  // namespace rough
 
 using Line = uint4;
-
-/// Nested closures that are passed by value can take NVRTC minutes to compile.
-template <int Count>
-__forceinline__ void unrolled(const auto& visit) {
-#pragma unroll
-  for (int i = 0; i < Count; ++i) visit(i);
-}
 
 inline unsigned word_of(const Line& line, int i) {
   return i == 0 ? line.x : i == 1 ? line.y : i == 2 ? line.z : line.w;
@@ -71,6 +65,10 @@ struct Values {
         [&](int i) { return kIsBf16<Math> ? Bf16::widen(line)[i] : __uint_as_float(word_of(line, i)); });
   }
 
+  static int picture(int i) { return i; }
+  static __forceinline__ Values load(const Line* line) { return of(*line); }
+  __forceinline__ void store(Line* place) const { *place = line(); }
+
   [[nodiscard]] __forceinline__ Line line() const {
     if constexpr (kIsBf16<Math>) {
       return {round_to_bf16_pair(values[0], values[1]), round_to_bf16_pair(values[2], values[3]),
@@ -78,6 +76,26 @@ struct Values {
     } else {
       return bits_of(values[0], values[1], values[2], values[3]);
     }
+  }
+};
+
+/// The two pictures of a bfloat16 line that the tensor cores leave to a lane. An epilogue takes these as it
+/// takes `Values`.
+struct PicturePair {
+  float values[2];
+
+  float& operator[](int i) { return values[i]; }
+  float operator[](int i) const { return values[i]; }
+
+  static __forceinline__ PicturePair from(const auto& value) { return {{value(0), value(1)}}; }
+
+  static int picture(int i) { return lane() % 4 * 2 + i; }
+  static __forceinline__ PicturePair load(const Line* line) {
+    const Fragment wide = Bf16::widen({reinterpret_cast<const unsigned*>(line)[lane() % 4]});
+    return {{wide[0], wide[1]}};
+  }
+  __forceinline__ void store(Line* place) const {
+    reinterpret_cast<unsigned*>(place)[lane() % 4] = round_to_bf16_pair(values[0], values[1]);
   }
 };
 
@@ -150,6 +168,7 @@ struct Operands {
   tiled::StoredTensor rows;  ///< For a change of layout; it starts at the batch's first row.
   float gate;
   Patch patch;
+  Line* staging;  ///< `kStagingLines` of shared memory, for a staged convolution.
 };
 
 /// Turns the sums of one line into a layer's outputs.
@@ -159,36 +178,41 @@ struct Epilogue {
 
   template <class Crew>
   static __forceinline__ auto finisher(const Crew& crew, const Operands& operands) {
-    using Pictures = typename Crew::Pictures;
     constexpr bool kDrops = Layer::kDropout > 0;
     const DropoutMask mask(kDrops ? crew.job.values[crew.step].dropout_key : 0, Layer::kIndex,
                            Layer::kFilters * kPositions, Layer::kDropout);
-    return [&, mask](unsigned site, unsigned channel, Pictures sums) {
+    return [&, mask]<class Pictures>(int site, int channel, Pictures sums) {
       const Pictures slopes = Pictures::from([&](int i) {
         const auto result = Layer::Activation::at(sums[i]);
-        const float kept = kDrops ? mask.factor(crew.batch_row(site / kPositions, i),
+        const float kept = kDrops ? mask.factor(crew.batch_row(site / kPositions, Pictures::picture(i)),
                                                 channel * kPositions + site % kPositions)
                                   : 1;
         sums[i] = kDrops ? kept * result.value : result.value;
         return kDrops ? kept * result.slope : result.slope;
       });
-      operands.result[site * Layer::kFilters + channel] = sums.line();
-      if constexpr (KeepsSlope) operands.slope[site * Layer::kFilters + channel] = slopes.line();
+      sums.store(operands.result + (site * Layer::kFilters + channel));
+      if constexpr (KeepsSlope) slopes.store(operands.slope + (site * Layer::kFilters + channel));
     };
   }
 };
 
-/// Stores a line of a gradient, times the slope of the layer below.
-template <tiled::Slope kSlope, class Math>
-__forceinline__ void hand_down(const Operands& operands, unsigned line, Values<Math> gradient) {
-  if constexpr (kSlope != tiled::Slope::none) {
-    const auto slopes = Values<Math>::of(operands.slope[line]);
-    gradient = Values<Math>::from([&](int i) {
+/// A line of a gradient, times the slope of the layer below.
+template <tiled::Slope kSlope, class Pictures>
+__forceinline__ Pictures times_slope(const Operands& operands, int line, const Pictures& gradient) {
+  if constexpr (kSlope == tiled::Slope::none) {
+    return gradient;
+  } else {
+    const auto slopes = Pictures::load(operands.slope + line);
+    return Pictures::from([&](int i) {
       if (kSlope == tiled::Slope::stored) return gradient[i] * slopes[i];
       return slopes[i] > 0 ? operands.gate * gradient[i] : 0;
     });
   }
-  operands.result[line] = gradient.line();
+}
+
+template <tiled::Slope kSlope, class Math>
+__forceinline__ void hand_down(const Operands& operands, unsigned line, const Values<Math>& gradient) {
+  operands.result[line] = times_slope<kSlope>(operands, line, gradient).line();
 }
 
 }  // namespace sprintnn::cuda::conv

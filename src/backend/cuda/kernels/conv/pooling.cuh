@@ -16,7 +16,9 @@ struct PoolWindow {
 
   /// Calls `visit(line)` on the inputs of one output, in order.
   static __forceinline__ void for_each_input(const Output& output, const auto& visit) {
-#pragma unroll kUnroll
+    // A global pool has few threads and many taps, whose loads should be in flight together.
+    constexpr int kInFlight = kTaps <= 32 ? kTaps : 32;
+#pragma unroll kInFlight
     for (unsigned tap = 0; tap < kTaps; ++tap) {
       const Input input{output.pack, corner<Y>(output.y) + static_cast<int>(tap / X::kSize),
                         corner<X>(output.x) + static_cast<int>(tap % X::kSize), output.channel};

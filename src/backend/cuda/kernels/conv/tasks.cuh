@@ -19,6 +19,8 @@ struct WithoutRing {
            Index{row} * Values<typename Config::Math>::kPacksInTile * tensor.width;
   }
 
+  static Line* staging() { return reinterpret_cast<Line*>(shared_memory() + sizeof(tiled::SharedHeader)); }
+
   template <class Config>
   static auto crew_of(const tiled::Worker<Config>& worker) {
     constexpr unsigned kPacks = Values<typename Config::Math>::kPacksInTile;
@@ -51,7 +53,8 @@ struct MapTask : WithoutRing {
                                      .slope = lines(worker, kernel.slope, row),
                                      .weights = worker.arguments.packed_weights + tile * worker.kTileBytes,
                                      .rows = kernel.first.fragments != nullptr ? kernel.first : kernel.result,
-                                     .gate = kernel.dropout_or_gate});
+                                     .gate = kernel.dropout_or_gate,
+                                     .staging = staging()});
   }
 };
 
@@ -73,14 +76,34 @@ struct GradientTask : WithoutRing {
                       tiled::part_place(kernel.result, {kernel.layer, 0, 0}, task.part),
                       false,
                       reinterpret_cast<char*>(tiled::header().partial_sums)};
-    Gradient::run(
-        crew_of(worker),
-        {.first = lines(worker, kernel.first, 0), .second = lines(worker, kernel.second, 0), .patch = patch});
+    Gradient::run(crew_of(worker), {.first = lines(worker, kernel.first, 0),
+                                    .second = lines(worker, kernel.second, 0),
+                                    .patch = patch,
+                                    .staging = staging()});
+  }
+};
+
+/// A task whose operands are staged in the ring's memory. It holds every slot until it has finished, so that
+/// the fetching warp copies nothing there for the next task.
+template <class Task>
+struct Staged {
+  template <class Config>
+  static void fetch(const tiled::Worker<Config>& worker) {
+    static_assert(Config::kSlots * Config::kSlotBytes >= kStagingLines * kLineBytes);
+    Task::fetch(worker);
+#pragma unroll 1
+    for (int slot = 0; slot < Config::kSlots; ++slot) worker.ring.pass();
+  }
+
+  template <class Config>
+  static __forceinline__ void run(const tiled::Worker<Config>& worker) {
+    Task::run(worker);
+    worker.ring.skip(Config::kSlots);
   }
 };
 
 /// As `tiled::Apply`, with a thread for each weight.
-template <class Optimizer>
+template <class Optimizer, class Layer, int Parts>
 struct ApplyToFilters : WithoutRing {
   template <class Config>
   static __forceinline__ void run(const tiled::Worker<Config>& worker) {
@@ -88,19 +111,32 @@ struct ApplyToFilters : WithoutRing {
     worker.ring.release();
     const tiled::Task& task = worker.task;
     const DeviceState& state = worker.arguments.state;
+    // With constant sizes a weight's places need no division, and few registers.
+    LayerLayout layer = worker.kernel.layer;
+    layer.taps = Layer::Y::kSize * Layer::X::kSize;
+    layer.inputs = layer.taps * Layer::kChannels;
+    layer.outputs = Layer::kFilters;
 #pragma unroll 1
     for (int i = 0; i < task.rows * task.columns; ++i) {
-      const WeightTile tile{worker.kernel.layer, task.row + i / task.columns, task.column + i % task.columns};
+      const WeightTile tile{layer, task.row + i / task.columns, task.column + i % task.columns};
       const FilterWeight own(tile);
       if (!own.exists()) continue;
       const Index place = own.place();
       const StepValues values = tile.own(worker.job().values[worker.step]);
       formula::Parameter parameter{state.weights[place], state.first[place], state.second[place]};
+      // Many parts at a time, so that their loads are in flight together.
+      constexpr int kTogether = ceil_div(Parts, ceil_div(Parts, 48));
       float gradient = 0;
-#pragma unroll 16
-      for (int part = 0; part < worker.kernel.parts; ++part)
-        gradient +=
-            reinterpret_cast<const float*>(tiled::part_place(worker.kernel.first, tile, part))[threadIdx.x];
+#pragma unroll 1
+      for (int first = 0; first < Parts; first += kTogether) {
+        float shares[kTogether];
+        unrolled<kTogether>([&](int n) {
+          const auto* part =
+              reinterpret_cast<const float*>(tiled::part_place(worker.kernel.first, tile, first + n));
+          shares[n] = first + n < Parts ? __ldcg(part + threadIdx.x) : 0;
+        });
+        unrolled<kTogether>([&](int n) { gradient += shares[n]; });
+      }
       parameter = Optimizer::advance(parameter, gradient, values);
       own.publish<typename Config::Math>(parameter.weight, worker.arguments.packed_weights);
       state.weights[place] = parameter.weight;

@@ -12,7 +12,7 @@ __global__ void __launch_bounds__(kThreads) round_table(const __grid_constant__ 
   if (entry >= arguments.levels[Config::kLevels - 1].end()) return;
   const auto weights = Features<Config>::at(arguments.state.weights, entry);
   Entry<Config> rounded;
-  repeat<Config::kFeatures>([&](int i) { rounded.set(i, weights[i]); });
+  unrolled<Config::kFeatures>([&](int i) { rounded.set(i, weights[i]); });
   Entry<Config>::at(arguments.table, entry) = rounded;
 }
 
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(kThreads) gather(const __grid_constant__ Argum
     prefetch_to_l2(targets + arguments.samples.row_start(source, arguments.targets));
   const auto point = Point<Config>::of_sample(arguments.samples, source);
   gather_labels(arguments, source, row);
-  repeat<Config::kAxes>(
+  unrolled<Config::kAxes>(
       [&](int axis) { arguments.points[axis * arguments.pairs.pitch + row] = point.along[axis]; });
   if (row == 0 && arguments.values != nullptr) *arguments.batch.values = *arguments.values;
 }
@@ -55,9 +55,9 @@ __forceinline__ Features<Config> blend_side(GridCell<Config::kAxes> cell, bool u
                                             const Entry<Config>* entries) {
   cell.keep_side(upper);
   Features<Config> sums{};
-  repeat<(1 << Config::kAxes) / 2>([&](int half) {
+  unrolled<(1 << Config::kAxes) / 2>([&](int half) {
     const Entry<Config> entry = entries[cell.entry(2 * half)];
-    repeat<Config::kFeatures>([&](int i) { sums.set(i, fmaf(cell.weight(2 * half), entry[i], sums[i])); });
+    unrolled<Config::kFeatures>([&](int i) { sums.set(i, fmaf(cell.weight(2 * half), entry[i], sums[i])); });
   });
   return sums;
 }
@@ -69,7 +69,7 @@ __forceinline__ void store_features(const Arguments& arguments, int level, Index
   if constexpr (Config::kInPairs) {
     for_each_pair<Config>(pairs.features, pairs.pitch, level, row, [&]<class Pair>(int first, Pair& place) {
       Pair pair;
-      repeat<sizeof(Pair) / sizeof(pair.values[0])>([&](int i) { pair.set(i, features[first + i]); });
+      unrolled<sizeof(Pair) / sizeof(pair.values[0])>([&](int i) { pair.set(i, features[first + i]); });
       place = pair;
     });
   } else {
@@ -82,7 +82,7 @@ template <class Config, int Apart>
 __forceinline__ void encode_rows(const Arguments& arguments, int number, const GridLevel& level, int first,
                                  int end, bool stores, auto blend) {
   Point<Config> points[kPointsAtOnce];
-  repeat<kPointsAtOnce>([&](int i) {
+  unrolled<kPointsAtOnce>([&](int i) {
     const int row = min(first + i * Apart, end - 1);
     if constexpr (Config::kGathers) {
       points[i] = Point<Config>::of_row(arguments, row);
@@ -92,8 +92,8 @@ __forceinline__ void encode_rows(const Arguments& arguments, int number, const G
     }
   });
   Features<Config> features[kPointsAtOnce];
-  repeat<kPointsAtOnce>([&](int i) { features[i] = blend(points[i].cell(level)); });
-  repeat<kPointsAtOnce>([&](int i) {
+  unrolled<kPointsAtOnce>([&](int i) { features[i] = blend(points[i].cell(level)); });
+  unrolled<kPointsAtOnce>([&](int i) {
     if (stores && first + i * Apart < end)
       store_features<Config>(arguments, number, first + i * Apart, features[i]);
   });
@@ -125,7 +125,7 @@ __global__ void __launch_bounds__(kOwnerThreads)
       encode_rows<Config, kOwnerThreads>(arguments, number, level, first, end, true, [&](const auto& cell) {
         Features<Config> sums = blend_side<Config>(cell, false, entries);
         const Features<Config> upper = blend_side<Config>(cell, true, entries);
-        repeat<Config::kFeatures>([&](int i) { sums.set(i, sums[i] + upper[i]); });
+        unrolled<Config::kFeatures>([&](int i) { sums.set(i, sums[i] + upper[i]); });
         return sums;
       });
     }
@@ -143,7 +143,7 @@ __global__ void __launch_bounds__(kThreads) look_up_in_place(const __grid_consta
   encode_rows<Config, kThreads / 2>(
       arguments, number, level, first, arguments.rows, !upper, [&](const auto& cell) {
         Features<Config> sums = blend_side<Config>(cell, upper, entries);
-        repeat<Config::kFeatures>(
+        unrolled<Config::kFeatures>(
             [&](int i) { sums.set(i, sums[i] + __shfl_xor_sync(kAllLanes, sums[i], 1)); });
         return sums;
       });
@@ -162,14 +162,14 @@ __global__ void __launch_bounds__(kThreads) return_to_points(const __grid_consta
     const GridLevel& level = arguments.levels[number];
     const GridCell<Config::kAxes> cell = point.cell(level);
     const Features<Config> delta = load_deltas<Config>(arguments.pairs, number, row);
-    repeat<1 << Config::kAxes>([&](int corner) {
+    unrolled<1 << Config::kAxes>([&](int corner) {
       const auto entry = Entry<Config>::at(arguments.table, level.first + cell.entry(corner));
       float by_weight = 0;
-      repeat<Config::kFeatures>([&](int i) { by_weight += delta[i] * entry[i]; });
-      repeat<Config::kAxes>([&](int axis) { gradient[axis] += by_weight * cell.slope(corner, axis); });
+      unrolled<Config::kFeatures>([&](int i) { by_weight += delta[i] * entry[i]; });
+      unrolled<Config::kAxes>([&](int axis) { gradient[axis] += by_weight * cell.slope(corner, axis); });
     });
   }
-  repeat<Config::kAxes>(
+  unrolled<Config::kAxes>(
       [&](int axis) { arguments.point_gradients[Index{row} * Config::kAxes + axis] = gradient[axis]; });
 }
 

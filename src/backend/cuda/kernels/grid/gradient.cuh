@@ -19,7 +19,7 @@ __global__ void __launch_bounds__(kThreads) split_into_pairs(const __grid_consta
 #pragma unroll kPairsInSector
   for (int pair = 0; pair < ceil_div(kColumns, 2); ++pair) {
     Values<typename Config::Number, 2> deltas{};
-    repeat<2>([&](int i) {
+    unrolled<2>([&](int i) {
       if (row < arguments.rows && 2 * pair + i < kColumns)
         deltas.set(i, __ldg(arguments.batch.deltas + row * kColumns + 2 * pair + i));
     });
@@ -35,7 +35,7 @@ __forceinline__ float units_in_one(const Arguments& arguments, int level, bool r
   constexpr float kUnitsInTotal = 0x1p30F;
   static_assert(kBoundCopies == kLanes);
   unsigned largest = 0;
-  repeat<ceil_div(Config::kFeatures, 2)>([&](int i) {
+  unrolled<ceil_div(Config::kFeatures, 2)>([&](int i) {
     const int pair = level * Config::kFeatures / 2 + i;
     largest = max(largest, __ldcg(arguments.pairs.bounds + lane() * kMostGridPairs + pair));
   });
@@ -60,7 +60,7 @@ struct EntrySums {
     if constexpr (Features == 1) {
       if (values[0] != 0) atomicAdd(sums + entry, values[0]);
     } else {
-      repeat<Features / 2>([&](int i) {
+      unrolled<Features / 2>([&](int i) {
         const long long pair = values[2 * i + 1] * (1LL << 32) + values[2 * i];
         if (pair != 0)
           atomicAdd(reinterpret_cast<unsigned long long*>(sums) + entry * (Features / 2) + i,
@@ -74,12 +74,12 @@ struct EntrySums {
     EntrySums taken;
     if (Features == 1 || is_owned) {
       int* const first = sums + Index{level.first} * (Features - 1) + entry;
-      repeat<Features>([&](int i) { taken.values[i] = first[Index{i} * level.entries]; });
-      repeat<Features>([&](int i) {
+      unrolled<Features>([&](int i) { taken.values[i] = first[Index{i} * level.entries]; });
+      unrolled<Features>([&](int i) {
         if (taken.values[i] != 0) first[Index{i} * level.entries] = 0;
       });
     } else {
-      repeat<Features / 2>([&](int i) {
+      unrolled<Features / 2>([&](int i) {
         long long& place = reinterpret_cast<long long*>(sums)[entry * (Features / 2) + i];
         const long long pair = place;
         if (pair != 0) place = 0;
@@ -99,19 +99,19 @@ __global__ void __launch_bounds__(kThreads) sum_by_atomics(const __grid_constant
   const int first = own_part(arguments) * kScatteredRows + static_cast<int>(threadIdx.x / 2);
   Point<Config> points[kPointsAtOnce];
   Features<Config> deltas[kPointsAtOnce];
-  repeat<kPointsAtOnce>([&](int i) {
+  unrolled<kPointsAtOnce>([&](int i) {
     const int row = min(first + i * kThreads / 2, arguments.rows - 1);
     points[i] = Point<Config>::of_row(arguments, row);
     deltas[i] = load_deltas<Config>(arguments.pairs, number, row);
   });
   const float scale = units_in_one<Config>(arguments, number, own_part(arguments) == 0);
-  repeat<kPointsAtOnce>([&](int i) {
+  unrolled<kPointsAtOnce>([&](int i) {
     if (first + i * kThreads / 2 >= arguments.rows) return;
     GridCell<Config::kAxes> cell = points[i].cell(level);
     cell.keep_side(lane() % 2 != 0);
-    repeat<(1 << Config::kAxes) / 2>([&](int half) {
+    unrolled<(1 << Config::kAxes) / 2>([&](int half) {
       EntrySums<Config::kFeatures> shares;
-      repeat<Config::kFeatures>([&](int feature) {
+      unrolled<Config::kFeatures>([&](int feature) {
         shares.values[feature] = in_units(cell.weight(2 * half) * (deltas[i][feature] * scale));
       });
       shares.add_to(arguments.sums, level.first + cell.entry(2 * half));
@@ -142,14 +142,14 @@ __forceinline__ void add_runs(const Arguments& arguments, const OwnerTask& task,
     const auto deltas =
         RunOfPairs::fetch(arguments.pairs.deltas, static_cast<Index>(column / 2) * runs + run);
     Run along[Config::kAxes];
-    repeat<Config::kAxes>([&](int axis) { along[axis] = Run::fetch(arguments.points, axis * runs + run); });
-    repeat<kPointsAtOnce>([&](int i) {
+    unrolled<Config::kAxes>([&](int axis) { along[axis] = Run::fetch(arguments.points, axis * runs + run); });
+    unrolled<kPointsAtOnce>([&](int i) {
       const float own = column % 2 == 0 ? deltas[2 * i] : deltas[2 * i + 1];
       const float delta = run * kPointsAtOnce + i < arguments.rows ? own * scale : 0;
       Point<Config> point;
-      repeat<Config::kAxes>([&](int axis) { point.along[axis] = along[axis][i]; });
+      unrolled<Config::kAxes>([&](int axis) { point.along[axis] = along[axis][i]; });
       const GridCell<Config::kAxes> cell = point.cell(level);
-      repeat<1 << Config::kAxes>([&](int corner) {
+      unrolled<1 << Config::kAxes>([&](int corner) {
         const unsigned entry = cell.entry(corner) - task.first_entry;
         add_in_shared_memory_if(entry < task.entries, sums + entry * sizeof(int),
                                 in_units(cell.weight(corner) * delta));

@@ -13,13 +13,13 @@ __global__ void __launch_bounds__(kThreads) update(const __grid_constant__ Argum
   using Floats = Features<Config>;
   const unsigned entry = blockIdx.x * kThreads + threadIdx.x;
   int level = -1;
-  repeat<Config::kLevels>([&](int i) { level += entry >= arguments.levels[i].first ? 1 : 0; });
+  unrolled<Config::kLevels>([&](int i) { level += entry >= arguments.levels[i].first ? 1 : 0; });
   follow_earlier_kernels();
   if (entry >= arguments.levels[Config::kLevels - 1].end()) return;
   const auto sums = EntrySums<Config::kFeatures>::take(arguments.sums, arguments.levels[level],
                                                        (arguments.owned_levels >> level & 1U) != 0, entry);
   bool is_used = All;
-  repeat<Config::kFeatures>([&](int i) { is_used = is_used || sums.values[i] != 0; });
+  unrolled<Config::kFeatures>([&](int i) { is_used = is_used || sums.values[i] != 0; });
   if (!is_used) return;
   const float unit = arguments.units[level];
   const StepValues step = arguments.values->under(arguments.rule);
@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kThreads) update(const __grid_constant__ Argum
   Floats first = Floats::at(state.first, entry);
   Floats second = Floats::at(state.second, entry);
   Entry<Config> rounded;
-  repeat<Config::kFeatures>([&](int i) {
+  unrolled<Config::kFeatures>([&](int i) {
     if (All || sums.values[i] != 0) {
       const formula::Parameter next = Optimizer::advance({weights[i], first[i], second[i]},
                                                          static_cast<float>(sums.values[i]) * unit, step);

@@ -6,14 +6,9 @@
 #include "backend/cuda/kernels/bf16.cuh"
 #include "backend/cuda/kernels/column_pairs.cuh"
 #include "backend/cuda/kernels/grid/arguments.hpp"
+#include "backend/cuda/kernels/unrolled.cuh"
 
 namespace sprintnn::cuda::grid {
-
-template <int Count>
-__forceinline__ void repeat(auto visit) {
-#pragma unroll
-  for (int i = 0; i < Count; ++i) visit(i);
-}
 
 using Bfloat16 = unsigned short;
 
@@ -36,9 +31,9 @@ struct alignas(sizeof(Number) * Count < sizeof(uint4) ? sizeof(Number) * Count :
     const Values* const place = static_cast<const Values*>(array) + index;
     Values result;
     if constexpr (sizeof(Values) < sizeof(uint4)) {
-      repeat<Count>([&](int i) { result.values[i] = __ldcg(place->values + i); });
+      unrolled<Count>([&](int i) { result.values[i] = __ldcg(place->values + i); });
     } else {
-      repeat<sizeof(Values) / sizeof(uint4)>([&](int i) {
+      unrolled<sizeof(Values) / sizeof(uint4)>([&](int i) {
         const uint4 piece = __ldcg(reinterpret_cast<const uint4*>(place) + i);
         memcpy(reinterpret_cast<char*>(&result) + i * sizeof piece, &piece, sizeof piece);
       });
@@ -57,7 +52,7 @@ using Features = Values<float, Config::kFeatures>;
 template <class Config>
 __forceinline__ void for_each_pair(void* pairs, int pitch, int level, Index row, auto visit) {
   constexpr int kEach = Config::kFeatures > 1 ? 2 : 1;
-  repeat<Config::kFeatures / kEach>([&](int i) {
+  unrolled<Config::kFeatures / kEach>([&](int i) {
     const int column = level * Config::kFeatures + i * kEach;
     const Index place = (static_cast<Index>(column / 2) * pitch + row) * 2 + column % 2;
     visit(i * kEach, Values<typename Config::Number, kEach>::at(pairs, place / kEach));
@@ -69,7 +64,7 @@ __forceinline__ Features<Config> load_deltas(const ColumnPairs& pairs, int level
   Features<Config> deltas;
   for_each_pair<Config>(pairs.deltas, pairs.pitch, level, row, [&]<class Pair>(int first, const Pair& place) {
     const Pair pair = Pair::fetch(&place, 0);
-    repeat<sizeof(Pair) / sizeof(pair.values[0])>([&](int i) { deltas.set(first + i, pair[i]); });
+    unrolled<sizeof(Pair) / sizeof(pair.values[0])>([&](int i) { deltas.set(first + i, pair[i]); });
   });
   return deltas;
 }
@@ -80,14 +75,14 @@ struct Point {
 
   static __forceinline__ Point of_row(const Arguments& arguments, int row) {
     Point point;
-    repeat<Config::kAxes>(
+    unrolled<Config::kAxes>(
         [&](int axis) { point.along[axis] = __ldcg(arguments.points + axis * arguments.pairs.pitch + row); });
     return point;
   }
 
   static __forceinline__ Point of_sample(const DeviceSamples& samples, int source) {
     Point point;
-    repeat<Config::kAxes>([&](int axis) {
+    unrolled<Config::kAxes>([&](int axis) {
       const Index place = samples.row_start(source, Config::kAxes) + axis;
       const float value = samples.bytes != nullptr ? samples.bytes[place] : samples.floats[place];
       point.along[axis] = (value - __ldg(samples.shift + axis)) * __ldg(samples.scale + axis);

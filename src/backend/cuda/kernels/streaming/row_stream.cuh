@@ -5,14 +5,9 @@
 #include "backend/cuda/kernels/embedding/look_up.cuh"
 #include "backend/cuda/kernels/streaming/arguments.hpp"
 #include "backend/cuda/kernels/streaming/grid_pairs.cuh"
+#include "backend/cuda/kernels/unrolled.cuh"
 
 namespace sprintnn::cuda::streaming {
-
-template <int Count>
-__forceinline__ void unrolled(auto visit) {
-#pragma unroll
-  for (int i = 0; i < Count; ++i) visit(i);
-}
 
 template <class Config, int L>
 struct LayerTiles : Config::template Layer<L> {

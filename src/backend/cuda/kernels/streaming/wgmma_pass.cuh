@@ -2,7 +2,8 @@
 // their gradients are summed together at its end.
 #pragma once
 
-#include "backend/cuda/kernels/streaming/wgmma.cuh"
+#include "backend/cuda/kernels/streaming/bf16_layer.cuh"
+#include "backend/cuda/kernels/wgmma.cuh"
 
 namespace sprintnn::cuda::streaming {
 

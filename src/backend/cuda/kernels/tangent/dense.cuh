@@ -14,7 +14,7 @@ struct AlongDepth {
   const Real* lines[Count];
 
   AlongDepth(const Real* matrix, int pitch, int line_count, int first) {
-    repeat<Count>(
+    unrolled<Count>(
         [&](int i) { lines[i] = matrix + min(line_of(i, line_count, first), line_count - 1) * pitch; });
   }
 
@@ -22,9 +22,9 @@ struct AlongDepth {
 
   template <int Terms>
   __forceinline__ void read(int depth, Real (&terms)[Count][kQuad]) const {
-    repeat<Count>([&](int i) {
+    unrolled<Count>([&](int i) {
       const Run<Real, kQuad> run = run_at<kQuad>(lines[i] + depth);
-      repeat<Terms>([&](int term) { terms[i][term] = run[term]; });
+      unrolled<Terms>([&](int term) { terms[i][term] = run[term]; });
     });
   }
 };
@@ -39,9 +39,9 @@ struct AcrossDepth {
 
   template <int Terms>
   __forceinline__ void read(int depth, Real (&terms)[kCount][kQuad]) const {
-    repeat<Terms * Quads>([&](int i) {
+    unrolled<Terms * Quads>([&](int i) {
       const Run<Real, kQuad> run = run_at<kQuad>(quads.lines[i % Quads] + (depth + i / Quads) * Pitch);
-      repeat<kQuad>([&](int line) { terms[i % Quads * kQuad + line][i / Quads] = run[line]; });
+      unrolled<kQuad>([&](int line) { terms[i % Quads * kQuad + line][i / Quads] = run[line]; });
     });
   }
 };
@@ -53,10 +53,10 @@ __forceinline__ void add_terms(Real (&sums)[Left::kCount][Right::kCount], const 
   Real across[Right::kCount][kQuad];
   left.template read<Terms>(depth, down);
   right.template read<Terms>(depth, across);
-  repeat<Terms * Left::kCount>([&](int i) {
+  unrolled<Terms * Left::kCount>([&](int i) {
     const int term = i / Left::kCount;
     const int row = i % Left::kCount;
-    repeat<Right::kCount>([&](int column) { sums[row][column] += down[row][term] * across[column][term]; });
+    unrolled<Right::kCount>([&](int column) { sums[row][column] += down[row][term] * across[column][term]; });
   });
 }
 
@@ -93,14 +93,14 @@ __noinline__ void dense(Tile tile, int from, int to, int weights, int biases) {
   using Units = AlongDepth<Real, kDown>;
   for_each_block<ceil_div(Outputs, kDown), kQuads>([&](int first, int quad) {
     Real sums[kDown][kQuad];
-    repeat<kDown>([&](int i) {
+    unrolled<kDown>([&](int i) {
       const int unit = min(Units::line_of(i, Outputs, first), Outputs - 1);
       const Real bias = quad * kQuad < Tile::kPoints ? tile.parameters()[biases + unit] : 0;
-      repeat<kQuad>([&](int row) { sums[i][row] = bias; });
+      unrolled<kQuad>([&](int row) { sums[i][row] = bias; });
     });
     multiply<Inputs>(sums, Units(tile.parameters() + weights, pitch_for(Inputs), Outputs, first),
                      AcrossDepth<Real, 1, Tile::kPitch>(tile.scratch() + from, kQuads, quad));
-    repeat<kDown>([&](int i) {
+    unrolled<kDown>([&](int i) {
       if (const int unit = Units::line_of(i, Outputs, first); unit < Outputs)
         run_at<kQuad>(tile.scratch() + to + unit * Tile::kPitch + quad * kQuad) = {sums[i][0], sums[i][1],
                                                                                    sums[i][2], sums[i][3]};
@@ -129,13 +129,13 @@ __noinline__ void dense_backward(Tile tile, int delta, int to, int weights) {
     multiply<Outputs>(
         sums, AcrossDepth<Real, 1, pitch_for(Inputs)>(tile.parameters() + weights, Shape::kDown, down),
         AcrossDepth<Real, Shape::kQuadsEach, Tile::kPitch>(tile.scratch() + delta, Shape::kQuads, first));
-    repeat<kQuad * Shape::kQuadsEach>([&](int i) {
+    unrolled<kQuad * Shape::kQuadsEach>([&](int i) {
       const int input = down * kQuad + i % kQuad;
       const int quad = first + i / kQuad * Shape::kAcross;
       if (input >= Inputs || quad >= Shape::kQuads) return;
       Run<Real, kQuad>& place = run_at<kQuad>(tile.scratch() + to + input * Tile::kPitch + quad * kQuad);
       Run<Real, kQuad> result = Adds ? place : Run<Real, kQuad>{};
-      repeat<kQuad>([&](int row) {
+      unrolled<kQuad>([&](int row) {
         const Real sum = sums[i % kQuad][i / kQuad * kQuad + row];
         result[row] = Adds ? result[row] + sum : sum;
       });
@@ -154,7 +154,7 @@ __forceinline__ void dense_jacobian(const Tile& tile, int from, int delta, Index
     const auto* const deltas = tile.scratch() + delta + weight / Inputs * Tile::kPitch + point;
     const auto* const inputs = tile.scratch() + from + weight % Inputs * Tile::kPitch + point;
     typename Tile::Real sum = 0;
-    repeat<Tile::Rule::kStreams>(
+    unrolled<Tile::Rule::kStreams>(
         [&](int stream) { sum += deltas[stream * Tile::kPoints] * inputs[stream * Tile::kPoints]; });
     if (point < tile.count) tile.jacobian(point, learned + weight) = sum;
   });
@@ -178,7 +178,7 @@ __noinline__ void dense_gradient(Tile tile, int from, int delta, Index learned) 
     Real sums[kDown][kAcross]{};
     multiply<Tile::kRows>(sums, Units(tile.scratch() + delta, Tile::kPitch, Outputs, down),
                           Sources(tile.scratch() + from, Tile::kPitch, Inputs, across));
-    repeat<kDown * kAcross>([&](int i) {
+    unrolled<kDown * kAcross>([&](int i) {
       const int unit = Units::line_of(i / kAcross, Outputs, down);
       const int input = Sources::line_of(i % kAcross, Inputs, across);
       if (unit < Outputs && input < Inputs)

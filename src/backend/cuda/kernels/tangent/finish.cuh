@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(kThreads) finish_gradient(const __grid_constan
   for (int first = static_cast<int>(threadIdx.x / kLanes); i < finish.count && first < finish.part_count;
        first += kInFlight * kWarps) {
     const auto for_each_part = [&](auto visit) {
-      repeat<kInFlight>([&](int turn) {
+      unrolled<kInFlight>([&](int turn) {
         if (const Index part = first + turn * kWarps; part < finish.part_count)
           visit(turn, finish.parts[part * finish.count + i]);
       });
@@ -52,13 +52,13 @@ __global__ void __launch_bounds__(kThreads) finish_gradient(const __grid_constan
     Real terms[kInFlight]{};
     for_each_part([&](int turn, Real term) { terms[turn] = term; });
     for_each_part([&](int /*turn*/, Real& term) { term = 0; });
-    repeat<kInFlight>([&](int turn) { sum += terms[turn]; });
+    unrolled<kInFlight>([&](int turn) { sum += terms[turn]; });
   }
   auto* const of_warps = reinterpret_cast<Real*>(shared_memory());
   of_warps[threadIdx.x] = sum;
   __syncthreads();
   if (threadIdx.x >= kLanes || i >= finish.count) return;
-  repeat<kWarps - 1>([&](int other) { sum += of_warps[(other + 1) * kLanes + lane()]; });
+  unrolled<kWarps - 1>([&](int other) { sum += of_warps[(other + 1) * kLanes + lane()]; });
   use_gradient(finish, finish.table_count + i, sum, finish.results[finish.places[i]]);
 }
 

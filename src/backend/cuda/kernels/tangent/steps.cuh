@@ -63,17 +63,17 @@ __noinline__ void pointwise(Tile tile, Planes... planes) {
     constexpr bool kAdds[]{Planes::kAdds...};
     Real* const places[]{tile.scratch() + planes.place(column, point)...};
     Run<Real, kLength> runs[kPlanes];
-    repeat<Reads>([&](int plane) { runs[plane] = run_at<kLength>(places[plane]); });
-    repeat<kLength>([&](int i) {
+    unrolled<Reads>([&](int plane) { runs[plane] = run_at<kLength>(places[plane]); });
+    unrolled<kLength>([&](int i) {
       Real values[kPlanes];
-      repeat<Reads>([&](int plane) { values[plane] = runs[plane][i]; });
+      unrolled<Reads>([&](int plane) { values[plane] = runs[plane][i]; });
       Formula::at(values, values + Reads);
-      repeat<kPlanes - Reads>([&](int result) { runs[Reads + result][i] = values[Reads + result]; });
+      unrolled<kPlanes - Reads>([&](int result) { runs[Reads + result][i] = values[Reads + result]; });
     });
-    repeat<kPlanes - Reads>([&](int result) {
+    unrolled<kPlanes - Reads>([&](int result) {
       Run<Real, kLength>& place = run_at<kLength>(places[Reads + result]);
       Run<Real, kLength> run = runs[Reads + result];
-      if (kAdds[Reads + result]) repeat<kLength>([&, held = place](int i) { run[i] += held[i]; });
+      if (kAdds[Reads + result]) unrolled<kLength>([&, held = place](int i) { run[i] += held[i]; });
       place = run;
     });
   });

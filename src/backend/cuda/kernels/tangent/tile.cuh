@@ -9,14 +9,9 @@
 
 #include "backend/cuda/kernels/sync.cuh"
 #include "backend/cuda/kernels/tangent/arguments.hpp"
+#include "backend/cuda/kernels/unrolled.cuh"
 
 namespace sprintnn::cuda::tangents {
-
-template <int Count>
-__forceinline__ void repeat(auto visit) {
-#pragma unroll
-  for (int i = 0; i < Count; ++i) visit(i);
-}
 
 /// Shares the indices out among the threads. Routines that run side by side start at different ones.
 template <int Count, int FirstThread = 0>

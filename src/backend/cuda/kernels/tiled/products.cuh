@@ -37,7 +37,8 @@ class Sums {
   __forceinline__ Sums(const Worker<Config>& worker, const Panels<OverRows>& panels, auto also)
       : warp_(worker.warp), panels_(panels) {
     constexpr int kTileBytes = Worker<Config>::kTileBytes;
-    constexpr int kUnroll = Config::Math::kUnroll > 2 ? 2 : 1;
+    // A warp with few tiles has little to do while it waits for a load, and registers to spare.
+    constexpr int kUnroll = Config::Math::kUnroll <= 2 ? 1 : Grid::kDown * Grid::kAcross <= 2 ? 8 : 2;
 #pragma unroll 1
     for (int done = 0; done < panels.depth; done += panels.chunk) {
       const char* slot = worker.ring.acquire();

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "core/names.hpp"
 
@@ -22,20 +21,6 @@ Index cycles(const Load& load, Index units, int instructions, int loads) {
   return std::max({ceil_div(units, kSchedulers) * instructions, units * loads * kLoadCycles,
                    ceil_div(units, load.warps) * (instructions + kLatency)});
 }
-
-class Quickest {
- public:
-  void consider(Index time, std::string type) {
-    if (time >= best_) return;
-    best_ = time;
-    type_ = std::move(type);
-  }
-  [[nodiscard]] const std::string& type() const { return type_; }
-
- private:
-  Index best_ = std::numeric_limits<Index>::max();
-  std::string type_;
-};
 
 }  // namespace
 

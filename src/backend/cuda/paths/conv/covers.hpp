@@ -1,6 +1,7 @@
 // How a block's threads divide a convolution between them: the shapes with the least modelled time.
 #pragma once
 
+#include <limits>
 #include <string>
 
 #include "backend/cuda/kernels/conv/arguments.hpp"
@@ -17,6 +18,22 @@ struct Load {
   Index packs = 1;
   /// The blocks that share those packs' positions.
   Index shares = 1;
+  bool has_wgmma = false;
+};
+
+/// Keeps the type with the least modelled time.
+class Quickest {
+ public:
+  void consider(Index time, std::string type) {
+    if (time >= best_) return;
+    best_ = time;
+    type_ = std::move(type);
+  }
+  [[nodiscard]] const std::string& type() const { return type_; }
+
+ private:
+  Index best_ = std::numeric_limits<Index>::max();
+  std::string type_;
 };
 
 /// The type of a product of kernels/conv/convolution.cuh, for `terms` with this many sites in each phase of a

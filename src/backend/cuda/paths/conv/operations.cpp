@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "backend/cuda/paths/conv/sharing.hpp"
+#include "backend/cuda/paths/conv/staging.hpp"
 #include "backend/cuda/paths/path.hpp"
+#include "core/names.hpp"
 #include "core/overloaded.hpp"
 
 namespace sprintnn::cuda::conv {
@@ -35,6 +37,9 @@ std::string forward_type(const Plan& plan, const op::SlideWindow& slide, const L
   if (!layer.has_weights())
     return fmt::format("Pool<{}, {}, {}>", name, layer.kind == LayerKind::max_pool, epilogue);
   const Index sites = plan.graph.tensors[slide.output].maps.positions();
+  if (is_staged(plan, slide.layer))
+    return fmt::format("StagedConvolve<{}, {}, {}>", name,
+                       staged_shape(load, layer.outputs, layer.inputs, sites), epilogue);
   return fmt::format("Convolve<{}, {}>",
                      product_type("ForwardTerms<" + name + ">", load, layer.outputs, 1, sites), epilogue);
 }
@@ -51,6 +56,11 @@ std::string backward_type(const Plan& plan, const op::SlideWindowBackward& slide
   if (!layer.has_weights())
     return fmt::format("PoolBackward<{}, {}, {}>", name, layer.kind == LayerKind::max_pool, slope);
   const auto [channels, height, width] = plan.graph.tensors[slide.input_delta].maps;
+  if (is_staged(plan, slide.layer)) {
+    const std::string shape =
+        staged_shape(load, channels, Index{layer.window.taps()} * layer.outputs, Index{height} * width);
+    return fmt::format("StagedConvolveBackward<{}, {}, {}>", name, shape, slope);
+  }
   const int down = layer.window.y.stride;
   const int across = layer.window.x.stride;
   const std::string product = product_type("BackwardTerms<" + name + ">", load, channels,
@@ -68,13 +78,19 @@ std::string pad_type(const Plan& plan, const op::Pad& pad) {
                      sign * window.x.pad_before, slope_type(plan, pad.slope));
 }
 
-std::string gradient_task_type(const Group& group, int layer, Precision precision) {
+std::string gradient_task_type(const Plan& plan, const Group& group, int layer, const Load& load) {
+  const Precision precision = load.precision;
   const auto longest = [&](int axis) { return group.cuts[axis].back().count; };
+  if (is_staged(plan, layer)) {
+    const WarpCover cover =
+        staged_gradient_cover(load, static_cast<int>(longest(0)), static_cast<int>(longest(1)));
+    return fmt::format("Staged<GradientTask<StagedGradient<{}, {}, {}>>>", formula_name(name_of(precision)),
+                       layer_type(layer), grid_type(cover));
+  }
   const Index columns = longest(1) - (group.cuts[1].size() == 1 ? 1 : 0);
-  return fmt::format(
-      "GradientTask<{}>",
-      gradient_type(layer_type(layer), {precision, tiled::kComputeWarps}, static_cast<int>(longest(0)),
-                    static_cast<int>(columns), longest(2) * packs_in_tile(precision)));
+  return fmt::format("GradientTask<{}>",
+                     gradient_type(layer_type(layer), load, static_cast<int>(longest(0)),
+                                   static_cast<int>(columns), longest(2) * packs_in_tile(precision)));
 }
 
 }  // namespace
@@ -119,8 +135,9 @@ void describe_layers(SourceText& text, const Plan& plan, Precision precision) {
               out.channels);
     text.line("  static constexpr float kDropout = {:a}F;", slide->dropout);
     text.line("  static constexpr bool kCountsPadding = {};", layer.window.counts_padding);
-    describe_axis(text, 'Y', layer.window.y, in.height, out.height, layer.has_weights());
-    describe_axis(text, 'X', layer.window.x, in.width, out.width, layer.has_weights());
+    const bool padded = layer.has_weights() && !is_staged(plan, slide->layer);
+    describe_axis(text, 'Y', layer.window.y, in.height, out.height, padded);
+    describe_axis(text, 'X', layer.window.x, in.width, out.width, padded);
     text.line("}};");
   }
   text.line("}}");
@@ -157,20 +174,23 @@ std::string operation_type(const Plan& plan, const Kernel& kernel, const Load& l
       kernel.operation);
 }
 
-std::string routine_type(const Plan& plan, const Group& group, Precision precision) {
+std::string routine_type(const Plan& plan, const Group& group, Precision precision, const Target& target) {
   const Kernel& kernel = plan.first_kernel(group);
+  const Load load{precision, tiled::kComputeWarps, group.cuts[0].back().count * packs_in_tile(precision),
+                  std::ssize(group.cuts[1]), target.hopper && precision == Precision::bf16};
   if (const auto* shift = std::get_if<op::Shift>(&kernel.operation))
     return fmt::format("Shift<{}, {}>", maps_type(plan.graph.shapes.picture), shift->most);
   if (const auto* apply = std::get_if<op::Apply>(&kernel.operation))
     return !plan.graph.shapes.layers[apply->layer].slides_a_window()
                ? ""
-               : fmt::format("ApplyToFilters<{}>", formula_type(apply->optimizer));
+               : fmt::format("ApplyToFilters<{}, {}, {}>", formula_type(apply->optimizer),
+                             layer_type(apply->layer), plan.graph.tensors[apply->parts].planes);
   if (const auto* gradient = std::get_if<op::ConvolutionGradient>(&kernel.operation))
-    return gradient_task_type(group, gradient->layer, precision);
+    return gradient_task_type(plan, group, gradient->layer, load);
   if (!is_on_maps(plan.graph, kernel)) return "";
-  const Load load{precision, tiled::kComputeWarps, group.cuts[0].back().count * packs_in_tile(precision),
-                  std::ssize(group.cuts[1])};
-  return fmt::format("MapTask<{}>", operation_type(plan, kernel, load));
+  const std::string task = fmt::format("MapTask<{}>", operation_type(plan, kernel, load));
+  const int layer = roles_of(plan, kernel).layer;
+  return layer != kNoLayer && is_staged(plan, layer) ? fmt::format("Staged<{}>", task) : task;
 }
 
 }  // namespace sprintnn::cuda::conv

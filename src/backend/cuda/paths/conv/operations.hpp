@@ -5,6 +5,7 @@
 
 #include "backend/cuda/paths/conv/covers.hpp"
 #include "backend/cuda/paths/source_text.hpp"
+#include "backend/cuda/runtime/compiler.hpp"
 #include "plan/plan.hpp"
 
 namespace sprintnn::cuda::conv {
@@ -35,6 +36,6 @@ std::string maps_type(const MapShape& maps);
 std::string operation_type(const Plan& plan, const Kernel& kernel, const Load& load);
 
 /// The tiled path's routine for the group, or nothing if it has to do with no picture.
-std::string routine_type(const Plan& plan, const Group& group, Precision precision);
+std::string routine_type(const Plan& plan, const Group& group, Precision precision, const Target& target);
 
 }  // namespace sprintnn::cuda::conv

@@ -76,7 +76,7 @@ void list_repertoire(SourceText& source, const Repertoire& repertoire) {
   list_choices(source, "Covers", repertoire.covers, [&](int number) {
     const WarpCover cover = cover_numbered(number);
     most_tiles = std::max(most_tiles, cover.down * cover.across);
-    return fmt::format("WarpGrid<{}, {}, {}>", cover.warps_down, cover.down, cover.across);
+    return grid_type(cover);
   });
   list_choices(source, "Activations", repertoire.activations, [&](const UnaryFunction& function) {
     return function.kind == UnaryFunction::Kind::expression ? formula_type(repertoire.expression)

@@ -34,7 +34,7 @@ class StreamingProgram final : public Program {
   StreamingProgram(const Workspace& workspace, Plan plan, Layout layout, const Source& source)
       : Program(workspace, std::move(plan)),
         layout_(std::move(layout)),
-        routines_(plan_, layout_.precision, workspace.gpu.properties().shared_bytes),
+        routines_(plan_, layout_.precision, workspace.gpu.properties()),
         module_(workspace.gpu, source),
         kernel_(module_[kernel_name(layout_)]),
         weights_(workspace, layout_.weights, module_),
@@ -160,7 +160,7 @@ Source source_for(const Plan& plan, const DenseChain& chain, const Layout& layou
       "  static constexpr int kLayers = {}, kPasses = {}, kWarpgroups = {}, kBlocks = {}, kOnes = {};\n}};",
       chain.depth(), layout.passes, layout.warpgroups, layout.blocks, layout.ones);
   std::vector<std::string> kernels{kernel_name(layout)};
-  tiled::Routines(plan, layout.precision, gpu.shared_bytes).write(text, kernels);
+  tiled::Routines(plan, layout.precision, gpu).write(text, kernels);
   return {std::move(text.text), std::move(kernels)};
 }
 

@@ -19,7 +19,7 @@ class TiledProgram final : public Program {
  public:
   TiledProgram(const Workspace& workspace, Plan plan, Chains chains, const Source& source)
       : Program(workspace, std::move(plan)),
-        routines_(plan_, workspace.precision, workspace.gpu.properties().shared_bytes),
+        routines_(plan_, workspace.precision, workspace.gpu.properties()),
         chains_(std::move(chains)),
         module_(workspace.gpu, source),
         weights_(workspace, PackedLayout(plan_.graph, workspace.precision), module_),

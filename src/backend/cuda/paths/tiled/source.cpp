@@ -25,9 +25,8 @@ std::string warp_grid(const Group& group, Index most_columns, Precision precisio
   Index columns = 1;
   for (const Range cut : group.cuts[1])
     columns = std::max(columns, std::min(cut.end(), most_columns) - cut.first);
-  const WarpCover cover =
-      cover_patch(static_cast<int>(rows), static_cast<int>(columns), precision == Precision::fp32);
-  return fmt::format("WarpGrid<{}, {}, {}>", cover.warps_down, cover.down, cover.across);
+  return grid_type(
+      cover_patch(static_cast<int>(rows), static_cast<int>(columns), precision == Precision::fp32));
 }
 
 std::string routine_type(const Plan& plan, const Group& group, Precision precision) {
@@ -106,15 +105,15 @@ bool has_routine(const Kernel& kernel) {
                    op::PeriodicGradient>(kernel);
 }
 
-Routines::Routines(const Plan& plan, Precision precision, int shared_bytes)
+Routines::Routines(const Plan& plan, Precision precision, const GpuProperties& gpu)
     : precision_(precision),
       persistent_(plan.schedule == Schedule::tiles),
-      slots_(std::min((shared_bytes - static_cast<int>(sizeof(SharedHeader))) / kSlotBytes, kMostSlots)),
+      slots_(std::min((gpu.shared_bytes - static_cast<int>(sizeof(SharedHeader))) / kSlotBytes, kMostSlots)),
       indices_(plan.graph.kernels.size(), -1) {
   bool few_tasks = !persistent_;
   for (const Group& group : plan.groups) {
     if (group.kernels.size() > 1 || is_sum_over_ranks(plan.first_kernel(group))) continue;
-    const std::string on_maps = conv::routine_type(plan, group, precision);
+    const std::string on_maps = conv::routine_type(plan, group, precision, gpu.target);
     few_tasks = few_tasks && (!on_maps.empty() || group.task_count() <= plan.workers());
     const std::string type = on_maps.empty() ? routine_type(plan, group, precision) : on_maps;
     indices_[group.kernels.front()] = static_cast<int>(std::ranges::find(types_, type) - types_.begin());
@@ -144,13 +143,16 @@ std::string Routines::kernel_name(KernelId kernel) const {
 }
 
 Grid Routines::grid(const Plan& plan, const Group& group) const {
-  const bool multiplies = types_[indices_[group.kernels.front()]].find("WarpGrid") != std::string::npos;
+  const std::string& type = types_[indices_[group.kernels.front()]];
   // A kernel that only moves data needs no ring, and hides its latency with more blocks.
-  if (!persistent_ && !multiplies)
+  if (!persistent_ && type.find("WarpGrid") == std::string::npos)
     return {.blocks = group.task_count(), .threads = kThreads, .shared_bytes = sizeof(SharedHeader)};
+  // What a staged kernel leaves of shared memory is its first-level cache.
+  const int room = !persistent_ && type.starts_with("Staged") ? conv::kStagingLines * conv::kLineBytes
+                                                              : slots_ * kSlotBytes;
   return {.blocks = persistent_ ? plan.workers() : std::min(group.task_count(), plan.workers()),
           .threads = kThreads,
-          .shared_bytes = static_cast<int>(sizeof(SharedHeader)) + slots_ * kSlotBytes,
+          .shared_bytes = static_cast<int>(sizeof(SharedHeader)) + room,
           .cooperative = persistent_};
 }
 
@@ -173,7 +175,7 @@ Source source_for(const Plan& plan, const Chains& chains, Precision precision, c
     text.line("namespace sprintnn::cuda::tiled {{ using namespace conv; }}");
     kernels.push_back(pack_filters_kernel(precision));
   }
-  Routines(plan, precision, gpu.shared_bytes).write(text, kernels);
+  Routines(plan, precision, gpu).write(text, kernels);
   for (const auto& [group, chain] : chains) {
     text.text += chain.source;
     kernels.push_back(chain.kernel);

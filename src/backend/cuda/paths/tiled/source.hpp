@@ -21,7 +21,7 @@ bool has_routine(const Kernel& kernel);
 /// The routines of a plan's kernels that are in no chain.
 class Routines {
  public:
-  Routines(const Plan& plan, Precision precision, int shared_bytes);
+  Routines(const Plan& plan, Precision precision, const GpuProperties& gpu);
 
   /// Adds the lines and the kernel names to a source that includes our header.
   void write(SourceText& text, std::vector<std::string>& kernels) const;

@@ -48,7 +48,8 @@ void TaskTable::allocate_tensors() {
   for (TensorId id = 0; id < std::ssize(tensors_); ++id) {
     const Tensor& tensor = plan_.graph.tensors[id];
     const Placement& placement = plan_.placements[id];
-    if (placement.place == Place::persistent || placement.place == Place::on_chip) continue;
+    constexpr std::array kElsewhere{Place::persistent, Place::on_chip, Place::recomputed, Place::unused};
+    if (std::ranges::count(kElsewhere, placement.place) > 0) continue;
     const auto form = [&](bool wanted, char*& shared, int tile_bytes) -> char* {
       if (wanted && shared == nullptr) {
         shared = memory_

@@ -1,9 +1,9 @@
 // Hopper's warpgroup products: 64 rows at a time, with the right factor read straight from shared memory.
 #pragma once
 
-#include "backend/cuda/kernels/streaming/bf16_layer.cuh"
+#include "backend/cuda/kernels/fragment.cuh"
 
-namespace sprintnn::cuda::streaming {
+namespace sprintnn::cuda {
 
 #define SPRINTNN_SUMS(f)                                                                            \
   "+f"((f)[0]), "+f"((f)[1]), "+f"((f)[2]), "+f"((f)[3]), "+f"((f)[4]), "+f"((f)[5]), "+f"((f)[6]), \
@@ -63,27 +63,35 @@ __forceinline__ void pin(Fragment (&sums)[Tiles]) {
 
 /// Adds the 16 terms of tile `term` to a whole row of tiles.
 template <class Right, bool ByColumns, int Tiles>
-__forceinline__ void start_products(Fragment (&sums)[Tiles], auto left, int term) {
+__forceinline__ void start_products(Fragment (&sums)[Tiles], auto left, int term, const Right& right = {}) {
 #pragma unroll
   for (int tile = 0; tile + 4 <= Tiles; tile += 4) {
-    start_product<4, ByColumns>(&sums[tile], left, Right::template factor<ByColumns>(tile, term));
+    start_product<4, ByColumns>(&sums[tile], left, right.template factor<ByColumns>(tile, term));
   }
 #pragma unroll
   for (int tile = Tiles / 4 * 4; tile < Tiles; ++tile) {
-    start_product<1, ByColumns>(&sums[tile], left, Right::template factor<ByColumns>(tile, term));
+    start_product<1, ByColumns>(&sums[tile], left, right.template factor<ByColumns>(tile, term));
   }
 }
 
 inline void begin_products() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
 
+inline void commit_products() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+inline void await_products() { asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory"); }
+
 inline void finish_products() {
-  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
+  commit_products();
+  await_products();
 }
+
+/// Lets wgmma see what this thread has stored in shared memory, after the next barrier.
+inline void show_to_products() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 
 /// A block barrier after which wgmma sees what any thread stored.
 inline void sync_for_products() {
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+  show_to_products();
   __syncthreads();
 }
 
-}  // namespace sprintnn::cuda::streaming
+}  // namespace sprintnn::cuda
