@@ -1,4 +1,8 @@
 // What the shared cases are too small to reach on a GPU, checked against the CPU.
+#include <fmt/ranges.h>
+
+#include <random>
+
 #include "backend/cuda/path_choice.hpp"
 #include "devices/devices.hpp"
 #include "plan/checker.hpp"
@@ -62,6 +66,18 @@ class OnGpuPictures : public OnBackend, public testing::WithParamInterface<Preci
               GetParam() == Precision::bf16 ? 2e-2 : 1e-4);
   }
 
+  /// Only the convolutions' is compared, as the last layer's would hide it.
+  static void expect_gradient_as_on_cpu(const Problem& problem, Schedule schedule) {
+    expect_as_on_cpu(problem.spec, schedule, [&](Engine& engine) {
+      problem.load_into(engine);
+      const StepValues step = problem.schedule.values(0);
+      engine.train({problem.rows, 0, {&step, 1}});
+      std::vector<float> gradient = engine.read(State::first_moments);
+      gradient.resize(problem.spec.network.shapes().layers.back().weights);
+      return gradient;
+    });
+  }
+
   static std::vector<float> outputs_of(Engine& engine, Index rows) {
     engine.predict({.count = rows});
     const std::span<const float> outputs = engine.outputs();
@@ -78,14 +94,7 @@ TEST_P(OnGpuPictures, ABlockTakesSeveralTurns) {
                          .rows = 2200,
                          .batch = 2200,
                          .network = "conv:4:2,tanh,conv:3:3:3,dense:3"});
-  expect_as_on_cpu(problem.spec, Schedule::fused, [&](Engine& engine) {
-    problem.load_into(engine);
-    const StepValues step = problem.schedule.values(0);
-    engine.train({problem.rows, 0, {&step, 1}});
-    std::vector<float> gradient = engine.read(State::first_moments);
-    gradient.resize(problem.spec.network.shapes().layers[2].weights);
-    return gradient;
-  });
+  expect_gradient_as_on_cpu(problem, Schedule::fused);
 }
 
 TEST_P(OnGpuPictures, AStagedTaskTakesSeveralPatches) {
@@ -95,15 +104,31 @@ TEST_P(OnGpuPictures, AStagedTaskTakesSeveralPatches) {
        .rows = 170,
        .batch = 170,
        .network = "input:3x19x21,conv:48:3:pad=1,tanh,conv:136:3:pad=1,tanh,globalpool,dense:3"});
-  for (const Schedule schedule : {Schedule::graph, Schedule::tiles}) {
-    expect_as_on_cpu(problem.spec, schedule, [&](Engine& engine) {
-      problem.load_into(engine);
-      const StepValues step = problem.schedule.values(0);
-      engine.train({problem.rows, 0, {&step, 1}});
-      std::vector<float> gradient = engine.read(State::first_moments);
-      gradient.resize(problem.spec.network.shapes().layers.back().weights);
-      return gradient;
-    });
+  for (const Schedule schedule : {Schedule::graph, Schedule::tiles})
+    expect_gradient_as_on_cpu(problem, schedule);
+}
+
+TEST_P(OnGpuPictures, RandomStagedLayers) {
+  std::mt19937 random(GetParam() == Precision::bf16 ? 1 : 2);
+  const auto draw = [&](int least, int most) {
+    return least + static_cast<int>(random() % (most - least + 1));
+  };
+  for (int trial = 0; trial < 5; ++trial) {
+    const std::array sides{draw(1, 40), draw(7, 12), draw(7, 12)};
+    std::string network = fmt::format("input:{}", fmt::join(sides, "x"));
+    for (const char* after : {"tanh,dropout:0.2", "silu,globalpool,dense:3"}) {
+      const std::array numbers{draw(32, 140), draw(1, 4), draw(1, 3), draw(0, 2), draw(0, 2), draw(1, 2)};
+      network += fmt::format(",conv:{}:{}x{}:pad={}x1x{}x1:dilation=1x{},{}", numbers[0], numbers[1],
+                             numbers[2], numbers[3], numbers[4], numbers[5], after);
+    }
+    SCOPED_TRACE(network);
+    const int rows = draw(1, 300);
+    expect_gradient_as_on_cpu(Problem({.name = "",
+                                       .widths = {sides[0] * sides[1] * sides[2], 3},
+                                       .rows = rows,
+                                       .batch = rows,
+                                       .network = network}),
+                              Schedule::graph);
   }
 }
 
