@@ -29,11 +29,12 @@ SharedFormula parse_formula(std::string_view text, const std::vector<std::string
 }  // namespace
 
 UserFormula::UserFormula(std::string_view given, const Expr& expression, bool cancels)
-    : text(trim(given)),
+    : text(given),
       value(expression),
       program(std::array{expression, partial_derivative(expression, 0)}),
       needs_float64(cancels) {
   std::ranges::replace_if(text, [](unsigned char c) { return std::isspace(c) != 0; }, ' ');
+  text = std::string(trim(text));
 }
 
 bool SharedFormula::operator==(const SharedFormula& other) const {
