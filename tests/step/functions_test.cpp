@@ -102,6 +102,10 @@ TEST(Functions, TheirTextsReadBackAndMistakesAreNamed) {
   EXPECT_THAT([] { parse_function("affine:inf:0"); }, fails_with<OptionError>("finite"));
 }
 
+TEST(UserFormula, ItsTextIsOneTrimmedLine) {
+  EXPECT_EQ(expr::parse_user_activation("\n-\nz + 1\n")->text, "- z + 1");
+}
+
 TEST(Encodings, EachShapeGivesItsDocumentedInput) {
   using enum InputShape;
   InputMap map{.shift = {}, .scale = {}, .columns = 1};
