@@ -72,7 +72,7 @@ __forceinline__ void stage_line(Line* to, const void* lines, int index, bool pre
                ".shared.global [%0], [%1], 16, p;}" ::"r"(shared_address(to)),      \
                "l"(static_cast<const Line*>(lines) + index), "r"(unsigned{present}) \
                : "memory")
-  if constexpr (Reread) {
+  if constexpr (Reread) {  // NOLINT(bugprone-branch-clone): the instructions differ.
     SPRINTNN_COPY("ca");
   } else {
     SPRINTNN_COPY("cg");

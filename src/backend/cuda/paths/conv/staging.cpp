@@ -43,7 +43,8 @@ void merge_crop(Kernel& product, const Kernel& crop) {
                        [&](const Access& read) { return read.tensor != pad.input; });
 }
 
-/// The cycles of a multiprocessor for 16 terms of a patch. Either the arithmetic or shared memory sets them.
+/// The cycles of a multiprocessor for 16 terms of a patch. Only wgmma overlaps the products with the traffic
+/// in shared memory.
 Index step_cycles(const WarpCover& cover, const ProductStage& stage, bool by_warpgroups) {
   const int tiles = cover.down * cover.across;
   const int copied = stage.channel_tiles + 2 * stage.site_tiles;
