@@ -141,9 +141,10 @@ std::optional<Clock> parse_clock(std::string_view text) {
   clock.zoned = take("z") || take("utc") || take("gmt");
   if (rest.empty()) return clock;
   std::chrono::minutes zone{};
-  const char* const format = rest.size() == std::strlen("+0000") && rest[2] != ':' ? "%z" : "%Ez";
-  if (rest.find_first_of("+-") != 0 || !scan_fields(std::string(rest), format, fields, &zone))
-    return std::nullopt;
+  // The library overflows on a sign that no hour follows.
+  if (rest.find_first_of("+-") != 0 || rest.size() < 2 || !is_digit(rest[1])) return std::nullopt;
+  const char* const format = rest.size() == std::strlen("+0000") && is_digit(rest[2]) ? "%z" : "%Ez";
+  if (!scan_fields(std::string(rest), format, fields, &zone)) return std::nullopt;
   return Clock{clock.time - zone, true};
 }
 

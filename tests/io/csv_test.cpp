@@ -204,8 +204,9 @@ TEST(Cells, DatesInManySpellings) {
                            "2024-01-31T00:00:00.0000001 UTC"}) {
     EXPECT_NEAR(parse_date(text, true).value_or(WrittenDate()).days, 19753, 1e-9) << text;
   }
-  for (const char* text : {"2023-02-29", "1.2.10", "10-20", "May", "2024-01-31 later", "1 2 2024",
-                           "3 Marketing 2024", "1/2-2024", "12:5", "25:00", "12:30 x", "12:61"})
+  for (const char* text :
+       {"2023-02-29", "1.2.10", "10-20", "May", "2024-01-31 later", "1 2 2024", "3 Marketing 2024",
+        "1/2-2024", "12:5", "25:00", "12:30 x", "12:61", "10:00-x1:00", "10:00-1x00", "10:00-"})
     EXPECT_FALSE(parse_date(text, true)) << text;
 }
 
