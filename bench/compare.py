@@ -1,6 +1,6 @@
 """Times sprintnn and its peers in one run, and rewrites one table of docs/performance.md.
 
-    python bench/compare.py --device cuda --table h100
+    python bench/compare.py --device cuda --table gpu
 
 The peers need the packages of bench/requirements.txt.
 """

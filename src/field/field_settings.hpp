@@ -1,4 +1,4 @@
-// What `FieldOptions` leaves unset. docs/fields.md gives the rules.
+// What `FieldOptions` leaves unset.
 #pragma once
 
 #include "devices/devices.hpp"

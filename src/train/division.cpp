@@ -12,7 +12,8 @@
 namespace sprintnn {
 namespace {
 
-/// The cost model of docs/scaling.md, for ranks on one machine. The figures between GPUs are assumed.
+/// A shared step takes its products, of which each rank has a part, and then a time for each parameter and
+/// for each layer. These are for ranks on one machine, and the figures between GPUs are assumed.
 struct SharingCosts {
   double multiply_adds_per_second;
   double seconds_per_parameter;

@@ -2,7 +2,6 @@
 
 import json
 
-#: docs/python.md gives the reasons.
 NOT_MET = [
     # They use private attributes.
     "test_fit",
