@@ -52,7 +52,7 @@ if(TARGET sprintnn_sanitized)
     FiniteDifferences.* Tangents.* RandomPlans.* Divergence/* DivergenceEstimate.* DivergenceSharding.* *InverseAccuracy*
     EveryBackend.* SharedBatches.* Ensemble.TheOutOfFold* Ensemble.ClassWeights* Inverse.TakesPanels*
     Matmul.GivesTheSameBits* */Table_* */Pixels_* */ThousandClasses_* */MoreTiles* *Field_* */TeamsOfTwo_* */Deep_*
-    */SeveralPatches* */StateOffChip_* */TooWide* */Digits_* */CrowdedEmbeddings_*
+    */SeveralPatches* */StateOffChip_* */TooWide* */Digits_* */ManyFilters_* */CrowdedEmbeddings_*
     *reference *AVX3 *SSE4 *EMU128 *SCALAR *cpu_sequential *cpu_graph *cpu_tiles)
 endif()
 

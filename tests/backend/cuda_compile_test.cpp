@@ -83,8 +83,15 @@ TEST_P(CudaCompile, Training) {
     return !backend.takes(Problem(sized_for(backend, GetParam())).spec, kH100);
   });
   const Backend& taker = takers.at(turn % takers.size());
-  EXPECT_EQ(compile_case(sized_for(taker, GetParam()), true, precision, {taker.schedule, taker.path}).path,
-            taker.path);
+  cuda::PathRequest request{taker.schedule, taker.path};
+  // Beside so many other routines ptxas serialises a staged layer's wgmma, which slows only `tiles`.
+  if (request.schedule == Schedule::tiles && precision == Precision::bf16) {
+    const cuda::Source source = cuda::plan_step(cuda::training_step(Problem(GetParam()).spec),
+                                                cuda::usual_facts(kH100, precision), request)
+                                    .source;
+    if (source.text.find("Staged<") != std::string::npos) request.schedule = Schedule::graph;
+  }
+  EXPECT_EQ(compile_case(sized_for(taker, GetParam()), true, precision, request).path, taker.path);
 }
 
 INSTANTIATE_TEST_SUITE_P(, CudaCompile, testing::ValuesIn(cases()), testing::PrintToStringParamName());
@@ -181,6 +188,12 @@ TEST(CudaWithoutHopper, PicturesAndWideLayersCompile) {
   EXPECT_EQ(compile_case(pictures, true, Precision::bf16, {Schedule::fused}, kRtx3090).plan.schedule,
             Schedule::fused);
   compile_case(case_named("Table"), true, Precision::bf16, {.required = PathKind::library}, kRtx3090);
+}
+
+TEST(CudaWithoutHopper, StagedConvolutionsCompile) {
+  EXPECT_THAT(
+      compile_case(case_named("ManyFilters"), true, Precision::bf16, {Schedule::graph}, kRtx3090).source.text,
+      HasSubstr("StagedGradient<"));
 }
 
 TEST(CudaWithoutHopper, TheFeedAndTheTablesCompile) {
