@@ -291,10 +291,11 @@ std::vector<Case> expression_cases() {
   LossFunction loss = Loss::expression;
   loss.user = {std::make_shared<const expr::UserFormula>(
       "by column", error * (1 + 0.1 * expr::Expr::variable(2)) * tanh(target) / target)};
-  // As `train` writes a loss for targets near a billion, which float32 cannot tell apart.
+  // `train` adds the targets' mean, beside which float32 would lose them. The prediction goes without it
+  // here, or finite differences could not follow it.
   LossFunction far = Loss::expression;
   far.user = {std::make_shared<const expr::UserFormula>(
-      "far from 0", pow((1e9 + expr::Expr::variable(0)) - (1e9 + target), 2), true)};
+      "far from 0", pow(expr::Expr::variable(0) - ((1e9 + target) - 1e9), 2), true)};
   return {{.name = "LossFarFromZero", .widths = {7, 19, 3}, .loss = far, .numeric_targets = true},
           {.name = "Expressions",
            .widths = {7, 19, 18},
