@@ -47,8 +47,8 @@ std::vector<std::string> GapWatch::notes() const {
   for (std::size_t feature = 0; feature < counts_.size(); ++feature) {
     if (counts_[feature] == 0 || ++columns > kMostColumnsShown) continue;
     notes.push_back(
-        fmt::format("In {}: the value is missing in {} of {}, and never was in training, so a typical one "
-                    "stands in, or for a hash grid the least; --gaps error would refuse that",
+        fmt::format("In {}: the value is missing in {} of {}, and never was in training, so the model "
+                    "fills it in; --gaps error would refuse that",
                     header_.describe(columns_[feature]), counts_[feature], count_of(rows_, "row")));
   }
   if (columns > kMostColumnsShown)

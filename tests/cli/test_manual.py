@@ -62,6 +62,7 @@ def files(sprintnn):
         "survey.csv", index=False
     )
     Path("burgers.toml").write_text(examples("toml")["equations.md"][0])
+    Path("examples").symlink_to(ROOT / "examples")
     runs = pd.DataFrame(rng.uniform(size=(9, 3)), columns=["radius", "head", "flow"])
     runs.to_csv("runs.csv", index=False)
     runs.assign(**{"dflow/dradius": 0.5, "dflow/dhead": 2.5}).to_csv("runs_with_slopes.csv", index=False)
