@@ -12,10 +12,10 @@ target_link_libraries(sprintnn_shared PRIVATE -Wl,--whole-archive sprintnn -Wl,-
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(sprintnn_shared PRIVATE LINKER:--version-script=${exports})
 set_target_properties(sprintnn_shared PROPERTIES LINK_DEPENDS ${exports})
-# Raise this number whenever a public struct changes, so that a program never loads a library that it does not fit.
+# Raise the binary interface's version whenever a public struct changes, or older programs would crash in it.
 set_target_properties(sprintnn_shared PROPERTIES
   OUTPUT_NAME sprintnn EXPORT_NAME sprintnn
-  SOVERSION 1)
+  VERSION 1.0.0 SOVERSION 1)
 
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(sprintnn_command PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
