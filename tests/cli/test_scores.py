@@ -90,7 +90,8 @@ def test_a_model_that_does_not_beat_the_constant_gets_a_warning(sprintnn):
 
 def test_progress_counts_the_networks_of_each_setting(sprintnn):
     write_churn("data.csv", 100)
-    done = sprintnn("train", "data.csv", "--epochs", "2", "-o", "model")
+    # On several threads the networks finish in any order.
+    done = sprintnn("train", "data.csv", "--epochs", "2", "--threads", "1", "-o", "model")
     kept = re.search(r"Tried 6 settings .* and kept (\d+) networks of settings? ([\d, ]+)\.", done.stdout)
     assert int(kept[1]) == 5 * len(kept[2].split(","))
     assert "Setting 6/6, network 5/5: kept epoch 2 of 2" in done.stderr
