@@ -67,7 +67,8 @@ class GridJob {
                     divergence::sample_points(samples(), InputMap::identity(case_.axes), order, case_.batch));
   }
 
-  /// Of a step in the quickest epoch. Throws unless every mapping ends in the same loss, to the bit.
+  /// Returns the time of a step in the quickest epoch. Throws unless every mapping ends in the same loss, to
+  /// the bit.
   double microseconds(const divergence::ForcedGridMapping& forced) {
     constexpr int kEpochs = 5;
     const auto engine = make_engine({.network = network_,

@@ -56,11 +56,11 @@ void add_trials(const Workload& workload, std::size_t number, std::vector<Trial>
     for (const bool training : {true, false}) {
       EngineSpec spec = training ? training_spec(workload) : prediction_spec(workload);
       spec.precision = precision;
-      const cuda::GraphInParts step =
+      const cuda::StepLowering step =
           training ? cuda::training_step(spec) : cuda::prediction_step(spec, workload.batch);
       for (const cuda::PathRequest& way : kWays) {
         spec.schedule = way.schedule;
-        if (const std::optional<cuda::Offer> offer = cuda::best_offer(step(1), facts, way))
+        if (const std::optional<cuda::Offer> offer = cuda::best_offer(step({}), facts, way))
           trials.push_back({number, spec, *offer, cuda::plan_step(step, facts, way).source});
       }
     }

@@ -28,11 +28,11 @@ SharedFormula parse_formula(std::string_view text, const std::vector<std::string
 
 }  // namespace
 
-UserFormula::UserFormula(std::string_view given, const Expr& expression, bool cancels)
+UserFormula::UserFormula(std::string_view given, const Expr& expression, bool in_float64)
     : text(given),
       value(expression),
       program(std::array{expression, partial_derivative(expression, 0)}),
-      needs_float64(cancels) {
+      needs_float64(in_float64) {
   std::ranges::replace_if(text, [](unsigned char c) { return std::isspace(c) != 0; }, ' ');
   text = std::string(trim(text));
 }

@@ -11,7 +11,7 @@ namespace sprintnn::expr {
 
 /// Its first variable is what a network gives it. A loss also has the target, and the number of the column.
 struct UserFormula {
-  UserFormula(std::string_view given, const Expr& expression, bool cancels = false);
+  UserFormula(std::string_view given, const Expr& expression, bool in_float64 = false);
 
   /// For files and messages. It has been parsed, so it has only the language's own characters.
   std::string text;

@@ -105,9 +105,6 @@ void choose_recomputation(Plan& plan, const Machine& machine) {
     if (plan.graph.tensors[id].persistent) {
       placement.place = Place::persistent;
       placement.reason = "it outlives the step";
-    } else if (lifetimes[id].last < 0) {
-      placement.place = Place::unused;
-      placement.reason = "this device does without it";
     } else if (machine.recomputes && source != kNoTensor && lifetimes[source].last >= lifetimes[id].last) {
       placement.place = Place::recomputed;
       placement.reason = fmt::format("{} gives it, and is kept anyway", plan.graph.tensors[source].name);

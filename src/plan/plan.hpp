@@ -73,8 +73,7 @@ enum class Place {
   recomputed,  ///< Never stored: its readers work it out from a tensor that is needed anyway.
   cached,      ///< Stored, and expected to be read from the cache.
   streamed,    ///< Stored, and first to leave the cache, which it would not survive anyway.
-  discarded,   ///< As `cached`; after its last read it is dropped from the cache without being written back.
-  unused       ///< The device has merged its writer into another kernel.
+  discarded    ///< As `cached`; after its last read it is dropped from the cache without being written back.
 };
 
 struct Placement {

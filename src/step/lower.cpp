@@ -144,13 +144,13 @@ StepGraphs::StepGraphs(const Network& network)
   network.check_connected();
 }
 
-KernelGraph StepGraphs::training(const Training& training, int gradient_parts) const {
+KernelGraph StepGraphs::training(const Training& training, const LoweringChoices& choices) const {
   if (shapes_.grid && training.ranks > 0)
     fail<OptionError>("several ranks cannot share a hash grid; use one process, or give each some --members");
   GraphBuilder graph(shapes_, training.share());
   const StepStart start = start_step(graph);
   if (training.part == StepPart::forward) {
-    NodeLowering nodes(*network_, std::nullopt, training.drops, graph, start.weights);
+    NodeLowering nodes(*network_, std::nullopt, training.drops, graph, start.weights, choices);
     add_store(graph, nodes.forward(start.inputs));
     return std::move(graph).finish();
   }
@@ -162,25 +162,26 @@ KernelGraph StepGraphs::training(const Training& training, int gradient_parts) c
       training.part == StepPart::backward_to_inputs || training.part == StepPart::whole_to_inputs;
   const bool has_loss = training.part == StepPart::whole || training.part == StepPart::whole_to_inputs;
   NodeLowering nodes(*network_, to_inputs ? GradientBy::both : GradientBy::parameters, training.drops, graph,
-                     start.weights);
+                     start.weights, choices);
   const TensorId outputs = nodes.forward(shifted_pictures(graph, start.inputs, training.shift));
   const TensorId input_delta =
       nodes.backward(has_loss ? add_loss(graph, training.loss, outputs, targets) : targets);
   if (to_inputs) add_store(graph, input_delta);
   add_weight_updates(graph, {nodes.layers(), start.tables, input_delta, link, nodes.grid()}, training,
-                     gradient_parts);
+                     choices.gradient_parts);
   return std::move(graph).finish();
 }
 
-KernelGraph StepGraphs::prediction(Index batch, Prediction what) const {
+KernelGraph StepGraphs::prediction(Index batch, Prediction what, const LoweringChoices& choices) const {
   GraphBuilder graph(shapes_, batch);
   const StepStart start = start_step(graph);
   if (what == Prediction::outputs) {
-    add_store(graph,
-              NodeLowering(*network_, std::nullopt, false, graph, start.weights).forward(start.inputs));
+    add_store(
+        graph,
+        NodeLowering(*network_, std::nullopt, false, graph, start.weights, choices).forward(start.inputs));
   } else {
     const TensorId seed = add_targets(graph);
-    NodeLowering nodes(*network_, GradientBy::inputs, false, graph, start.weights);
+    NodeLowering nodes(*network_, GradientBy::inputs, false, graph, start.weights, choices);
     nodes.forward(start.inputs);
     add_store(graph, nodes.backward(seed));
   }

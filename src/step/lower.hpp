@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "step/kernel_graph.hpp"
+#include "step/lowering_choices.hpp"
 
 namespace sprintnn {
 
@@ -50,10 +51,10 @@ class StepGraphs {
   /// Those of every graph.
   [[nodiscard]] const Shapes& shapes() const { return shapes_; }
 
-  /// The loss includes its own softmax or sigmoid. Gradients are summed over `gradient_parts` parts of the
-  /// batch at once, which a large batch needs to occupy a device.
-  [[nodiscard]] KernelGraph training(const Training& training, int gradient_parts = 1) const;
-  [[nodiscard]] KernelGraph prediction(Index batch, Prediction what = Prediction::outputs) const;
+  /// The loss includes its own softmax or sigmoid.
+  [[nodiscard]] KernelGraph training(const Training& training, const LoweringChoices& choices = {}) const;
+  [[nodiscard]] KernelGraph prediction(Index batch, Prediction what = Prediction::outputs,
+                                       const LoweringChoices& choices = {}) const;
 
   /// As the function of that name in residuals.hpp.
   [[nodiscard]] ResidualRule directional_rule() const;

@@ -76,13 +76,34 @@ NodeLowering::Value NodeLowering::lower(const node::HashGrid& hash_grid, const N
   return {output};
 }
 
+NodeLowering::Value NodeLowering::lower(const node::Pool& /*pool*/, const Node& node) {
+  const Value value = operand(node);
+  if (goal_ || value.open_writer == kNoKernel) return slide_window(node);
+  Kernel& kernel = graph_.kernel(value.open_writer);
+  auto* const slide = std::get_if<op::SlideWindow>(&kernel.operation);
+  const std::vector<LayerShape>& layers = graph_.shapes().layers;
+  const LayerShape& pool = layers[node.layer];
+  if (slide == nullptr || slide->dropout > 0 || layers[slide->layer].gives != pool.reads ||
+      !choices_.fuses_pooling(layers[slide->layer], pool))
+    return slide_window(node);
+  slide->pool = layer_ = node.layer;
+  Tensor& output = graph_.tensor(value.tensor);
+  output.maps = pool.gives;
+  output.columns = kernel.columns = pool.gives.size();
+  kernel.depth *= pool.window.taps();
+  kernel.name += "_" + numbered("pool");
+  graph_.rename(value.tensor, numbered("output"));
+  // The kernel's activation comes before the pooling, so it can take on no later one.
+  return {value.tensor};
+}
+
 NodeLowering::Value NodeLowering::slide_window(const Node& node) {
   layer_ = node.layer;
   const LayerShape& shape = graph_.shapes().layers[layer_];
   LayerTensors& own = layers_[layer_];
   const TensorId input = own.input = graph_.laid_out(operand(node).tensor, shape.reads, "pictures");
   if (const MapShape padded = shape.window.padded(shape.reads);
-      shape.has_weights() && padded != shape.reads) {
+      shape.has_weights() && padded != shape.reads && !choices_.pads_itself(shape)) {
     own.input = graph_.add_maps(numbered("padded"), padded);
     graph_.add_map_kernel(numbered("pad"), op::Pad{layer_, input, own.input}, {input}, own.input);
   }

@@ -3,11 +3,13 @@
 namespace sprintnn {
 
 NodeLowering::NodeLowering(const Network& network, std::optional<GradientBy> goal, bool drops,
-                           GraphBuilder& graph, const std::vector<TensorId>& weights)
+                           GraphBuilder& graph, const std::vector<TensorId>& weights,
+                           const LoweringChoices& choices)
     : network_(network),
       goal_(goal),
       drops_(drops),
       graph_(graph),
+      choices_(choices),
       pass_(goal ? reverse(network, *goal) : BackwardPass{}),
       readers_(network.nodes().size() + pass_.nodes.size()),
       slopes_(network.nodes().size()) {

@@ -8,6 +8,7 @@
 
 #include "net/reverse.hpp"
 #include "step/graph_builder.hpp"
+#include "step/lowering_choices.hpp"
 #include "step/weight_updates.hpp"
 
 namespace sprintnn {
@@ -16,7 +17,7 @@ class NodeLowering {
  public:
   /// `weights` has a tensor for each layer. Without a goal there is no backward pass.
   NodeLowering(const Network& network, std::optional<GradientBy> goal, bool drops, GraphBuilder& graph,
-               const std::vector<TensorId>& weights);
+               const std::vector<TensorId>& weights, const LoweringChoices& choices);
 
   /// Returns the outputs, as rows.
   TensorId forward(TensorId inputs);
@@ -55,7 +56,7 @@ class NodeLowering {
   Value lower(const node::Periodic& periodic, const Node& node);
   Value lower(const node::HashGrid& hash_grid, const Node& node);
   Value lower(const node::Convolution& /*convolution*/, const Node& node) { return slide_window(node); }
-  Value lower(const node::Pool& /*pool*/, const Node& node) { return slide_window(node); }
+  Value lower(const node::Pool& pool, const Node& node);
   Value lower(const node::Dropout& dropout, const Node& node);
   Value lower(const node::Normalize& normalize, const Node& node);
   Value lower(const node::Concatenate& concatenate, const Node& node);
@@ -102,6 +103,7 @@ class NodeLowering {
   std::optional<GradientBy> goal_;
   bool drops_;
   GraphBuilder& graph_;
+  LoweringChoices choices_;
   BackwardPass pass_;
   std::vector<int> readers_;       ///< By node, of both passes.
   std::vector<Value> values_;      ///< By node, as far as they are lowered.

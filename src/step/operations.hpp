@@ -2,6 +2,7 @@
 // is a place in the graph's `Shapes`, and a layer's number also picks its dropout mask.
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "core/arithmetic.hpp"
@@ -168,7 +169,7 @@ struct Pad {
   Slope slope = {};
 };
 
-/// As `Dense`, for a convolution of padded maps or for pooling.
+/// As `Dense`, for a convolution or for pooling.
 struct SlideWindow {
   int layer;
   UnaryFunction activation;
@@ -176,6 +177,8 @@ struct SlideWindow {
   TensorId input;
   TensorId output;
   TensorId slope;
+  /// The layer that pools the activations before they are stored, if `LoweringChoices` asked for that.
+  std::optional<int> pool = {};
 };
 
 /// Only max pooling has an `input`, in which it finds each window's first largest value again.

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <variant>
 
+#include "expr/fold.hpp"
 #include "step/step_values.hpp"
 
 namespace sprintnn::expr {
@@ -28,12 +29,15 @@ Expr value_at(const Expr& z, const std::array<float, 2>& arguments) {
 
 namespace {
 
-/// Adds the parts that choose between pieces of the expression. Each is constant within a piece.
-void find_switches(const Expr& part, std::set<const void*>& seen, std::vector<Expr>& switches) {
-  if (!seen.insert(part.identity()).second) return;
-  if (part.is_condition() || part.op() == Operator::floor) switches.push_back(part);
-  if (part.op() == Operator::abs) switches.push_back(part[0] < 0);
-  for (const Expr& operand : part.operands()) find_switches(operand, seen, switches);
+/// The parts that choose between pieces of the expression. Each is constant within a piece.
+std::vector<Expr> switches_in(const Expr& expression) {
+  std::vector<Expr> switches;
+  Fold<std::monostate>([&](const Expr& part, const auto& /*operands*/) {
+    if (part.is_condition() || part.op() == Operator::floor) switches.push_back(part);
+    if (part.op() == Operator::abs) switches.push_back(part[0] < 0);
+    return std::monostate();
+  })(expression);
+  return switches;
 }
 
 /// Where a switch changes, for z from -100 to 100.
@@ -68,10 +72,7 @@ bool has_a_kink(const Expr& value) {
     const std::vector<double> above = derivatives.run(std::array{z + kNear});
     return !(std::abs(above[0] - below[0]) + std::abs(above[1] - below[1]) < 1e-3);
   };
-  std::set<const void*> seen;
-  std::vector<Expr> switches;
-  find_switches(value, seen, switches);
-  return jumps_at(0) || std::ranges::any_of(switches, [&](const Expr& a_switch) {
+  return jumps_at(0) || std::ranges::any_of(switches_in(value), [&](const Expr& a_switch) {
            return std::ranges::any_of(turning_points(a_switch), jumps_at);
          });
 }

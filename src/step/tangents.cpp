@@ -57,11 +57,13 @@ class TangentWriter {
     return step;
   }
   int write(const node::Activate& kind, Operands operands) {
-    if (expr::has_a_kink(kind.function)) require_first_order(kind.function.text(), operands);
+    if (needs_second_derivative(operands) && expr::has_a_kink(kind.function))
+      refuse_kink(kind.function.text());
     return pointwise(expr::formula_of(kind.function, operand(0)), operands);
   }
   int write(const node::Combine& kind, Operands operands) {
-    if (expr::has_a_kink(kind.function)) require_first_order(name_of(kind.function), operands);
+    if (needs_second_derivative(operands) && expr::has_a_kink(kind.function))
+      refuse_kink(name_of(kind.function));
     return pointwise(expr::formula_of(kind.function, operand(0), operand(1)), operands);
   }
   int write(const node::Normalize& /*kind*/, Operands operands) {
@@ -158,11 +160,13 @@ class TangentWriter {
   }
 
   /// A kink in a fixed function of the inputs is the user's own to place.
-  void require_first_order(std::string_view function, Operands operands) const {
-    if (any_learns(operands) && has_higher_streams()) {
-      fail<OptionError>(
-          "{} has no continuous second derivative, which this loss needs; use tanh, silu or sine", function);
-    }
+  [[nodiscard]] bool needs_second_derivative(Operands operands) const {
+    return any_learns(operands) && has_higher_streams();
+  }
+
+  [[noreturn]] static void refuse_kink(std::string_view function) {
+    fail<OptionError>("{} has no continuous second derivative, which this loss needs; use tanh, silu or sine",
+                      function);
   }
 
   [[nodiscard]] tangent::Place place_of(int part) const {

@@ -29,16 +29,10 @@ struct Outcome {
   bool operator==(const Outcome&) const = default;
 };
 
-std::vector<float> predict(Engine& engine, const RowOrder& rows) {
-  engine.predict(rows);
-  const std::span<const float> outputs = engine.outputs();
-  return {outputs.begin(), outputs.end()};
-}
-
 Outcome exercise(Engine& engine, const Problem& problem) {
   Outcome outcome;
   problem.load_into(engine);
-  outcome.outputs = predict(engine, problem.rows);
+  outcome.outputs = outputs_of(engine, problem.rows);
 
   const StepValues first_step = problem.schedule.values(0);
   engine.train({problem.rows, 0, {&first_step, 1}});
@@ -51,7 +45,7 @@ Outcome exercise(Engine& engine, const Problem& problem) {
 
   RowOrder shuffled = problem.rows;
   shuffled.split = {static_cast<unsigned>(shuffled.count), 5};
-  outcome.trained_outputs = predict(engine, shuffled);
+  outcome.trained_outputs = outputs_of(engine, shuffled);
   return outcome;
 }
 
@@ -74,7 +68,7 @@ void expect_close(std::span<const float> actual, std::span<const float> expected
 }
 
 TEST(Cases, WinogradOnOddMapsTakesThatMethod) {
-  const StepGraphs graphs = std::ranges::find(cases(), "WinogradOnOddMaps", &Case::name)->build();
+  const StepGraphs graphs = case_named("WinogradOnOddMaps").build();
   EXPECT_EQ(std::ranges::count_if(graphs.shapes().layers, cpu::suits_winograd), 2);
 }
 
@@ -135,10 +129,10 @@ TEST_P(EveryBackend, ARowsOutputsDoNotDependOnItsNeighbours) {
       {.name = "", .widths = {9, streams() ? 50 : 130, 5}, .rows = 20000, .batch = streams() ? 200 : 48});
   const auto engine = GetParam().make(problem.spec);
   problem.load_into(*engine);
-  const std::vector<float> all = predict(*engine, problem.rows);
+  const std::vector<float> all = outputs_of(*engine, problem.rows);
   for (const Index count : {0, 1, 127, 129, 257}) {
     const Index first = problem.rows.count - count;
-    EXPECT_LT(relative_error(predict(*engine, {first, count}), std::span(all).subspan(first * 5)), 1e-4)
+    EXPECT_LT(relative_error(outputs_of(*engine, {first, count}), std::span(all).subspan(first * 5)), 1e-4)
         << count;
   }
 }
@@ -164,6 +158,7 @@ TEST_P(EveryBackend, ALaunchOfManyStepsEqualsManyLaunchesOfOne) {
 }
 
 TEST_P(EveryBackend, ALimitOnTheGpusDataChangesNoResult) {
+  if (GetParam().device != "cuda") GTEST_SKIP() << "only a GPU limits its data";
   const Problem problem({.name = "", .widths = {11, 40, 3}, .rows = 5000, .batch = 300, .row_weights = true});
   const Outcome resident = exercise(*GetParam().make(problem.spec), problem);
   ::setenv("SPRINTNN_CUDA_DATA_BYTES", "70000", 1);

@@ -8,7 +8,7 @@ namespace {
 
 std::vector<cuda::GpuProperties> real_cards() {
   constexpr int kRtxBytes = 99 * 1024;
-  return {{"RTX 3050", {86, false}, 20, kRtxBytes, 2 << 20},
+  return {kRtx3050,
           {"RTX 3060", {86, false}, 28, kRtxBytes, 3 << 20},
           {"RTX 4070", {89, false}, 46, kRtxBytes, 36 << 20},
           {"L4", {89, false}, 58, kRtxBytes, 48 << 20},
@@ -22,7 +22,7 @@ std::vector<cuda::GpuProperties> real_cards() {
 
 cuda::PathKind path_on(const cuda::DeviceFacts& facts, const char* workload) {
   const EngineSpec spec = bench::training_spec(bench::find_workload(workload));
-  return cuda::best_offer(cuda::training_step(spec)(1), facts, {}).value().path;
+  return cuda::best_offer(cuda::training_step(spec)({}), facts, {}).value().path;
 }
 
 TEST(RealCards, FuseTheStandardWorkloads) {
@@ -50,7 +50,7 @@ TEST(RealCards, TakeTheLibraryOnlyIfItLoadsAndAskOnlyIfItWouldWin) {
 
 TEST(RealCards, SayWhyAStepIsNotFused) {
   const auto reasons = [](const char* workload) {
-    const KernelGraph graph = cuda::training_step(bench::training_spec(bench::find_workload(workload)))(1);
+    const KernelGraph graph = cuda::training_step(bench::training_spec(bench::find_workload(workload)))({});
     const cuda::DeviceFacts facts = cuda::usual_facts(kRtx3090, Precision::bf16);
     return cuda::why_not_fused(graph, facts, cuda::best_offer(graph, facts, {}).value());
   };

@@ -1,9 +1,6 @@
 // NVRTC needs no GPU, so these run everywhere.
-#include <fmt/format.h>
-
 #include <chrono>
 #include <csignal>
-#include <random>
 
 #include "backend/cuda/feed/embedding_tables.hpp"
 #include "backend/cuda/feed/foreign_memory.hpp"
@@ -18,6 +15,7 @@
 #include "plan/checker.hpp"
 #include "sprintnn/error.hpp"
 #include "support/compare.hpp"
+#include "support/compiling.hpp"
 #include "support/fits.hpp"
 #include "support/path_cases.hpp"
 #include "support/temporary_folder.hpp"
@@ -26,26 +24,10 @@ namespace sprintnn::test {
 namespace {
 
 using cuda::PathKind;
-using testing::ContainsRegex;
 using testing::HasSubstr;
-using testing::Not;
 
-/// A few spilt registers are tolerable; an array in local memory is not.
-constexpr const char* kTooMuchLocalMemory = "[0-9]{3} bytes (spill stores|stack)";
 /// Three kernels for cards other than Hopper fill every register, and are known to spill 180 to 370 bytes.
 constexpr const char* kMoreThanTheKnownSpills = "([4-9][0-9]{2}|[0-9]{4}) bytes (spill stores|stack)";
-
-void expect_compiles_cleanly(cuda::Source source, const cuda::Target& target,
-                             const char* too_much = kTooMuchLocalMemory) {
-  // Where there is a driver NVRTC has a cache of its own, whose binaries come without their logs.
-  source.text += fmt::format("__device__ unsigned never_cached = {}U;\n", std::random_device()());
-  const cuda::Binary binary = cuda::compile(source, target);
-  EXPECT_THAT(binary.cubin, testing::StartsWith("\177ELF"));
-  EXPECT_THAT(binary.log, HasSubstr("registers"));
-  EXPECT_THAT(binary.log, Not(HasSubstr("warning")));
-  EXPECT_THAT(binary.log, Not(HasSubstr("Performance Loss")));
-  EXPECT_THAT(binary.log, Not(ContainsRegex(too_much)));
-}
 
 /// Returns the step that was compiled.
 cuda::PlannedStep compile_case(const Case& c, bool training, Precision precision,
@@ -65,8 +47,6 @@ constexpr std::array kDenseWays{cuda::PathRequest{Schedule::fused, PathKind::res
                                 cuda::PathRequest{Schedule::sequential, PathKind::library},
                                 cuda::PathRequest{Schedule::fused, PathKind::streaming}};
 
-const Case& case_named(std::string_view name) { return *std::ranges::find(cases(), name, &Case::name); }
-
 class CudaCompile : public testing::TestWithParam<Case> {};
 
 /// Precisions, and the paths that take the case, take turns: every combination would take many minutes.
@@ -83,15 +63,8 @@ TEST_P(CudaCompile, Training) {
     return !backend.takes(Problem(sized_for(backend, GetParam())).spec, kH100);
   });
   const Backend& taker = takers.at(turn % takers.size());
-  cuda::PathRequest request{taker.schedule, taker.path};
-  // Beside so many other routines ptxas serialises a staged layer's wgmma, which slows only `tiles`.
-  if (request.schedule == Schedule::tiles && precision == Precision::bf16) {
-    const cuda::Source source = cuda::plan_step(cuda::training_step(Problem(GetParam()).spec),
-                                                cuda::usual_facts(kH100, precision), request)
-                                    .source;
-    if (source.text.find("Staged<") != std::string::npos) request.schedule = Schedule::graph;
-  }
-  EXPECT_EQ(compile_case(sized_for(taker, GetParam()), true, precision, request).path, taker.path);
+  EXPECT_EQ(compile_case(sized_for(taker, GetParam()), true, precision, {taker.schedule, taker.path}).path,
+            taker.path);
 }
 
 INSTANTIATE_TEST_SUITE_P(, CudaCompile, testing::ValuesIn(cases()), testing::PrintToStringParamName());
@@ -107,9 +80,9 @@ TEST(CudaPaths, EachCompilesALayersBackwardPass) {
   const StepGraphs graphs = case_named("NarrowField").build();
   const Training step{.optimizer = kGradientOnly, .batch = 4096, .part = StepPart::backward_to_inputs};
   for (const PathKind path : {PathKind::resident, PathKind::streaming, PathKind::tiled, PathKind::library}) {
-    const cuda::PlannedStep planned = cuda::plan_step([&](int parts) { return graphs.training(step, parts); },
-                                                      cuda::usual_facts(kH100, Precision::bf16),
-                                                      {.required = path, .may_be_captured = true});
+    const cuda::PlannedStep planned =
+        cuda::plan_step(cuda::training_step(graphs, step), cuda::usual_facts(kH100, Precision::bf16),
+                        {.required = path, .may_be_captured = true});
     EXPECT_EQ(planned.path, path);
     check_plan(planned.plan);
     expect_compiles_cleanly(planned.source, kH100.target);
@@ -123,6 +96,15 @@ TEST(CudaPaths, ANarrowNetworkStreamsInFloat32Too) {
             .path,
         PathKind::streaming);
   }
+}
+
+TEST(CudaPaths, AConvolutionWithWgmmaAndPoolingCompiles) {
+  const Case pooled{.name = "",
+                    .widths = {3 * 32 * 32, 3},
+                    .batch = 128,
+                    .network = "input:3x32x32,conv:128:3,relu,maxpool:2,globalpool,dense:3"};
+  EXPECT_THAT(compile_case(pooled, false, Precision::bf16, {Schedule::graph}).source.text,
+              HasSubstr("StagedConvolveAndPool<Layer0, InWarpgroups<"));
 }
 
 TEST(CudaPaths, ANetworkTooWideToFuseFallsBackToAGraph) {
@@ -188,6 +170,11 @@ TEST(CudaWithoutHopper, PicturesAndWideLayersCompile) {
   EXPECT_EQ(compile_case(pictures, true, Precision::bf16, {Schedule::fused}, kRtx3090).plan.schedule,
             Schedule::fused);
   compile_case(case_named("Table"), true, Precision::bf16, {.required = PathKind::library}, kRtx3090);
+}
+
+TEST(CudaPaths, StagedConvolutionsCompileWithWgmma) {
+  EXPECT_THAT(compile_case(case_named("ManyFilters"), true, Precision::bf16, {Schedule::graph}).source.text,
+              HasSubstr("InWarpgroups<"));
 }
 
 TEST(CudaWithoutHopper, StagedConvolutionsCompile) {

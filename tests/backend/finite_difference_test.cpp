@@ -19,12 +19,7 @@ TEST_P(FiniteDifferences, MatchTheReferenceGradient) {
   reference::ReferenceEngine<double> engine(problem.spec);
   problem.load_into(engine);
 
-  // With no rate and no momentum, a step only leaves the gradient in the first moments.
-  StepValues still{};
-  still.dropout_key = 9;
-  const auto rows = static_cast<double>(std::min(c.rows, c.batch));
-  const auto mean_loss = [&] { return engine.train({problem.rows, 0, {&still, 1}}) / rows; };
-  mean_loss();
+  mean_loss_of(engine, problem);
   const std::vector<double> gradient = engine.state(State::first_moments);
 
   constexpr double kNudge = 1e-6;
@@ -35,9 +30,9 @@ TEST_P(FiniteDifferences, MatchTheReferenceGradient) {
     for (const Index i : std::set{steepest, first, first + count / 2, first + count - 1}) {
       double& weight = engine.state(State::weights)[i];
       weight += kNudge;
-      const double above = mean_loss();
+      const double above = mean_loss_of(engine, problem);
       weight -= 2 * kNudge;
-      const double below = mean_loss();
+      const double below = mean_loss_of(engine, problem);
       weight += kNudge;
       EXPECT_NEAR((above - below) / (2 * kNudge), gradient[i], 1e-8) << "parameter " << i;
     }
@@ -58,8 +53,7 @@ TEST_P(FiniteDifferences, MatchTheGradientByTheInputs) {
   const auto predict = [&](Engine& engine, const RowOrder& rows) {
     engine.write(State::weights, problem.initial);
     engine.bind({.rows = kRows, .floats = features, .targets = seeds});
-    engine.predict(rows);
-    return std::vector(engine.outputs().begin(), engine.outputs().end());
+    return outputs_of(engine, rows);
   };
   EngineSpec spec{problem.network, InputMap::identity(problem.network.inputs())};
   reference::ReferenceEngine<double> forward(spec);

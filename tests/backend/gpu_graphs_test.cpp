@@ -45,13 +45,12 @@ TEST(GraphPlans, DenseBranchesAndEveryActivationStayInTheResidentKernel) {
 }
 
 TEST(GraphPlans, TheTiledPathTakesEveryRandomNetwork) {
-  constexpr std::array kUnfused{Schedule::sequential, Schedule::graph, Schedule::tiles};
   for (unsigned seed = 0; seed < 30; ++seed) {
     const EngineSpec spec{.network = random_network(seed),
                           .input_map = {},
                           .training = Training{.batch = 40},
                           .prediction = Prediction::input_gradient};
-    for (const cuda::GraphInParts& step : {cuda::training_step(spec), cuda::prediction_step(spec, 40)}) {
+    for (const cuda::StepLowering& step : {cuda::training_step(spec), cuda::prediction_step(spec, 40)}) {
       const cuda::PathRequest request{kUnfused.at(seed % kUnfused.size()), cuda::PathKind::tiled};
       EXPECT_NO_THROW(
           check_plan(cuda::plan_step(step, cuda::usual_facts(kH100, Precision::fp32), request).plan))
@@ -60,10 +59,8 @@ TEST(GraphPlans, TheTiledPathTakesEveryRandomNetwork) {
   }
 }
 
-class OnGpuGraphs : public testing::Test {
+class OnGpuGraphs : public GpuTest {
  protected:
-  void SetUp() override { require_gpu(); }
-
   /// The gradient by the parameters if the spec trains, and otherwise its prediction.
   static std::vector<float> result_of(Engine& engine, const Problem& problem, const EngineSpec& spec) {
     problem.load_into(engine);
@@ -72,8 +69,7 @@ class OnGpuGraphs : public testing::Test {
       engine.train({problem.rows, 0, {&step, 1}});
       return engine.read(State::first_moments);
     }
-    engine.predict(problem.rows);
-    return {engine.outputs().begin(), engine.outputs().end()};
+    return outputs_of(engine, problem.rows);
   }
 
   static void expect_as_on_cpu(const Problem& problem, const EngineSpec& spec, Schedule schedule,
@@ -130,6 +126,11 @@ TEST_F(OnGpuGraphs, SkipsSurviveALargeBatch) {
                          .network = "skip(dense:30,tanh),skip(dense:9,tanh),dense:3"});
   EngineSpec spec = problem.spec;
   spec.ablation = {.affinity = true, .write_policies = true};
+  const Plan plan =
+      cuda::plan_step(cuda::training_step(spec), cuda::usual_facts(local_gpu().value(), Precision::fp32),
+                      {Schedule::tiles})
+          .plan;
+  EXPECT_GT(std::ranges::count(plan.placements, Place::discarded, &Placement::place), 0);
   for (const Schedule schedule : {Schedule::graph, Schedule::tiles})
     expect_as_on_cpu(problem, spec, schedule, "tiled");
 }

@@ -14,6 +14,9 @@
 namespace sprintnn::test {
 namespace {
 
+using testing::HasSubstr;
+using testing::Not;
+
 Plan picture_plan(const std::string& workload, Precision precision, Schedule schedule,
                   int shared_bytes = kH100.shared_bytes) {
   cuda::DeviceFacts device = cuda::usual_facts(kH100, precision);
@@ -22,6 +25,14 @@ Plan picture_plan(const std::string& workload, Precision precision, Schedule sch
   Plan plan = cuda::plan_step(cuda::training_step(spec), device, {schedule}).plan;
   check_plan(plan);
   return plan;
+}
+
+/// What this machine's GPU would compile, or else an H100.
+std::string source_of(const cuda::StepLowering& step, Precision precision, Schedule schedule) {
+  const cuda::PlannedStep planned = cuda::plan_step(
+      step, cuda::usual_facts(local_gpu().value_or(kH100), precision), {schedule, cuda::PathKind::tiled});
+  check_plan(planned.plan);
+  return planned.source.text;
 }
 
 TEST(PicturePlans, SmallMapsStayOnTheChip) {
@@ -44,14 +55,22 @@ TEST(PicturePlans, MapsThatDoNotFitAreSharedOutByPosition) {
 }
 
 TEST(PicturePlans, ManyFiltersAreStagedAndNeedNoPaddedMaps) {
-  const Problem problem(*std::ranges::find(cases(), "ManyFilters", &Case::name));
-  const cuda::PlannedStep step = cuda::plan_step(
-      cuda::training_step(problem.spec), cuda::usual_facts(kH100, Precision::bf16), {Schedule::graph});
-  check_plan(step.plan);
+  const Problem problem(case_named("ManyFilters"));
+  const std::string source = source_of(cuda::training_step(problem.spec), Precision::bf16, Schedule::graph);
   for (const char* routine : {"StagedConvolve<", "StagedConvolveBackward<", "StagedGradient<"})
-    EXPECT_THAT(step.source.text, testing::HasSubstr(routine));
-  EXPECT_THAT(step.source.text, testing::Not(testing::HasSubstr("Pad<")));
-  EXPECT_THAT(step.source.text, testing::Not(testing::HasSubstr("TensorProduct<")));
+    EXPECT_THAT(source, HasSubstr(routine));
+  EXPECT_THAT(source, Not(HasSubstr("Pad<")));
+  EXPECT_THAT(source, Not(HasSubstr("TensorProduct<")));
+}
+
+TEST(PicturePlans, OnlyAPredictionPoolsInTheConvolutionsKernel) {
+  const EngineSpec spec = bench::training_spec(bench::find_workload("colour"));
+  const std::string prediction =
+      source_of(cuda::prediction_step(spec, 128), Precision::bf16, Schedule::graph);
+  EXPECT_THAT(prediction, HasSubstr("StagedConvolveAndPool<Layer2,"));
+  EXPECT_THAT(prediction, Not(HasSubstr("<Pool<Layer3,")));
+  EXPECT_THAT(source_of(cuda::training_step(spec), Precision::bf16, Schedule::graph),
+              HasSubstr("<Pool<Layer3,"));
 }
 
 class OnGpuPictures : public OnBackend, public testing::WithParamInterface<Precision> {
@@ -78,10 +97,11 @@ class OnGpuPictures : public OnBackend, public testing::WithParamInterface<Preci
     });
   }
 
-  static std::vector<float> outputs_of(Engine& engine, Index rows) {
-    engine.predict({.count = rows});
-    const std::span<const float> outputs = engine.outputs();
-    return {outputs.begin(), outputs.end()};
+  static void expect_staged_gradient_as_on_cpu(const Problem& problem, Schedule schedule) {
+    EXPECT_THAT(source_of(cuda::training_step(problem.spec), GetParam(), schedule),
+                testing::AllOf(HasSubstr("StagedConvolve<"), HasSubstr("StagedConvolveBackward<"),
+                               HasSubstr("StagedGradient<")));
+    expect_gradient_as_on_cpu(problem, schedule);
   }
 };
 
@@ -105,7 +125,7 @@ TEST_P(OnGpuPictures, AStagedTaskTakesSeveralPatches) {
        .batch = 170,
        .network = "input:3x19x21,conv:48:3:pad=1,tanh,conv:136:3:pad=1,tanh,globalpool,dense:3"});
   for (const Schedule schedule : {Schedule::graph, Schedule::tiles})
-    expect_gradient_as_on_cpu(problem, schedule);
+    expect_staged_gradient_as_on_cpu(problem, schedule);
 }
 
 TEST_P(OnGpuPictures, RandomStagedLayers) {
@@ -123,12 +143,34 @@ TEST_P(OnGpuPictures, RandomStagedLayers) {
     }
     SCOPED_TRACE(network);
     const int rows = draw(1, 300);
-    expect_gradient_as_on_cpu(Problem({.name = "",
-                                       .widths = {sides[0] * sides[1] * sides[2], 3},
-                                       .rows = rows,
-                                       .batch = rows,
-                                       .network = network}),
-                              Schedule::graph);
+    expect_staged_gradient_as_on_cpu(Problem({.name = "",
+                                              .widths = {sides[0] * sides[1] * sides[2], 3},
+                                              .rows = rows,
+                                              .batch = rows,
+                                              .network = network}),
+                                     Schedule::graph);
+  }
+}
+
+TEST_P(OnGpuPictures, AConvolutionPoolsItsOwnOutputs) {
+  // Odd maps lose an edge, sine does not commute with the maximum, and a later activation must stay after it.
+  for (const char* layers : {"conv:40:3:pad=1,sine,maxpool:2,conv:136:2,maxpool:2,sine",
+                             "conv:64:1,relu,maxpool:2,conv:32:3:pad=1,gelu,maxpool:2"}) {
+    for (const auto& [rows, schedule] : {std::pair{5, Schedule::tiles}, {170, Schedule::graph}}) {
+      SCOPED_TRACE(fmt::format("{} rows of {}", rows, layers));
+      const Problem problem({.name = "",
+                             .widths = {3 * 19 * 22, 3},
+                             .rows = rows,
+                             .network = fmt::format("input:3x19x22,{},dense:3", layers)});
+      const EngineSpec spec{problem.spec.network, problem.spec.input_map, {}, rows};
+      EXPECT_THAT(source_of(cuda::prediction_step(spec, rows), GetParam(), schedule),
+                  testing::AllOf(HasSubstr("StagedConvolveAndPool<Layer0,"),
+                                 HasSubstr("StagedConvolveAndPool<Layer2,")));
+      expect_as_on_cpu(spec, schedule, [&](Engine& engine) {
+        problem.load_into(engine);
+        return outputs_of(engine, {.count = rows});
+      });
+    }
   }
 }
 
@@ -142,7 +184,7 @@ TEST_P(OnGpuPictures, InputGradients) {
                           .prediction = Prediction::input_gradient};
     expect_as_on_cpu(spec, Schedule::graph, [&](Engine& engine) {
       problem.load_into(engine);
-      return outputs_of(engine, problem.rows.count);
+      return outputs_of(engine, {.count = problem.rows.count});
     });
   }
 }

@@ -38,15 +38,13 @@ TEST_P(OnGpuRanks, ThreeThroughHostMemoryMatchOneEngine) {
 INSTANTIATE_TEST_SUITE_P(OnGpu, OnGpuRanks, testing::ValuesIn(cases_for_ranks()),
                          testing::PrintToStringParamName());
 
-class OnGpuNccl : public testing::Test {
-  void SetUp() override { require_gpu(); }
-};
+using OnGpuNccl = GpuTest;
 
 TEST_F(OnGpuNccl, OneRankMatchesTheSameKernelsAlone) {
   PlannedRanks lone(1);
   if (const std::string obstacle = cuda::obstacle_to_nccl(lone, 0); !obstacle.empty())
     GTEST_SKIP() << obstacle;
-  const Problem problem(*std::ranges::find(cases(), "MoreTilesThanWorkers", &Case::name));
+  const Problem problem(case_named("MoreTilesThanWorkers"));
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
     ChosenDevice alone = gpu_among(nullptr, precision);
     alone.schedule = Schedule::graph;
@@ -69,9 +67,7 @@ TEST_F(OnGpuNccl, ExchangesParcels) {
   EXPECT_THAT(values, testing::ElementsAre(1, 2, 3, 1, 2, 3));
 }
 
-class OnGpuShards : public testing::Test {
-  void SetUp() override { require_gpu(); }
-};
+using OnGpuShards = GpuTest;
 
 TEST_F(OnGpuShards, MatchOneEngineWhetherOrNotTheyHaveHotRowsOrSpill) {
   for (const Case& c : cases()) {

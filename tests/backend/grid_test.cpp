@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <numeric>
 
 #include "backend/cuda/paths/grid/owner_tasks.hpp"
@@ -21,9 +20,7 @@ namespace {
 std::vector<float> predictions_at(Engine& engine, std::span<const float> weights, const Samples& samples) {
   engine.write(State::weights, weights);
   engine.bind(samples);
-  engine.predict({.count = samples.rows});
-  const std::span<const float> outputs = engine.outputs();
-  return {outputs.begin(), outputs.end()};
+  return outputs_of(engine, {.count = samples.rows});
 }
 
 TEST(HashGrid, HasThePublishedSidesAndHash) {
@@ -119,15 +116,13 @@ TEST_P(GridEdges, ALatticeGivesTheBitsOfItsRowsWrittenOut) {
 INSTANTIATE_TEST_SUITE_P(, GridEdges, testing::ValuesIn(public_backends()),
                          testing::PrintToStringParamName());
 
-class GridOnGpu : public testing::Test {
-  void SetUp() override { require_gpu(); }
-};
+using GridOnGpu = GpuTest;
 
 TEST_F(GridOnGpu, NoMappingChangesABit) {
   for (const auto& [name, precision] : {std::pair{"GridInSlices", Precision::fp32},
                                         {"GridInSlices", Precision::bf16},
                                         {"StreamedGrid", Precision::bf16}}) {
-    const Problem problem(*std::ranges::find(cases(), name, &Case::name));
+    const Problem problem(case_named(name));
     const auto weights_under = [&](const divergence::ForcedGridMapping& forced) {
       using testing::HasSubstr;
       EngineSpec spec = problem.spec;
@@ -203,33 +198,6 @@ TEST(GridMapping, FollowsTheLevelsSizeAndThePointsOrderAndSpread) {
   // In a patch of a 500th of each side, even the finest level is a few hot entries.
   const divergence::GridMapping clustered = mapping_of(cells, {{0, 0}, {0.002F, 0.002F}}, {kBatch, 1});
   EXPECT_GT(owned_levels_of(clustered), owned_levels_of(random));
-}
-
-TEST(FourierFeatures, AreTheSinesAndCosinesOfFixedNormalFrequencies) {
-  constexpr int kWaves = 500;
-  const Network network = build_network("fourier:500:sigma=3", Network(1), 0);
-  EXPECT_EQ(coordinate_encoding(network), CoordinateEncoding::fourier);
-  const std::vector<float> weights = initial_parameters(network, 5);
-  reference::ReferenceEngine<double> engine({network, InputMap::identity(1)});
-  const std::vector point{0.3F};
-  const std::vector<float> features = predictions_at(engine, weights, {.rows = 1, .floats = point});
-  double squares = 0;
-  for (int wave = 0; wave < kWaves; ++wave) {
-    EXPECT_NEAR(features[wave], std::sin(weights[wave] * 0.3), 1e-5);
-    EXPECT_NEAR(features[kWaves + wave], std::cos(weights[wave] * 0.3), 1e-5);
-    squares += std::pow(weights[wave] / (2 * std::numbers::pi), 2);
-  }
-  EXPECT_NEAR(std::sqrt(squares / kWaves), 3, 0.3);
-}
-
-TEST(Siren, StartsAsPublished) {
-  const Network network = build_network("dense:96,sine:omega=30,dense:96,sine:omega=30", Network(2), 5);
-  const std::vector<float> values = initial_parameters(network, 1);
-  for (const auto& [index, bound] : {std::pair{0, 0.5}, {2, 0.25 / 30}, {4, 0.25 / 30}}) {
-    const Parameter& weights = network.parameters()[index];
-    EXPECT_NEAR(std::ranges::max(std::span(values).subspan(weights.offset, weights.count)), bound,
-                0.05 * bound);
-  }
 }
 
 }  // namespace

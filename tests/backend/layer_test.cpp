@@ -1,6 +1,7 @@
 // The two passes of an autograd layer, against whole steps of the float64 reference.
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "backend/cuda/cuda_layer.hpp"
 #include "backend/reference/reference_engine.hpp"
@@ -102,9 +103,7 @@ class LayerProblem {
                                                .prediction = Prediction::input_gradient});
     engine.write(State::weights, problem.initial);
     engine.bind({.rows = problem.rows.count, .floats = inputs_, .targets = seed_});
-    engine.predict(problem.rows);
-    const std::span<const float> values = engine.outputs();
-    return {values.begin(), values.end()};
+    return outputs_of(engine, problem.rows);
   }
 
   Problem problem;
@@ -141,7 +140,7 @@ bool every_pass_bids(const Backend& backend, const Case& c, const cuda::GpuPrope
                                Training step = LayerCall{.rows = c.batch}.step();
                                step.part = part;
                                step.drops = true;
-                               return cuda::best_offer(cuda::training_step(graphs, step)(1),
+                               return cuda::best_offer(cuda::training_step(graphs, step)({}),
                                                        cuda::usual_facts(gpu, backend.precision),
                                                        {backend.schedule, backend.path, true})
                                    .has_value();
@@ -214,6 +213,7 @@ INSTANTIATE_TEST_SUITE_P(, LayerPasses, testing::ValuesIn(layer_cases()), [](con
 });
 
 TEST(CudaPaths, PlanTheLayersPassesForEveryCase) {
+  std::set<cuda::PathKind> planned;
   for (const Case& c : cases()) {
     const StepGraphs graphs = c.build();
     for (const StepPart part : {StepPart::forward, StepPart::backward, StepPart::backward_to_inputs}) {
@@ -221,12 +221,14 @@ TEST(CudaPaths, PlanTheLayersPassesForEveryCase) {
       const cuda::DeviceFacts facts = cuda::usual_facts(kH100, Precision::bf16);
       for (const auto path : {cuda::PathKind::resident, cuda::PathKind::streaming, cuda::PathKind::tiled}) {
         const cuda::PathRequest request{.required = path, .may_be_captured = true};
-        const cuda::GraphInParts in_parts = cuda::training_step(graphs, step);
-        if (!c.embeddings.empty() || !cuda::best_offer(in_parts(1), facts, request)) continue;
-        EXPECT_NO_THROW(check_plan(cuda::plan_step(in_parts, facts, request).plan)) << c.name;
+        const cuda::StepLowering lowering = cuda::training_step(graphs, step);
+        if (!c.embeddings.empty() || !cuda::best_offer(lowering({}), facts, request)) continue;
+        planned.insert(path);
+        EXPECT_NO_THROW(check_plan(cuda::plan_step(lowering, facts, request).plan)) << c.name;
       }
     }
   }
+  EXPECT_EQ(planned.size(), 3);
 }
 
 TEST(LayerBatches, AreRoundedUpByAtMostAQuarter) {

@@ -147,7 +147,8 @@ std::vector<FitCase> fit_cases() {
     // Several blocks of the Gram matrix, and several pieces of the Jacobian on the CPU.
     all.push_back({device, "dense:17,tanh,dense:13,tanh", 530});
   }
-  // The largest blocks of sums; the parameters off the chip; and the tile off it too.
+  // The first has the largest blocks of sums. The second keeps its parameters off the chip, and the third its
+  // tile too.
   for (const char* layers :
        {"dense:64,tanh,dense:64,tanh", "dense:230,tanh,dense:250,tanh", "dense:2100,tanh"})
     all.push_back({"cuda", layers, 19});
@@ -217,9 +218,7 @@ INSTANTIATE_TEST_SUITE_P(, Fits, testing::ValuesIn(fit_cases()),
                            return fmt::format("{}_{}", given.index, given.param.device);
                          });
 
-class OnGpuFits : public testing::Test {
-  void SetUp() override { require_gpu(); }
-};
+using OnGpuFits = GpuTest;
 
 TEST_F(OnGpuFits, ALargeGramMatrixFromSeveralPiecesSolvesAsTheCpus) {
   SmallFit small("dense:70,tanh,dense:62,tanh");

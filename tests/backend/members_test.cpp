@@ -105,9 +105,7 @@ class OnGpuMembers : public testing::TestWithParam<Precision> {
   static ChosenDevice device() { return choose_device({.device = "cuda", .precision = GetParam()}, {}); }
 };
 
-class OnGpuStandardKernels : public testing::Test {
-  void SetUp() override { require_gpu(); }
-};
+using OnGpuStandardKernels = GpuTest;
 
 /// Each count of members divides the GPU in another way, and the last needs several launches.
 TEST_P(OnGpuMembers, AMemberMatchesTheReferenceHoweverManyTrainWithIt) {
@@ -165,9 +163,7 @@ TEST_F(OnGpuStandardKernels, GiveTheBitsOfKernelsForOneNetwork) {
     const auto engine = cuda::make_cuda_engine(spec, 0);
     problem.load_into(*engine);
     EpochRunner(*engine, problem.schedule, problem.rows, problem.training.batch, true).run_epoch();
-    engine->predict(problem.rows);
-    return std::pair(engine->read(State::weights),
-                     std::vector(engine->outputs().begin(), engine->outputs().end()));
+    return std::pair(engine->read(State::weights), outputs_of(*engine, problem.rows));
   };
   EXPECT_TRUE(outcome_of(10, "kFixed = false") == outcome_of(kLongRun, "kFixed = true"));
 }
@@ -177,7 +173,7 @@ TEST_P(OnGpuMembers, MembersThatOutgrowTheCacheEndAsTheyWouldAlone) {
   constexpr int kCount = 31;
   const Problem problem({.name = "", .widths = {64, 256, 256, 256, 10}, .rows = 5000, .batch = 256});
   const std::vector graphs(kCount, problem.spec.network.training(problem.training));
-  if (!cuda::ensemble::lay_out(graphs, Precision::fp32, cuda::gpu_properties(0)).outgrows_cache)
+  if (!cuda::ensemble::lay_out(graphs, GetParam(), cuda::gpu_properties(0)).outgrows_cache)
     GTEST_SKIP() << "this GPU's cache holds them all";
   const std::vector<MemberOutcome> many = train_variations(problem, 0, kCount, device(), false);
   for (const int i : {1, kCount - 1}) {

@@ -96,7 +96,10 @@ TEST(PathOffers, AnOperationThatNoPathKnowsIsAnError) {
   graph.kernels.back().operation = op::FetchRows{0};
   EXPECT_THAT(bidders_for(graph), testing::IsEmpty());
   EXPECT_THAT(
-      [&] { cuda::plan_step([&](int) { return graph; }, cuda::usual_facts(kH100, Precision::fp32), {}); },
+      [&] {
+        cuda::plan_step([&](const LoweringChoices&) { return graph; },
+                        cuda::usual_facts(kH100, Precision::fp32), {});
+      },
       fails_with<std::logic_error>("no path"));
 }
 

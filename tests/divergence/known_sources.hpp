@@ -71,7 +71,7 @@ struct MarkovSource {
   }
 };
 
-/// In an order that `seed` scatters.
+/// Frequencies by Zipf's law, in an order that `seed` shuffles.
 inline std::vector<double> zipf_frequencies(int rows, double exponent, unsigned seed) {
   const Permutation scatter(rows, seed);
   std::vector<double> frequencies(rows);

@@ -49,7 +49,6 @@ TEST(DivergenceGather, MakesTheKernelsRequests) {
   const std::vector<unsigned> rows{5, 900, 6, 41, 7, 333, 12, 4, 77, 78, 1000, 3, 500};
   for (int columns = 1; columns <= 41; ++columns) {
     for (const RowLayout& layout : {RowLayout{1001, columns, 1}, RowLayout{1001, columns, 4},
-
                                     as_records({{1001, 3}, {1001, columns}}).back()}) {
       std::multiset<int> requests;
       for_each_request({&layout, 1}, rows,

@@ -92,6 +92,7 @@ class InverseAccuracy : public PublicBackendTest {
     }
     const std::string label = fmt::format("{}_{}_float{}", name, size, 8 * sizeof(T));
     RecordProperty(label, std::to_string(ours / theirs));
+    EXPECT_TRUE(std::isfinite(theirs)) << label;
     EXPECT_LE(ours / theirs, 10) << label;
   }
 

@@ -8,6 +8,7 @@
 #include "devices/matrix_devices.hpp"
 #include "matrix/matrix_cases.hpp"
 #include "plan/checker.hpp"
+#include "support/compiling.hpp"
 #include "support/property.hpp"
 
 namespace sprintnn::test {
@@ -15,33 +16,24 @@ namespace {
 
 namespace on_gpu = cuda::matrix;
 
-const cuda::GpuProperties kLargeCard{"H100", {90, true}, 132, 232448, 50 << 20};
-const cuda::GpuProperties kSmallCard{"RTX 3050", {86, false}, 20, 101376, 2 << 20};
-
-void expect_stays_in_registers(const cuda::Source& source, const cuda::GpuProperties& gpu) {
-  const std::string log = cuda::compile(source, gpu.target).log;
-  EXPECT_THAT(log, testing::Not(testing::ContainsRegex("warning|[0-9]{3} bytes (spill stores|stack)")))
-      << source.text;
-}
-
 TEST(MatrixKernels, CompileForHopper) {
   using enum on_gpu::Reading;
-  expect_stays_in_registers(
+  expect_compiles_cleanly(
       on_gpu::ProductKernel<float>{on_gpu::tilings<float>().front(), along_depth, in_packs, true}.source(),
-      kLargeCard);
-  expect_stays_in_registers(on_gpu::panel_source<float>(on_gpu::choose_panel<float>(1400, 1, kLargeCard)),
-                            kLargeCard);
+      kH100.target);
+  expect_compiles_cleanly(on_gpu::panel_source<float>(on_gpu::choose_panel<float>(1400, 1, kH100)),
+                          kH100.target);
 }
 
 TEST(CudaWithoutHopper, TheMatricesKernelsCompile) {
   using enum on_gpu::Reading;
-  expect_stays_in_registers(
+  expect_compiles_cleanly(
       on_gpu::ProductKernel<double>{on_gpu::tilings<double>().back(), in_packs, across, false, true}.source(),
-      kSmallCard);
-  expect_stays_in_registers(on_gpu::small_inverse_source<double>(11), kSmallCard);
-  expect_stays_in_registers(on_gpu::steps_source<float>(), kSmallCard);
-  expect_stays_in_registers(on_gpu::panel_source<float>(on_gpu::choose_panel<float>(300, 1, kSmallCard)),
-                            kSmallCard);
+      kRtx3050.target);
+  expect_compiles_cleanly(on_gpu::small_inverse_source<double>(11), kRtx3050.target);
+  expect_compiles_cleanly(on_gpu::steps_source<float>(), kRtx3050.target);
+  expect_compiles_cleanly(on_gpu::panel_source<float>(on_gpu::choose_panel<float>(300, 1, kRtx3050)),
+                          kRtx3050.target);
 }
 
 TEST(MatrixKernels, APanelCoversItsRowsWithBlocksThatRunAtOnce) {
@@ -49,7 +41,7 @@ TEST(MatrixKernels, APanelCoversItsRowsWithBlocksThatRunAtOnce) {
       [] {
         const int size = *rc::gen::inRange(33, 1 << *rc::gen::inRange(6, 16));
         const Index batch = *rc::gen::element<Index>(1, 7, 5000);
-        for (const cuda::GpuProperties& gpu : {kLargeCard, kSmallCard}) {
+        for (const cuda::GpuProperties& gpu : {kH100, kRtx3050}) {
           for (const auto choose : {on_gpu::choose_panel<float>, on_gpu::choose_panel<double>}) {
             const on_gpu::PanelShape shape = choose(size, batch, gpu);
             RC_ASSERT(shape.threads * shape.columns_each >= size);
@@ -93,10 +85,8 @@ TEST(MatrixDevice, AutoWeighsTheGpusStartAndItsTransfers) {
   EXPECT_FALSE(gpu_pays(product_job(square(4, 1 << 30), square(4, 1 << 30)), 16));
 }
 
-class OnGpuMatrices : public testing::Test {
+class OnGpuMatrices : public GpuTest {
  protected:
-  void SetUp() override { require_gpu(); }
-
   /// In units of the rounding that its sums explain.
   template <class T>
   static double product_error(Index rows, Index depth, Index columns, bool by_columns, Index batch,
@@ -129,7 +119,7 @@ class OnGpuMatrices : public testing::Test {
     EXPECT_LE(product_error<T>(3, 64, 129, false, 3, call), 1);
   }
 
-  /// Both figures too, and the same bits twice.
+  /// Also checks both condition numbers, and that a second run gives the same bits.
   template <class T>
   static void expect_right_inverse(Index size, Index batch, const on_gpu::Call& call) {
     SCOPED_TRACE(testing::Message() << batch << " of size " << size << " in " << sizeof(T) << " bytes");

@@ -30,9 +30,9 @@ TEST(MatrixSweep, GivesNoTimeUnlessEveryRunIsRight) {
   }
 }
 
-TEST(OnGpuMatrixSweep, TimesThePhasesOfRightResults) {
-  require_gpu();
-  if (IsSkipped() || HasFatalFailure()) return;
+using OnGpuMatrixSweep = GpuTest;
+
+TEST_F(OnGpuMatrixSweep, TimesThePhasesOfRightResults) {
   bench::MatrixResults results;
   for (const Index batch : {1, 3})
     bench::sweep_matrices({.sizes = {8, 33}, .contenders = {"cuda", "cublas"}, .batch = batch}, results);

@@ -29,18 +29,9 @@ Problem problem_for(const Network& network, int rows = 21) {
                   .add_nodes = [&](Network& start) { start = network; }});
 }
 
-/// With no rate and no momentum, a step only leaves the gradient in the first moments.
-double mean_loss_of(Engine& engine, const Problem& problem) {
-  StepValues still{};
-  still.dropout_key = 9;
-  return engine.train({problem.rows, 0, {&still, 1}}) / static_cast<double>(problem.rows.count);
-}
-
 std::vector<float> predictions_of(Engine& engine, const Problem& problem) {
   problem.load_into(engine);
-  engine.predict(problem.rows);
-  const std::span<const float> outputs = engine.outputs();
-  return {outputs.begin(), outputs.end()};
+  return outputs_of(engine, problem.rows);
 }
 
 std::vector<float> gradient_of(Engine& engine, const Problem& problem) {
@@ -148,7 +139,7 @@ TEST_P(NoLayersOn, MatchTheReference) {
   expect_agreement(problem_for(network));
 }
 
-/// Those that take such a network on an H100, in float32.
+/// The float32 back ends that take this network on an H100.
 std::vector<Backend> float32_backends_for(const Network& network) {
   std::vector<Backend> backends = every_backend();
   const Problem problem = problem_for(network);

@@ -86,6 +86,7 @@ TEST(RandomPlans, WhatTheCheckerAcceptsWithoutAWaitIsStillRight) {
       },
       200);
   EXPECT_GT(rejected, 40);
+  EXPECT_LT(rejected, 180);
 }
 
 }  // namespace

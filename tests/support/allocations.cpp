@@ -1,11 +1,12 @@
 #include "support/allocations.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <new>
 
 namespace {
-thread_local std::size_t allocations_so_far = 0;
+std::atomic<std::size_t> allocations_so_far = 0;
 
 void* count_allocation(void* memory) {
   ++allocations_so_far;

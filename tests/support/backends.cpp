@@ -6,6 +6,7 @@
 #include <iostream>
 #include <utility>
 
+#include "backend/cpu/tile_kernels.hpp"
 #include "backend/cuda/paths/ensemble/layout.hpp"
 #include "core/environment.hpp"
 #include "devices/devices.hpp"
@@ -25,7 +26,12 @@ const std::optional<cuda::GpuProperties>& local_gpu() {
 }
 
 std::unique_ptr<Engine> Backend::make(EngineSpec spec) const {
-  if (!path) return make_engine(std::move(spec), choose_device(execution(), {}));
+  if (!path) {
+    const bool has_schedule = schedule != Schedule::automatic && spec.training;
+    std::unique_ptr<Engine> engine = make_engine(std::move(spec), choose_device(execution(), {}));
+    EXPECT_TRUE(!has_schedule || engine->plan().schedule == schedule);
+    return engine;
+  }
   spec.precision = precision;
   spec.schedule = schedule;
   if (path == cuda::PathKind::ensemble) {
@@ -45,7 +51,7 @@ std::unique_ptr<Engine> Backend::make(EngineSpec spec) const {
 bool Backend::takes(const EngineSpec& spec, const cuda::GpuProperties& gpu, Index rows) const {
   if (!path) return true;
   const KernelGraph graph =
-      (spec.training ? cuda::training_step(spec) : cuda::prediction_step(spec, rows))(1);
+      (spec.training ? cuda::training_step(spec) : cuda::prediction_step(spec, rows))({});
   if (path == cuda::PathKind::ensemble)
     return !spec.network.shapes().grid && cuda::ensemble::objection_to(graph, precision, gpu).empty();
   return cuda::best_offer(graph, cuda::usual_facts(gpu, precision), {schedule, path}).has_value();
@@ -60,7 +66,6 @@ std::vector<Backend> every_backend() {
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     backends.push_back({std::string("cpu_") + hwy::TargetName(target), "cpu", Precision::fp32, 3, target});
   }
-  constexpr std::array kUnfused{Schedule::sequential, Schedule::graph, Schedule::tiles};
   for (const Schedule schedule : kUnfused) {
     backends.push_back({"cpu_" + std::string(name_of(schedule)), "cpu", Precision::fp32, 3, 0, schedule});
   }
@@ -100,6 +105,9 @@ void require_gpu() {
 
 void OnBackend::use(const Backend& backend) {
   hwy::SetSupportedTargetsForTest(backend.instruction_set);
+  if (backend.instruction_set != 0) {
+    EXPECT_STREQ(cpu::instruction_set(), hwy::TargetName(backend.instruction_set));
+  }
   if (backend.device == "cuda") require_gpu();
 }
 

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -17,7 +18,9 @@ namespace sprintnn::test {
 /// For the tests that plan and compile without a GPU.
 inline const cuda::GpuProperties kH100{"H100", {90, true}, 132, 232448, 50 << 20};
 inline const cuda::GpuProperties kRtx3090{"RTX 3090", {86, false}, 82, 101376, 6 << 20};
+inline const cuda::GpuProperties kRtx3050{"RTX 3050", {86, false}, 20, 101376, 2 << 20};
 
+inline constexpr std::array kUnfused{Schedule::sequential, Schedule::graph, Schedule::tiles};
 constexpr Index kLongRun = 10'000'000;
 
 struct Backend {
@@ -45,11 +48,16 @@ std::vector<Backend> every_backend();
 /// Empty if no GPU can be used.
 const std::optional<cuda::GpuProperties>& local_gpu();
 
-/// Those that the public API can name.
+/// The back ends that the public API can name.
 std::vector<Backend> public_backends();
 
-/// Skips aloud if there is no GPU, or fails if SPRINTNN_REQUIRE_GPU is 1. Call it from `SetUp`.
+/// Skips with a note if there is no GPU, or fails if SPRINTNN_REQUIRE_GPU is 1. Call it from `SetUp`.
 void require_gpu();
+
+class GpuTest : public testing::Test {
+ protected:
+  void SetUp() override { require_gpu(); }
+};
 
 /// Selects the back end's instruction set while the test runs, and requires its GPU.
 class OnBackend : public testing::Test {

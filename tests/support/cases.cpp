@@ -108,39 +108,41 @@ std::vector<Case> option_cases() {
   return list;
 }
 
+Case with_layers(std::string name, int inputs, int outputs, std::string network) {
+  return {.name = std::move(name),
+          .widths = {inputs, outputs},
+          .rows = 50,
+          .batch = 35,
+          .network = std::move(network)};
+}
+
 std::vector<Case> picture_cases() {
-  const auto pictures = [](std::string name, int inputs, int outputs, std::string network) {
-    return Case{.name = std::move(name),
-                .widths = {inputs, outputs},
-                .rows = 50,
-                .batch = 35,
-                .network = std::move(network)};
-  };
   std::vector<Case> list{
-      pictures("OddWindows", 3 * 11 * 9, 4,
-               "input:3x11x9,conv:7:3x2:stride=2x1:pad=2x0x1x3:dilation=1x2,tanh,conv:19:2:dilation=2:pad="
-               "same,gelu,dense:4"),
-      pictures("OneChannelOneTap", 25, 3, "conv:1:1,conv:35:5,sine,conv:2:1,dense:3"),
-      pictures("StrideSkipsPixels", 2 * 8 * 8, 3, "input:2x8x8,conv:5:1,tanh,conv:4:2:3,tanh,dense:3"),
-      pictures("Pools", 2 * 10 * 10, 5,
-               "input:2x10x10,avgpool:2:1,conv:6:3:pad=1,relu,maxpool:3:2:1,conv:17:2,avgpool:3:2:1,silu,"
-               "avgpool:2:1:1:count_padding=true,conv:5:1,globalpool"),
-      pictures("DropoutOnMaps", 64, 3,
-               "conv:8:3,relu,dropout:0.2,maxpool:2,dropout:0.3,conv:4:2,maxpool:2:1,relu,layernorm,dense:20,"
-               "relu,dense:3"),
-      pictures("ActivatedOutputs", 9, 4, "dense:20,tanh,dense:4,scaled-tanh"),
-      pictures("ResidualEnds", 9, 9, "layernorm,dense:9:residual=true,tanh,dense:9:residual=true"),
-      pictures("WholeTilesOfChannels", 16, 3, "conv:32:1,tanh,conv:18:3:2:1,dense:3"),
-      pictures("WinogradOnOddMaps", 7 * 6, 3,
-               "input:1x7x6,conv:17:1,tanh,conv:19:3:pad=0x1x0x0,tanh,conv:16:3:pad=1,dense:3"),
+      with_layers("OddWindows", 3 * 11 * 9, 4,
+                  "input:3x11x9,conv:7:3x2:stride=2x1:pad=2x0x1x3:dilation=1x2,tanh,conv:19:2:dilation=2:pad="
+                  "same,gelu,dense:4"),
+      with_layers("OneChannelOneTap", 25, 3, "conv:1:1,conv:35:5,sine,conv:2:1,dense:3"),
+      with_layers("StrideSkipsPixels", 2 * 8 * 8, 3, "input:2x8x8,conv:5:1,tanh,conv:4:2:3,tanh,dense:3"),
+      with_layers("Pools", 2 * 10 * 10, 5,
+                  "input:2x10x10,avgpool:2:1,conv:6:3:pad=1,relu,maxpool:3:2:1,conv:17:2,avgpool:3:2:1,silu,"
+                  "avgpool:2:1:1:count_padding=true,conv:5:1,globalpool"),
+      with_layers(
+          "DropoutOnMaps", 64, 3,
+          "conv:8:3,relu,dropout:0.2,maxpool:2,dropout:0.3,conv:4:2,maxpool:2:1,relu,layernorm,dense:20,"
+          "relu,dense:3"),
+      with_layers("ActivatedOutputs", 9, 4, "dense:20,tanh,dense:4,scaled-tanh"),
+      with_layers("ResidualEnds", 9, 9, "layernorm,dense:9:residual=true,tanh,dense:9:residual=true"),
+      with_layers("WholeTilesOfChannels", 16, 3, "conv:32:1,tanh,conv:18:3:2:1,dense:3"),
+      with_layers("WinogradOnOddMaps", 7 * 6, 3,
+                  "input:1x7x6,conv:17:1,tanh,conv:19:3:pad=0x1x0x0,tanh,conv:16:3:pad=1,dense:3"),
       // A GPU stages these. No size fills its tiles, and a block takes several patches.
-      pictures(
+      with_layers(
           "ManyFilters", 2 * 7 * 5, 3,
           "input:2x7x5,conv:37:3x2:pad=2x0x1x3:dilation=1x2,tanh,conv:150:2x1,relu,conv:33:1x2:pad=0x1x0x0,"
           "dense:3"),
-      pictures("GlobalMaximum", 36, 4, "conv:4:3,globalmaxpool,tanh"),
-      pictures("ShiftedRows", 2 * 6 * 5, 3, "input:2x6x5,dense:20,tanh,dense:3"),
-      pictures("Digits", 784, 10, "digits")};
+      with_layers("GlobalMaximum", 36, 4, "conv:4:3,globalmaxpool,tanh"),
+      with_layers("ShiftedRows", 2 * 6 * 5, 3, "input:2x6x5,dense:20,tanh,dense:3"),
+      with_layers("Digits", 784, 10, "digits")};
   list[list.size() - 2].shift = list.back().shift = 2;
   list.back().network = std::string(kDigitsLayers) + ",dense:10";
   list.back().byte_features = true;
@@ -179,69 +181,65 @@ void add_layers_with_own_rules(Network& network, const std::string& layers) {
 }
 
 std::vector<Case> graph_cases() {
-  const auto spelt = [](std::string name, int inputs, int outputs, std::string network) {
-    return Case{.name = std::move(name),
-                .widths = {inputs, outputs},
-                .rows = 50,
-                .batch = 35,
-                .network = std::move(network)};
-  };
   const auto with_rules = [](const char* layers) {
     return [layers](Network& network) { add_layers_with_own_rules(network, layers); };
   };
-  return {spelt("ResidualOverLayers", 9, 4,
-                "dense:70,tanh,residual(layernorm,dense:130,gelu,dropout:0.1,dense:70),residual(mish,dense:"
-                "20,elu,dense:70),"
-                "silu,dropout:0.2,dense:4"),
-          spelt("Skips", 13, 3, "skip(dense:20,tanh,dense:137,mish),skip(dense:18,silu),dense:3"),
-          spelt("NestedBlocks", 16, 16,
-                "residual(skip(dense:32,relu,residual(dense:32,tanh),relu),dense:16,clamp:-1:1)"),
-          spelt("BlocksOnPictures", 2 * 5 * 6, 3,
-                "input:2x5x6,residual(conv:2:3:pad=1,tanh),skip(conv:3:3:pad=same,gelu-tanh),layernorm,conv:"
-                "4:2,tanh,"
-                "skip(dense:7,tanh),dense:3"),
-          spelt("ResNet", 3 * 8 * 8, 5,
-                "input:3x8x8,conv:6:3:pad=same,relu,residual(conv:9:3:pad=same,relu,conv:6:3:pad=same),relu,"
-                "dropout:0.1,"
-                "maxpool:2,residual(conv:6:1,elu),globalpool,dense:5"),
-          {.name = "SkipOverEmbeddings",
-           .widths = {30, 3},
-           .network = "skip(layernorm,dense:19,tanh),dense:3",
-           .encoded = true,
-           .embeddings = {{0, 5, 3}, {2, 300, 18}}},
-          {.name = "Periodic", .widths = {7, 3}, .network = "periodic:5:sigma=0.2,dense:19,tanh,dense:3"},
-          {.name = "PeriodicOverEmbeddings",
-           .widths = {60, 3},
-           .optimizer = Optimizer::adamw,
-           .weight_decay = 0.3,
-           .encoded = true,
-           .embeddings = {{0, 5, 3}, {2, 300, 18}},
-           .add_nodes = add_periodic_with_gaps},
-          {.name = "ArithmeticOnRows",
-           .widths = {7, 3},
-           .rows = 50,
-           .batch = 35,
-           .add_nodes = add_arithmetic_on_rows},
-          {.name = "ArithmeticOnMaps",
-           .widths = {40, 3},
-           .rows = 50,
-           .batch = 35,
-           .add_nodes = add_arithmetic_on_maps},
-          {.name = "OwnRates",
-           .widths = {7, 3},
-           .optimizer = Optimizer::adamw,
-           .weight_decay = 2,
-           .add_nodes = with_rules("dense:19,tanh,dense:18,tanh,dense:3")},
-          {.name = "OwnRatesOnMaps",
-           .widths = {25, 3},
-           .weight_decay = 0.3,
-           .add_nodes = with_rules("conv:4:3,tanh,dense:9,tanh,dense:3")},
-          {.name = "OwnRatesOfTables",
-           .widths = {20, 3},
-           .weight_decay = 0.3,
-           .encoded = true,
-           .embeddings = {{0, 5, 3}, {2, 7, 4}},
-           .add_nodes = with_rules("dense:19,tanh,dense:3")}};
+  return {
+      with_layers("ResidualOverLayers", 9, 4,
+                  "dense:70,tanh,residual(layernorm,dense:130,gelu,dropout:0.1,dense:70),residual(mish,dense:"
+                  "20,elu,dense:70),"
+                  "silu,dropout:0.2,dense:4"),
+      with_layers("Skips", 13, 3, "skip(dense:20,tanh,dense:137,mish),skip(dense:18,silu),dense:3"),
+      with_layers("NestedBlocks", 16, 16,
+                  "residual(skip(dense:32,relu,residual(dense:32,tanh),relu),dense:16,clamp:-1:1)"),
+      with_layers(
+          "BlocksOnPictures", 2 * 5 * 6, 3,
+          "input:2x5x6,residual(conv:2:3:pad=1,tanh),skip(conv:3:3:pad=same,gelu-tanh),layernorm,conv:"
+          "4:2,tanh,"
+          "skip(dense:7,tanh),dense:3"),
+      with_layers(
+          "ResNet", 3 * 8 * 8, 5,
+          "input:3x8x8,conv:6:3:pad=same,relu,residual(conv:9:3:pad=same,relu,conv:6:3:pad=same),relu,"
+          "dropout:0.1,"
+          "maxpool:2,residual(conv:6:1,elu),globalpool,dense:5"),
+      {.name = "SkipOverEmbeddings",
+       .widths = {30, 3},
+       .network = "skip(layernorm,dense:19,tanh),dense:3",
+       .encoded = true,
+       .embeddings = {{0, 5, 3}, {2, 300, 18}}},
+      {.name = "Periodic", .widths = {7, 3}, .network = "periodic:5:sigma=0.2,dense:19,tanh,dense:3"},
+      {.name = "PeriodicOverEmbeddings",
+       .widths = {60, 3},
+       .optimizer = Optimizer::adamw,
+       .weight_decay = 0.3,
+       .encoded = true,
+       .embeddings = {{0, 5, 3}, {2, 300, 18}},
+       .add_nodes = add_periodic_with_gaps},
+      {.name = "ArithmeticOnRows",
+       .widths = {7, 3},
+       .rows = 50,
+       .batch = 35,
+       .add_nodes = add_arithmetic_on_rows},
+      {.name = "ArithmeticOnMaps",
+       .widths = {40, 3},
+       .rows = 50,
+       .batch = 35,
+       .add_nodes = add_arithmetic_on_maps},
+      {.name = "OwnRates",
+       .widths = {7, 3},
+       .optimizer = Optimizer::adamw,
+       .weight_decay = 2,
+       .add_nodes = with_rules("dense:19,tanh,dense:18,tanh,dense:3")},
+      {.name = "OwnRatesOnMaps",
+       .widths = {25, 3},
+       .weight_decay = 0.3,
+       .add_nodes = with_rules("conv:4:3,tanh,dense:9,tanh,dense:3")},
+      {.name = "OwnRatesOfTables",
+       .widths = {20, 3},
+       .weight_decay = 0.3,
+       .encoded = true,
+       .embeddings = {{0, 5, 3}, {2, 7, 4}},
+       .add_nodes = with_rules("dense:19,tanh,dense:3")}};
 }
 
 /// Each grid has hashed levels and others, and a few of its points lie outside the unit box.
@@ -271,7 +269,7 @@ std::vector<Case> coordinate_cases() {
        .optimizer = Optimizer::adam,
        .numeric_targets = true,
        .network = "hashgrid:levels=8:features=8:log2=13:base=4:growth=1.35,dense:32,tanh,dense:2"},
-      // Its columns are no whole tile, and its finest level is too large for one owner.
+      // Its columns do not fill a tile, and its finest level is too large for one owner.
       {.name = "StreamedGrid",
        .widths = {2, 2},
        .rows = 1403,
@@ -360,6 +358,10 @@ const std::vector<Case>& cases() {
     return list;
   }();
   return all;
+}
+
+const Case& case_named(std::string_view name) {
+  return cases().at(std::ranges::find(cases(), name, &Case::name) - cases().begin());
 }
 
 std::vector<Case> cases_for_ranks() {

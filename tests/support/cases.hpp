@@ -1,11 +1,13 @@
 // The one list of networks and data on which every back end is tested.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <ostream>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "backend/engine.hpp"
@@ -51,6 +53,8 @@ inline bool loss_has_kink(const LossFunction& loss) {
 }
 
 const std::vector<Case>& cases();
+/// Throws if there is none.
+const Case& case_named(std::string_view name);
 /// Ranks cannot share a hash grid.
 std::vector<Case> cases_for_ranks();
 
@@ -87,5 +91,19 @@ class Problem {
   std::vector<float> targets_;
   std::vector<float> weights_;
 };
+
+inline std::vector<float> outputs_of(Engine& engine, const RowOrder& rows) {
+  engine.predict(rows);
+  const std::span<const float> outputs = engine.outputs();
+  return {outputs.begin(), outputs.end()};
+}
+
+/// With no rate and no momentum, a step only leaves the gradient in the first moments.
+inline double mean_loss_of(Engine& engine, const Problem& problem) {
+  StepValues still{};
+  still.dropout_key = 9;
+  return engine.train({problem.rows, 0, {&still, 1}}) /
+         static_cast<double>(std::min(problem.rows.count, problem.training.batch));
+}
 
 }  // namespace sprintnn::test

@@ -7,7 +7,7 @@ namespace sprintnn::test {
 
 /// Every function of one value and of two, with slices and a constant. It gives 3 outputs.
 void add_arithmetic_on_rows(Network& network);
-/// The like on 2 × 5 × 4 pictures.
+/// Adds the same functions, on pictures of 2 × 5 × 4.
 void add_arithmetic_on_maps(Network& network);
 
 /// For 60 inputs, of which it leaves out some before its numbers and some after them.

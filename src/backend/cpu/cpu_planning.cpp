@@ -37,7 +37,8 @@ Plan plan_training(const EngineSpec& spec, const Training& training) {
   const Index parts =
       std::min(training.share() / kRowsPerGradientPart,
                kMostPartialSums / std::max<Index>(spec.network.shapes().dense_parameters(), 1));
-  KernelGraph graph = spec.network.training(training, static_cast<int>(std::max<Index>(parts, 1)));
+  KernelGraph graph =
+      spec.network.training(training, {.gradient_parts = static_cast<int>(std::max<Index>(parts, 1))});
   double work = 0;
   for (const Kernel& kernel : graph.kernels) work += kernel.multiply_adds();
   const double threads = std::clamp<double>(work / kLeastMultiplyAddsPerThread, 1, spec.threads);

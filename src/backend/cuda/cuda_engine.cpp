@@ -106,7 +106,7 @@ class CudaEngine final : public SingleEngine {
   [[nodiscard]] std::vector<std::string> notes() const override {
     std::vector<std::string> notes = main_program().program->notes();
     if (!spec_.training || spec_.ranks != nullptr) return notes;
-    const KernelGraph graph = training_step(spec_)(1);
+    const KernelGraph graph = training_step(spec_)({});
     const bool asks_for_speed = spec_.schedule == Schedule::automatic || spec_.schedule == Schedule::fused;
     if (asks_for_speed && plan().schedule != Schedule::fused) {
       const Offer taken = best_offer(graph, facts(), {spec_.schedule, required_}).value();
@@ -203,7 +203,7 @@ class CudaEngine final : public SingleEngine {
     return facts;
   }
 
-  [[nodiscard]] LoadedProgram load(const GraphInParts& step, const grid::Passes& passes) const {
+  [[nodiscard]] LoadedProgram load(const StepLowering& step, const grid::Passes& passes) const {
     PlannedStep planned = plan_step(step, facts(), {spec_.schedule, required_});
     const PathKind path = planned.path;
     return {load_program(workspace_, std::move(planned), passes), path};
@@ -233,7 +233,7 @@ class CudaEngine final : public SingleEngine {
 bool is_compiled(const EngineSpec& spec, const GpuProperties& gpu) {
   const auto found = [&](const Source& source) { return find_compiled(source, gpu.target).has_value(); };
   if (!spec.members.empty()) return found(ensemble::training_source(spec, gpu));
-  const GraphInParts step =
+  const StepLowering step =
       spec.training ? training_step(spec)
                     : prediction_step(spec, prediction_batch(spec.network.shapes(), spec.prediction_rows));
   return found(plan_step(step, usual_facts(gpu, spec.precision), {spec.schedule}).source);

@@ -69,8 +69,8 @@ std::optional<Offer> best_offer(const KernelGraph& graph, const DeviceFacts& dev
   return bid ? std::optional(bid->offer) : std::nullopt;
 }
 
-PlannedStep plan_step(const GraphInParts& step, const DeviceFacts& device, const PathRequest& request) {
-  if (const std::optional<Bid> bid = best_bid(step(1), device, request)) {
+PlannedStep plan_step(const StepLowering& step, const DeviceFacts& device, const PathRequest& request) {
+  if (const std::optional<Bid> bid = best_bid(step({}), device, request)) {
     PlannedStep planned = bid->path->plan(step, device);
     planned.source.text.insert(0, user_definitions(planned.plan.graph));
     return planned;
@@ -95,16 +95,19 @@ std::vector<std::string> why_not_fused(const KernelGraph& graph, const DeviceFac
   return reasons;
 }
 
-GraphInParts training_step(const StepGraphs& network, Training training) {
-  if (!network.shapes().grid) return [=](int parts) { return network.training(training, parts); };
+StepLowering training_step(const StepGraphs& network, Training training) {
+  if (!network.shapes().grid)
+    return [=](const LoweringChoices& choices) { return network.training(training, choices); };
   if (training.part == StepPart::whole) training.part = StepPart::whole_to_inputs;
   if (training.part == StepPart::backward) training.part = StepPart::backward_to_inputs;
   return training_step(network.after_grid(), training);
 }
 
-GraphInParts prediction_step(const EngineSpec& spec, Index rows) {
+StepLowering prediction_step(const EngineSpec& spec, Index rows) {
   return [network = spec.network.shapes().grid ? spec.network.after_grid() : spec.network, rows,
-          what = spec.prediction](int /*parts*/) { return network.prediction(rows, what); };
+          what = spec.prediction](const LoweringChoices& choices) {
+    return network.prediction(rows, what, choices);
+  };
 }
 
 grid::Passes grid_passes(const Training& training) {

@@ -25,7 +25,7 @@ std::optional<Offer> best_offer(const KernelGraph& graph, const DeviceFacts& dev
                                 const PathRequest& request);
 
 /// Plans the step on the path of `best_offer`. Throws `std::logic_error` if there is none.
-PlannedStep plan_step(const GraphInParts& step, const DeviceFacts& device, const PathRequest& request);
+PlannedStep plan_step(const StepLowering& step, const DeviceFacts& device, const PathRequest& request);
 
 /// A sentence on each fused kernel for one network, for a step that has `taken` another path's offer.
 std::vector<std::string> why_not_fused(const KernelGraph& graph, const DeviceFacts& device,
@@ -33,11 +33,11 @@ std::vector<std::string> why_not_fused(const KernelGraph& graph, const DeviceFac
 
 /// These give the steps that paths bid for. A hash grid has kernels of its own, so of a network that starts
 /// with one they are the rest, which stores the gradient by the grid's outputs.
-GraphInParts training_step(const StepGraphs& network, Training training);
-inline GraphInParts training_step(const EngineSpec& spec) {
+StepLowering training_step(const StepGraphs& network, Training training);
+inline StepLowering training_step(const EngineSpec& spec) {
   return training_step(spec.network, spec.training.value());
 }
-GraphInParts prediction_step(const EngineSpec& spec, Index rows);
+StepLowering prediction_step(const EngineSpec& spec, Index rows);
 
 grid::Passes grid_passes(const Training& training);
 

@@ -13,8 +13,8 @@ namespace sprintnn::report {
 namespace {
 
 /// In the order of `Place`.
-constexpr std::array kPlaceNames{"persistent", "never stored", "recomputed", "kept in cache",
-                                 "streamed",   "discarded",    "unused"};
+constexpr std::array kPlaceNames{"persistent",    "never stored", "recomputed",
+                                 "kept in cache", "streamed",     "discarded"};
 
 std::size_t busy_workers(const Plan& plan, const Group& group) {
   std::set<int> workers;

@@ -5,6 +5,13 @@
 
 namespace sprintnn::cuda {
 
+/// Describes a factor that starts `offset` after `address` in shared memory. Its blocks of 8 × 8 values are
+/// `Leading` apart along the terms, and `Stride` across. All three are in units of 16 bytes.
+template <unsigned Leading, unsigned long long Stride>
+__forceinline__ unsigned long long matrix_descriptor(unsigned address, unsigned offset) {
+  return Stride << 32U | ((address & 0x3ffffU) / 16 + offset + (Leading << 16U));
+}
+
 #define SPRINTNN_SUMS(f)                                                                            \
   "+f"((f)[0]), "+f"((f)[1]), "+f"((f)[2]), "+f"((f)[3]), "+f"((f)[4]), "+f"((f)[5]), "+f"((f)[6]), \
       "+f"((f)[7])

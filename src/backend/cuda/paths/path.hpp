@@ -11,6 +11,7 @@
 #include "backend/cuda/paths/program.hpp"
 #include "core/fail.hpp"
 #include "core/names.hpp"
+#include "step/lowering_choices.hpp"
 
 namespace sprintnn::cuda {
 
@@ -48,8 +49,8 @@ inline DeviceFacts usual_facts(const GpuProperties& gpu, Precision precision) {
           [blocks = gpu.multiprocessors](int team) { return team > 2 ? blocks / 8 * 8 : blocks / 2 * 2; }};
 }
 
-/// Gives a step's graph, with each dense layer's gradient summed in this many parts of the batch.
-using GraphInParts = std::function<KernelGraph(int gradient_parts)>;
+/// Gives a step's graph.
+using StepLowering = std::function<KernelGraph(const LoweringChoices&)>;
 
 /// The counts of work that a path's time is modelled by; see cost_model.hpp.
 using CostTerms = std::array<double, 6>;
@@ -88,13 +89,13 @@ class Path {
   /// is asked.
   [[nodiscard]] virtual bool can_load(const DeviceFacts& /*device*/) const { return true; }
 
-  /// Empty unless the path recognises every kernel of the graph, whose gradients are in one part, and has
-  /// room for it.
+  /// Empty unless the path recognises every kernel of the graph, which has the default `LoweringChoices`, and
+  /// has room for it.
   [[nodiscard]] virtual std::optional<Offer> offer(const KernelGraph& graph,
                                                    const DeviceFacts& device) const = 0;
 
   /// Only for a step that the path has made an offer for.
-  [[nodiscard]] virtual PlannedStep plan(const GraphInParts& step, const DeviceFacts& device) const = 0;
+  [[nodiscard]] virtual PlannedStep plan(const StepLowering& step, const DeviceFacts& device) const = 0;
 };
 
 template <class... Operations>

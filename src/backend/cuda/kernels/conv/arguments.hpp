@@ -8,6 +8,9 @@ namespace sprintnn::cuda::conv {
 /// A line is one value of a pack of pictures: eight in bfloat16, or four in float32.
 constexpr int kLineBytes = 16;
 
+/// The lines that a column of a tile fills, whether its 16 values are pictures or weights.
+constexpr int lines_in_tile(bool bf16) { return bf16 ? 2 : 4; }
+
 /// Packed weights, for a product that sums `runs` runs of `terms` terms into each of `channels` channels.
 /// Places are counted in values, and the padding stays zero.
 struct FilterLayout {
@@ -57,9 +60,6 @@ struct FilterLayout {
 constexpr int kStagingLines = 80 * 1024 / kLineBytes;
 /// It must hold a stage that is in use and two that are on their way. Warpgroups have two in use.
 constexpr int most_stage_lines(bool by_warpgroups) { return kStagingLines / (by_warpgroups ? 4 : 3); }
-/// On Hopper, whether the warps of this grid can work in fours, each with a tile of rows and the same
-/// columns.
-constexpr bool forms_warpgroups(int rows, int down) { return down == 1 && rows % 4 == 0; }
 /// Each tap of a staged window has a bit in a word.
 constexpr int kMostStagedTaps = 31;
 
@@ -71,8 +71,8 @@ struct ProductStage {
   int site_tiles;
   int terms;
 
-  [[nodiscard]] constexpr int sites() const { return site_tiles * (bf16 ? 2 : 4); }
-  [[nodiscard]] constexpr int weight_lines() const { return channel_tiles * terms * (bf16 ? 2 : 4); }
+  [[nodiscard]] constexpr int sites() const { return site_tiles * lines_in_tile(bf16); }
+  [[nodiscard]] constexpr int weight_lines() const { return channel_tiles * terms * lines_in_tile(bf16); }
   /// In float32 a warp reads one term of four sites at once, which an odd pitch puts in different banks.
   [[nodiscard]] constexpr int site_pitch() const { return bf16 ? terms : terms + 1; }
   [[nodiscard]] constexpr int lines() const { return weight_lines() + sites() * site_pitch(); }

@@ -35,14 +35,20 @@ inline unsigned word_of(const Line& line, int i) {
   return i == 0 ? line.x : i == 1 ? line.y : i == 2 ? line.z : line.w;
 }
 
+/// NaN wins, so that divergence shows in the loss.
+inline float larger(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+
 template <class Math>
 constexpr bool kIsBf16 = Math::Operand::kPieces == 1;
 
 /// A line's values, widened to float32.
 template <class Math>
 struct Values {
-  static constexpr int kPictures = kIsBf16<Math> ? 8 : 4;
-  static constexpr int kPacksInTile = kTile / kPictures;
+  static constexpr int kPacksInTile = lines_in_tile(kIsBf16<Math>);
+  static constexpr int kPictures = kTile / kPacksInTile;
 
   float values[kPictures];
 
@@ -107,6 +113,15 @@ struct Share {
 
   [[nodiscard]] unsigned from(unsigned count) const { return static_cast<Index>(count) * first / whole; }
   [[nodiscard]] unsigned to(unsigned count) const { return static_cast<Index>(count) * end / whole; }
+
+  /// The same part of `count` items, rounded up. That undoes the planner's rounding down, so that as many
+  /// items as tasks give each task one.
+  [[nodiscard]] Share rounded_up_to(unsigned count) const {
+    const auto scaled = [&](unsigned bound) {
+      return static_cast<unsigned>(ceil_div(Index{count} * bound, whole));
+    };
+    return {scaled(first), scaled(end), count};
+  }
 };
 
 /// The threads of a block, and the packs that they work on.

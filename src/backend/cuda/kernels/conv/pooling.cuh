@@ -12,7 +12,6 @@ struct PoolWindow {
   using Input = Spot<Layer::kChannels, Y::kIn, X::kIn>;
   using Output = Spot<Layer::kChannels, Y::kOut, X::kOut>;
   static constexpr int kTaps = Y::kSize * X::kSize;
-  static constexpr int kUnroll = kTaps <= 9 ? kTaps : 8;
 
   /// Calls `visit(line)` on the inputs of one output, in order.
   static __forceinline__ void for_each_input(const Output& output, const auto& visit) {
@@ -81,13 +80,6 @@ struct Pool {
       finish(item / Layer::kChannels, output.channel, result);
     });
   }
-
- private:
-  /// NaN wins, so that divergence shows in the loss.
-  static float larger(float a, float b) {
-    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-    return a;
-  }
 };
 
 /// For max pooling whose windows do not overlap. A thread takes a cell of the input, with at most one window.
@@ -112,7 +104,7 @@ struct ScatterToLargest {
           });
         });
       }
-#pragma unroll Window::kUnroll
+#pragma unroll kUnroll
       for (int place = 0; place < kHeight * kWidth; ++place) {
         const typename Window::Input input{cell.pack, cell.y * kHeight + place / kWidth - Y::kBefore,
                                            cell.x * kWidth + place % kWidth - X::kBefore, cell.channel};
@@ -127,6 +119,7 @@ struct ScatterToLargest {
   using Window = PoolWindow<Layer>;
   using Y = typename Layer::Y;
   using X = typename Layer::X;
+  static constexpr int kUnroll = Window::kTaps <= 9 ? Window::kTaps : 8;
   static constexpr int kHeight = Y::kOut == 1 ? Y::kBefore + Y::kIn : Y::kStride;
   static constexpr int kWidth = X::kOut == 1 ? X::kBefore + X::kIn : X::kStride;
   using Cell =

@@ -16,7 +16,7 @@ template <class Grid, int Terms>
 class PatchSums<Bf16, Grid, Terms> {
  public:
   static constexpr ProductStage stage() { return {true, Grid::kRows, Grid::kColumns, Terms}; }
-  static constexpr bool kByWarpgroups = WarpTiles<Bf16, Grid>::kByWarpgroups;
+  static constexpr bool kByWarpgroups = WarpTiles<Grid>::kByWarpgroups;
   using Part = PicturePair;
   static constexpr int kParts = 4 * Grid::kDown * Grid::kAcross;
 
@@ -49,6 +49,15 @@ class PatchSums<Bf16, Grid, Terms> {
     return Grid::row(warp, i / 4 / Grid::kAcross) * kTile + Fragment::row(2 * i);
   }
 
+  /// The largest of the four neighbouring sites that part `i` is among.
+  static __forceinline__ Part largest_of_four(const Part* parts, int i) {
+    static_assert(Grid::kAcross % 2 == 0);
+    const Part* const first = parts + (i / 8 * 8 + i % 2);
+    return Part::from(
+        [&](int n) { return larger(larger(first[0][n], first[2][n]), larger(first[4][n], first[6][n])); });
+  }
+  static bool is_first_of_four(int i) { return i % 8 < 2; }
+
   __forceinline__ void settle() { sums_.settle(); }
   [[nodiscard]] __forceinline__ Part part(int i) const {
     return Part::from(
@@ -56,7 +65,7 @@ class PatchSums<Bf16, Grid, Terms> {
   }
 
  private:
-  WarpTiles<Bf16, Grid> sums_;
+  WarpTiles<Grid> sums_;
 };
 
 /// In float32. A warp's lanes take eight fours of channels by four sites.
@@ -108,6 +117,15 @@ class PatchSums<Fp32, Grid, Terms> {
     return FilterLayout::float_channel(quad(warp, i / 4 % kQuads), i % 4);
   }
 
+  /// The whole warp must call it.
+  static __forceinline__ Part largest_of_four(const Part* parts, int i) {
+    return Part::from([&](int n) {
+      const float pair = larger(parts[i][n], __shfl_xor_sync(kAllLanes, parts[i][n], 1));
+      return larger(pair, __shfl_xor_sync(kAllLanes, pair, 16));
+    });
+  }
+  static bool is_first_of_four(int /*i*/) { return lane() % 2 == 0 && lane() < 16; }
+
   void settle() {}
   [[nodiscard]] __forceinline__ Part part(int i) const { return sums_[i]; }
 
@@ -131,19 +149,17 @@ class StagedProduct {
   static __forceinline__ void run(const auto& crew, const Operands& operands, const auto& prepare,
                                   const auto& finish) {
     const auto sites = static_cast<int>(crew.packs * Source::kSites);
-    const Index patches = Index{ceil_div(sites, kSites)} * kSets;
-    // Rounding up undoes the planner's rounding down, so that as many patches as tasks give each task one.
-    const auto first = static_cast<unsigned>(ceil_div(patches * crew.share.first, crew.share.whole));
-    const auto end = static_cast<unsigned>(ceil_div(patches * crew.share.end, crew.share.whole));
+    const Share patches = crew.share.rounded_up_to(ceil_div(sites, kSites) * kSets);
 
-    Cursor coming{first};
+    Cursor coming{patches.first};
     int corners[Copy::kEach];
     unsigned taps_inside[Copy::kEach];
     const auto locate = [&] {
       unrolled<Copy::kEach>([&](int i) {
         const int site = coming.first_site() + Copy::row(i);
         corners[i] = Source::site(site).line;
-        taps_inside[i] = coming.patch < end && site < sites ? Source::taps_inside(Source::site(site)) : 0;
+        taps_inside[i] =
+            coming.patch < patches.end && site < sites ? Source::taps_inside(Source::site(site)) : 0;
       });
     };
     const auto load = [&](Line* stage) {
@@ -156,10 +172,10 @@ class StagedProduct {
                          corners[i] + reach, (taps_inside[i] & bit) != 0);
       });
       Sums::template load_weights<Source>(stage, operands.weights, coming.first_tile(), coming.term,
-                                          coming.patch < end);
+                                          coming.patch < patches.end);
     };
 
-    Cursor current{first};
+    Cursor current{patches.first};
     Sums sums;
     const auto warp = static_cast<int>(crew.warp);
     const auto hand_over = [&] {
@@ -175,14 +191,19 @@ class StagedProduct {
         parts[i] = prepare(is_real(i) ? site(i) : 0, is_real(i) ? channel(i) : 0, sums.part(i));
       });
       unrolled<Sums::kParts>([&](int i) {
-        if (is_real(i)) finish(site(i), channel(i), parts[i]);
+        if constexpr (Source::kPooled) {
+          const auto largest = Sums::largest_of_four(parts, i);
+          if (is_real(i) && Sums::is_first_of_four(i)) finish(site(i) / 4, channel(i), largest);
+        } else {
+          if (is_real(i)) finish(site(i), channel(i), parts[i]);
+        }
       });
       sums = {};
     };
 
     locate();
     run_stages<Sums::stage().lines(), Sums::kByWarpgroups>(
-        operands.staging, static_cast<int>(end - first) * ceil_div(kTerms, Terms), load,
+        operands.staging, static_cast<int>(patches.end - patches.first) * ceil_div(kTerms, Terms), load,
         [&] {
           coming.advance();
           if (coming.term == 0) locate();
@@ -221,20 +242,44 @@ class StagedProduct {
   };
 };
 
+template <class Math, class Source>
+const float* biases_of(const Operands& operands) {
+  return reinterpret_cast<const float*>(operands.weights + Source::layout().bytes(kIsBf16<Math>));
+}
+
 template <class Layer, class Grid, int Terms, class Epilogue>
 struct StagedConvolve {
   template <class Crew>
   static __forceinline__ void run(const Crew& crew, const Operands& operands) {
     using Math = typename Crew::Math;
     using Source = Taps<Layer, false>;
-    const auto* biases =
-        reinterpret_cast<const float*>(operands.weights + Source::layout().bytes(kIsBf16<Math>));
+    const float* const biases = biases_of<Math, Source>(operands);
     const auto add_bias = [&]<class Part>(int /*site*/, int channel, const Part& sums) {
       const float bias = biases[channel];
       return Part::from([&](int i) { return sums[i] + bias; });
     };
     StagedProduct<Math, Source, Grid, Terms>::run(crew, operands, add_bias,
                                                   Epilogue::finisher(crew, operands));
+  }
+};
+
+/// Stores only the largest activation of each 2 × 2, which spares three quarters of the stores and a kernel.
+template <class Layer, class Grid, int Terms>
+struct StagedConvolveAndPool {
+  template <class Crew>
+  static __forceinline__ void run(const Crew& crew, const Operands& operands) {
+    using Math = typename Crew::Math;
+    using Source = Taps<Layer, false, true>;
+    const float* const biases = biases_of<Math, Source>(operands);
+    StagedProduct<Math, Source, Grid, Terms>::run(
+        crew, operands,
+        [&]<class Part>(int /*site*/, int channel, const Part& sums) {
+          const float bias = biases[channel];
+          return Part::from([&](int i) { return Layer::Activation::at(sums[i] + bias).value; });
+        },
+        [&](int site, int channel, const auto& largest) {
+          largest.store(operands.result + (site * Layer::kFilters + channel));
+        });
   }
 };
 

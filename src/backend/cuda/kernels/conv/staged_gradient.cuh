@@ -67,7 +67,7 @@ class StagedGradient {
 
  private:
   using Source = Taps<Layer, false>;
-  using Sums = WarpTiles<Math, Grid>;
+  using Sums = WarpTiles<Grid>;
   /// The tiles of terms, after which the biases have one.
   static constexpr int kColumns = tiles_in(Source::layout().terms);
   static constexpr int kFilters = Grid::kRows * kTile;

@@ -9,15 +9,19 @@
 namespace sprintnn::cuda::conv {
 
 /// Which line a term of a site reads, for a layer of stride 1. Backward, the window is mirrored and slides
-/// over the deltas.
-template <class Layer, bool Backward>
+/// over the deltas. If the outputs are `Pooled`, the sites go by squares of 2 × 2, and leave out an odd last
+/// row or column.
+template <class Layer, bool Backward, bool Pooled = false>
 struct Taps {
   using Y = typename Layer::Y;
   using X = typename Layer::X;
   static constexpr int kTaps = Y::kSize * X::kSize;
   /// The channels of the maps that are read.
   static constexpr int kDepth = Backward ? Layer::kFilters : Layer::kChannels;
-  static constexpr unsigned kSites = Backward ? Y::kIn * X::kIn : Y::kOut * X::kOut;
+  static constexpr bool kPooled = Pooled;
+  static constexpr unsigned kSites = Backward ? Y::kIn * X::kIn
+                                     : Pooled ? Y::kOut / 2 * (X::kOut / 2) * 4
+                                              : Y::kOut * X::kOut;
   static constexpr FilterLayout layout() {
     return (Backward ? FilterLayout::backward : FilterLayout::forward)(Layer::kChannels, kTaps,
                                                                        Layer::kFilters);
@@ -32,10 +36,13 @@ struct Taps {
 
   static __forceinline__ Point site(unsigned index) {
     constexpr int kAcross = Backward ? X::kIn : X::kOut;
+    constexpr int kSquaresAcross = Pooled ? kAcross / 2 : 1;
     const auto pack = static_cast<int>(index / kSites);
-    const auto y = static_cast<int>(index % kSites / kAcross);
-    const auto x = static_cast<int>(index % kAcross);
-    constexpr bool kKeepsSize = Y::kIn == Y::kOut && X::kIn == X::kOut;
+    const unsigned square = index % kSites / 4;
+    const auto y =
+        static_cast<int>(Pooled ? square / kSquaresAcross * 2 + index / 2 % 2 : index % kSites / kAcross);
+    const auto x = static_cast<int>(Pooled ? square % kSquaresAcross * 2 + index % 2 : index % kAcross);
+    constexpr bool kKeepsSize = !Pooled && Y::kIn == Y::kOut && X::kIn == X::kOut;
     return {(kKeepsSize ? static_cast<int>(index) : (pack * kHeight + y) * kWidth + x) * kDepth, y, x};
   }
 
@@ -150,9 +157,8 @@ struct StagedFactor {
   /// Describes to wgmma the 16 terms of `step`, from this tile of columns on.
   template <bool ByColumns>
   [[nodiscard]] unsigned long long factor(int tile, int step) const {
-    const unsigned start =
-        (shared_address(first) & 0x3ffffU) / kLineBytes + 2 * (step * TermPitch + tile * ColumnPitch);
-    return static_cast<unsigned long long>(ColumnPitch) << 32U | (start + (unsigned{TermPitch} << 16U));
+    return matrix_descriptor<TermPitch, ColumnPitch>(shared_address(first),
+                                                     2 * (step * TermPitch + tile * ColumnPitch));
   }
 
   /// With `ByColumns` a line is one term of eight columns, and otherwise eight terms of one.
@@ -165,11 +171,17 @@ struct StagedFactor {
   }
 };
 
+/// A `WarpGrid` whose warps multiply in fours, with Hopper's wgmma.
+template <class Grid>
+struct InWarpgroups : Grid {
+  static_assert(Grid::kDown == 1 && Grid::kRows % 4 == 0);
+  static constexpr bool kUsesWgmma = true;
+};
+
 /// A warp's tiles of a patch.
-template <class Math, class Grid>
+template <class Grid>
 struct WarpTiles {
-  static constexpr bool kByWarpgroups =
-      SPRINTNN_HOPPER && kIsBf16<Math> && forms_warpgroups(Grid::kRows, Grid::kDown);
+  static constexpr bool kByWarpgroups = requires { Grid::kUsesWgmma; };
 
   Fragment tiles[Grid::kDown][Grid::kAcross]{};
 

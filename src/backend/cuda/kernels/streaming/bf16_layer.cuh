@@ -3,6 +3,7 @@
 
 #include "backend/cuda/kernels/bf16.cuh"
 #include "backend/cuda/kernels/streaming/row_stream.cuh"
+#include "backend/cuda/kernels/wgmma.cuh"
 
 namespace sprintnn::cuda::streaming {
 
@@ -44,16 +45,11 @@ struct SharedMatrix {
   }
 
   /// Describes to wgmma the factor whose vectors are the matrix's rows, or its columns, from tile `vector`
-  /// on, over the 16 terms of tile `term`. Blocks are the "leading" offset apart along the terms, and the
-  /// "stride" across.
+  /// on, over the 16 terms of tile `term`.
   template <bool ByColumns>
   static unsigned long long factor(int vector, int term) {
-    const unsigned start =
-        (address(0, 0) & 0x3ffffU) / 16 +
-        (ByColumns ? term * kDown + vector * kAcross : vector * kDown + term * kAcross) / 8;
-    constexpr unsigned kLeading = (ByColumns ? kDown : kAcross) / 16;
-    constexpr unsigned long long kStride = (ByColumns ? kAcross : kDown) / 16;
-    return kStride << 32U | (start + (kLeading << 16U));
+    return matrix_descriptor<(ByColumns ? kDown : kAcross) / 16, (ByColumns ? kAcross : kDown) / 16>(
+        address(0, 0), (ByColumns ? term * kDown + vector * kAcross : vector * kDown + term * kAcross) / 8);
   }
 };
 

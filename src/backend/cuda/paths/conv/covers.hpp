@@ -9,7 +9,7 @@
 
 namespace sprintnn::cuda::conv {
 
-constexpr int packs_in_tile(Precision precision) { return precision == Precision::bf16 ? 2 : 4; }
+constexpr int packs_in_tile(Precision precision) { return lines_in_tile(precision == Precision::bf16); }
 
 /// The work of one block at a time.
 struct Load {

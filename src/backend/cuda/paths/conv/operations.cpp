@@ -37,6 +37,9 @@ std::string forward_type(const Plan& plan, const op::SlideWindow& slide, const L
   if (!layer.has_weights())
     return fmt::format("Pool<{}, {}, {}>", name, layer.kind == LayerKind::max_pool, epilogue);
   const Index sites = plan.graph.tensors[slide.output].maps.positions();
+  if (slide.pool)
+    return fmt::format("StagedConvolveAndPool<{}, {}>", name,
+                       staged_shape(load, layer.outputs, layer.inputs, 4 * sites, true));
   if (is_staged(plan, slide.layer))
     return fmt::format("StagedConvolve<{}, {}, {}>", name,
                        staged_shape(load, layer.outputs, layer.inputs, sites), epilogue);
@@ -82,10 +85,10 @@ std::string gradient_task_type(const Plan& plan, const Group& group, int layer, 
   const Precision precision = load.precision;
   const auto longest = [&](int axis) { return group.cuts[axis].back().count; };
   if (is_staged(plan, layer)) {
-    const WarpCover cover =
-        staged_gradient_cover(load, static_cast<int>(longest(0)), static_cast<int>(longest(1)));
+    const std::string grid =
+        staged_gradient_grid(load, static_cast<int>(longest(0)), static_cast<int>(longest(1)));
     return fmt::format("Staged<GradientTask<StagedGradient<{}, {}, {}>>>", formula_name(name_of(precision)),
-                       layer_type(layer), grid_type(cover));
+                       layer_type(layer), grid);
   }
   const Index columns = longest(1) - (group.cuts[1].size() == 1 ? 1 : 0);
   return fmt::format("GradientTask<{}>",
@@ -120,6 +123,11 @@ Roles roles_of(const Plan& plan, const Kernel& kernel) {
       kernel.operation);
 }
 
+bool stages_operands(const Plan& plan, const Kernel& kernel) {
+  return is_one_of<op::SlideWindow, op::SlideWindowBackward, op::ConvolutionGradient>(kernel) &&
+         is_staged(plan, roles_of(plan, kernel).layer);
+}
+
 void describe_layers(SourceText& text, const Plan& plan, Precision precision) {
   text.include("conv");
   text.line("namespace sprintnn::cuda::conv {{");
@@ -128,7 +136,7 @@ void describe_layers(SourceText& text, const Plan& plan, Precision precision) {
     if (slide == nullptr) continue;
     const LayerShape& layer = plan.graph.shapes.layers[slide->layer];
     const MapShape& in = plan.graph.tensors[slide->input].maps;
-    const MapShape& out = plan.graph.tensors[slide->output].maps;
+    const MapShape& out = layer.gives;
     text.line("struct {} {{\n  using Activation = {};", layer_type(slide->layer),
               activation_type(slide->activation, precision));
     text.line("  static constexpr int kIndex = {}, kChannels = {}, kFilters = {};", slide->layer, in.channels,
@@ -176,8 +184,10 @@ std::string operation_type(const Plan& plan, const Kernel& kernel, const Load& l
 
 std::string routine_type(const Plan& plan, const Group& group, Precision precision, const Target& target) {
   const Kernel& kernel = plan.first_kernel(group);
+  // Beside the persistent kernel's other routines, ptxas would wait for each wgmma before it starts the next.
+  const bool has_wgmma = target.hopper && precision == Precision::bf16 && plan.schedule != Schedule::tiles;
   const Load load{precision, tiled::kComputeWarps, group.cuts[0].back().count * packs_in_tile(precision),
-                  std::ssize(group.cuts[1]), target.hopper && precision == Precision::bf16};
+                  std::ssize(group.cuts[1]), has_wgmma};
   if (const auto* shift = std::get_if<op::Shift>(&kernel.operation))
     return fmt::format("Shift<{}, {}>", maps_type(plan.graph.shapes.picture), shift->most);
   if (const auto* apply = std::get_if<op::Apply>(&kernel.operation))
@@ -189,8 +199,7 @@ std::string routine_type(const Plan& plan, const Group& group, Precision precisi
     return gradient_task_type(plan, group, gradient->layer, load);
   if (!is_on_maps(plan.graph, kernel)) return "";
   const std::string task = fmt::format("MapTask<{}>", operation_type(plan, kernel, load));
-  const int layer = roles_of(plan, kernel).layer;
-  return layer != kNoLayer && is_staged(plan, layer) ? fmt::format("Staged<{}>", task) : task;
+  return stages_operands(plan, kernel) ? fmt::format("Staged<{}>", task) : task;
 }
 
 }  // namespace sprintnn::cuda::conv

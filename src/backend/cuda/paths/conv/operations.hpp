@@ -26,6 +26,9 @@ struct Roles {
 /// The kernel must be one that `is_on_maps`.
 Roles roles_of(const Plan& plan, const Kernel& kernel);
 
+/// Whether the kernel is one of the three products of a layer that `is_staged`.
+[[nodiscard]] bool stages_operands(const Plan& plan, const Kernel& kernel);
+
 /// Includes our header, and describes each layer that slides a window.
 void describe_layers(SourceText& text, const Plan& plan, Precision precision);
 

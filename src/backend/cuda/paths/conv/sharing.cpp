@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "backend/cuda/paths/conv/covers.hpp"
-#include "backend/cuda/paths/conv/staging.hpp"
 #include "backend/cuda/paths/path.hpp"
 
 namespace sprintnn::cuda::conv {
@@ -85,7 +84,6 @@ KernelGraph share_positions(KernelGraph graph, const Machine& machine) {
   constexpr Index kFewestColumns = 128;
   // A kernel without a product needs few registers, and hides its latency with more blocks.
   constexpr int kMovingBlocks = 4;
-  absorb_padding(graph);
   for (Kernel& kernel : graph.kernels) {
     if (is_one_of<op::Shift>(kernel)) kernel.whole_rows = false;
     if (is_one_of<op::ConvolutionGradient>(kernel)) {

@@ -14,8 +14,7 @@ namespace sprintnn::cuda::conv {
 /// other such kernels form one run at the end of the backward pass.
 [[nodiscard]] bool forms_chains(const KernelGraph& graph);
 
-/// For the unfused schedules: several tasks share the positions of each tile of rows, and staged layers
-/// absorb their padding.
+/// For the unfused schedules: several tasks share the positions of each tile of rows.
 KernelGraph share_positions(KernelGraph graph, const Machine& machine);
 
 /// A fused plan for a graph that `forms_chains`. Each of its two runs is a chain, and every other kernel

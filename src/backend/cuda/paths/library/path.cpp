@@ -20,10 +20,10 @@ class LibraryPath final : public Path {
   }
 
   /// A sequential plan with each kernel whole, since cuBLASLt does the tiling.
-  [[nodiscard]] PlannedStep plan(const GraphInParts& step, const DeviceFacts& device) const override {
+  [[nodiscard]] PlannedStep plan(const StepLowering& step, const DeviceFacts& device) const override {
     Machine machine = kOneWorker;
     machine.recomputes = true;
-    Plan plan = make_plan(step(1), machine, Schedule::sequential);
+    Plan plan = make_plan(step({}), machine, Schedule::sequential);
     Source source = Routines(plan, device.precision).source();
     return {PathKind::library, std::move(plan), std::move(source), make_program};
   }

@@ -59,8 +59,8 @@ class ResidentPath final : public Path {
                        size.rows * owned, owned});
   }
 
-  [[nodiscard]] PlannedStep plan(const GraphInParts& step, const DeviceFacts& device) const override {
-    KernelGraph graph = spread_embedding_updates(step(1), device.gpu.multiprocessors);
+  [[nodiscard]] PlannedStep plan(const StepLowering& step, const DeviceFacts& device) const override {
+    KernelGraph graph = spread_embedding_updates(step({}), device.gpu.multiprocessors);
     const Machine machine = machine_in_teams(graph, device);
     Plan plan = make_plan(std::move(graph), machine, Schedule::fused);
     const Layout layout = lay_out(plan, device.precision, device.gpu.shared_bytes);

@@ -49,8 +49,8 @@ class StreamingPath final : public Path {
   }
 
   /// A fused plan with a task, and a part of the gradient, for each block.
-  [[nodiscard]] PlannedStep plan(const GraphInParts& step, const DeviceFacts& device) const override {
-    const KernelGraph whole = step(1);
+  [[nodiscard]] PlannedStep plan(const StepLowering& step, const DeviceFacts& device) const override {
+    const KernelGraph whole = step({});
     const DenseChain chain = match_dense_chain(whole).value();
     const Layout layout = lay_out(whole, chain, device.precision, device.gpu).value();
     const auto blocks = static_cast<int>(std::min<Index>(Index{device.gpu.multiprocessors} * layout.blocks,
@@ -61,7 +61,8 @@ class StreamingPath final : public Path {
     machine.accumulates = true;
     machine.recomputes = machine.reuses_buffers = false;
     machine.cache_tiles = 0;
-    KernelGraph graph = spread_embedding_updates(step(blocks), device.gpu.multiprocessors);
+    KernelGraph graph =
+        spread_embedding_updates(step({.gradient_parts = blocks}), device.gpu.multiprocessors);
     // The layers' gradients must follow the rows' kernels at once, in order to join their chain.
     std::ranges::stable_partition(graph.kernels, std::not_fn(is_one_of<op::UpdateEmbedding>));
     Plan plan = make_plan(std::move(graph), machine, Schedule::fused);

@@ -5,6 +5,7 @@
 #include "backend/cuda/feed/embedding_tables.hpp"
 #include "backend/cuda/paths/conv/covers.hpp"
 #include "backend/cuda/paths/conv/sharing.hpp"
+#include "backend/cuda/paths/conv/staging.hpp"
 #include "backend/cuda/paths/cost_model.hpp"
 #include "backend/cuda/paths/tiled/program.hpp"
 #include "backend/cuda/paths/tiled/shared_step.hpp"
@@ -45,8 +46,10 @@ class TiledPath final : public Path {
     return offer;
   }
 
-  [[nodiscard]] PlannedStep plan(const GraphInParts& step, const DeviceFacts& device) const override {
-    Plan plan = plan_graph(step(gradient_parts(step(1), machine_for(device.gpu, device.precision))), device);
+  [[nodiscard]] PlannedStep plan(const StepLowering& step, const DeviceFacts& device) const override {
+    LoweringChoices choices = schedule_ == Schedule::fused ? LoweringChoices{} : conv::staged_lowering();
+    choices.gradient_parts = gradient_parts(step({}), machine_for(device.gpu, device.precision));
+    Plan plan = plan_graph(step(choices), device);
     const Chains chains = lay_out_chains(plan, device.precision, device.gpu).value();
     Source source = source_for(plan, chains, device.precision, device.gpu);
     return {PathKind::tiled, std::move(plan), std::move(source), std::bind_front(make_program, chains)};

@@ -143,13 +143,13 @@ std::string Routines::kernel_name(KernelId kernel) const {
 }
 
 Grid Routines::grid(const Plan& plan, const Group& group) const {
-  const std::string& type = types_[indices_[group.kernels.front()]];
-  // A kernel that only moves data needs no ring, and hides its latency with more blocks.
-  if (!persistent_ && type.find("WarpGrid") == std::string::npos)
+  const Kernel& kernel = plan.first_kernel(group);
+  const bool staged = conv::stages_operands(plan, kernel);
+  // A kernel that loads its own operands needs no ring, and hides its latency with more blocks.
+  if (!persistent_ && !staged && !is_one_of<op::Dense, op::DenseBackward, op::Update, op::Gradient>(kernel))
     return {.blocks = group.task_count(), .threads = kThreads, .shared_bytes = sizeof(SharedHeader)};
   // What a staged kernel leaves of shared memory is its first-level cache.
-  const int room = !persistent_ && type.starts_with("Staged") ? conv::kStagingLines * conv::kLineBytes
-                                                              : slots_ * kSlotBytes;
+  const int room = !persistent_ && staged ? conv::kStagingLines * conv::kLineBytes : slots_ * kSlotBytes;
   return {.blocks = persistent_ ? plan.workers() : std::min(group.task_count(), plan.workers()),
           .threads = kThreads,
           .shared_bytes = static_cast<int>(sizeof(SharedHeader)) + room,

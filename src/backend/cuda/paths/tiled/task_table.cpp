@@ -48,7 +48,7 @@ void TaskTable::allocate_tensors() {
   for (TensorId id = 0; id < std::ssize(tensors_); ++id) {
     const Tensor& tensor = plan_.graph.tensors[id];
     const Placement& placement = plan_.placements[id];
-    constexpr std::array kElsewhere{Place::persistent, Place::on_chip, Place::recomputed, Place::unused};
+    constexpr std::array kElsewhere{Place::persistent, Place::on_chip, Place::recomputed};
     if (std::ranges::count(kElsewhere, placement.place) > 0) continue;
     const auto form = [&](bool wanted, char*& shared, int tile_bytes) -> char* {
       if (wanted && shared == nullptr) {
