@@ -7,7 +7,8 @@ function(precompile_kernels output embedded_source)
   add_executable(sprintnn_precompile EXCLUDE_FROM_ALL precompile/main.cpp ${embedded_source}
     backend/cuda/paths/ensemble/source.cpp backend/cuda/runtime/compiler.cpp backend/cuda/runtime/driver.cpp
     backend/cuda/runtime/shared_library.cpp backend/cuda/runtime/signal_keeper.cpp
-    core/cgroups.cpp core/names.cpp core/parallel.cpp core/text.cpp core/threads.cpp backend/cuda/paths/user_formulas.cpp
+    core/cgroups.cpp core/names.cpp core/option_names.cpp
+    core/parallel.cpp core/text.cpp core/threads.cpp backend/cuda/paths/user_formulas.cpp
     expr/differentiate.cpp expr/expression.cpp expr/functions.cpp expr/parser.cpp expr/printer.cpp expr/program.cpp
     expr/user_formula.cpp)
   target_include_directories(sprintnn_precompile PRIVATE ${PROJECT_SOURCE_DIR}/include)

@@ -19,7 +19,8 @@ endif()
 # combined with the other sanitizers.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   file(GLOB planner_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/plan/*.cpp)
-  add_executable(race_tests plan/random_plan_test.cpp ${planner_sources})
+  add_executable(race_tests plan/random_plan_test.cpp ${planner_sources}
+    ${PROJECT_SOURCE_DIR}/src/core/option_names.cpp)
   target_include_directories(race_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(race_tests PRIVATE sprintnn_internals GTest::gtest_main rapidcheck)
   target_compile_options(race_tests PRIVATE -O1 -g1 -fsanitize=thread)

@@ -4,7 +4,8 @@
 
 namespace sprintnn {
 
-/// The base of every exception that the library throws, `std::bad_alloc` aside.
+/// The base of every exception that the library throws, `std::bad_alloc` aside. A message names an option by
+/// its field, as in `.learning_rate`.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -69,7 +69,7 @@ std::string obstacle_to_linear_scaling(const FittedModel& model);
 ReadOptions read_options_of(const nb::dict& reading);
 
 /// The library's messages name the command's flags.
-std::string with_parameter_names(std::string message);
+std::string with_parameter_names(std::string_view message);
 
 /// Runs Python's signal handlers now and then, and so throws on Ctrl-C. It takes the GIL to do so.
 std::function<void()> signal_check();

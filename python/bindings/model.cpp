@@ -81,7 +81,7 @@ nb::object predict_rows(const BoundModel& bound, const Dataset& data, const nb::
 
 nb::object spreads_of_rows(const BoundModel& bound, const Dataset& data, const nb::dict& options) {
   if (bound.model.task() != Task::regress || bound.model.members() < 2)
-    fail<OptionError>("only a regression with several members has a spread");
+    fail<OptionError>("only a regression with several members has a spread; fit one with members=5");
   const Execution execution = execution_of(options);
   Predictions result = without_gil(
       [&] { return predict_dataset(Internals::fitted(bound.model), data, execution, signal_check()); });

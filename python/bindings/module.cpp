@@ -2,6 +2,7 @@
 
 #include "bindings.hpp"
 #include "core/atomic_file.hpp"
+#include "core/option_names.hpp"
 #include "core/stopwatch.hpp"
 
 namespace sprintnn::python {
@@ -24,9 +25,7 @@ std::function<void()> signal_check() {
   };
 }
 
-std::string with_parameter_names(std::string message) {
-  using Renaming = std::pair<std::string_view, std::string_view>;
-  // A longer phrase comes before the flag that it starts with.
+std::string with_parameter_names(std::string_view message) {
   constexpr auto kRenamings = std::to_array<Renaming>(
       {{"the row or list it under --missing", "the row"},
        {"with the column under --categorical or --drop", "without the column, or with the category dtype"},
@@ -54,10 +53,12 @@ std::string with_parameter_names(std::string message) {
        {"--header yes", "header=True"},
        {"--hidden", "hidden_layer_sizes"},
        {"--input-dropout", "input_dropout"},
+       {"--iterations", "iterations"},
        {"--loss huber", "loss='huber'"},
        {"--loss poisson", "loss='poisson'"},
        {"--loss squared", "loss='squared_error'"},
        {"--loss tweedie", "loss='tweedie'"},
+       {"--loss", "loss"},
        {"--lr-power", "power_t"},
        {"--lr-schedule invscaling", "learning_rate='invscaling'"},
        {"--lr-schedule", "learning_rate"},
@@ -88,11 +89,7 @@ std::string with_parameter_names(std::string message) {
        {"--validation", "validation_fraction"},
        {"--valid", "X_val"},
        {"--weight-decay", "weight_decay"}});
-  for (const auto& [flag, name] : kRenamings) {
-    for (std::size_t at = 0; (at = message.find(flag, at)) != std::string::npos;)
-      message.replace(at, flag.size(), name);
-  }
-  return message;
+  return renamed(message, kRenamings);
 }
 
 namespace {
@@ -125,7 +122,7 @@ void translate_error(const std::exception_ptr& thrown, void* /*unused*/) {
 
 std::vector<std::string> notes_of(const Dataset& data) {
   std::vector<std::string> notes = data.notes();
-  for (std::string& note : notes) note = with_parameter_names(std::move(note));
+  for (std::string& note : notes) note = with_parameter_names(note);
   return notes;
 }
 
@@ -136,6 +133,7 @@ NB_MODULE(_core, module) {
   using namespace sprintnn::python;
   // PyTorch's compiler keeps the modules that it has traced until after the interpreter has ended.
   nb::set_leak_warnings(false);
+  sprintnn::keep_flags_in_messages();
   nb::register_exception_translator(translate_error);
   module.attr("version") = SPRINTNN_VERSION;
   nb::class_<sprintnn::Dataset>(module, "Dataset").def_prop_ro("notes", notes_of);

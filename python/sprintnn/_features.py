@@ -102,7 +102,8 @@ def features_of(data: Any, exact_integers: bool = False, needed: Collection[str]
     else:
         features = gpu_features(data) or _from_array(data, exact_integers)
     if features.rows.size == 0:
-        raise DataError(f"X has {features.rows.shape[0]} rows of {features.rows.shape[1]} features")
+        rows, columns = features.rows.shape[:2]
+        raise DataError(f"X has {rows} rows of {columns} features; it needs at least one of each")
     return features
 
 

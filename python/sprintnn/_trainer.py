@@ -112,7 +112,7 @@ class Trainer:
         return self._core.step(data, _targets_for(self._start, self._codes, y), weights)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """As `Model.predict`, under the present weights."""
+        """As `Model.predict`, under the present weights. On a GPU it has the steps' precision."""
         return self._start._decide(self._core.predict(self._dataset(X)))
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:

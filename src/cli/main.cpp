@@ -7,6 +7,7 @@
 #include "cli/command.hpp"
 #include "cli/interruption.hpp"
 #include "cli/launcher.hpp"
+#include "core/option_names.hpp"
 
 namespace {
 
@@ -28,6 +29,7 @@ namespace {
 int main(int count, char** arguments) {
   namespace cli = sprintnn::cli;
   std::set_terminate(report_and_exit);
+  sprintnn::keep_flags_in_messages();
   // A write beyond `ulimit -f` then fails like any other, and its temporary file is removed.
   std::signal(SIGXFSZ, SIG_IGN);
   try {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdlib>
+#include <optional>
 #include <string>
 
 namespace sprintnn {
@@ -10,5 +11,8 @@ inline std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
 }
+
+/// Empty if the variable is not set. Throws `OptionError` if it is not a number of bytes.
+std::optional<std::size_t> bytes_in_environment(const char* name);
 
 }  // namespace sprintnn

@@ -11,9 +11,9 @@ void TargetEncoding::set_threshold(double probability) {
   if (!(probability >= 0 && probability <= 1))
     fail<OptionError>("a threshold is a probability from 0 to 1, not {}", probability);
   if (task() == Task::regress)
-    fail<OptionError>("a threshold is for classes, and the model predicts numbers");
+    fail<OptionError>("a threshold is for classes, and the model predicts numbers; drop it");
   if (classes.size() > 2)
-    fail<OptionError>("a threshold is for two classes, and the model has {}", classes.size());
+    fail<OptionError>("a threshold is for two classes, and the model has {}; drop it", classes.size());
   if (link != Link::softmax && link != Link::sigmoid)
     fail<OptionError>(
         "a threshold is a probability, and the model gives other scores; export it with a softmax");
@@ -24,11 +24,12 @@ void TargetEncoding::set_interval(double share) {
   if (!(share > 0 && share < 1))
     fail<OptionError>("an interval's share is above 0 and below 1, such as 0.9, not {}", share);
   if (task() != Task::regress)
-    fail<OptionError>("an interval is for numbers, and the model predicts classes");
-  if (!quantiles.empty()) fail<OptionError>("the model predicts quantiles; two of those make an interval");
+    fail<OptionError>("an interval is for numbers, and the model predicts classes; drop it");
+  if (!quantiles.empty())
+    fail<OptionError>("the model predicts quantiles, and any two of them are an interval; ask for no other");
   if (names.size() > kMostCalibratedTargets)
-    fail<OptionError>("intervals are for up to {} targets, and the model has {}", kMostCalibratedTargets,
-                      names.size());
+    fail<OptionError>("intervals are for up to {} targets, and the model has {}; train a model for fewer",
+                      kMostCalibratedTargets, names.size());
   if (errors.empty()) {
     fail<OptionError>(
         "an interval needs the model's errors on held-out rows, and it has none. Train it anew with rows "

@@ -189,7 +189,7 @@ ChosenDevice choose_device(const Execution& execution, const JobSize& job) {
   }
   device.precision = device.kind == Kind::cuda ? precision_on_gpu(execution.precision, job) : Precision::fp32;
   if (shared && device.kind == Kind::reference)
-    fail<OptionError>("the reference trains in one process; use --device cpu, or one rank");
+    fail<OptionError>("the reference device trains in one process; use --device cpu, or one rank");
   device.ranks = job.ranks;
   device.threads = threads;
   device.schedule = execution.schedule;

@@ -59,7 +59,7 @@ void UnaryFunction::check_arguments() const {
   if (kind != Kind::clamp) {
     if (!all_finite(arguments)) fail<OptionError>("the numbers of {} must be finite", text());
   } else if (!(first <= second) || first == kInfinity || second == -kInfinity) {
-    fail<OptionError>("{} leaves no numbers; give the lower bound first, as in clamp:0:6", text());
+    fail<OptionError>("{} has an empty range; give the lower bound first, as in clamp:0:6", text());
   }
 }
 

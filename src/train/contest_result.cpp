@@ -78,7 +78,7 @@ TrainResult Contest::finish() {
   if (stopped_) return result;
   if (result.validation && options_.on_note) {
     if (const auto warning = baseline_warning(*result.validation, data_.targets.classes))
-      options_.on_note(*warning);
+      options_.on_note(for_caller(*warning));
   }
   if (options_.report) {
     const std::vector<TrainedMember> judged = members_of(validated);

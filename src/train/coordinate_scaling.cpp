@@ -23,6 +23,7 @@ void scale_coordinates(TrainingData& data, const TrainOptions& options) {
         table.source);
   }
   if (!is_plain) return;
+  // In later rows, a missing coordinate counts as the least, or for SIREN as the middle one.
   const double least = least_coordinate(data.coordinates);
   InputMap& map = data.inputs.map;
   for (int feature = 0; const FeatureSummary& summary : summarize_features(table)) {

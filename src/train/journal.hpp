@@ -35,7 +35,8 @@ class Journal {
   /// Writes the checkpoint too, if it is time.
   void record(int id, MemberState state);
 
-  /// Gives every rank what the others have recorded.
+  /// Gives every rank what the others have recorded. Rank 0 writes the checkpoint, which therefore gains the
+  /// other ranks' networks only when a round ends.
   void exchange(Ranks& ranks);
   /// Writes the checkpoint if the run was stopped, or can spare the time.
   void end_round(bool stopped);

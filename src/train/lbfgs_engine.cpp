@@ -18,7 +18,8 @@ void require_one_loss(const MemberJob& job) {
   const auto drops = [](const Node& node) { return node.as<node::Dropout>() != nullptr; };
   if (std::ranges::any_of(job.network.nodes(), drops))
     fail<OptionError>("L-BFGS cannot train a network with dropout; remove that, or use Adam");
-  if (job.training.shift > 0) fail<OptionError>("L-BFGS cannot train on moving pictures; drop --shift");
+  if (job.training.shift > 0)
+    fail<OptionError>("L-BFGS cannot train on randomly shifted pictures; drop --shift");
 }
 
 }  // namespace

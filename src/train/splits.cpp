@@ -150,11 +150,11 @@ SplitData validate_on_given_rows(const TrainingData& data, const TrainOptions& o
 
 void warn_of_leaks(const TrainingData& data, const TrainOptions& options) {
   for (const int feature : leaking_identifiers(data.table, data.encoded)) {
-    options.on_note(
+    options.on_note(for_caller(
         fmt::format("Warning: {} looks like an id, and all but determines the target. Its values recur among "
                     "the held-out rows, "
                     "so the score may be far too good for new ones; give the column to --split-by-group",
-                    data.table.header.describe(data.table.roles.features[feature])));
+                    data.table.header.describe(data.table.roles.features[feature]))));
   }
 }
 

@@ -116,8 +116,8 @@ LossFunction loss_to_continue(const TargetEncoding& targets, Loss asked) {
   }
   if (asked == Loss::expression)
     fail<OptionError>(
-        "an expression continues only a model of plain numbers, and only in train; leave the loss unset, for "
-        "{}",
+        "only fine-tuning takes a loss that is an expression, and only for a plain regression; leave the "
+        "loss unset, for {}",
         natural.text());
   fail<OptionError>("the {} loss does not suit the model's outputs; leave the loss unset, for {}",
                     name_of(asked), natural.text());

@@ -17,12 +17,8 @@ constexpr Index kStepsPerTrafficWindow = 16;
 
 /// What a rank may spend on a copy of one table's weights, or else on copies of its hot rows.
 Index replica_bytes() {
-  const std::string text = environment("SPRINTNN_REPLICA_BYTES");
-  if (text.empty()) return divergence::kReplicaBytes;
-  const std::optional<double> bytes = parse_number(text);
-  if (!bytes || *bytes < 0 || *bytes > 1e18)
-    fail<OptionError>("SPRINTNN_REPLICA_BYTES is {}; give bytes, such as 1e9", in_quotes(text));
-  return static_cast<Index>(*bytes);
+  return static_cast<Index>(
+      bytes_in_environment("SPRINTNN_REPLICA_BYTES").value_or(divergence::kReplicaBytes));
 }
 
 /// The tables have no names yet.

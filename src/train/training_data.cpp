@@ -115,7 +115,7 @@ void refine_scaling(TrainingData& data, const TrainOptions& options) {
   // A logarithm is taken for the sake of a long tail, so that needs no warning.
   if (!options.on_note || targets.link == Link::exp) return;
   for (const std::string& warning : warnings_of_outliers(data.table, data.loss.kind))
-    options.on_note(warning);
+    options.on_note(for_caller(warning));
 }
 
 EncodingOptions encoding_options(const TrainingData& data, const TrainOptions& options) {

@@ -26,9 +26,7 @@ TEST(AutoDevice, WeighsTheJobAgainstTheGpusStartAndTransfers) {
   EXPECT_EQ(choose_device({}, kSmallTable).name(), "cpu");
 }
 
-class OnGpu : public testing::Test {
-  void SetUp() override { require_gpu(); }
-};
+using OnGpu = GpuTest;
 
 TEST_F(OnGpu, AutoTrainsALargeJobInBf16AndPredictsInFp32) {
   EXPECT_EQ(choose_device({}, kMnist).name(), "cuda:0");
@@ -57,7 +55,7 @@ TEST_F(OnGpu, AutoCountsACompilationThatIsStillToComeAndSaysSo) {
 TEST_F(OnGpu, AFullGpuIsAClearErrorAndStaysUsable) {
   const cuda::Gpu& gpu = cuda::Gpu::get(0);
   EXPECT_THAT([&] { cuda::Buffer(gpu, 2 * gpu.properties().memory_bytes); },
-              fails_with<DeviceError>("is full", "GiB", "--device cpu"));
+              fails_with<DeviceError>("is full", "GiB", ".device = \"cpu\""));
   std::vector<int> values{1, 2};
   cuda::Buffer(gpu, 8).download<int>(values);
   EXPECT_THAT(values, testing::ElementsAre(0, 0));

@@ -120,13 +120,14 @@ TEST(Csv, LeavesOutIdentifiersAndFreeTextUnlessAsked) {
 
 TEST(Csv, ErrorsNameThePlaceAndTheRemedy) {
   EXPECT_THAT(reading("a,b,y\n1,2,3\n\n1,oops,3\n1,4,3\n"),
-              fails_with<DataError>("data.csv, line 4, column 2 ('b')", "'oops'", "--categorical"));
+              fails_with<DataError>("data.csv, line 4, column 2 ('b')", "'oops'", ".categorical"));
   EXPECT_THAT(
       reading(lines_of("a,y", 40, [](int row) { return row == 30 ? "1,x" : fmt::format("1,{}.5", row); })),
       fails_with<DataError>("line 32, column 2", "'x'"));
-  EXPECT_THAT(reading("a;y\n1,234;1\n"), fails_with<DataError>("line 2, column 1", "--decimal"));
-  EXPECT_THAT(reading("a;y\n1,5;1\n2,5;1\n3.5;2\n"), fails_with<DataError>("line 4", "'3.5'", "--decimal"));
-  EXPECT_THAT(reading("a,y\n01/02/2024,1\n"), fails_with<DataError>("line 2", "--dates"));
+  EXPECT_THAT(reading("a;y\n1,234;1\n"), fails_with<DataError>("line 2, column 1", ".decimal_comma"));
+  EXPECT_THAT(reading("a;y\n1,5;1\n2,5;1\n3.5;2\n"),
+              fails_with<DataError>("line 4", "'3.5'", ".decimal_comma"));
+  EXPECT_THAT(reading("a,y\n01/02/2024,1\n"), fails_with<DataError>("line 2", ".day_first"));
   EXPECT_THAT(reading("a,y\n1,2\n1e60,3\n"), fails_with<DataError>("line 3", "finite"));
   EXPECT_THAT(reading("a,b,y\n1,2,3\n1,2\n"), fails_with<DataError>("line 3", "2 cells"));
   EXPECT_THAT(reading("1,2\n1,2,3\n1,2,3\n"), fails_with<DataError>("line 1", "2 cells"));

@@ -11,7 +11,7 @@ QUICK = {"learning_rate_init": 0.03, "max_iter": 20, "random_state": 0, "threads
 def test_an_activation_keeps_its_bounds(blobs):
     fitted = MLPClassifier((16,), activation="clamp:0:6", **QUICK).fit(*blobs)
     assert fitted.model_.describe()["layers"] == ["dense 16 clamp:0:6", "dense 3"]
-    with pytest.raises(ValueError, match="activation: clamp:6:0 leaves no numbers"):
+    with pytest.raises(ValueError, match="activation: clamp:6:0 has an empty range"):
         MLPClassifier((16,), activation="clamp:6:0").fit(*blobs)
 
 

@@ -1,11 +1,10 @@
-// Members, folds, the search, and tables in memory.
+// Members, folds and the search.
 #include <algorithm>
 #include <numeric>
 #include <set>
 #include <thread>
 
 #include "model/internals.hpp"
-#include "model/row_errors.hpp"
 #include "support/compare.hpp"
 #include "support/temporary_folder.hpp"
 #include "support/toy_data.hpp"
@@ -57,33 +56,6 @@ TEST_F(Ensemble, FoldsHoldOutEachRowOnceAndTrainOnTheRest) {
   EXPECT_THAT(held_out, testing::Each(1));
 }
 
-TEST(RowErrors, GiveTheWeightedShareOfPairsInTheWrongOrder) {
-  const TargetEncoding encoding{{"y"}, Link::softmax, {"no", "yes"}, {}};
-  ScoredRows scored;
-  EncodedTargets encoded;
-  std::vector<float> weights;
-  for (unsigned row = 0; row < 60; ++row) {
-    const float probability = static_cast<float>(random_bits(1, row) % 9) / 8;
-    scored.rows.push_back(row);
-    scored.values.insert(scored.values.end(), {1 - probability, probability});
-    encoded.classes.push_back(2 * probability + random_symmetric(2, row) > 1.3F ? 1 : 0);
-    weights.push_back(1 + random_symmetric(3, row));
-  }
-  double wrong = 0;
-  double pairs = 0;
-  for (const Index yes : scored.rows) {
-    for (const Index no : scored.rows) {
-      if (encoded.classes[yes] <= encoded.classes[no]) continue;
-      const float lead = scored.values[2 * yes + 1] - scored.values[2 * no + 1];
-      const double weight = double{weights[yes]} * weights[no];
-      wrong += lead < 0 ? weight : lead == 0 ? weight / 2 : 0;
-      pairs += weight;
-    }
-  }
-  EXPECT_NEAR(spread_of(row_errors(Metric::auc, encoding, {}, encoded, weights, scored)).mean, wrong / pairs,
-              1e-12);
-}
-
 TEST_F(Ensemble, NoGroupIsOnBothSidesOfASplit) {
   std::vector<double> groups(200);
   for (unsigned row = 0; row < groups.size(); ++row) groups[row] = row * row % 37;
@@ -130,7 +102,7 @@ TEST_F(Ensemble, TheOutOfFoldScoreIsNotFooledByMemorising) {
   const TrainResult result =
       train(noise, {.hidden = {64}, .learning_rate = 0.03, .epochs = 60, .members = 5});
   EXPECT_EQ(result.validation->rows, 200);
-  EXPECT_LT(result.validation->r2, 0);
+  EXPECT_LT(result.validation->r2.value(), 0);
   EXPECT_GT(result.model.evaluate(noise).r2, 0.7);
 }
 
@@ -157,9 +129,9 @@ TEST_F(Ensemble, ASearchRanksItsTrialsAndEachRepeatsAlone) {
   EXPECT_EQ(found.training.model.members(),
             3 * std::ranges::count(found.leaderboard, true, &Trial::in_model));
   const Trial& best = found.leaderboard.front();
-  EXPECT_LE(found.training.validation->rmse, best.validation->rmse);
+  EXPECT_LE(found.training.validation->rmse.value(), best.validation->rmse.value());
   EXPECT_EQ(best.settings.hidden, options_.hidden);
-  EXPECT_EQ(train(data_, best.settings).validation->rmse, best.validation->rmse);
+  EXPECT_EQ(train(data_, best.settings).validation->rmse.value(), best.validation->rmse.value());
   EXPECT_EQ(search(data_, {.trials = 1000, .seconds = 1e-9}, options_).leaderboard.size(), 1);
 }
 
@@ -181,7 +153,7 @@ TEST_F(Ensemble, ASearchOutlivesItsFirstTrial) {
 TEST_F(Ensemble, ASearchFailsIfEveryTrialDiverges) {
   options_.learning_rate = 1e6;
   EXPECT_THAT([&] { search(data_, {.trials = 3}, options_); },
-              fails_with<DivergenceError>("every trial", "--lr"));
+              fails_with<DivergenceError>("every trial", ".learning_rate"));
 }
 
 TEST_F(Ensemble, TheSettingsThatComeBackReferToNothingOfTheCallers) {
@@ -211,66 +183,6 @@ TEST_F(Ensemble, ClassWeightsSetTheOdds) {
 
 TEST_F(Ensemble, BorrowedFeaturesAreNotCopied) {
   EXPECT_EQ(Internals::table(data_).floats.data(), rows_.features.data());
-}
-
-TEST(Columns, GiveTheModelThatTheirFileGives) {
-  const std::vector<double> sizes{1.5, NAN, 3, 4};
-  const std::vector<std::string> towns{"Paris", "unused", "Oslo", "?"};
-  const std::vector<double> codes{0, 2, 3, 0};
-  const std::vector<double> flags{1, 0, 0, 1};
-  const std::vector<double> seconds{0, 86400, 129600, NAN};
-  const std::vector<double> prices{1.5, 2.5, 3.5, 4.5};
-  std::vector<Column> columns{{"size", ColumnKind::number, sizes},
-                              {"town", ColumnKind::category, codes, towns},
-                              {"new", ColumnKind::boolean, flags},
-                              {"sold", ColumnKind::date, seconds},
-                              {"price", ColumnKind::number, prices}};
-  TemporaryFolder folder;
-  const auto file =
-      folder.write("data.csv",
-                   "size,town,new,sold,price\n1.5,Paris,yes,1970-01-01,1.5\n,Oslo,no,1970-01-02,2.5\n"
-                   "3,,no,1970-01-02 12:00,3.5\n4,Paris,yes,,4.5\n");
-  const TrainOptions options{.hidden = {4}, .epochs = 3};
-  const Model model = train(Dataset::load(columns), options).model;
-  const Model from_file = train(Dataset::load(file), options).model;
-  EXPECT_EQ(model.describe(), from_file.describe());
-  EXPECT_EQ(Internals::fitted(model).members.at(0).parameters,
-            Internals::fitted(from_file).members.at(0).parameters);
-
-  std::ranges::reverse(columns);
-  EXPECT_EQ(model.predict(model.read(columns)).values, model.predict(model.read(file)).values);
-  const std::vector<double> beyond{0, 4, 0, 0};
-  columns[3].values = beyond;
-  EXPECT_THAT([&] { return model.read(columns); }, fails_with<DataError>("row 2", "'town'"));
-}
-
-TEST(Columns, CodesMatchWhetherTheyAreTextOrNumbers) {
-  const std::vector<std::string> spellings{"007", "12", "x"};
-  const std::vector<double> codes{0, 1, 2};
-  const std::vector<Column> text{{"code", ColumnKind::category, codes, spellings},
-                                 {"y", ColumnKind::number, codes}};
-  const Model model = train(Dataset::load(text), {.hidden = {4}, .epochs = 3}).model;
-  const std::vector<double> numbers{7, 12, 99};
-  const Dataset data = model.read(std::vector<Column>{{"code", ColumnKind::number, numbers}});
-  EXPECT_THAT(Internals::table(data).floats[2], -1);
-  EXPECT_THAT(data.notes(), testing::ElementsAre(testing::HasSubstr("never seen '99'")));
-  EXPECT_EQ(model.predict(data).values.at(0), model.predict(model.read(text)).values.at(0));
-  EXPECT_EQ(model.predict(data).values.at(1), model.predict(model.read(text)).values.at(1));
-}
-
-TEST(Columns, TheHostsLocaleChangesNothing) {
-  struct DecimalComma : std::numpunct<char> {
-    [[nodiscard]] char do_decimal_point() const override { return ','; }
-  };
-  // The C library's locale is German only where that is installed; C++'s is in any case.
-  const std::locale before = std::locale::global(std::locale(std::locale(), new DecimalComma));
-  std::setlocale(LC_ALL, "de_DE.UTF-8");
-  TemporaryFolder folder;
-  const Dataset data = Dataset::load(folder.write("data.csv", "x,y\n0.5,0.5\n1.5e0,0.5\n"));
-  train(data, {.hidden = {2}, .epochs = 1}).model.save(folder.path() / "model");
-  EXPECT_THAT(data.describe(), testing::HasSubstr("0.5 to 1.5"));
-  EXPECT_EQ(Model::load(folder.path() / "model").predict(data).values.at(0), 0.5);
-  std::locale::global(before);
 }
 
 }  // namespace

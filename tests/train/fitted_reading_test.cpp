@@ -1,4 +1,4 @@
-// What the command and Python show of fitted reading, through the C++ classes.
+// A model reads new rows as it read its training rows. These tests use the C++ classes.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -129,7 +129,7 @@ TEST(FittedReading, AFileStreamsInPartsThatMakeTheWhole) {
   EXPECT_EQ(values, model.predict(whole).values);
   EXPECT_EQ(notes, whole.notes());
   EXPECT_THAT(notes, testing::ElementsAre(testing::HasSubstr("missing in 1 of 70000 rows")));
-  EXPECT_EQ(model.evaluate_file(path).r2, model.evaluate(whole).r2);
+  EXPECT_EQ(model.evaluate_file(path).r2.value(), model.evaluate(whole).r2.value());
   EXPECT_THAT([&] { return model.evaluate_file(path, {.read = {.refuse_gaps = true}}); },
               fails_with<DataError>("row 69001", "'x'"));
 }

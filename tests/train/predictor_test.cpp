@@ -104,6 +104,7 @@ TEST_P(Served, ManyRowsAgreeWithTheModelAndAllocateOnlyAtFirst) {
   predictor.predict(rows, actual);
   EXPECT_EQ(allocations(), before);
   EXPECT_LT(relative_error(actual, predicted(rows)), 1e-5);
+  if (allocations() == 0) GTEST_SKIP() << "this build cannot count allocations";
 }
 
 TEST_P(Served, JacobiansAgreeWithTheGradientsAndAllocateOnlyAtFirst) {
@@ -122,6 +123,7 @@ TEST_P(Served, JacobiansAgreeWithTheGradientsAndAllocateOnlyAtFirst) {
   EXPECT_EQ(allocations(), after_first);
   EXPECT_LT(relative_error(actual, model_.gradients(Dataset({rows_, kServedFeatures}), kOneThread)), 1e-5);
   EXPECT_LT(relative_error(values, predicted(rows_)), 1e-5);
+  if (allocations() == 0) GTEST_SKIP() << "this build cannot count allocations";
 }
 
 TEST_P(Served, ATrainerLearnsAndAllocatesOnlyAtFirst) {
@@ -156,6 +158,7 @@ TEST_P(Served, ATrainerLearnsAndAllocatesOnlyAtFirst) {
     EXPECT_NEAR(actual[i * per_target + per_target / 2], targets[i], 0.03 * std::ranges::max(targets));
   // The errors on the rows that the first training held out no longer describe it.
   EXPECT_THROW(std::ignore = trainer.model().with_interval(0.8), OptionError);
+  if (allocations() == 0) GTEST_SKIP() << "this build cannot count allocations";
 }
 
 TEST_P(Served, ItsOwnWeightsGiveTheSameModel) {

@@ -99,14 +99,14 @@ TEST(SolverOptions, ThoseWithoutEffectAreRefused) {
   const auto expect_refusal = [&](const TrainOptions& options, const char* flag) {
     EXPECT_THAT([&] { train(data, options); }, fails_with<OptionError>(flag));
   };
-  expect_refusal({.optimizer = Optimizer::lbfgs, .learning_rate = 0.1}, "--lr");
-  expect_refusal({.optimizer = Optimizer::lbfgs, .rate_schedule = RateSchedule::cosine}, "--lr-schedule");
-  expect_refusal({.optimizer = Optimizer::lbfgs, .momentum = 0.5}, "--momentum");
-  expect_refusal({.optimizer = Optimizer::lbfgs, .batch = 10}, "--batch");
-  expect_refusal({.optimizer = Optimizer::lbfgs, .checkpoint = "unwritten"}, "--checkpoint");
-  expect_refusal({.optimizer = Optimizer::sgd, .epsilon = 0.1}, "--epsilon");
-  expect_refusal({.max_evaluations = 5}, "--max-evaluations");
-  expect_refusal({.rate_power = 1}, "--lr-power");
+  expect_refusal({.optimizer = Optimizer::lbfgs, .learning_rate = 0.1}, ".learning_rate");
+  expect_refusal({.optimizer = Optimizer::lbfgs, .rate_schedule = RateSchedule::cosine}, ".rate_schedule");
+  expect_refusal({.optimizer = Optimizer::lbfgs, .momentum = 0.5}, ".momentum");
+  expect_refusal({.optimizer = Optimizer::lbfgs, .batch = 10}, ".batch");
+  expect_refusal({.optimizer = Optimizer::lbfgs, .checkpoint = "unwritten"}, ".checkpoint");
+  expect_refusal({.optimizer = Optimizer::sgd, .epsilon = 0.1}, ".epsilon");
+  expect_refusal({.max_evaluations = 5}, ".max_evaluations");
+  expect_refusal({.rate_power = 1}, ".rate_power");
 }
 
 }  // namespace

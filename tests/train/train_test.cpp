@@ -1,10 +1,12 @@
 // The public API, on every device.
 #include <algorithm>
 
+#include "model/internals.hpp"
 #include "support/backends.hpp"
 #include "support/compare.hpp"
 #include "support/temporary_folder.hpp"
 #include "support/toy_data.hpp"
+#include "train/training_data.hpp"
 
 namespace sprintnn::test {
 namespace {
@@ -39,7 +41,7 @@ TEST_P(Train, LargeFeaturesAndTargetsStayAccurate) {
   const Dataset data({.features = rows_.features, .columns = 2, .targets = targets});
   const Metrics metrics = train(data, options_).model.evaluate(data, options_.execution);
   EXPECT_GT(metrics.r2, 0.99);
-  EXPECT_LT(metrics.rmse, 3.5);
+  EXPECT_LT(metrics.rmse.value(), 3.5);
 }
 
 TEST_P(Train, ANewValueInAConstantColumnMovesNothing) {
@@ -59,7 +61,7 @@ TEST_P(Train, AHugeRateIsReportedAsDivergence) {
   for (const Optimizer optimizer : {Optimizer::sgd, Optimizer::adam, Optimizer::adamw}) {
     options_.optimizer = optimizer;
     EXPECT_THAT([&] { train(rows_.chequered(), options_); },
-                fails_with<DivergenceError>("Diverged at epoch 1", "--lr"));
+                fails_with<DivergenceError>("Diverged at epoch 1", ".learning_rate"));
   }
 }
 
@@ -116,15 +118,28 @@ TEST_P(Train, TheSeedDecidesTheFileBitForBit) {
 
 INSTANTIATE_TEST_SUITE_P(, Train, testing::ValuesIn(public_backends()), testing::PrintToStringParamName());
 
+TEST(UserLoss, AsksForFloat64OnlyIfTheTargetIsFarFromZero) {
+  for (const double middle : {0.0, 1e9}) {
+    const std::vector<double> x{1, 2, 3, 4};
+    const std::vector<double> y{middle - 1.5, middle - 0.5, middle + 0.5, middle + 1.5};
+    const Dataset data =
+        Dataset::load(std::vector<Column>{{"x", ColumnKind::number, x}, {"y", ColumnKind::number, y}});
+    const TrainingData prepared(Internals::table(data),
+                                {.loss = Loss::expression, .loss_expression = "(prediction - target)^2"});
+    EXPECT_EQ(prepared.loss.user->needs_float64, middle > 0);
+  }
+}
+
 TEST(TrainOptions, BadOnesAreNamed) {
   const auto with = [](const TrainOptions& options) {
     return [=] { train(ToyRows(20).chequered(), options); };
   };
-  EXPECT_THAT(with({.hidden = {8, 0}}), fails_with<OptionError>("--hidden"));
-  EXPECT_THAT(with({.dropout = 1}), fails_with<OptionError>("--dropout"));
-  EXPECT_THAT(with({.learning_rate = NAN}), fails_with<OptionError>("--lr"));
-  EXPECT_THAT(with({.task = Task::classify, .loss = Loss::huber}), fails_with<OptionError>("--task regress"));
-  EXPECT_THAT(with({.task = Task::regress}), fails_with<DataError>("row 1", "--task classify"));
+  EXPECT_THAT(with({.hidden = {8, 0}}), fails_with<OptionError>(".hidden"));
+  EXPECT_THAT(with({.dropout = 1}), fails_with<OptionError>(".dropout"));
+  EXPECT_THAT(with({.learning_rate = NAN}), fails_with<OptionError>(".learning_rate"));
+  EXPECT_THAT(with({.task = Task::classify, .loss = Loss::huber}),
+              fails_with<OptionError>(".task = regress"));
+  EXPECT_THAT(with({.task = Task::regress}), fails_with<DataError>("row 1", ".task = classify"));
   EXPECT_THAT(with({.execution = {.device = "gpu"}}), fails_with<OptionError>("cuda:N"));
   EXPECT_THAT(with({.execution = {.device = "cuda:99"}}), fails_with<DeviceError>("cuda:99"));
   EXPECT_THAT(with({.execution = {.device = "cpu", .precision = Precision::bf16}}),

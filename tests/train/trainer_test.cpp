@@ -66,10 +66,7 @@ void expect_steps_like_the_references(const Execution& execution, double toleran
 
 TEST(Trainer, TakesTheReferencesStepsAtChangingSizes) { expect_steps_like_the_references(kTrainerCpu, 1e-4); }
 
-class TrainerOnGpu : public testing::Test {
- protected:
-  void SetUp() override { require_gpu(); }
-};
+using TrainerOnGpu = GpuTest;
 
 TEST_F(TrainerOnGpu, TakesTheReferencesStepsAtChangingSizes) {
   expect_steps_like_the_references({.device = "cuda", .precision = Precision::fp32}, 1e-4);

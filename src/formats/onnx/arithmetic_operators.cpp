@@ -86,7 +86,7 @@ double cut_to_integer(double number) {
   const double cut = std::trunc(number);
   // Constants are folded in float64, where 10 times the float 0.7 stays below the 7 that float32 gives.
   if (cut != number && std::abs(static_cast<float>(number)) >= std::abs(cut) + 1)
-    refuse("it cuts {} to an integer, and which one depends on rounding", number);
+    refuse("it truncates {} to an integer, and the result depends on rounding", number);
   return cut;
 }
 
@@ -114,7 +114,8 @@ Value import_cast_like(Node& node) {
 
 Value import_batch_normalization(Node& node) {
   node.require_evaluation_mode(node.integer("training_mode", 0) != 0 || node.outputs() > 1);
-  if (node.integer("spatial", 1) != 1) refuse("statistics for each place are not supported");
+  if (node.integer("spatial", 1) != 1)
+    refuse("its attribute spatial must be 1, so that the statistics are by channel");
   const Value& flow = node.flow(0);
   const auto channels = [&](int index) { return along_channels(flow, node.constant(index).numbers); };
   const double epsilon = node.number("epsilon", 1e-5);

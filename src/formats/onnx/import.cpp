@@ -183,7 +183,7 @@ class Importer {
   }
 
   void define(const std::string& name, Value value) {
-    if (value.is_flow() && value.size() == 0) refuse("it leaves no values");
+    if (value.is_flow() && value.size() == 0) refuse("its output is empty");
     std::size_t bytes = 0;
     for (const Value* part : {static_cast<const Value*>(&value), value.argument.get()}) {
       if (part == nullptr) continue;

@@ -33,7 +33,7 @@ Value import_constant(Node& node) {
     return {{}, {static_cast<double>(given->i())}, true};
   if (const auto* given = node.attribute("value_floats", Type::FLOATS)) return list(given->floats(), false);
   if (const auto* given = node.attribute("value_ints", Type::INTS)) return list(given->ints(), true);
-  refuse("its kind of value is not supported");
+  refuse("its value must be a dense tensor, a number or a list of numbers");
 }
 
 Value import_constant_of_shape(Node& node) {

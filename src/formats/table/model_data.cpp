@@ -80,7 +80,7 @@ class BatchStream {
     for (const std::string& note : notes) {
       if (!options_.on_note || told_.size() == kMostNotes || std::ranges::find(told_, note) != told_.end())
         continue;
-      options_.on_note(told_.emplace_back(note));
+      options_.on_note(for_caller(told_.emplace_back(note)));
     }
   }
 

@@ -106,6 +106,7 @@ class NvbitReader {
       lines_.reject("the record goes on after 32 addresses; each record must end its line");
     if (name_.operation.empty() || !has_launch)
       lines_.reject("the record lacks its launch id or its opcode; record the trace with NVBit's mem_trace");
+    // A record does not say where a generic address points, so it counts as global.
     const std::optional<MemoryOpcode> memory = memory_opcode(name_.operation);
     if (!memory || is_shared_half_of_copy(place) || request.lanes == 0) return;
     request.width = memory->width.value_or(4);

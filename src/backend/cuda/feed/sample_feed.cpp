@@ -39,12 +39,8 @@ std::size_t bytes_of_arrays(const Samples& samples) {
 }
 
 std::size_t data_limit(const Gpu& gpu, std::size_t held_bytes) {
-  const std::string text = environment("SPRINTNN_CUDA_DATA_BYTES");
-  if (text.empty()) return (gpu.free_bytes() + held_bytes) / 4 * 3;
-  const std::optional<double> bytes = parse_number(text);
-  if (!bytes || *bytes < 0 || *bytes > 1e18)
-    fail<OptionError>("SPRINTNN_CUDA_DATA_BYTES is {}; give bytes, such as 4e9", in_quotes(text));
-  return static_cast<std::size_t>(*bytes);
+  const std::optional<std::size_t> given = bytes_in_environment("SPRINTNN_CUDA_DATA_BYTES");
+  return given ? *given : (gpu.free_bytes() + held_bytes) / 4 * 3;
 }
 
 }  // namespace
