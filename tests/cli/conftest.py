@@ -41,6 +41,11 @@ def device(request, sprintnn):
 
 
 @pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
 def public_data():
     if not os.environ.get("SPRINTNN_TEST_DATA"):
         pytest.skip("SPRINTNN_TEST_DATA is not set")

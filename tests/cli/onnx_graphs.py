@@ -78,9 +78,9 @@ def refusal(sprintnn, model="model.onnx"):
     return sprintnn("inspect", model, status=1).stderr
 
 
-def check_import_and_export(sprintnn, x, expected, exported_x=None, tolerance=1e-5):
+def check_import_and_export(sprintnn, x, expected, exported_x=None):
     """Whatever is imported from model.onnx can also be kept in our format, and exported again."""
-    assert np.abs(scores(sprintnn, "model.onnx", x) - expected).max() < tolerance
+    assert np.abs(scores(sprintnn, "model.onnx", x) - expected).max() < 1e-5
     sprintnn("convert", "model.onnx", "model.safetensors")
     sprintnn("convert", "model.safetensors", "again.onnx")
     onnx.checker.check_model("again.onnx", full_check=True)
@@ -88,6 +88,6 @@ def check_import_and_export(sprintnn, x, expected, exported_x=None, tolerance=1e
     (given,) = session.get_inputs()
     rows = x if exported_x is None else exported_x
     (again,) = session.run(None, {given.name: rows.reshape(len(x), *given.shape[1:])})
-    assert np.abs(again - expected).max() < tolerance
+    assert np.abs(again - expected).max() < 1e-5
     sprintnn("convert", "again.onnx", "back.safetensors")
     assert Path("back.safetensors").read_bytes() == Path("model.safetensors").read_bytes()

@@ -10,29 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from c_models import STRICT, assert_close, call, check_c, compiled, expected_of, run
+from exports import CONVOLUTIONS, QUICK, activations, train_on, write_table
 from onnx_graphs import Graph
-from test_onnx_export import QUICK, activations, write_table
-from test_onnx_random import RandomGraph
+from random_graph import RandomGraph
 
 GRAPHS = int(os.environ.get("SPRINTNN_RANDOM_GRAPHS", "12"))
-CONVOLUTIONS = (
-    "conv:4:3:2:pad=1x2x0x1,gelu,maxpool:2:1:1,conv:3:2:dilation=2,avgpool:3:1:1,relu,"
-    "avgpool:2:1:1:count_padding=true,dense:8,tanh"
-)
 BLOCKS = (
     "dense:70,residual(layernorm,dense:12,mish,dropout:0.1,dense:70),skip(dense:5,clamp:-inf:1),dense:2,elu"
 )
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
-def train_on(sprintnn, x, labels, *flags):
-    np.save("x.npy", x)
-    np.save("labels.npy", labels)
-    sprintnn("train", "x.npy", "--labels", "labels.npy", "-o", "model", *QUICK, *flags)
 
 
 def check_trained(sprintnn, x, labels, *flags):
@@ -132,7 +117,11 @@ def test_pixels_that_tie_in_a_pooling(sprintnn, rng):
 
 @pytest.mark.parametrize(
     ("compiler", "flags"),
-    [("cc", ["-O0"]), ("cc", ["-O3", "-march=native"]), ("clang", ["-Dnet_STORAGE=static"])],
+    [
+        ("cc", ["-O0", "-Dnet_STORAGE=static"]),
+        ("cc", ["-O3", "-march=native"]),
+        ("clang", ["-Dnet_STORAGE=static"]),
+    ],
 )
 def test_encoded_table(sprintnn, rng, compiler, flags):
     if not shutil.which(compiler):
@@ -226,7 +215,7 @@ def test_imported_functions_and_links(sprintnn, rng, build):
 @pytest.mark.parametrize("seed", range(GRAPHS))
 def test_imported_random_graph(sprintnn, seed):
     grown = RandomGraph(seed)
-    grown.g.save(*(name for name, _ in grown.values[1:][-2:]))
+    grown.g.save(*grown.outputs)
     check_c("model.onnx", grown.rng.normal(size=(3, 2, 4, 3)).astype(np.float32))
 
 
@@ -320,7 +309,7 @@ def write_cuda_models(sprintnn, rng):
 def test_the_device_functions(sprintnn, rng, device):
     """Without their one keyword they are C, so a CPU checks their arithmetic too."""
     if device == "cuda" and not shutil.which("nvcc"):
-        pytest.skip("no nvcc")
+        (pytest.fail if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1" else pytest.skip)("no nvcc")
     models = write_cuda_models(sprintnn, rng)
     if device == "cuda":
         run("nvcc", "-arch=native", "-Werror=all-warnings", "-I.", Path(__file__).with_name("call_on_gpu.cu"))

@@ -29,7 +29,7 @@ def train(sprintnn, targets, *flags):
     if "--split-by-time" in flags:
         # As a feature, the time would add an error of extrapolation that the test's rows do not have.
         others.add("b")
-    sprintnn(
+    return sprintnn(
         "train", "train.csv", "--target", targets, "--drop", ",".join(others), *SMALL, *flags, "-o", "model"
     )
 
@@ -94,7 +94,8 @@ def test_intervals_are_the_same_in_every_format(sprintnn, targets, flags, rows):
     x, _ = write_sales("train.csv", rows)
     train(sprintnn, targets, *flags.split(), "--members", 5, "--checkpoint", "state")
     found = table(sprintnn, "model", "train.csv", "--interval", 0.95)
-    train(sprintnn, targets, *flags.split(), "--members", 5, "--checkpoint", "state", "--resume")
+    resumed = train(sprintnn, targets, *flags.split(), "--members", 5, "--checkpoint", "state", "--resume")
+    assert "Resuming" in resumed.stderr
     assert table(sprintnn, "model", "train.csv", "--interval", 0.95).equals(found)
     sprintnn("predict", "model", "train.csv", "--interval", 0.95, "-o", "found.npy")
     close = {"rel": 0, "abs": 5e-3 if targets == "near" else 1e-4}

@@ -50,7 +50,7 @@ def misaligned(rates, seed):
 def test_public_traces(sprintnn, public_data, name, loads, stores):
     result = sprintnn.json("divergence", public_data / "traces" / f"{name}.traceg")
     assert (counts(result["loads"]), counts(result["stores"])) == (loads, stores)
-    assert all("too short" in site["refusal"] for site in result["sites"])
+    assert {"too short" in site["refusal"] for site in result["sites"]} == {True}
 
 
 @pytest.mark.parametrize(

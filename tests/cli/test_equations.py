@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from c_models import check_c
-from test_onnx_export import check_export
+from exports import check_export
 
 from sprintnn import DataError, load, solve_pde
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples" / "equations").glob("*.toml"))
+assert EXAMPLES
 SMALL = "dense:10,tanh,dense:10,tanh"
 POINTS = np.random.default_rng(0).uniform(size=(200, 2)).astype(np.float32)
 DECAY = """inputs = { t = [0, 2] }

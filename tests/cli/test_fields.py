@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from c_models import check_c
+from exports import check_export
 from PIL import Image
-from test_onnx_export import check_export
 
 from sprintnn import load
 

@@ -44,7 +44,7 @@ def test_every_member_starts_from_its_weights(sprintnn, later):
     sprintnn("train", "new.csv", *TUNE, *STILL)
     before, after = load("model").weights, load("tuned").weights
     assert before.keys() == after.keys()
-    assert max(np.abs(before[name] - after[name]).max() for name in before) < 1e-8
+    assert all(np.abs(before[name] - after[name]).max() < 1e-8 for name in before)
     np.testing.assert_allclose(predictions(sprintnn, "tuned"), predictions(sprintnn, "model"), rtol=1e-6)
 
 

@@ -186,7 +186,7 @@ def test_a_stray_quote_names_the_lines_that_it_swallows(sprintnn):
     assert "line 22, whose quote runs to line 222" in sprintnn("inspect", "data.csv", status=1).stderr
 
 
-def test_one_cell_too_many_is_said_aloud(sprintnn):
+def test_one_cell_too_many_gets_a_note(sprintnn):
     two_numbers(sprintnn)
     assert "row names" in predict(sprintnn, "a,b\n1,1,7\n")[1]
     assert "line 3" in predict(sprintnn, "a,b\n1,1\n1,1,7\n2,2\n", status=1)[1]

@@ -30,11 +30,6 @@ def predicted(sprintnn, data, *flags):
     return pd.read_csv(io.StringIO(sprintnn("predict", "model", data, *flags).stdout))
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.mark.parametrize(("loss", "power"), [("poisson", 1), ("tweedie:1.3", 1.3), ("gamma", 2)])
 def test_a_deviance_learns_the_mean_and_never_predicts_below_zero(sprintnn, rng, loss, power):
     x = rng.uniform(-1, 1, size=(4000, 2))

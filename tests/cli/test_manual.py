@@ -17,7 +17,9 @@ from PIL import Image
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]}
 # These need published files, or take minutes. Other tests run their like.
-LEFT_OUT = re.compile(r"sprintnn (bench|digits|convert data|train train-images)|\.traceg|--workload recipe")
+LEFT_OUT = re.compile(
+    r"sprintnn (bench|digits|convert NN/data|train train-images)|\.traceg|--workload recipe"
+)
 PYTHON_START = """
 import json, numpy as np, onnxruntime, pandas as pd, sprintnn
 from sprintnn import MLPRegressor

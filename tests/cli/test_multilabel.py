@@ -1,6 +1,7 @@
 """Several targets that each answer yes or no."""
 
 import io
+import json
 from pathlib import Path
 
 import numpy as np
@@ -71,7 +72,9 @@ def test_labels_take_validation_rows_a_metric_and_a_checkpoint(sprintnn, tickets
     validation = sprintnn.json(*train)["validation"]
     assert validation["auc"] > 0.95
     assert validation["auc"] == pytest.approx(sprintnn.json("eval", "model", "data.csv")["auc"], abs=1e-4)
-    assert sprintnn.json(*train, "--resume")["validation"] == validation
+    resumed = sprintnn(*train, "--resume", "--json")
+    assert "Resuming" in resumed.stderr
+    assert json.loads(resumed.stdout)["validation"] == validation
 
 
 def test_numbers_alone_stay_a_regression_unless_told(sprintnn, tickets):

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 CASES = Path("/usr/share/libonnx-testdata/data")
 MANUAL = Path(__file__).parents[2] / "docs" / "onnx.md"
-# Of libonnx-testdata 1.12; later versions only add cases.
+# We accept this many cases of libonnx-testdata 1.12. Later versions only add cases.
 ACCEPTED = 309
 
 

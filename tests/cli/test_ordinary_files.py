@@ -61,13 +61,13 @@ def test_a_first_row_like_the_others_is_data(sprintnn, rows):
         "\nAll in metres, as of May\nNote: a, b\n\n(c) 2024\n",
     ],
 )
-def test_notes_below_a_table_are_skipped_aloud(sprintnn, footer):
+def test_notes_below_a_table_are_skipped_with_a_note(sprintnn, footer):
     found = inspect(sprintnn, f"a,b,kind\n{spectra(4)}{footer}")
     assert found["rows"] == 4
     assert "below the table" in found["notes"][0]
 
 
-def test_a_first_row_that_may_be_a_header_is_said_aloud(sprintnn):
+def test_a_first_row_that_may_be_a_header_gets_a_note(sprintnn):
     assert "--header yes" in inspect(sprintnn, "0.1,0.2,ash\n" + spectra(40))["notes"][0]
 
 
@@ -99,7 +99,7 @@ def test_a_deciding_cell_may_come_late_even_in_a_pipe(sprintnn, separator, early
     assert (found["rows"], found["columns"][0]["values"]) == (text.count("\n") - 1, values)
 
 
-def test_a_guess_by_convention_is_said_aloud(sprintnn):
+def test_a_guess_by_convention_gets_a_note(sprintnn):
     notes = inspect(sprintnn, 'a,day,y\n"1,250",01.02.2024,1\n"2,500",03.04.2024,2\n')["notes"]
     assert "--decimal comma overrides" in notes[0]
     assert "--dates mdy overrides" in notes[1]
@@ -144,7 +144,8 @@ def test_a_refusal_names_the_format_or_the_line(sprintnn, content, cause, remedy
 def test_a_matrix_is_read_as_a_table_is(sprintnn, content, flags, said):
     Path("in.csv").write_text(content)
     np.save("identity.npy", np.eye(2))
-    assert said in sprintnn("matmul", "in.csv", "identity.npy", *flags, "-o", "out.npy").stderr
+    notes = sprintnn("matmul", "in.csv", "identity.npy", *flags, "-o", "out.npy").stderr
+    assert said in notes if said else not notes
     assert np.load("out.npy").tolist() == [[1.5, 2], [3, 4]]
 
 

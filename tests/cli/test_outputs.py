@@ -79,11 +79,15 @@ def test_a_limit_on_file_size_is_named_and_leaves_no_file(sprintnn, flowers):
     assert set(os.listdir()) == before
 
 
-@pytest.mark.parametrize("megabytes", [130, 160])
-def test_memory_that_ends_while_describing_wide_data_is_no_crash(sprintnn, megabytes):
+def test_memory_that_ends_while_describing_wide_data_is_no_crash(sprintnn):
     np.save("wide.npy", np.random.default_rng(0).random((2, 200_000), np.float32))
-    done = run(sprintnn, "inspect", "wide.npy", limit=(resource.RLIMIT_AS, megabytes * 1_000_000))
-    assert done.returncode == 0 or (done.returncode == 1 and "out of memory" in done.stderr), done.stderr
+    runs = [
+        run(sprintnn, "inspect", "wide.npy", limit=(resource.RLIMIT_AS, megabytes * 1_000_000))
+        for megabytes in (90, 130, 160)
+    ]
+    assert {(done.returncode, "out of memory" in done.stderr) for done in runs if done.returncode} == {
+        (1, True)
+    }
 
 
 def test_an_onnx_file_is_refused_by_its_size(sprintnn):

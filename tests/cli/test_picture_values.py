@@ -17,7 +17,7 @@ def chunk(kind, body):
 
 
 def png(values, gamma=None):
-    """Of uint8 or uint16 values; a third axis holds RGB or RGBA."""
+    """Encodes uint8 or uint16 values as a PNG file. A third axis holds RGB or RGBA."""
     colours = 0 if values.ndim == 2 else {3: 2, 4: 6}[values.shape[2]]
     header = struct.pack(">IIBBBBB", values.shape[1], values.shape[0], 8 * values.itemsize, colours, 0, 0, 0)
     lines = b"".join(b"\0" + line.astype(values.dtype.newbyteorder(">")).tobytes() for line in values)

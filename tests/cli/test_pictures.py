@@ -54,9 +54,10 @@ def test_files_and_arrays_in_either_order_give_the_same_scores(sprintnn, folder)
         sprintnn.json("predict", "model", x, "--scores")["scores"] for x in ("bars", "last.npy", "first.npy")
     ]
     assert scores[0] == scores[1] == scores[2]
-    np.save("turned.npy", pictures.transpose(0, 2, 1, 3))
+    np.save("transposed.npy", pictures.transpose(0, 2, 1, 3))
     assert (
-        "3x10x12, but the model takes 3x12x10" in sprintnn("predict", "model", "turned.npy", status=1).stderr
+        "3x10x12, but the model takes 3x12x10"
+        in sprintnn("predict", "model", "transposed.npy", status=1).stderr
     )
 
 

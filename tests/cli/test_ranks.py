@@ -119,7 +119,8 @@ def test_sharded_tables_match_one_process(sprintnn, mpirun, monkeypatch, device,
 def test_spread_members_match_one_process_exactly(sprintnn, mpirun, device, job):
     job = [*job, "rows.csv", "--hidden", 12, "--epochs", 3, "--device", device]
     sprintnn(*job, "-o", "alone")
-    output, _ = mpirun([3, *job, "-o", "spread"])
+    output, errors = mpirun([3, *job, "-o", "spread"])
+    assert "Each of 3 ranks trains some of the networks" in errors
     assert output.count("Saved") == 1
     assert Path("spread").read_bytes() == Path("alone").read_bytes()
 
@@ -140,7 +141,8 @@ def test_three_ranks_learn_mnist(sprintnn, mpirun, public_data):
         folder = public_data / "mnist"
         return folder / f"{name}-images-idx3-ubyte.gz", "--labels", folder / f"{name}-labels-idx1-ubyte.gz"
 
-    mpirun([3, "train", *part("train"), "--hidden", "256,256", "--epochs", 10, "-o", "model"])
+    _, errors = mpirun([3, "train", *part("train"), "--hidden", "256,256", "--epochs", 10, "-o", "model"])
+    assert "Each of 3 ranks takes a part of every batch" in errors
     assert sprintnn.json("eval", "model", *part("t10k"))["accuracy"] >= 0.98
 
 
@@ -176,9 +178,8 @@ def test_a_job_ends_when_a_rank_dies_and_then_resumes(mpirun, members):
         64,
         "--members",
         members,
-        "--quiet",
     ]
-    process = mpirun.start([*job, "-o", "model", "--checkpoint", "state"])
+    process = mpirun.start([*job, "--quiet", "-o", "model", "--checkpoint", "state"])
     while not Path("state").exists():
         assert process.poll() is None
         time.sleep(0.002)
@@ -186,7 +187,8 @@ def test_a_job_ends_when_a_rank_dies_and_then_resumes(mpirun, members):
     os.kill(int(ranks[-1]), signal.SIGKILL)
     process.communicate(timeout=60)
     assert process.returncode != 0
-    mpirun([*job, "-o", "model", "--checkpoint", "state", "--resume"])
+    _, errors = mpirun([*job, "-o", "model", "--checkpoint", "state", "--resume"])
+    assert "Resuming from state" in errors
     mpirun([*job, "-o", "unbroken"])
     assert Path("model").read_bytes() == Path("unbroken").read_bytes()
 

@@ -11,14 +11,14 @@ import pytest
 SMALL = ["--hidden", "32", "--epochs", "15", "--lr", "0.02", "--threads", "1"]
 
 
-def write_customers(name="customers.csv", ids=lambda i: f"C{i}", column="customer"):
+def write_customers(ids=lambda i: f"C{i}", column="customer"):
     """Each customer's label is chance, and the features tell only who the customer is."""
     rng = np.random.default_rng(0)
     who = rng.permutation(np.repeat(np.arange(100), 6))
     frame = pd.DataFrame(rng.normal(size=(100, 12))[who]).add_prefix("x")
     frame[column] = [ids(i) for i in who]
     frame["left"] = rng.choice(["No", "Yes"], 100)[who]
-    frame.to_csv(name, index=False)
+    frame.to_csv("customers.csv", index=False)
     return frame
 
 
@@ -68,7 +68,7 @@ def test_an_id_that_determines_the_target_gets_a_warning(sprintnn, ids, column):
 def test_a_split_by_time_scores_the_newest_rows_and_then_learns_them(sprintnn, command):
     frame = write_demand()
     flags = ["--split-by-time", "day", "--drop", "day", "--hidden", "16", "--lr", "0.02", "--epochs", "8"]
-    # An epoch that learns nothing of the jump is scored, so the score shows that the newest rows were unseen.
+    # Only the newest rows have the jump, so a large validation error shows that training did not see them.
     result = sprintnn.json(*command, "demand.csv", *flags, "-o", "model")
     assert (result["rows"], result["validation"]["rows"]) == (400, 80)
     assert result["validation"]["baseline"]["rmse"] == pytest.approx(frame.demand[frame.new].std(ddof=0))
@@ -113,7 +113,7 @@ def test_a_run_that_is_stopped_while_it_refits_resumes_to_the_same_model(sprintn
     ) as run:
         next(line for line in run.stderr if line.startswith("On all rows"))
         run.send_signal(signal.SIGINT)
-        run.stderr.read()
+        assert "Stopped early" in run.stderr.read()
     assert "Resuming" in sprintnn(*train, "--resume").stderr
     assert Path("resumed").read_bytes() == Path("whole").read_bytes()
 

@@ -10,7 +10,7 @@ import pytest
 
 
 def under_cap(sprintnn, *arguments):
-    """With 80 MB of address space, which the rows or their predictions alone would fill."""
+    """Runs the command in 80 MB of address space, which the rows or their predictions alone would fill."""
     done = subprocess.run(
         [sprintnn.path, *arguments, "--threads", "2", "--device", "cpu"],
         capture_output=True,

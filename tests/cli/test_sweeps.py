@@ -62,7 +62,7 @@ def test_an_openblas_that_runs_old_kernels_is_warned_of(sprintnn, monkeypatch):
     assert not sprintnn(*sweep).stderr
 
 
-def test_a_slow_implementation_is_skipped_aloud(sprintnn):
+def test_a_slow_implementation_is_skipped_with_a_note(sprintnn):
     flags = ["--only", "single", "--budget", "1e-9", "--dtype", "float64"]
     report = sprintnn.json("bench", "matrices", 10, 30, 10, *flags)
     assert [row["size"] for row in report["results"]] == [10, 10]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from c_models import check_c
-from test_onnx_export import check_export
+from exports import check_export
 
 from sprintnn import MLPRegressor, load
 

@@ -161,7 +161,7 @@ def test_gradients_are_in_original_units():
         ({"max_iter": "many"}, ValueError, "max_iter cannot be 'many'"),
         ({"hidden_layer_sizes": (4, 0)}, ValueError, "hidden_layer_sizes"),
         ({"class_weight": {"rosé": 2}}, ValueError, "the classes are"),
-        ({"device": "cuda:99"}, RuntimeError, "."),
+        ({"device": "cuda:99"}, RuntimeError, "cannot use cuda:99"),
         ({"solver": "sgd", "learning_rate_init": 1e9}, ArithmeticError, "Diverged"),
     ],
 )

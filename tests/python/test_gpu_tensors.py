@@ -29,6 +29,13 @@ def table():
 def no_copies(monkeypatch):
     monkeypatch.delattr(GpuRows, "to_host")
 
+    def only_arrays(data):
+        assert isinstance(data, np.ndarray), "the features were copied to the host"
+        return data
+
+    for module in ("_base", "_features"):
+        monkeypatch.setattr(f"sprintnn.{module}.on_host", only_arrays)
+
 
 @pytest.mark.parametrize("layout", ["rows", "columns", "gaps"])
 def test_features_are_used_in_place_and_give_the_arrays_model(to_gpu, table, no_copies, layout):
@@ -60,7 +67,7 @@ def test_what_cannot_stay_on_the_gpu_is_copied(to_gpu, table):
     np.testing.assert_array_equal(model.predict(to_gpu(X)[1::3], device="cpu"), fitted.predict(X[1::3]))
     whole = X.astype(np.int32)
     np.testing.assert_array_equal(model.predict(to_gpu(whole), device="cpu"), fitted.predict(whole))
-    np.testing.assert_array_equal(sprintnn.matmul(to_gpu(X).T, to_gpu(X)), sprintnn.matmul(X.T, X))
+    assert np.array_equal(sprintnn.matmul(to_gpu(X).T, to_gpu(X)), sprintnn.matmul(X.T, X))
     X[5, 1] = np.inf
     with pytest.raises(sprintnn.DataError, match="row 6"):
         model.predict(to_gpu(X))

@@ -78,7 +78,7 @@ def test_an_array_may_have_gaps_but_no_infinity(blobs):
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, Tensor])
-def test_float32_is_not_copied(wrap):
+def test_the_python_layer_does_not_copy_float32(wrap):
     X = np.random.default_rng(0).random((1000, 500), np.float32)
     estimator = MLPRegressor(**SMALL, max_iter=1).fit(X[:60], X[:60, 0])
     tracemalloc.start()

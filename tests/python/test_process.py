@@ -1,5 +1,6 @@
 """What the package does to the process that hosts it."""
 
+import contextlib
 import signal
 import threading
 
@@ -32,6 +33,19 @@ assert np.array_equal(fit("cpu"), on_cpu)
 """
 
 
+@contextlib.contextmanager
+def interrupted_after(seconds):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(seconds, signal.raise_signal, [signal.SIGINT])
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
+
+
 def test_fit_fork_and_fit_in_the_child(python, device):
     printed = python("-c", FIT_FORK_FIT, device)
     assert printed.startswith("same")
@@ -47,15 +61,8 @@ def test_importing_loads_neither_cuda_nor_scikit_learn(python):
 @pytest.mark.parametrize("members", [1, 3])
 def test_another_thread_runs_during_a_fit_and_ctrl_c_ends_it(blobs, members):
     endless = MLPClassifier((64,), max_iter=10**8, members=members, threads=2, device="cpu")
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            endless.fit(*blobs)
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, previous)
+    with interrupted_after(0.3):
+        endless.fit(*blobs)
     assert np.mean(endless.set_params(max_iter=20, threads=1).fit(*blobs).predict(blobs[0]) == blobs[1]) > 0.9
 
 
@@ -68,12 +75,5 @@ def test_ctrl_c_ends_a_prediction(blobs):
     # A petaflop, which would take hours if it ran to its end.
     wide = MLPClassifier((2048,) * 4, max_iter=1, threads=1).fit(blobs[0][:40], blobs[1][:40])
     rows = np.zeros((40_000_000, 3), np.float32)
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    timer = threading.Timer(0.5, signal.raise_signal, [signal.SIGINT])
-    timer.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            wide.model_.predict(rows, device="cpu")
-    finally:
-        timer.cancel()
-        signal.signal(signal.SIGINT, previous)
+    with interrupted_after(0.5):
+        wide.model_.predict(rows, device="cpu")

@@ -170,6 +170,7 @@ def test_a_warm_start_goes_on_with_the_same_rows_held_out():
     first = copy.deepcopy(fitted)
     fitted = pickle.loads(pickle.dumps(fitted)).set_params(learning_rate_init=1e-30, max_iter=3).fit(X, Y)
     np.testing.assert_array_equal(fitted.predict(X), first.predict(X))
+    assert np.isfinite(first.oof_predictions_).any()
     np.testing.assert_array_equal(fitted.oof_predictions_, first.oof_predictions_)
     assert (fitted.n_iter_, len(fitted.loss_curve_), fitted.loss_curve_[:10]) == (3, 13, first.loss_curve_)
     with pytest.raises(sprintnn.DataError, match="X_val"):

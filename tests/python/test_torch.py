@@ -9,6 +9,8 @@ import pytest
 
 import sprintnn
 
+if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1":
+    import torch  # A run that requires the GPU must not skip this file.
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 nn = torch.nn
 
@@ -22,10 +24,8 @@ class Residual(nn.Sequential):
         return x + super().forward(x)
 
 
-def plain_twin(inputs=7, outputs=3):
-    return nn.Sequential(
-        nn.Linear(inputs, 48), nn.Tanh(), nn.Linear(48, 33), nn.GELU(), nn.Linear(33, outputs)
-    )
+def plain_twin(inputs=7):
+    return nn.Sequential(nn.Linear(inputs, 48), nn.Tanh(), nn.Linear(48, 33), nn.GELU(), nn.Linear(33, 3))
 
 
 def residual_twin():
@@ -167,7 +167,7 @@ def test_it_takes_any_leading_axes_and_strides(place):
         assert_all_close(*gradients, 2e-5)
 
 
-def test_the_backward_pass_has_the_forward_passs_dropout(place):
+def test_the_backward_pass_uses_the_dropout_masks_of_the_forward_pass(place):
     network = Network(5, "dense:200,dropout:0.5", 1).to(place)
     x = torch.randn(300, 5, device=place)
     last = network.layers["1"]

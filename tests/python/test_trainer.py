@@ -7,8 +7,8 @@ import onnx
 import pandas as pd
 import pytest
 from onnx_graphs import Graph
+from random_graph import RandomGraph
 from safetensors.numpy import load_file
-from test_onnx_random import RandomGraph
 
 import sprintnn
 from sprintnn import MLPClassifier, MLPRegressor, Trainer
@@ -96,7 +96,7 @@ def test_imported_graphs_learn_or_are_refused_with_a_reason(imported):
     learnt, refusals = 0, set()
     for seed in range(30):
         grown = RandomGraph(seed)
-        model = imported(grown.g, *(name for name, _ in grown.values[1:][-2:]))
+        model = imported(grown.g, *grown.outputs)
         X = grown.rng.normal(size=(5, 2, 4, 3)).astype(np.float32)
         try:
             trainer = Trainer(model, 1e-4, optimizer="sgd")
