@@ -1,6 +1,7 @@
 // What runs in a caller's own loop, on the `table` network: `Predictor`, the exported C, and `Trainer`.
 // usage: bench_in_loops FOLDER [THREADS]   prints CSV: job,contender,microseconds,ratio to the job's first
 // The contenders take turns, and each keeps its best round. The folder gets table.c and table.so.
+// After `cmake --preset test`, build it with `cmake --build build --target bench_in_loops`.
 #include <dlfcn.h>
 #include <fmt/format.h>
 

@@ -1,4 +1,5 @@
 // usage: one_row MODEL   prints the microseconds that `Predictor` takes for a row of random numbers
+// After `cmake --preset test`, build it with `cmake --build build --target one_row`.
 #include <algorithm>
 #include <chrono>
 #include <iostream>

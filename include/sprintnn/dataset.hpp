@@ -81,7 +81,8 @@ struct Column {
   std::string name = {};
   ColumnKind kind = ColumnKind::number;
   /// A number, 0 or 1, seconds since 1970 in UTC, or for a category or text an index into `categories`. NaN
-  /// is a missing value.
+  /// is a missing value. A date is held as float32 days, so dates that span weeks keep their time to about
+  /// three minutes.
   std::span<const double> values = {};
   std::span<const std::string> categories = {};
 };

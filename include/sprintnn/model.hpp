@@ -72,14 +72,17 @@ struct WeightArray {
 /// no device.
 class Model {
  public:
-  /// A name that ends in ".onnx" means ONNX, here and for `save`; any other is a safetensors file.
+  /// A name that ends in ".onnx" means ONNX, here and for `save`; any other is a safetensors file. Give a
+  /// channels-last graph its pictures as an array of four axes; in a flat row they must lie channel after
+  /// channel.
   static Model load(const std::filesystem::path& path);
 
   /// An existing file is replaced whole or not at all. A name that ends in ".c", ".h" or ".cu" gives source
   /// code, which `load` cannot read.
   void save(const std::filesystem::path& path) const;
 
-  /// Reads data for this model. Named columns are matched by name, and others are ignored.
+  /// Reads data for this model. Named columns are matched by name, and others are ignored. Without names, the
+  /// file may have all the training file's columns, all but the targets, or the features alone.
   [[nodiscard]] Dataset read(const std::filesystem::path& path, const ReadOptions& options = {}) const;
   [[nodiscard]] Dataset read(std::span<const Column> columns, const ReadOptions& options = {}) const;
 
@@ -87,7 +90,8 @@ class Model {
   [[nodiscard]] Metrics evaluate(const Dataset& data, const Execution& execution = {}) const;
 
   /// These read and predict a file a part at a time, in memory that does not grow with its rows. `take` gets
-  /// the parts in order, on the calling thread.
+  /// the parts in order, on the calling thread. If a late row is refused, `take` has already had the parts
+  /// before it.
   void predict_file(const std::filesystem::path& path, const std::function<void(const Predictions&)>& take,
                     const StreamOptions& options = {}) const;
   [[nodiscard]] Metrics evaluate_file(const std::filesystem::path& path,
@@ -103,6 +107,8 @@ class Model {
   [[nodiscard]] Model with_threshold(double probability) const;
   /// The same regression, whose predictions come with intervals that hold this share of the targets. They are
   /// calibrated on the rows that its training held out; without enough of those, this throws `OptionError`.
+  /// Row weights do not count. An ensemble's intervals tend to be a little wide, since fewer networks predict
+  /// a held-out row than the model averages.
   [[nodiscard]] Model with_interval(double share) const;
 
   [[nodiscard]] Task task() const;

@@ -132,13 +132,16 @@ struct Progress {
 inline const std::vector<int> kNoHiddenLayers{0};
 
 /// A table for which neither `hidden` nor `network` is given gets an ensemble whose settings suit its size;
-/// docs/tables.md lists them. The values given here for what is unset are those for everything else.
+/// src/train/portfolio.cpp lists them. The values given here for what is unset are those for everything else.
 struct TrainOptions {
   Task task = Task::automatic;
-  /// The widths of the hidden layers. Empty: 256 and 256.
+  /// The widths of the hidden layers. Empty: 256 and 256; 100 for L-BFGS; and for Levenberg-Marquardt two
+  /// tanh layers of 16 to 32, by the table's size.
   std::vector<int> hidden = {};
   /// In place of `hidden`, `activation`, `residual`, `layer_norm` and `dropout`: "digits", a JSON file, or
   /// layers such as "conv:16:3,relu,maxpool:2,dense:64,relu". The output layer is added to fit the target.
+  /// Unless told, a convolution has stride 1 and a pooling its kernel's stride, neither pads, and `avgpool`
+  /// does not count padding.
   std::string network = {};
   /// Each step moves each picture by up to this many pixels. Unset: 1 for "digits", 0 otherwise.
   std::optional<int> shift = {};

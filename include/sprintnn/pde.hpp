@@ -27,7 +27,9 @@ struct PdeProblem {
     std::string holds;
   };
 
-  /// Reads a TOML file. Throws `DataError`, which names the line or the key.
+  /// Reads a TOML file. Throws `DataError`, which names the line or the key. Its `data` is a path from that
+  /// file's folder. A range's end or a constant may be an expression in quotes, and a constant may use those
+  /// before it.
   static PdeProblem load(const std::filesystem::path& path);
 
   std::vector<Input> inputs;

@@ -35,7 +35,9 @@ struct TrainResult {
   int epochs;           ///< Of the first member.
   int best_epoch;       ///< The epoch whose weights the first member holds.
   double loss;          ///< Mean training loss of the epochs that were kept.
-  /// Each held-out row is scored by those members alone that did not learn from it.
+  /// Each held-out row is scored by those members alone that did not learn from it. The scaling, bins and
+  /// categories are fitted on all the dataset's rows, held-out ones too, but never on those of
+  /// `read_validation`.
   std::optional<Metrics> validation;
   double seconds;
   /// The options, with the first member's layers, bins, rate, decay, dropout, epochs and batch filled in, and
@@ -67,8 +69,8 @@ TrainResult fine_tune(const Model& model, const Dataset& data, const TrainOption
 
 struct SearchOptions {
   int trials = 20;
-  /// Trials that would end later are given up, though one is always finished. The model then depends on the
-  /// machine's speed.
+  /// Trials that would end later are given up, though one is always finished. After a split by time, training
+  /// again on all the rows comes on top of this. The model then depends on the machine's speed.
   std::optional<double> seconds = {};
 };
 

@@ -57,7 +57,8 @@ class Trainer {
   double step(std::span<const double> features, std::span<const double> targets,
               std::span<const float> weights = {});
 
-  /// Writes `Predictions::values` under the present weights.
+  /// Writes `Predictions::values` under the present weights. After a step on a GPU it computes in the steps'
+  /// precision, which is bf16 unless set.
   void predict(std::span<const float> features, std::span<float> outputs);
   void predict(std::span<const double> features, std::span<double> outputs);
 
