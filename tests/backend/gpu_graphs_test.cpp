@@ -126,11 +126,8 @@ TEST_F(OnGpuGraphs, SkipsSurviveALargeBatch) {
                          .network = "skip(dense:30,tanh),skip(dense:9,tanh),dense:3"});
   EngineSpec spec = problem.spec;
   spec.ablation = {.affinity = true, .write_policies = true};
-  const Plan plan =
-      cuda::plan_step(cuda::training_step(spec), cuda::usual_facts(local_gpu().value(), Precision::fp32),
-                      {Schedule::tiles})
-          .plan;
-  EXPECT_GT(std::ranges::count(plan.placements, Place::discarded, &Placement::place), 0);
+  const auto engine = make_engine(spec, choose_device({"cuda", Precision::fp32, 1, Schedule::tiles}, {}));
+  EXPECT_GT(std::ranges::count(engine->plan().placements, Place::discarded, &Placement::place), 0);
   for (const Schedule schedule : {Schedule::graph, Schedule::tiles})
     expect_as_on_cpu(problem, spec, schedule, "tiled");
 }
