@@ -116,7 +116,6 @@ def test_every_schedule_gives_the_same_model_on_the_cpu(sprintnn, flowers):
     assert "normalized residual" in sprintnn("inspect", "m").stdout
 
 
-@pytest.mark.parametrize("device", ["cuda"], indirect=True)
 def test_a_model_never_replaces_its_network_file(sprintnn, flowers):
     Path("network.json").write_text('{"layers": ["dense:4", "relu"]}')
     done = sprintnn("train", "flowers.csv", "--network", "network.json", "-o", "network.json", status=2)

@@ -144,8 +144,9 @@ def test_a_refusal_names_the_format_or_the_line(sprintnn, content, cause, remedy
 def test_a_matrix_is_read_as_a_table_is(sprintnn, content, flags, said):
     Path("in.csv").write_text(content)
     np.save("identity.npy", np.eye(2))
-    notes = sprintnn("matmul", "in.csv", "identity.npy", *flags, "-o", "out.npy").stderr
-    assert said in notes if said else not notes
+    lines = sprintnn("matmul", "in.csv", "identity.npy", *flags, "-o", "out.npy").stderr.splitlines()
+    assert lines.pop().startswith("Wrote out.npy")
+    assert said in "".join(lines) if said else not lines
     assert np.load("out.npy").tolist() == [[1.5, 2], [3, 4]]
 
 

@@ -3,6 +3,8 @@
 import csv
 from pathlib import Path
 
+import pytest
+
 
 def test_bench_prints_what_the_peers_print(sprintnn, device):
     text = sprintnn("bench", "networks", "9-20-3@40", "--device", device, "--precision", "fp32").stdout
@@ -11,6 +13,7 @@ def test_bench_prints_what_the_peers_print(sprintnn, device):
     assert all(float(row[3]) > 0 for row in rows)
 
 
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
 def test_the_environment_cannot_turn_float32_into_tf32(sprintnn, device):
     # Large enough to go through cuBLASLt. No time is given unless the outputs match the reference's.
     job = ["bench", "networks", "128-1024-1024-10@4096", "--device", device, "--precision", "fp32"]
