@@ -178,8 +178,7 @@ class Solver {
       return {system_, options_.seed};
     } catch (const OptionError& error) {
       std::string_view mistake = error.what();
-      if (constexpr std::string_view kFlag = "--network"; mistake.starts_with(kFlag))
-        mistake.remove_prefix(mistake.find(' ') + 1);
+      if (mistake.starts_with(for_caller("--network"))) mistake.remove_prefix(mistake.find(' ') + 1);
       system_.refuse("'network'", mistake);
     }
   }
