@@ -128,7 +128,7 @@ def draw(_: argparse.Namespace) -> None:
         print(f"| {name} | {mean:.3f} | {(shares < 1).sum()} | {shares.max():.2f} | {seconds:.0f} |")
         axes.scatter(seconds, mean, color="grey" if method in names else "tab:blue")
         on_gpu = method == "thorough"
-        label = f"{name}, {'H100' if on_gpu else 'two cores'}"
+        label = f"{name}, {'GPU' if on_gpu else 'two cores'}"
         axes.annotate(
             label, (seconds, mean), xytext=(0, -14 if on_gpu else 7), textcoords="offset points", ha="center"
         )
