@@ -35,6 +35,11 @@ std::string source_of(const cuda::StepLowering& step, Precision precision, Sched
   return planned.source.text;
 }
 
+auto stages_all_three_products() {
+  return testing::AllOf(HasSubstr("StagedConvolve<"), HasSubstr("StagedConvolveBackward<"),
+                        HasSubstr("StagedGradient<"));
+}
+
 TEST(PicturePlans, SmallMapsStayOnTheChip) {
   const Plan plan = picture_plan("digits", Precision::fp32, Schedule::automatic);
   ASSERT_EQ(plan.schedule, Schedule::fused);
@@ -57,8 +62,7 @@ TEST(PicturePlans, MapsThatDoNotFitAreSharedOutByPosition) {
 TEST(PicturePlans, ManyFiltersAreStagedAndNeedNoPaddedMaps) {
   const Problem problem(case_named("ManyFilters"));
   const std::string source = source_of(cuda::training_step(problem.spec), Precision::bf16, Schedule::graph);
-  for (const char* routine : {"StagedConvolve<", "StagedConvolveBackward<", "StagedGradient<"})
-    EXPECT_THAT(source, HasSubstr(routine));
+  EXPECT_THAT(source, stages_all_three_products());
   EXPECT_THAT(source, Not(HasSubstr("Pad<")));
   EXPECT_THAT(source, Not(HasSubstr("TensorProduct<")));
 }
@@ -99,8 +103,7 @@ class OnGpuPictures : public OnBackend, public testing::WithParamInterface<Preci
 
   static void expect_staged_gradient_as_on_cpu(const Problem& problem, Schedule schedule) {
     EXPECT_THAT(source_of(cuda::training_step(problem.spec), GetParam(), schedule),
-                testing::AllOf(HasSubstr("StagedConvolve<"), HasSubstr("StagedConvolveBackward<"),
-                               HasSubstr("StagedGradient<")));
+                stages_all_three_products());
     expect_gradient_as_on_cpu(problem, schedule);
   }
 };

@@ -17,12 +17,6 @@
 namespace sprintnn::test {
 namespace {
 
-std::vector<float> predictions_at(Engine& engine, std::span<const float> weights, const Samples& samples) {
-  engine.write(State::weights, weights);
-  engine.bind(samples);
-  return outputs_of(engine, {.count = samples.rows});
-}
-
 TEST(HashGrid, HasThePublishedSidesAndHash) {
   const Network network = build_network("hashgrid:levels=3:log2=10:base=16:growth=1.5", Network(2), 1);
   const GridShape& grid = *network.grid();

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gpu_required import skip_or_fail
 
 COMMAND = os.path.abspath(
     os.environ.get("SPRINTNN_COMMAND", Path(__file__).parents[2] / "build" / "sprintnn")
@@ -36,7 +37,7 @@ def sprintnn(tmp_path, monkeypatch):
 def device(request, sprintnn):
     usable = [d["name"] for d in sprintnn.json("devices")["devices"] if d["usable"]]
     if request.param == "cuda" and "cuda:0" not in usable:
-        (pytest.fail if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1" else pytest.skip)("no GPU")
+        skip_or_fail("no GPU")
     return request.param
 
 

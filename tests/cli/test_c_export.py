@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from c_models import STRICT, assert_close, call, check_c, compiled, expected_of, run
 from exports import CONVOLUTIONS, QUICK, activations, train_on, write_table
+from gpu_required import skip_or_fail
 from onnx_graphs import Graph
 from random_graph import RandomGraph
 
@@ -309,7 +310,7 @@ def write_cuda_models(sprintnn, rng):
 def test_the_device_functions(sprintnn, rng, device):
     """Without their one keyword they are C, so a CPU checks their arithmetic too."""
     if device == "cuda" and not shutil.which("nvcc"):
-        (pytest.fail if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1" else pytest.skip)("no nvcc")
+        skip_or_fail("no nvcc")
     models = write_cuda_models(sprintnn, rng)
     if device == "cuda":
         run("nvcc", "-arch=native", "-Werror=all-warnings", "-I.", Path(__file__).with_name("call_on_gpu.cu"))

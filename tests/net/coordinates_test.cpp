@@ -19,9 +19,7 @@ TEST(FourierFeatures, AreTheSinesAndCosinesOfFixedNormalFrequencies) {
   const std::vector<float> weights = initial_parameters(network, 5);
   reference::ReferenceEngine<double> engine({network, InputMap::identity(1)});
   const std::vector point{0.3F};
-  engine.write(State::weights, weights);
-  engine.bind({.rows = 1, .floats = point});
-  const std::vector<float> features = outputs_of(engine, {.count = 1});
+  const std::vector<float> features = predictions_at(engine, weights, {.rows = 1, .floats = point});
   double squares = 0;
   for (int wave = 0; wave < kWaves; ++wave) {
     EXPECT_NEAR(features[wave], std::sin(weights[wave] * 0.3), 1e-5);

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gpu_required import skip_or_fail
 
 import sprintnn
 
@@ -51,7 +52,7 @@ def command():
 @pytest.fixture
 def gpu():
     if not has_gpu():
-        (pytest.fail if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1" else pytest.skip)("no GPU")
+        skip_or_fail("no GPU")
 
 
 @pytest.fixture(params=["cpu", "cuda"])

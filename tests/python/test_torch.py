@@ -6,12 +6,14 @@ import sys
 
 import numpy as np
 import pytest
+from gpu_required import skip_or_fail
 
 import sprintnn
 
-if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1":
-    import torch  # A run that requires the GPU must not skip this file.
-torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+try:
+    import torch
+except ModuleNotFoundError:
+    skip_or_fail("PyTorch is not installed")
 nn = torch.nn
 
 from sprintnn.torch import Network  # noqa: E402
@@ -53,7 +55,7 @@ TWINS = {
 @pytest.fixture(params=["cpu", "cuda"])
 def place(request):
     if request.param == "cuda" and not torch.cuda.is_available():
-        (pytest.fail if os.environ.get("SPRINTNN_REQUIRE_GPU") == "1" else pytest.skip)("no GPU")
+        skip_or_fail("no GPU")
     torch.manual_seed(0)
     return request.param
 

@@ -98,6 +98,13 @@ inline std::vector<float> outputs_of(Engine& engine, const RowOrder& rows) {
   return {outputs.begin(), outputs.end()};
 }
 
+inline std::vector<float> predictions_at(Engine& engine, std::span<const float> weights,
+                                         const Samples& samples) {
+  engine.write(State::weights, weights);
+  engine.bind(samples);
+  return outputs_of(engine, {.count = samples.rows});
+}
+
 /// With no rate and no momentum, a step only leaves the gradient in the first moments.
 inline double mean_loss_of(Engine& engine, const Problem& problem) {
   StepValues still{};

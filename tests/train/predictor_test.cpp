@@ -63,7 +63,6 @@ class Served : public testing::TestWithParam<ServedCase> {
 TEST_P(Served, PredictorAgreesWithTheModelAndAllocatesNothing) {
   if (GetParam().options.network.empty()) rows_[3] = NAN;
   const std::vector<float> expected = predicted(rows_);
-  const std::size_t at_start = allocations();
   Predictor predictor(model_);
   std::vector<float> actual;
   actual.reserve(expected.size());
@@ -74,7 +73,7 @@ TEST_P(Served, PredictorAgreesWithTheModelAndAllocatesNothing) {
   }
   EXPECT_EQ(allocations(), before);
   EXPECT_LT(relative_error(actual, expected), 1e-5);
-  if (before == at_start) GTEST_SKIP() << "this build cannot count allocations";
+  skip_if_allocations_are_not_counted();
 }
 
 TEST_P(Served, PredictorGivesTheModelsIntervals) {
@@ -104,7 +103,7 @@ TEST_P(Served, ManyRowsAgreeWithTheModelAndAllocateOnlyAtFirst) {
   predictor.predict(rows, actual);
   EXPECT_EQ(allocations(), before);
   EXPECT_LT(relative_error(actual, predicted(rows)), 1e-5);
-  if (allocations() == 0) GTEST_SKIP() << "this build cannot count allocations";
+  skip_if_allocations_are_not_counted();
 }
 
 TEST_P(Served, JacobiansAgreeWithTheGradientsAndAllocateOnlyAtFirst) {
@@ -123,7 +122,7 @@ TEST_P(Served, JacobiansAgreeWithTheGradientsAndAllocateOnlyAtFirst) {
   EXPECT_EQ(allocations(), after_first);
   EXPECT_LT(relative_error(actual, model_.gradients(Dataset({rows_, kServedFeatures}), kOneThread)), 1e-5);
   EXPECT_LT(relative_error(values, predicted(rows_)), 1e-5);
-  if (allocations() == 0) GTEST_SKIP() << "this build cannot count allocations";
+  skip_if_allocations_are_not_counted();
 }
 
 TEST_P(Served, ATrainerLearnsAndAllocatesOnlyAtFirst) {
@@ -158,7 +157,7 @@ TEST_P(Served, ATrainerLearnsAndAllocatesOnlyAtFirst) {
     EXPECT_NEAR(actual[i * per_target + per_target / 2], targets[i], 0.03 * std::ranges::max(targets));
   // The errors on the rows that the first training held out no longer describe it.
   EXPECT_THROW(std::ignore = trainer.model().with_interval(0.8), OptionError);
-  if (allocations() == 0) GTEST_SKIP() << "this build cannot count allocations";
+  skip_if_allocations_are_not_counted();
 }
 
 TEST_P(Served, ItsOwnWeightsGiveTheSameModel) {

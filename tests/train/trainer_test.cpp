@@ -36,13 +36,12 @@ struct Slope {
 
 TEST(Trainer, StepsOnThreadsAllocateNothingAtSizesThatItHasMet) {
   const Slope slope;
-  const std::size_t at_start = allocations();
   Trainer trainer(slope.model({128, 128}), {.execution = kTrainerCpu});
   for (const std::size_t count : {40, 600}) slope.step(trainer, count);
   const std::size_t before = allocations();
   for (const std::size_t count : {40, 600, 1, 599, 40}) slope.step(trainer, count);
   EXPECT_EQ(allocations(), before);
-  if (before == at_start) GTEST_SKIP() << "this build cannot count allocations";
+  skip_if_allocations_are_not_counted();
 }
 
 void expect_steps_like_the_references(const Execution& execution, double tolerance) {
